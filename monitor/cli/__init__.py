@@ -1,0 +1,25 @@
+"""The command line. A command imports its machinery when it runs, so `--help` and `validate` start at once."""
+
+import sys
+
+import click
+
+from monitor.cli import check
+from monitor.errors import UserError
+
+
+@click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
+@click.version_option(package_name="ontarget", prog_name="ontarget")
+def ontarget() -> None:
+    """Tell whether a deployed model still meets its policy, while its true labels arrive late."""
+
+
+ontarget.add_command(check.check)
+
+
+def main() -> None:
+    try:
+        ontarget(prog_name="ontarget")
+    except UserError as error:
+        click.echo(f"Error: {error}", err=True)
+        sys.exit(2)

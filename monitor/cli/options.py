@@ -1,0 +1,42 @@
+"""Options that several commands share."""
+
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
+from typing import Any
+
+import click
+
+from monitor.times import parse_duration
+
+
+def time(text: str | datetime) -> datetime:
+    try:
+        parsed = text if isinstance(text, datetime) else datetime.fromisoformat(text)
+    except ValueError:
+        raise ValueError(f"{text!r} is not an RFC 3339 time, such as 2026-03-10T12:00:00Z") from None
+    return parsed.astimezone(UTC) if parsed.tzinfo else parsed.replace(tzinfo=UTC)
+
+
+def duration(text: str | timedelta) -> timedelta:
+    parsed = text if isinstance(text, timedelta) else parse_duration(text)
+    if not parsed:
+        raise ValueError("must be longer than zero")
+    return parsed
+
+
+config = click.option(
+    "-c",
+    "--config",
+    "config_path",
+    type=click.Path(dir_okay=False, path_type=Path),
+    default="ontarget.yaml",
+    show_default=True,
+    help="The configuration file.",
+)
+at = click.option(
+    "--at", type=time, default=lambda: datetime.now(UTC), help="Evaluate as of this time (RFC 3339).  [default: now]"
+)
+
+
+def output_format(*formats: str) -> Any:
+    return click.option("--format", "output_format", type=click.Choice(formats), default=formats[0], show_default=True)

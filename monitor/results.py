@@ -1,0 +1,159 @@
+"""What one evaluation of one model finds. Gauges, alerts, pages and reports are all drawn from these records."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from datetime import datetime, timedelta
+from typing import Literal, NamedTuple
+
+Status = Literal["breached", "at_risk", "unknown", "met"]
+Severity = Literal["critical", "warning"]
+
+NO_SEGMENT_VALUE = "(none)"
+FOLDED_SEGMENT_VALUES = "(other)"
+
+
+class Subject(NamedTuple):
+    """What a verdict is about: a target, overall or in one segment."""
+
+    target: str
+    segment: str | None = None
+    segment_value: str | None = None
+
+
+@dataclass(frozen=True)
+class Standing:
+    """The alerts that are firing for a model. They stay so until the evidence clears them, not merely fades."""
+
+    breached: frozenset[Subject] = frozenset()
+    lingering: frozenset[Subject] = frozenset()
+
+
+class Measurement(NamedTuple):
+    """One metric in one window. None is undefined, and `reason` then says why."""
+
+    window: str
+    window_end: datetime
+    segment: str | None
+    segment_value: str | None
+    of_class: str | None
+    metric: str
+    value: float | None
+    lower: float | None
+    upper: float | None
+    provisional: float | None
+    n: int  # the rows that `value` rests on, unweighted
+    hits: int | None  # of those, the rows in the numerator, where the metric is a share of rows
+    reason: str | None
+
+
+@dataclass(frozen=True)
+class Verdict:
+    subject: Subject
+    status: Status
+    reason: str  # whole sentences: what broke, by how much, on how many rows, over which period, at which threshold
+    metric: str
+    window: str
+    bound: Literal["min", "max"]
+    limit: float
+    severity: Severity
+    measurement: Measurement | None
+    # When breached, the prediction times of the latest significant period. One that starts after the
+    # end of the period already paged is a new incident.
+    period: tuple[datetime, datetime] | None = None
+    recovering: bool = False  # still breached, but the latest rows meet the target
+    lingering: bool = False  # past the limit for so long that it deserves ModelTargetAtRisk
+    model_failed: bool = False  # unknown because the scores went missing or the flags stopped
+    idle: bool = False  # unknown only because the window has no rows, as on a quiet night
+    can_page: bool = True  # False when too few rows get labels for any drop to reach significance
+    advice: str | None = None  # the threshold that would meet the policy, as a sentence
+    diagnosis: str | None = None  # where the excess errors are, as sentences
+
+
+@dataclass(frozen=True)
+class LabelHabit:
+    """What was learned about the labels of one decision: "positive", "negative", or "answered" outside binary."""
+
+    decision: str
+    wait: timedelta  # until labels have settled
+    basis: Literal["declared", "label times", "labelled share", "still growing"]
+    wait_by_label: Mapping[str, timedelta]  # 99th percentile, where labels carry a time
+    share: float | None  # of settled rows that ever get a label
+
+
+@dataclass(frozen=True)
+class Confusion:
+    """Weighted rows of a settled window, by (decision, label). Binary classes are "negative" and "positive"."""
+
+    window: str
+    classes: tuple[str, ...]
+    cells: Mapping[tuple[str, str], float]
+
+
+class Band(NamedTuple):
+    value: float | None
+    lower: float | None
+    upper: float | None
+
+
+@dataclass(frozen=True)
+class SweepPoint:
+    threshold: float
+    figures: Mapping[str, Band]  # by metric name; binary sweeps include the four confusion counts
+    negative_below: float | None = None
+
+
+class CalibrationBin(NamedTuple):
+    mean_score: float
+    positive_share: float
+    rows: int
+
+
+@dataclass(frozen=True)
+class Advice:
+    """The settled rows of one window at other thresholds."""
+
+    window: str
+    curve: tuple[SweepPoint, ...]  # by rising threshold; a few hundred points at most
+    live: SweepPoint | None
+    recommended: SweepPoint | None
+    reason: str
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """A figure for the window that ends now, with unlabelled rows filled in from their scores. It never pages."""
+
+    window: str
+    metric: str
+    value: float
+    past_error: float | None  # mean absolute error of the same method on windows that have since settled
+
+
+@dataclass(frozen=True)
+class Outlook:
+    estimates: tuple[Estimate, ...] = ()
+    score_drift: Mapping[str, float] = field(default_factory=dict)  # by window, 0 to 1, against the settled period
+    warnings: Mapping[str, str] = field(default_factory=dict)  # by target: its estimate is clearly past the limit
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    model: str
+    at: datetime
+    measurements: tuple[Measurement, ...]
+    verdicts: tuple[Verdict, ...]
+    threshold: float | None = None  # None where each row carries its own, or the model has none
+    negative_below: float | None = None
+    checked_at: datetime | None = None  # when the ledger was last compared in full with its sources
+    newest_prediction: datetime | None = None
+    rows: Mapping[str, int] = field(default_factory=dict)  # predictions_read, labels_read, predictions, labelled
+    left_out: Mapping[str, int] = field(default_factory=dict)  # rows by snake_case reason
+    habits: tuple[LabelHabit, ...] = ()
+    data_missing: str | None = None  # why ModelDataMissing should fire
+    labels_stalled: str | None = None  # why ModelLabelsStalled should fire
+    confusions: tuple[Confusion, ...] = ()
+    calibration: tuple[CalibrationBin, ...] = ()  # of the longest settled window
+    reference: Mapping[str, float] = field(default_factory=dict)  # offline figures by metric
+    advice: Advice | None = None
+    outlook: Outlook = field(default_factory=Outlook)
+    notes: tuple[str, ...] = ()  # sentences that a person should read beside the figures
