@@ -1,14 +1,51 @@
+import sys
+from collections.abc import Mapping, Sequence
 from datetime import datetime
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import click
 
 from monitor.cli import options
+from monitor.results import Evaluation
+
+if TYPE_CHECKING:
+    from monitor.config.root import Config
 
 
-@click.command(epilog="Example: ontarget check --at 2026-03-10T12:00:00Z --format json")
+@click.command(
+    epilog="Exit status: 2 on any error, else 1 if a target is breached, else 3 if an overall target is unknown, "
+    "else 0.\n\nExample: ontarget check --at 2026-03-10T12:00:00Z --format json"
+)
 @options.config
 @options.at
 @options.output_format("table", "json")
 def check(config_path: Path, at: datetime, output_format: str) -> None:
     """Evaluate every model once. Sends nothing and keeps nothing."""
+    from monitor.config.load import load_config
+    from monitor.output.as_json import check_json, encode
+
+    evaluations, errors = evaluate_all(load_config(config_path), at, advise=False)
+    click.echo(encode(check_json(at, evaluations, errors)))
+    for model, error in errors.items():
+        click.echo(f"Error in model {model}: {error}", err=True)
+    sys.exit(exit_status(evaluations, errors))
+
+
+def evaluate_all(config: "Config", at: datetime, *, advise: bool) -> tuple[list[Evaluation], dict[str, str]]:
+    """The models that could be evaluated, and the error of each that could not."""
+    from monitor.evaluation import evaluate_once
+    from monitor.secrets import redact
+
+    outcomes = evaluate_once(config, at, advise=advise)
+    evaluations = [outcome for outcome in outcomes.values() if isinstance(outcome, Evaluation)]
+    return evaluations, {model: redact(str(each)) for model, each in outcomes.items() if isinstance(each, Exception)}
+
+
+def exit_status(evaluations: Sequence[Evaluation], errors: Mapping[str, str]) -> int:
+    verdicts = [verdict for evaluation in evaluations for verdict in evaluation.verdicts]
+    if errors:
+        return 2
+    if any(verdict.status == "breached" for verdict in verdicts):
+        return 1
+    return 3 if any(verdict.status == "unknown" and verdict.subject.segment is None for verdict in verdicts) else 0
