@@ -1,7 +1,7 @@
 """An alert, and a change to one."""
 
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import datetime, timedelta
 from typing import Literal, NamedTuple
 
 from monitor.results import Severity
@@ -33,8 +33,11 @@ class Alert:
     description: str  # whole sentences, as of the latest evaluation that bore the alert out
     pending_since: datetime
     fired_at: datetime | None = None  # None while `for` is running
-    clear_since: datetime | None = None  # set while `keep_firing_for` is running
-    absent_since: datetime | None = None  # set while its segment has no verdict
+    metric: str | None = None
+    # The clocks add up time that the daemon watched, so downtime and steps of the wall clock move none of them.
+    waited: timedelta | None = None  # toward `for`
+    clear_for: timedelta | None = None  # toward `keep_firing_for`
+    absent_for: timedelta | None = None  # since its segment last had rows
     paged_until: datetime | None = None  # the end of the significant period that this breach stands for
     incident: int = 1  # rises when a separate period breaches while the alert is still firing
 
@@ -47,3 +50,22 @@ class Transition:
     status: Literal["firing", "resolved"]
     alert: Alert
     reason: str
+
+
+@dataclass(frozen=True)
+class AlertState:
+    """All that one model's alerts remember from one cycle to the next."""
+
+    alerts: tuple[Alert, ...] = ()  # pending and firing
+    judged: frozenset[str] = frozenset()  # the overall targets that have ever had a verdict other than unknown
+
+
+class Failure(NamedTuple):
+    """A cycle that gave no evaluation."""
+
+    error: str
+    in_a_row: int
+
+    @property
+    def lasting(self) -> bool:
+        return self.in_a_row >= 3

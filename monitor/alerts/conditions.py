@@ -1,0 +1,116 @@
+"""What one cycle says about each alert: it is borne out, it is cleared, or there is no telling."""
+
+from collections.abc import Iterator, Mapping
+from datetime import datetime, timedelta
+from typing import NamedTuple
+
+from monitor.alerts import records
+from monitor.alerts.records import Failure, Key
+from monitor.catalog import METRICS
+from monitor.config.model import Model, Target
+from monitor.results import Evaluation, Severity, Subject, Verdict
+
+
+class Condition(NamedTuple):
+    """The grounds for an alert."""
+
+    key: Key
+    severity: Severity
+    summary: str
+    description: str
+    metric: str | None = None
+    period: tuple[datetime, datetime] | None = None
+    pending_for: timedelta = timedelta()
+
+
+_ENDINGS = {
+    records.DATA_MISSING: "Predictions are arriving again.",
+    records.LABELS_STALLED: "Labels are arriving again.",
+    records.EVALUATION_FAILING: "The model was evaluated again.",
+    records.ESTIMATED_AT_RISK: "The estimate is no longer clearly past the limit.",
+}
+
+
+class Findings:
+    def __init__(self, name: str, model: Model, outcome: Evaluation | Failure, judged: frozenset[str]) -> None:
+        self.targets: Mapping[str, Target] = {target.name: target for target in model.targets}
+        self._name = name
+        self._outcome = outcome
+        self._verdicts = {} if isinstance(outcome, Failure) else {v.subject: v for v in outcome.verdicts}
+        known = {s.target for s, v in self._verdicts.items() if s.segment is None and v.status != "unknown"}
+        self.judged = judged.union(known).intersection(self.targets)
+
+    def conditions(self) -> Iterator[Condition]:
+        outcome = self._outcome
+        if isinstance(outcome, Failure):
+            if outcome.lasting:
+                story = f"Its targets are not being watched, and its alerts are held as they were. {outcome.error}"
+                yield self._of_model(records.EVALUATION_FAILING, self._gravest(), "cannot be evaluated", story)
+            return
+        for verdict in outcome.verdicts:
+            yield from self._of_verdict(verdict)
+        if outcome.data_missing:
+            yield self._of_model(records.DATA_MISSING, self._gravest(), "predictions stopped", outcome.data_missing)
+        if outcome.labels_stalled:
+            yield self._of_model(records.LABELS_STALLED, "warning", "labels stalled", outcome.labels_stalled)
+        for target, story in outcome.outlook.warnings.items():
+            summary = f"{self._name}: {target} is estimated to be past its limit"
+            yield Condition(Key(records.ESTIMATED_AT_RISK, target), "warning", summary, story)
+
+    def clearance(self, key: Key) -> str | None:
+        """Why an alert without a condition is over, or None where this cycle is no evidence of that."""
+        if isinstance(self._outcome, Failure):
+            return None
+        if key.name in _ENDINGS:
+            return _ENDINGS[key.name]
+        verdict = self._verdict(key)
+        if verdict is None:
+            return None
+        if verdict.status != "unknown" or (key.name == records.UNKNOWN and not self._explained(verdict)):
+            return verdict.reason
+        return None
+
+    def segment_absent(self, key: Key) -> bool:
+        """Whether the alert's segment has no rows although the model has."""
+        if key.segment is None or isinstance(self._outcome, Failure) or self._outcome.data_missing:
+            return False
+        verdict = self._verdict(key)
+        return verdict is None or verdict.idle
+
+    def _verdict(self, key: Key) -> Verdict | None:
+        return self._verdicts.get(Subject(key.target or "", key.segment, key.segment_value))
+
+    def _gravest(self) -> Severity:
+        """Losing sight of a model matters as much as the most that it could have paged for."""
+        return "critical" if any(target.severity == "critical" for target in self.targets.values()) else "warning"
+
+    def _explained(self, verdict: Verdict) -> bool:
+        outcome = self._outcome
+        return verdict.idle or (
+            isinstance(outcome, Evaluation) and bool(outcome.data_missing or outcome.labels_stalled)
+        )
+
+    def _of_model(self, alert: str, severity: Severity, trouble: str, story: str) -> Condition:
+        return Condition(Key(alert), severity, f"{self._name}: {trouble}", story)
+
+    def _of_verdict(self, verdict: Verdict) -> Iterator[Condition]:
+        subject = verdict.subject
+        if verdict.status == "breached":
+            condition = self._about(verdict, records.BREACHED, verdict.severity, f"breached its {_limit(verdict)}")
+            yield condition._replace(period=verdict.period, pending_for=self.targets[subject.target].pending_for)
+        elif verdict.lingering:
+            yield self._about(verdict, records.AT_RISK, "warning", f"stays past its {_limit(verdict)}")
+        if verdict.model_failed:
+            yield self._about(verdict, records.UNKNOWN, verdict.severity, "cannot be judged: the model has stopped")
+        elif verdict.status == "unknown" and subject.target in self.judged and not self._explained(verdict):
+            yield self._about(verdict, records.UNKNOWN, "warning", "can no longer be judged")
+
+    def _about(self, verdict: Verdict, alert: str, severity: Severity, trouble: str) -> Condition:
+        target, segment, value = verdict.subject
+        summary = f"{self._name}: {target}{f' for {segment}={value}' if segment else ''} {trouble}"
+        story = " ".join(filter(None, (verdict.reason, verdict.diagnosis, verdict.advice)))
+        return Condition(Key(alert, *verdict.subject), severity, summary, story, verdict.metric)
+
+
+def _limit(verdict: Verdict) -> str:
+    return f"{verdict.bound}imum of {METRICS[verdict.metric].spell(verdict.limit)}"

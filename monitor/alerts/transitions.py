@@ -1,0 +1,98 @@
+"""Moves one model's alerts on by one cycle. No I/O and no clock, so `run` and `backtest` page alike."""
+
+from dataclasses import replace
+from datetime import datetime, timedelta
+
+from monitor.alerts.conditions import Condition, Findings
+from monitor.alerts.records import AT_RISK, BREACHED, ESTIMATED_AT_RISK, Alert, AlertState, Failure, Transition
+from monitor.config.model import Model
+from monitor.results import Evaluation, Standing, Subject
+from monitor.times import parse_duration
+
+
+def advance(
+    name: str, model: Model, state: AlertState, outcome: Evaluation | Failure, now: datetime, elapsed: timedelta
+) -> tuple[AlertState, list[Transition]]:
+    """`elapsed` is the time watched since the previous cycle: zero for the first one after a start."""
+    findings = Findings(name, model, outcome, state.judged)
+    step = _Step(name, findings, now, elapsed)
+    earlier = {alert.key: alert for alert in state.alerts}
+    alerts = [step.confirm(earlier.pop(found.key, None), found) for found in findings.conditions()]
+    alerts += filter(None, map(step.doubt, earlier.values()))
+    return AlertState(tuple(alerts), findings.judged), step.transitions
+
+
+def retire(state: AlertState, now: datetime) -> list[Transition]:
+    reason = "The model was removed from the configuration."
+    return [Transition(now, "resolved", alert, reason) for alert in state.alerts if alert.fired_at]
+
+
+def standing(state: AlertState) -> Standing:
+    def firing(name: str) -> frozenset[Subject]:
+        keys = (alert.key for alert in state.alerts if alert.key.name == name and alert.fired_at)
+        return frozenset(Subject(key.target, key.segment, key.segment_value) for key in keys if key.target)
+
+    return Standing(firing(BREACHED), firing(AT_RISK))
+
+
+class _Step:
+    def __init__(self, model: str, findings: Findings, now: datetime, elapsed: timedelta) -> None:
+        self.transitions: list[Transition] = []
+        self._model = model
+        self._findings = findings
+        self._now = now
+        self._elapsed = elapsed
+
+    def confirm(self, old: Alert | None, found: Condition) -> Alert:
+        """The alert after a cycle that bore it out."""
+        began, until = found.period or (None, None)
+        fresh = Alert(self._model, found.key, found.severity, found.summary, found.description, self._now)
+        fresh = replace(fresh, metric=found.metric, paged_until=until)
+        waited = self._tick(old and old.waited)
+        if old is None or old.fired_at is None:
+            fresh = replace(fresh, pending_since=(old or fresh).pending_since)
+            return self._fire(fresh) if waited >= found.pending_for else replace(fresh, waited=waited)
+        if old.severity != found.severity:
+            self._resolve(old, f"Not over: it goes on with the severity {found.severity}.")
+            return self._fire(replace(fresh, incident=old.incident))
+        # Within `keep_firing_for` the user has asked for a relapse to be the same incident.
+        if began and old.paged_until and began > old.paged_until and old.clear_for is None:
+            if waited < found.pending_for:
+                return replace(old, waited=waited, absent_for=None)
+            self._resolve(old, "Not over: a later, separate period is breached, and has a page of its own.")
+            return self._fire(replace(fresh, incident=old.incident + 1))
+        until = max(filter(None, (until, old.paged_until)), default=None)
+        return replace(
+            fresh, pending_since=old.pending_since, fired_at=old.fired_at, incident=old.incident, paged_until=until
+        )
+
+    def doubt(self, alert: Alert) -> Alert | None:
+        """The alert after a cycle that did not bear it out, or None if that ends it."""
+        key = alert.key
+        target = self._findings.targets.get(key.target or "")
+        if key.target and (target is None or (key.segment != target.by and key.name != ESTIMATED_AT_RISK)):
+            return self._resolve(alert, "The target was removed from the configuration.")
+        if reason := self._findings.clearance(key):
+            clear_for = self._tick(alert.clear_for)
+            if target and key.name == BREACHED and alert.fired_at and clear_for < target.keep_firing_for:
+                return replace(alert, clear_for=clear_for, waited=None, absent_for=None)
+            return self._resolve(alert, reason)
+        if target and self._findings.segment_absent(key):
+            absent_for = self._tick(alert.absent_for)
+            if absent_for < parse_duration(target.window):
+                return replace(alert, absent_for=absent_for)
+            return self._resolve(alert, f"The segment has had no rows to judge for {target.window}.")
+        return replace(alert, absent_for=None) if alert.absent_for is not None else alert
+
+    def _tick(self, clock: timedelta | None) -> timedelta:
+        return timedelta() if clock is None else clock + self._elapsed
+
+    def _fire(self, alert: Alert) -> Alert:
+        alert = replace(alert, fired_at=self._now)
+        self.transitions.append(Transition(self._now, "firing", alert, alert.description))
+        return alert
+
+    def _resolve(self, alert: Alert, reason: str) -> Alert | None:
+        if alert.fired_at:
+            self.transitions.append(Transition(self._now, "resolved", alert, reason))
+        return None
