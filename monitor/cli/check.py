@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 import click
 
 from monitor.cli import options
+from monitor.output.printable import printable
 from monitor.results import Evaluation
 
 if TYPE_CHECKING:
@@ -20,15 +21,28 @@ if TYPE_CHECKING:
 @options.config
 @options.at
 @options.output_format("table", "json")
-def check(config_path: Path, at: datetime, output_format: str) -> None:
+@click.option("--all", "everything", is_flag=True, help="List every model, segment and class in the table.")
+@click.option(
+    "--advice/--no-advice",
+    default=None,
+    help="Also recommend a threshold, locate a breach and estimate ahead of labels.  [default: for the table only]",
+)
+def check(config_path: Path, at: datetime, output_format: str, everything: bool, advice: bool | None) -> None:
     """Evaluate every model once. Sends nothing and keeps nothing."""
     from monitor.config.load import load_config
-    from monitor.output.as_json import check_json, encode
 
-    evaluations, errors = evaluate_all(load_config(config_path), at, advise=False)
-    click.echo(encode(check_json(at, evaluations, errors)))
-    for model, error in errors.items():
-        click.echo(f"Error in model {model}: {error}", err=True)
+    for_people = output_format == "table"
+    config = load_config(config_path)
+    evaluations, errors = evaluate_all(config, at, advise=for_people if advice is None else advice)
+    if not for_people:
+        from monitor.output.as_json import check_json, encode
+
+        click.echo(encode(check_json(at, evaluations, errors)))
+    elif evaluations:
+        from monitor.output.as_table import print_evaluations
+
+        print_evaluations(at, evaluations, everything=everything)
+    print_errors(errors)
     sys.exit(exit_status(evaluations, errors))
 
 
@@ -40,6 +54,11 @@ def evaluate_all(config: "Config", at: datetime, *, advise: bool) -> tuple[list[
     outcomes = evaluate_once(config, at, advise=advise)
     evaluations = [outcome for outcome in outcomes.values() if isinstance(outcome, Evaluation)]
     return evaluations, {model: redact(str(each)) for model, each in outcomes.items() if isinstance(each, Exception)}
+
+
+def print_errors(errors: Mapping[str, str]) -> None:
+    for model, error in errors.items():
+        click.echo(printable(f"Error in model {model}: {error}"), err=True)
 
 
 def exit_status(evaluations: Sequence[Evaluation], errors: Mapping[str, str]) -> int:

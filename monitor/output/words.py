@@ -1,0 +1,126 @@
+"""How figures are spelled for people, in the terminal and on the pages alike."""
+
+from collections.abc import Iterable, Iterator
+
+from monitor.catalog import METRICS
+from monitor.output.figures import count_statuses
+from monitor.results import Estimate, Evaluation, LabelHabit, Measurement, Verdict
+from monitor.times import spoken_duration
+
+_WAIT_BASIS = {
+    "declared": "as declared",
+    "label times": "learned from label times",
+    "labelled share": "inferred from the labelled share",
+    "still growing": "so far, and still growing",
+}
+
+
+def plain(name: str) -> str:
+    return name.replace("_", " ")
+
+
+def figure(value: float | None, metric: str) -> str:
+    return "-" if value is None else METRICS[metric].spell(value)
+
+
+def interval(measurement: Measurement) -> str:
+    if measurement.lower is None or measurement.upper is None:
+        return ""
+    return " to ".join(figure(edge, measurement.metric) for edge in (measurement.lower, measurement.upper))
+
+
+def counts(measurement: Measurement) -> str:
+    if measurement.hits is None or not measurement.n:
+        return counted(measurement.n, "row")
+    return f"{measurement.hits:,} of {measurement.n:,}"
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def difference(change: float, metric: str) -> str:
+    """The size of a change, without its sign."""
+    return f"{abs(change) * 100:.1f} points" if METRICS[metric].unit == "ratio" else figure(abs(change), metric)
+
+
+def limit(verdict: Verdict) -> str:
+    ratio = METRICS[verdict.metric].unit == "ratio"
+    spelled = f"{verdict.limit * 100:.10g}%" if ratio else f"{verdict.limit:,.10g}"  # never rounded: it is the policy
+    return f"{'at least' if verdict.bound == 'min' else 'at most'} {spelled}"
+
+
+def segment(verdict: Verdict) -> str:
+    return "" if verdict.subject.segment is None else f"{verdict.subject.segment} = {verdict.subject.segment_value}"
+
+
+def statuses(verdicts: Iterable[Verdict]) -> str:
+    return ", ".join(f"{count:,} {plain(status)}" for status, count in count_statuses(verdicts).items())
+
+
+def setting(evaluation: Evaluation) -> str:
+    """The thresholds in force and the rows that they were applied to."""
+    parts = []
+    if evaluation.threshold is not None:
+        parts.append(f"threshold {evaluation.threshold:g}")
+    if evaluation.negative_below is not None:
+        parts.append(f"negative below {evaluation.negative_below:g}")
+    if "predictions" in evaluation.rows:
+        parts.append(counted(evaluation.rows["predictions"], "prediction"))
+    if "labelled" in evaluation.rows:
+        parts.append(f"{evaluation.rows['labelled']:,} labelled")
+    return ", ".join(parts)
+
+
+def wait_basis(habit: LabelHabit) -> str:
+    return _WAIT_BASIS[habit.basis]
+
+
+def label_habit(habit: LabelHabit) -> str:
+    rows = "answered rows" if habit.decision == "answered" else f"{habit.decision} decisions"
+    wait = f"settle in {spoken_duration(habit.wait)}" if habit.wait else "need no wait"
+    share = "" if habit.share is None else f"; {figure(habit.share, 'labelled_share')} get one"
+    return f"Labels of {rows} {wait} ({wait_basis(habit)}){share}."
+
+
+def estimate(guess: Estimate) -> str:
+    record = "no record yet"
+    if guess.past_error is not None:
+        record = f"past error {difference(guess.past_error, guess.metric)}"
+    return f"{figure(guess.value, guess.metric)} ({record})"
+
+
+def gap(value: float, reference: float, metric: str) -> str:
+    side = "below" if value < reference else "above"
+    return f"{difference(value - reference, metric)} {side} the reference of {figure(reference, metric)}"
+
+
+def left_out(evaluation: Evaluation) -> str:
+    return ", ".join(f"{rows:,} {plain(reason)}" for reason, rows in evaluation.left_out.items() if rows)
+
+
+def cautions(evaluation: Evaluation) -> Iterator[tuple[str, str]]:
+    """What is wrong apart from the verdicts, each with a heading."""
+    if evaluation.data_missing:
+        yield "Data missing", evaluation.data_missing
+    if evaluation.labels_stalled:
+        yield "Labels stalled", evaluation.labels_stalled
+    for warning in evaluation.outlook.warnings.values():
+        yield "Early warning", warning
+
+
+def undefined_reasons(measurements: Iterable[Measurement]) -> list[str]:
+    """Each reason once, after the figures that it explains."""
+    explained: dict[str, list[Measurement]] = {}
+    for each in measurements:
+        if each.value is None and each.reason:
+            explained.setdefault(each.reason, []).append(each)
+    return [
+        f"{_some(each.metric for each in figures)} ({_some(each.window for each in figures)}): {reason}"
+        for reason, figures in explained.items()
+    ]
+
+
+def _some(names: Iterable[str]) -> str:
+    distinct = list(dict.fromkeys(names))
+    return ", ".join(distinct) if len(distinct) <= 4 else f"{', '.join(distinct[:3])} and {len(distinct) - 3} more"
