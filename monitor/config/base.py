@@ -13,12 +13,12 @@ class Section(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, defer_build=True, allow_inf_nan=False)
 
 
-def _as_text(value: Any) -> Any:
+def as_text(value: Any) -> Any:
     """YAML reads `7` and `yes` as a number and a boolean, but columns, classes and labels are text."""
     return str(value).lower() if isinstance(value, bool | int | float) else value
 
 
-def _as_list(value: Any) -> Any:
+def as_list(value: Any) -> Any:
     return value if isinstance(value, list | tuple) else [value]
 
 
@@ -37,16 +37,20 @@ def _as_window(value: Any) -> str:
     return str(value)
 
 
+def config_folder(info: ValidationInfo) -> Path:
+    return Path((info.context or {}).get("folder", ""))
+
+
 def _from_config_folder(path: Path, info: ValidationInfo) -> Path:
-    return Path((info.context or {}).get("folder", "")) / path.expanduser()
+    return config_folder(info) / path.expanduser()
 
 
 _DURATION_SCHEMA = WithJsonSchema({"type": "string", "examples": ["90s", "24h", "7d"]})
 
-Text = Annotated[str, BeforeValidator(_as_text)]
-Texts = Annotated[tuple[Text, ...], BeforeValidator(_as_list)]
+Text = Annotated[str, BeforeValidator(as_text)]
+Texts = Annotated[tuple[Text, ...], BeforeValidator(as_list)]
 Duration = Annotated[timedelta, BeforeValidator(_as_duration), _DURATION_SCHEMA]
 Period = Annotated[Duration, AfterValidator(_not_zero)]
 Window = Annotated[str, BeforeValidator(_as_window), _DURATION_SCHEMA]  # kept as written: it is a gauge's label
-Windows = Annotated[tuple[Window, ...], BeforeValidator(_as_list)]
+Windows = Annotated[tuple[Window, ...], BeforeValidator(as_list)]
 LocalPath = Annotated[Path, AfterValidator(_from_config_folder)]

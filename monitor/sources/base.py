@@ -1,0 +1,84 @@
+"""What feeds of files and of databases have in common."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+from monitor.errors import UserError
+from monitor.secrets import redact
+from monitor.sources.feed import Fault
+from monitor.sources.projection import Projection
+
+if TYPE_CHECKING:
+    from duckdb import DuckDBPyConnection
+
+_TOLERATED_SHARE = 0.05
+_TOLERATED_ROWS = 2  # a line of totals and a footer
+_DAY_AND_MONTH = re.compile(r"\s*\d\d?([-/.])\d\d?\1(\d{4}|\d\d)(?!\d)")
+_TIMES = ("time", "label time")
+
+
+class BaseFeed:
+    def __init__(self, projection: Projection, origin: str) -> None:
+        self.projection = projection
+        self.origin = origin
+
+    def describe_failure(self, error: Exception) -> str:
+        if isinstance(error, UserError):
+            return str(error)
+        return f"{self.projection.place}: cannot read {self.origin}: {gist(error)}"
+
+    def refuse(self, faults: Sequence[Fault], rows: int) -> None:
+        problems = []
+        for fault in faults:
+            many = fault.rows > max(_TOLERATED_ROWS, _TOLERATED_SHARE * rows) or 2 * fault.rows >= rows
+            if many or (self._ambiguous(fault) and not self.projection.rows.time_format):
+                samples = ", ".join(map(repr, fault.samples[:3]))
+                place = self.projection.place if fault.setting == "row" else self.projection.place_of(fault.setting)
+                problems.append(
+                    f"{place}: {fault.rows:,} of {rows:,} rows of {self.origin} cannot be read, "
+                    f"such as {samples}. {self._remedy(fault)}"
+                )
+        if problems:
+            raise UserError("\n".join(problems))
+
+    def _ambiguous(self, fault: Fault) -> bool:
+        return fault.setting in _TIMES and any(_DAY_AND_MONTH.match(sample) for sample in fault.samples)
+
+    def _remedy(self, fault: Fault) -> str:
+        if self._ambiguous(fault):
+            day_first, month_first = time_formats(next(filter(_DAY_AND_MONTH.match, fault.samples)))
+            return f'Day and month are never guessed: set time_format to "{day_first}" or "{month_first}".'
+        if fault.setting in _TIMES:
+            return 'Name a column of times, or set time_format to their spelling, such as "%d %b %y %H:%M".'
+        if fault.setting == "id":
+            return "A spreadsheet has rounded these ids. Export them again as text."
+        if fault.setting == "row":
+            return "Each line must be one whole record, with quotes around any value that holds the separator."
+        return "Name a column of numbers, written without separators between thousands."
+
+
+def time_formats(sample: str) -> tuple[str, str]:
+    """The two readings of a time such as 10/03/2026 11:30: day first, and month first."""
+    date = _DAY_AND_MONTH.match(sample)
+    assert date
+    mark, year, clock = date[1], "%Y" if len(date[2]) == 4 else "%y", sample[date.end() :].rstrip()
+    hour = "%I" if re.search("[AP]M", clock, re.IGNORECASE) else "%H"
+    steps = ((r"\d+:\d+", f"{hour}:%M"), (r"(?<=%M):\d+", ":%S"), (r"\.\d+", ".%f"), (r"[-+][\d:]+$", "%z"))
+    for pattern, code in (*steps, ("(?i)(?<!%)[AP]M", "%p")):
+        clock = re.sub(pattern, code, clock, count=1)
+    return f"%d{mark}%m{mark}{year}{clock}", f"%m{mark}%d{mark}{year}{clock}"
+
+
+def gist(error: BaseException) -> str:
+    """A driver's message on one line, without its echo of the query, its traceback or any secret."""
+    message = re.split(r"\n\s*\n|\nLINE \d|\n\[SQL|\n\(Background|Query was:|Detail: Python", redact(str(error)))[0]
+    return " ".join(message.split())[:600] or type(error).__name__
+
+
+def records(db: DuckDBPyConnection, select: str, rows: int) -> list[dict[str, Any]]:
+    result = db.execute(f"SELECT * FROM ({select}) LIMIT {rows}")
+    names = [column[0] for column in result.description]
+    return [dict(zip(names, row, strict=True)) for row in result.fetchall()]

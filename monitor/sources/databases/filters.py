@@ -1,0 +1,42 @@
+"""Conditions that spare the database from sending old rows. They may let too many through, never too few."""
+
+from datetime import datetime
+
+from monitor.sources.databases.session import Session, TimeKind
+from monitor.sources.instants import EPOCH_BANDS
+from monitor.times import HOUR, SECOND, moment
+
+_FURTHEST_ZONE = 15 * HOUR
+_YEAR_1900 = -2_208_988_800 * SECOND
+
+
+def later_than(session: Session, column: str, kind: TimeKind, time: int, *, local: bool) -> str:
+    """Passes the rows dated after `time` and those that have no date. A `local` column is not in UTC."""
+    if time < _YEAR_1900:
+        return "1 = 1"
+    match kind:
+        case "timestamp":
+            later = f"{column} > {session.timestamp(_clock(time - _FURTHEST_ZONE * local))}"
+        case "epoch":
+            later = _not_an_old_epoch(column, time)
+        case "sqlite":
+            # One column can mix types, offsets and spellings. Numbers sort before any text, and
+            # the only text that sorts between these two is a date that begins with an earlier day.
+            number = f"(typeof({column}) = 'text' OR {_not_an_old_epoch(column, time)})"
+            later = f"{column} >= '{_clock(time - _FURTHEST_ZONE):%Y-%m-%d}' OR ({column} < '2000-' AND {number})"
+        case "other":
+            return "1 = 1"
+    return f"({later} OR {column} IS NULL)"
+
+
+def _clock(time: int) -> datetime:
+    return moment(time).replace(tzinfo=None)
+
+
+def _not_an_old_epoch(column: str, time: int) -> str:
+    starts = [low for low, _, _ in EPOCH_BANDS]
+    cutoffs = [int((time - SECOND) / unit) for _, _, unit in EPOCH_BANDS]
+    between = [
+        f"({column} > {cutoff} AND {column} < {start})" for cutoff, start in zip(cutoffs, starts[1:], strict=False)
+    ]
+    return " OR ".join([f"{column} < {starts[0]}", *between, f"{column} > {cutoffs[-1]}"])

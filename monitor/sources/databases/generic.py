@@ -1,0 +1,63 @@
+"""Any database that SQLAlchemy has a dialect for. Nothing is ever committed."""
+
+from collections.abc import Iterator, Sequence
+from datetime import datetime
+from typing import Any
+
+import sqlalchemy as sa
+
+from monitor.sources.databases.session import ROWS_PER_FETCH, Row, Session
+
+_CATALOGUES = ("information_schema", "performance_schema", "mysql", "sys", "system")
+
+
+class GenericSession(Session):
+    def __init__(self, url: str | sa.URL, **connect_args: Any) -> None:
+        try:
+            engine = sa.create_engine(url, poolclass=sa.NullPool, connect_args=connect_args)
+        except sa.exc.NoSuchModuleError:
+            raise ImportError from None
+        self._db = engine.connect().execution_options(stream_results=True, no_parameters=True)
+        self._driver: Any = self._db.connection.dbapi_connection
+        self._cursor: Any = None
+        sa.event.listen(self._db, "before_cursor_execute", lambda _, cursor, *__: setattr(self, "_cursor", cursor))
+
+    def begin(self) -> None:
+        self._db.dialect.do_ping(self._driver)
+
+    def end(self) -> None:
+        self._db.rollback()
+
+    def fetch(self, query: str) -> tuple[list[str], Iterator[Sequence[Row]]]:
+        result = self._db.exec_driver_sql(query)
+        return list(result.keys()), result.partitions(ROWS_PER_FETCH)
+
+    def tables(self) -> list[str]:
+        inspector = sa.inspect(self._db)
+        schemas = [None] if inspector.default_schema_name else inspector.get_schema_names()
+        return [
+            f"{schema}.{name}" if schema else name
+            for schema in schemas
+            if schema not in _CATALOGUES
+            for name in (*inspector.get_table_names(schema), *inspector.get_view_names(schema))
+        ]
+
+    def quote(self, name: str) -> str:
+        # SQLAlchemy doubles % for drivers that take parameters, and none are given here.
+        quoted = self._db.dialect.identifier_preparer.quote(name)
+        return quoted.replace("%%", "%") if quoted.count("%") > name.count("%") else quoted
+
+    def limited(self, query: str, rows: int) -> str:
+        """Not every dialect says LIMIT."""
+        outline = sa.select(sa.text("*")).select_from(sa.text("(QUERY) limited")).limit(rows)
+        return str(outline.compile(self._db, compile_kwargs={"literal_binds": True})).replace("QUERY", query, 1)
+
+    def timestamp(self, time: datetime) -> str:
+        return f"'{time:%Y-%m-%dT%H:%M:%S}'" if self._db.dialect.name == "mssql" else super().timestamp(time)
+
+    def cancel(self) -> None:
+        (self._cursor if hasattr(self._cursor, "cancel") else self._driver).cancel()
+
+    def close(self) -> None:
+        self._db.invalidate()  # closing would first read the rest of an unfinished result
+        self._db.close()

@@ -1,0 +1,27 @@
+"""MySQL and MariaDB."""
+
+from datetime import timedelta
+
+import sqlalchemy as sa
+
+from monitor.sources.databases.generic import GenericSession
+from monitor.sources.databases.session import CONNECT_TIMEOUT
+
+
+class MysqlSession(GenericSession):
+    def __init__(self, url: str, timeout: timedelta) -> None:
+        seconds = timeout.total_seconds()
+        address = sa.make_url(url).set(drivername="mysql+pymysql")
+        super().__init__(address, connect_timeout=CONNECT_TIMEOUT, read_timeout=seconds + CONNECT_TIMEOUT)
+        mariadb = "MariaDB" in self._driver.get_server_info()
+        limit = f"max_statement_time = {seconds}" if mariadb else f"max_execution_time = {round(1000 * seconds)}"
+        self._db.exec_driver_sql(f"SET SESSION time_zone = '+00:00', {limit}")
+        self._db.exec_driver_sql("SET SESSION TRANSACTION READ ONLY")
+        self._db.rollback()
+
+    def limited(self, query: str, rows: int) -> str:
+        return f"{query} LIMIT {rows}"
+
+    def cancel(self) -> None:
+        with self._db.engine.connect() as other:
+            other.exec_driver_sql(f"KILL QUERY {self._driver.thread_id():d}")

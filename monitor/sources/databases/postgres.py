@@ -1,0 +1,120 @@
+"""PostgreSQL, through ADBC: rows arrive as Arrow batches and never become Python objects."""
+
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from datetime import timedelta
+
+import adbc_driver_manager as adbc
+import adbc_driver_postgresql
+import pyarrow as pa
+
+from monitor import sql
+from monitor.sources.databases.session import CONNECT_TIMEOUT, Row, Session, TimeKind, name_parts
+
+# The keepalives end a wait for a server that has vanished.
+_DEFAULTS = {
+    "application_name": "ontarget",
+    "client_encoding": "UTF8",
+    "connect_timeout": CONNECT_TIMEOUT,
+    "keepalives_idle": 20,
+    "keepalives_interval": 10,
+    "keepalives_count": 3,
+    "tcp_user_timeout": 60_000,
+}
+_BYTES_PER_BATCH = 2 * 2**20
+_TABLES = """
+    SELECT CAST(CAST(c.oid AS regclass) AS text) FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace
+    WHERE relkind IN ('r', 'p', 'v', 'm', 'f') AND NOT relispartition AND has_table_privilege(c.oid, 'SELECT')
+        AND has_schema_privilege(n.oid, 'USAGE') AND nspname !~ '^(pg_|information_schema$)' ORDER BY 1"""
+
+
+class PostgresSession(Session):
+    def __init__(self, url: str, timeout: timedelta) -> None:
+        address = re.sub(r"^[^:]+", "postgresql", url)
+        for key, value in _DEFAULTS.items():
+            if f"{key}=" not in address:
+                address += f"{'&' if '?' in address.rpartition('@')[2] else '?'}{key}={value}"
+        self._milliseconds = min(timeout // timedelta(milliseconds=1), 2**31 - 1)
+        self._database = adbc_driver_postgresql.connect(address)
+        self._db = adbc.AdbcConnection(self._database)
+        self._statement = adbc.AdbcStatement(self._db)
+        self._statement.set_options(**{"adbc.postgresql.batch_size_hint_bytes": str(_BYTES_PER_BATCH)})
+
+    def begin(self) -> None:
+        """The settings are the transaction's own, so that they also hold behind a pooler."""
+        settings = {"statement_timeout": self._milliseconds, "TimeZone": "UTC", "jit": "off"}
+        self._run("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY")
+        self.rows("SELECT " + ", ".join(f"set_config('{key}', '{value}', true)" for key, value in settings.items()))
+
+    def end(self) -> None:
+        self._run("ROLLBACK")
+
+    def _run(self, command: str) -> None:
+        self._statement.set_sql_query(command)
+        self._statement.execute_update()
+
+    def stream(self, query: str) -> tuple[pa.Schema, Iterable[pa.RecordBatch]]:
+        if self.interrupted:
+            raise InterruptedError
+        self._statement.set_sql_query(query)
+        reader = pa.RecordBatchReader.from_stream(self._statement.execute_query()[0])
+        return reader.schema, reader
+
+    def fetch(self, query: str) -> tuple[list[str], Iterator[Sequence[Row]]]:
+        schema, batches = self.stream(query)
+        return schema.names, (list(zip(*map(_values, batch.columns), strict=True)) for batch in batches)
+
+    def columns(self, relation: str) -> dict[str, str]:
+        return {
+            field.name: self.quote(field.name) if _arrives_well(field) else f"CAST({self.quote(field.name)} AS text)"
+            for field in self._schema(f"SELECT * FROM {relation}")
+        }
+
+    def time_kind(self, relation: str, column: str) -> TimeKind:
+        [kind] = self._schema(f"SELECT {column} FROM {relation}").types
+        if pa.types.is_timestamp(kind) or pa.types.is_date(kind):
+            return "timestamp"
+        return "epoch" if pa.types.is_integer(kind) or pa.types.is_floating(kind) else "other"
+
+    def _schema(self, query: str) -> pa.Schema:
+        schema, batches = self.stream(f"{query} LIMIT 0")
+        list(batches)
+        return schema
+
+    def table(self, name: str) -> str:
+        """The name as written or else, as SQL would have it, in lower case."""
+        exact, lower = super().table(name), ".".join(self.quote(part.lower()) for part in name_parts(name))
+        return exact if exact == lower or self.rows(f"SELECT 1 WHERE to_regclass({sql.text(exact)}) > 0") else lower
+
+    def has_row_versions(self, table: str) -> bool:
+        """Whether each row tells which transaction wrote it, as in a table and not in a view or a foreign table."""
+        return self.rows(f"""
+            WITH RECURSIVE family (id) AS (
+                SELECT CAST(to_regclass({sql.text(table)}) AS oid)
+                UNION SELECT inhrelid FROM pg_inherits JOIN family ON inhparent = id)
+            SELECT bool_and(relkind IN ('r', 'p', 'm') AND relam IN (0, 2)) FROM pg_class JOIN family ON oid = id
+        """) == [(True,)]
+
+    def tables(self) -> list[str]:
+        self.end()  # an error may have ended the transaction
+        self.begin()
+        return [name for (name,) in self.rows(_TABLES)]
+
+    def cancel(self) -> None:
+        self._db.cancel()
+
+    def close(self) -> None:
+        self._statement.close()
+        self._db.close()
+        self._database.close()
+
+
+def _values(array: pa.Array) -> list[object]:
+    # By way of text, a 32-bit 0.7 stays 0.7.
+    return list((array.cast(pa.string()) if pa.types.is_float32(array.type) else array).to_pylist())
+
+
+def _arrives_well(field: pa.Field) -> bool:
+    """Not so UUIDs, enums and the like, which come as raw bytes."""
+    kinds = ("integer", "floating", "boolean", "timestamp", "date", "string")
+    return any(getattr(pa.types, f"is_{kind}")(field.type) for kind in kinds)

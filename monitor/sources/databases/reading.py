@@ -1,0 +1,113 @@
+"""One visit to a table or a query: builds what is asked of the database, and hands its answer to DuckDB."""
+
+import time
+import uuid
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+
+import duckdb
+import pyarrow as pa
+
+from monitor.errors import UserError
+from monitor.names import suggest
+from monitor.sources.databases.filters import later_than
+from monitor.sources.databases.session import Session, TimeKind, subquery
+from monitor.sources.projection import Projection
+from monitor.sources.values import Column
+
+
+@dataclass
+class Reading:
+    db: duckdb.DuckDBPyConnection
+    session: Session
+    projection: Projection
+    relation: str
+    columns: dict[str, str]  # the database's expression for each output
+    on_failure: Callable[[Exception], None]  # while streaming, when DuckDB would bury the error in its own
+    seconds: float = 0  # spent waiting for rows
+
+    @classmethod
+    def start(
+        cls,
+        db: duckdb.DuckDBPyConnection,
+        session: Session,
+        projection: Projection,
+        origin: str,
+        on_failure: Callable[[Exception], None],
+    ) -> "Reading":
+        table, query = projection.rows.table, projection.rows.query
+        relation = session.table(table) if table else subquery(query or "")
+        try:
+            columns = session.columns(relation)
+        except Exception as error:
+            if table and not session.interrupted and table not in (tables := session.tables()):
+                hint = f"{session.word(error)}; {suggest(table, tables)}"
+                raise UserError(f"{projection.place}.table: cannot read {origin}: {hint}") from None
+            raise
+        found = projection.match(columns, origin)
+        projection.require(found, columns, origin)
+        return cls(
+            db, session, projection, relation, {output: columns[name] for output, name in found.items()}, on_failure
+        )
+
+    @property
+    def time_column(self) -> str | None:
+        return self.columns.get(self.projection.dated_by or "")
+
+    def time_kind(self) -> TimeKind:
+        kind = self.session.time_kind(self.relation, self.time_column) if self.time_column else "other"
+        return "other" if self.projection.rows.time_format and kind != "timestamp" else kind
+
+    def later_than(self, kind: TimeKind, after: int) -> str:
+        local = self.projection.rows.timezone != "UTC"
+        return later_than(self.session, self.time_column or "", kind, after, local=local)
+
+    def query(self, where: str, extra: Mapping[str, str] | None = None) -> str:
+        selected = (f"{value} AS c_{name}" for name, value in {**self.columns, **(extra or {})}.items())
+        return f"SELECT {', '.join(selected)} FROM {self.relation} WHERE {where}"
+
+    @contextmanager
+    def select(
+        self, query: str, after: int | None, part: str = "0", watch: Callable[[pa.RecordBatch], None] | None = None
+    ) -> Iterator[str]:
+        """The ledger's SELECT over the answer to `query`. It can run once, inside the block."""
+        started = time.perf_counter()
+        schema, batches = self.session.stream(query)
+        self.seconds += time.perf_counter() - started
+        view = f"rows_{uuid.uuid4().hex}"
+        self.db.register(view, _Stream(pa.RecordBatchReader.from_batches(schema, self._timed(iter(batches), watch))))
+        try:
+            types = self.db.table(view).types
+            columns = {
+                output: Column(f"c_{output}", str(kind)) for output, kind in zip(self.columns, types, strict=False)
+            }
+            yield self.projection.select(view, columns, after, part)
+        finally:
+            with suppress(duckdb.Error):  # the ledger's transaction may have failed, which drops the view too
+                self.db.unregister(view)
+
+    def _timed(
+        self, batches: Iterator[pa.RecordBatch], watch: Callable[[pa.RecordBatch], None] | None
+    ) -> Iterator[pa.RecordBatch]:
+        while True:
+            started = time.perf_counter()
+            try:
+                batch = next(batches, None)
+            except Exception as error:
+                self.on_failure(error)
+                raise
+            self.seconds += time.perf_counter() - started
+            if batch is None:
+                return
+            if watch:
+                watch(batch)
+            yield batch
+
+
+class _Stream:
+    """Given pyarrow's own reader, DuckDB would import pyarrow.dataset and scan it with another pool of threads."""
+
+    def __init__(self, reader: pa.RecordBatchReader) -> None:
+        self.__arrow_c_stream__ = reader.__arrow_c_stream__
+        self.__arrow_c_schema__ = reader.schema.__arrow_c_schema__

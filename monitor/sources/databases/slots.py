@@ -1,0 +1,131 @@
+"""Finds what changed in a PostgreSQL table without reading it again.
+
+The rows are sorted into slots, by time or else by their place on disk, and each slot is a part of the ledger. Every
+row carries `xmin`, the transaction that wrote it, so any insert, update or delete changes its slot's digest: the
+number of rows and the sum of their `xmin`. The newest slots are simply read each cycle. For the others, one aggregate
+in the same snapshot shows that nothing changed, and only when something did are they compared one by one.
+"""
+
+import time
+from collections.abc import Iterator
+from dataclasses import dataclass
+from datetime import timedelta
+from zoneinfo import ZoneInfo
+
+import numpy as np
+import pyarrow as pa
+
+from monitor.sources.databases.reading import Reading
+from monitor.sources.databases.session import TimeKind
+from monitor.sources.feed import Batch, Bookmark
+from monitor.times import MINUTE, SECOND, micros, moment
+
+_SLOT = 10 * MINUTE
+_PAGES = 64
+_UNDATED = -(2**31)
+_XIDS = 2**32
+_REREAD_PER_PROOF = 10  # how many times as long as the aggregate it takes to read the rows
+
+Digests = dict[int, tuple[int, int]]
+
+
+@dataclass(frozen=True)
+class _ByTime:
+    reading: Reading
+    now: int
+
+    @property
+    def slot(self) -> str:
+        slot = f"floor(date_part('epoch', {self.reading.time_column}) / {_SLOT // SECOND})"
+        return f"CAST(least(greatest({slot}, {_UNDATED}), {-_UNDATED - 1}) AS int)"  # greatest skips a NULL
+
+    def from_slot(self, slot: int) -> str:
+        return f"{self.reading.time_column} >= {self._edge(slot)}"
+
+    def before_slot(self, slot: int) -> str:
+        return f"({self.reading.time_column} < {self._edge(slot)} OR {self.reading.time_column} IS NULL)"
+
+    def mark(self, slots: Digests) -> int | None:
+        """Rows dated in the future must not hide those that arrive before them."""
+        zone = self.reading.projection.rows.timezone
+        offset = moment(self.now).astimezone(ZoneInfo(zone)).utcoffset() or timedelta()
+        present = (self.now + min(0, micros(offset))) // _SLOT
+        newest = max((slot for slot in slots if 0 < slot <= present), default=None)
+        return None if newest is None else newest - 1
+
+    def _edge(self, slot: int) -> str:
+        return self.reading.session.timestamp(moment(slot * _SLOT))
+
+
+class _ByPlace:
+    slot = f"(ctid::text::point)[0]::int / {_PAGES}"
+
+    def from_slot(self, slot: int) -> str:
+        return f"ctid >= CAST('({slot * _PAGES},0)' AS tid)"
+
+    def before_slot(self, slot: int) -> str:
+        return f"ctid < CAST('({slot * _PAGES},0)' AS tid)"
+
+    def mark(self, slots: Digests) -> int | None:
+        return max(slots, default=None)
+
+
+class Slots:
+    def __init__(self, reading: Reading, kind: TimeKind, since: int, bookmark: Bookmark, now: int) -> None:
+        self._reading, self._since, self._bookmark = reading, since, bookmark
+        self._axis = _ByTime(reading, now) if kind == "timestamp" else _ByPlace()
+        self._wanted = reading.later_than(kind, since)
+        self._digests: Digests = {slot: (rows, total) for slot, rows, total in bookmark.get("digests", ())}
+        # age() counts back from one transaction id that is fixed until ours ends, and is far cheaper than a cast.
+        [(age_of_3,)] = reading.session.rows("SELECT age(CAST('3' AS xid))")
+        self._origin = age_of_3 + 3
+
+    def pull(self, prove: bool) -> Iterator[Batch]:
+        mark = self._bookmark.get("mark")
+        if mark is None:
+            self._digests = {}
+            yield from self._read("true", None)
+            self._bookmark["cost"] = self._reading.seconds
+        else:
+            changed = self._changed_before(mark) if prove else []
+            if changed:
+                listed = f"{self._axis.slot} IN ({', '.join(map(str, changed))})"
+                start = self._axis.from_slot(changed[0]) if changed[0] > 0 else "true"
+                yield from self._read(
+                    f"{start} AND {self._axis.before_slot(max(0, changed[-1]) + 1)} AND {listed}", changed
+                )
+            yield from self._read(self._axis.from_slot(mark), [slot for slot in self._digests if slot >= mark])
+        self._bookmark["mark"] = self._axis.mark(self._digests)
+        self._bookmark["digests"] = [[slot, *digest] for slot, digest in self._digests.items()]
+
+    def _digest(self, rows: int, ages: int) -> tuple[int, int]:
+        return rows, (rows * self._origin - ages) % _XIDS
+
+    def _changed_before(self, mark: int) -> list[int]:
+        session, known = self._reading.session, {slot: digest for slot, digest in self._digests.items() if slot < mark}
+        older = f"FROM {self._reading.relation} WHERE {self._wanted} AND {self._axis.before_slot(mark)}"
+        started = time.perf_counter()
+        [(rows, ages)] = session.rows(f"SELECT count(*), coalesce(sum(age(xmin)), 0) {older}")
+        self._bookmark["cost"] = _REREAD_PER_PROOF * (time.perf_counter() - started)
+        expected = sum(rows for rows, _ in known.values()), sum(total for _, total in known.values()) % _XIDS
+        if self._digest(rows, ages) == expected:
+            return []
+        by_slot = session.rows(f"SELECT {self._axis.slot}, count(*), sum(age(xmin)) {older} GROUP BY 1")
+        actual = {slot: self._digest(rows, ages) for slot, rows, ages in by_slot}
+        return sorted(slot for slot in known.keys() | actual.keys() if known.get(slot) != actual.get(slot))
+
+    def _read(self, where: str, slots: list[int] | None) -> Iterator[Batch]:
+        for slot in slots or ():
+            self._digests.pop(slot, None)
+        query = self._reading.query(f"{self._wanted} AND {where}", {"slot": self._axis.slot, "age": "age(xmin)"})
+        with self._reading.select(query, self._since, "c_slot", self._note) as select:
+            yield Batch(select, None if slots is None else tuple(slots))
+
+    def _note(self, batch: pa.RecordBatch) -> None:
+        if not batch.num_rows:
+            return
+        slots, index, counts = np.unique(np.from_dlpack(batch["c_slot"]), return_inverse=True, return_counts=True)
+        ages = np.bincount(index, np.from_dlpack(batch["c_age"])).astype(np.int64)
+        for slot, rows, age in zip(slots.tolist(), counts.tolist(), ages.tolist(), strict=True):
+            before, more = self._digests.get(slot, (0, 0)), self._digest(rows, age)
+            self._digests[slot] = before[0] + more[0], (before[1] + more[1]) % _XIDS

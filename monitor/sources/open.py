@@ -1,0 +1,22 @@
+"""Chooses the feeds for a model."""
+
+from monitor.config.root import Config
+from monitor.sources.connections import Connections
+from monitor.sources.feed import Feed
+from monitor.sources.files.feed import FileFeed
+from monitor.sources.projection import Projection, Side
+
+
+def open_feeds(name: str, config: Config, connections: Connections) -> tuple[Feed, Feed | None]:
+    """The model's predictions, and its labels unless they sit on the prediction rows. Reads nothing yet."""
+    model = config.models[name]
+
+    def feed(side: Side) -> Feed:
+        projection = Projection(name, model, side)
+        if projection.rows.path is not None:
+            return FileFeed(projection, projection.rows.path)
+        from monitor.sources.databases.feed import DatabaseFeed
+
+        return DatabaseFeed(projection, connections, config.interval_of(name))
+
+    return feed("predictions"), None if model.labels.inline else feed("labels")

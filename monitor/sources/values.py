@@ -1,0 +1,91 @@
+"""DuckDB expressions that read a column, whatever its type, as canonical text or as a number.
+
+Each tries a cheap test first, so that clean values never meet a regular expression.
+"""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from monitor import sql
+
+Origin = Literal["typed", "comma-separated", "otherwise separated"]
+
+MISSING_WORDS = ("", "-", "na", "n/a", "#n/a", "<na>", "nan", "nat", "null", "none", "\\n")
+_SPACES = sql.text(" \t\r\n\u00a0\u202f\u200b\ufeff")
+_INTEGERS = ("TINYINT", "SMALLINT", "INTEGER", "BIGINT", "HUGEINT")
+
+
+@dataclass(frozen=True)
+class Column:
+    sql: str
+    type: str = "VARCHAR"
+    origin: Origin = "typed"
+
+    @property
+    def is_integer(self) -> bool:
+        return self.type.removeprefix("U") in _INTEGERS
+
+    @property
+    def is_number(self) -> bool:
+        return self.is_integer or self.type in ("FLOAT", "DOUBLE") or self.type.startswith("DECIMAL")
+
+    @property
+    def as_text(self) -> str:
+        return self.sql if self.type == "VARCHAR" else f"CAST({self.sql} AS VARCHAR)"
+
+
+def trimmed(text: str) -> str:
+    return f"trim({text}, {_SPACES})"
+
+
+def is_missing(column: Column, words: tuple[str, ...] = MISSING_WORDS) -> str:
+    """Whether the value is one of the ways in which programs write "nothing here"."""
+    return f"({column.sql} IS NULL OR lower({trimmed(column.as_text)}) IN ({', '.join(map(sql.text, words))}))"
+
+
+def canonical(column: Column) -> str:
+    value, text = column.sql, column.as_text
+    if column.is_integer or column.type in ("BOOLEAN", "UUID", "DATE"):
+        return text
+    if column.type in ("FLOAT", "DOUBLE"):
+        whole = f"CAST(TRY_CAST({value} AS HUGEINT) AS VARCHAR)"
+        return f"CASE WHEN isnan({value}) THEN NULL WHEN {value} = trunc({value}) THEN {whole} ELSE {text} END"
+    marks, zeros = (" .", r"\.0+") if column.origin == "typed" else (" .,", r"\.0+|,00?")
+    unmarked = " AND ".join(f"NOT contains({text}, '{mark}')" for mark in marks)
+    clean = f"{text} >= '!' AND strlen({text}) = length({text}) AND {unmarked} AND {text}[-1] > ' '"
+    tidied = rf"regexp_replace(nfc_normalize({trimmed(text)}), '^(0|-?[1-9]\d*)(?:{zeros})$', '\1')"
+    return f"CASE WHEN {clean} THEN {text} ELSE nullif({tidied}, '') END"
+
+
+def number(column: Column) -> str:
+    """A DOUBLE that may not be finite."""
+    if column.is_integer or column.type in ("DOUBLE", "BOOLEAN"):
+        return f"CAST({column.sql} AS DOUBLE)"
+    # By way of text, a 32-bit or decimal 0.7 becomes the 0.7 that a threshold is.
+    parsed = f"TRY_CAST({column.as_text} AS DOUBLE)"
+    if column.type == "FLOAT":
+        rounded = [f"round(CAST({column.sql} AS DOUBLE), {digits})" for digits in (7, 8, 9)]
+        shortcuts = " ".join(f"WHEN CAST({short} AS FLOAT) = {column.sql} THEN {short}" for short in rounded)
+        return f"CASE WHEN abs({column.sql}) > 1 THEN {parsed} {shortcuts} ELSE {parsed} END"
+    return parsed if column.is_number else f"coalesce({parsed}, {_formatted_number(column)})"
+
+
+def _formatted_number(column: Column) -> str:
+    """A number with a decimal comma, grouped thousands or a percent sign."""
+    dropped = sql.text("\u2212 \t\u00a0\u202f'\u2019")
+    text = f"replace(translate({column.as_text}, {dropped}, '-'), '%', 'e-2')"
+    with_point = f"TRY_CAST(replace({column.as_text}, ',', '.') AS DOUBLE)"
+    # 1,234 is a thousand or nearly one. Only a file that avoids the comma as its separator says which.
+    ambiguous = rf"regexp_full_match({text}, '[-+]?[1-9]\d{{0,2}},\d{{3}}')"
+    grouped = rf"""TRY_CAST(CASE
+        WHEN {"false" if column.origin == "otherwise separated" else ambiguous} THEN NULL
+        WHEN regexp_full_match({text}, '[-+]?(\d*|\d{{1,3}}(\.\d{{3}})+),\d+([eE][-+]?\d+)?')
+            THEN replace(replace({text}, '.', ''), ',', '.')
+        WHEN regexp_full_match({text}, '[-+]?\d{{1,3}}(,\d{{3}})+(\.\d+)?') THEN replace({text}, ',', '')
+        ELSE {text} END AS DOUBLE)"""
+    return f"coalesce({with_point}, {grouped})" if column.origin == "otherwise separated" else grouped
+
+
+def is_rounded_id(column: Column) -> str:
+    """Spreadsheets save long numbers as 1.23457E+15, which would make different ids one."""
+    return rf"CASE WHEN contains({column.sql}, 'E+') THEN regexp_full_match({column.sql}, '\d[.,]\d+E\+\d+') END"
