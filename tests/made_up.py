@@ -4,7 +4,7 @@ import math
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 
-from monitor.alerts.records import BREACHED, Alert, Key
+from monitor.alerts.records import BREACHED, Alert, Key, Transition
 from monitor.config.model import Model
 from monitor.results import (
     Advice,
@@ -20,7 +20,7 @@ from monitor.results import (
     SweepPoint,
     Verdict,
 )
-from monitor.snapshot import Durations, ModelView, ReceiverView, Snapshot
+from monitor.snapshot import Durations, ModelView, Point, ReceiverView, Snapshot
 
 AT = datetime(2026, 3, 10, 12, tzinfo=UTC)
 WAIT = timedelta(hours=3)
@@ -132,3 +132,26 @@ def view(evaluation, /, **fields):
 def snapshot(*views, **fields):
     receivers = {"oncall": ReceiverView("oncall", "pagerduty", AT - timedelta(hours=5), deliveries=3)}
     return replace(Snapshot({each.name: each for each in views}, receivers, reloaded_at=AT, leader=True), **fields)
+
+
+class History:
+    """A day in which each overall target slid to where it is now, and the alerts that are firing fired."""
+
+    def __init__(self, snapshot):
+        self.models = snapshot.models
+
+    def log(self, model=None, limit=50):
+        alerts = [alert for each in self.models.values() if model in (None, each.name) for alert in each.alerts]
+        return [Transition(alert.fired_at, "firing", alert, alert.summary) for alert in alerts][:limit]
+
+    def series(self, model):
+        verdicts = self.models[model].evaluation.verdicts if self.models[model].evaluation else ()
+        overall = [each for each in verdicts if not each.subject.segment and each.measurement.value]
+        return {each.subject.target: [self._point(each, step) for step in range(-288, 1)] for each in overall}
+
+    @staticmethod
+    def _point(verdict, step):
+        fall = max(0.93 - verdict.measurement.value, 0) * min(-step / 100, 1)
+        value = verdict.measurement.value + fall + 0.003 * math.sin(step / 9)
+        status = "met" if value >= verdict.limit else "breached"
+        return Point(AT + step * timedelta(minutes=5), value, value - 0.02, value + 0.02, status)

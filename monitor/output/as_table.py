@@ -44,7 +44,7 @@ def _model_blocks(evaluation: Evaluation, limit: int | None) -> Iterator[Rendera
         headline = [measured.pop(metric) for metric in figures.headline_metrics(evaluation)]
         yield _headline_table(evaluation.at, [each for windows in headline for each in windows.values()])
         if measured:
-            yield _other_metrics_table(measured)
+            yield _other_metrics_table(measured, figures.windows(evaluation))
     if confusion := figures.confusion_in(evaluation, window):
         yield _confusion_table(confusion, limit)
     for breakdown in figures.breakdowns(evaluation, window):
@@ -70,8 +70,7 @@ def _headline_table(at: datetime, measurements: list[Measurement]) -> Renderable
     return table(headings[:width], [row[:width] for row in rows], names=2)
 
 
-def _other_metrics_table(measured: dict[str, dict[str, Measurement]]) -> RenderableType:
-    windows = list(dict.fromkeys(window for by_window in measured.values() for window in by_window))
+def _other_metrics_table(measured: dict[str, dict[str, Measurement]], windows: list[str]) -> RenderableType:
     rows = [[metric, *(_value(by_window.get(window)) for window in windows)] for metric, by_window in measured.items()]
     return table(["Other metrics", *windows], rows)
 

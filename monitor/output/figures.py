@@ -8,6 +8,7 @@ from typing import NamedTuple, get_args
 
 from monitor.catalog import METRICS
 from monitor.results import FOLDED_SEGMENT_VALUES, Confusion, Evaluation, Measurement, Status, Verdict
+from monitor.times import parse_duration
 
 STATUSES: tuple[Status, ...] = get_args(Status)  # worst first
 _HEADLINE = ("precision", "recall", "accuracy", "rmse", "mae", "r2", "coverage")
@@ -59,6 +60,11 @@ def count_statuses(verdicts: Iterable[Verdict]) -> dict[Status, int]:
 
 def overall(evaluation: Evaluation) -> list[Measurement]:
     return [each for each in evaluation.measurements if each.segment is None and each.of_class is None]
+
+
+def windows(evaluation: Evaluation) -> list[str]:
+    """Shortest first."""
+    return sorted(dict.fromkeys(each.window for each in overall(evaluation)), key=parse_duration)
 
 
 def by_metric(evaluation: Evaluation) -> dict[str, dict[str, Measurement]]:
@@ -121,6 +127,13 @@ def _strength(figure: Measurement | None) -> float:
 
 def confusion_in(evaluation: Evaluation, window: str | None) -> Confusion | None:
     return next((each for each in evaluation.confusions if each.window == window and any(each.cells.values())), None)
+
+
+def label_totals(confusion: Confusion) -> dict[str, float]:
+    totals = dict.fromkeys(confusion.classes, 0.0)
+    for (_, label), rows in confusion.cells.items():
+        totals[label] += rows
+    return totals
 
 
 def commonest_mistakes(confusion: Confusion, limit: int) -> list[tuple[tuple[str, str], float]]:

@@ -1,0 +1,46 @@
+"""What the threshold explorer shows at each stop of its slider, spelled here so that the script only swaps text."""
+
+from typing import NamedTuple
+
+from monitor.output import words
+from monitor.results import Band, Evaluation, SweepPoint, Verdict
+from monitor.web.plots import overall_limits, sweep, threshold_axis
+
+_TILES = ("precision", "recall", "accuracy", "coverage", "flagged_per_day")
+_CELLS = ("true_positives", "false_positives", "false_negatives", "true_negatives")
+
+
+class Explorer(NamedTuple):
+    tiles: list[str]
+    has_matrix: bool
+    stops: list[dict[str, str]]  # text by the name of the slot that it fills
+    start: int
+    jumps: dict[str, int]  # the stops that have a button
+
+
+def explorer(evaluation: Evaluation) -> Explorer | None:
+    advice = evaluation.advice
+    if advice is None or len(points := sweep(advice)) < 2:
+        return None
+    defined = {metric for point in points for metric, band in point.figures.items() if band.value is not None}
+    limits = {metric: overall_limits(evaluation, metric) for metric in _TILES if metric in defined}
+    axis, places = threshold_axis(points), {point.threshold: place for place, point in enumerate(points)}
+    named = {"Live": advice.live, "Advised": advice.recommended}
+    jumps = {name: places[point.threshold] for name, point in named.items() if point and point.threshold in places}
+    stops = [_stop(point, limits) | {"cursor": f"{axis.place(point.threshold)}%"} for point in points]
+    return Explorer(list(limits), not defined.isdisjoint(_CELLS), stops, jumps.get("Live", len(stops) // 2), jumps)
+
+
+def _stop(point: SweepPoint, limits: dict[str, list[Verdict]]) -> dict[str, str]:
+    values = {metric: point.figures.get(metric, Band(None, None, None)).value for metric in (*limits, *_CELLS)}
+    stop = {metric: words.figure(value, metric) for metric, value in values.items()}
+    for metric, verdicts in limits.items():
+        stop[f"{metric}_target"] = _standing(values[metric], verdicts)
+    return stop | {"threshold": f"{point.threshold:.6g}"}
+
+
+def _standing(value: float | None, verdicts: list[Verdict]) -> str:
+    if value is None or not verdicts:
+        return ""
+    missed = [each for each in verdicts if (value < each.limit if each.bound == "min" else value > each.limit)]
+    return f"\N{BALLOT X} needs {words.limit(missed[0])}" if missed else f"\N{CHECK MARK} {words.limit(verdicts[0])}"
