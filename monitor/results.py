@@ -63,6 +63,7 @@ class Verdict:
     recovering: bool = False  # still breached, but the latest rows meet the target
     lingering: bool = False  # past the limit for so long that it deserves ModelTargetAtRisk
     model_failed: bool = False  # unknown because the scores went missing or the flags stopped
+    cleared: bool = False  # unknown, but the labels that proved a firing breach no longer do: it resolves
     idle: bool = False  # unknown only because the window has no rows, as on a quiet night
     can_page: bool = True  # False when too few rows get labels for any drop to reach significance
     advice: str | None = None  # the threshold that would meet the policy, as a sentence

@@ -1,12 +1,15 @@
 """Options that several commands share."""
 
+from collections.abc import Callable
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import click
 
 from monitor.times import parse_duration
+
+Command = TypeVar("Command", bound=Callable[..., Any])
 
 
 def time(text: str | datetime) -> datetime:
@@ -38,5 +41,5 @@ at = click.option(
 )
 
 
-def output_format(*formats: str) -> Any:
+def output_format(*formats: str) -> Callable[[Command], Command]:
     return click.option("--format", "output_format", type=click.Choice(formats), default=formats[0], show_default=True)

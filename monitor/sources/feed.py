@@ -2,7 +2,7 @@
 
 A feed hands over DuckDB SELECTs with these columns, in any order. Those that do not apply to the model are left out.
 
-    part       BIGINT   the file that the row came from; 0 in a database
+    part       BIGINT   the file or stretch of a table that the row came from
     id         VARCHAR  canonical; several columns joined into one. Absent when inline labels need none and none exists
     t          BIGINT   predictions: when the row was scored, in microseconds
     score      DOUBLE   finite or NULL; with `probabilities`, the largest

@@ -1,0 +1,165 @@
+"""From counted rows to an Evaluation. `run`, `check` and `backtest` all come through here, and it does no other I/O."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from monitor.catalog import METRICS
+from monitor.config.model import Model
+from monitor.labels.rhythm import unusual_silence
+from monitor.ledger.survey import Inventory
+from monitor.measuring import confusion, measure
+from monitor.policy.verdicts import judge
+from monitor.results import Evaluation, Measurement, Standing
+from monitor.scene import Scene, length_of
+from monitor.tally.counter import Counter
+from monitor.tally.sheets import YES, Reading, Strata
+from monitor.tally.tally import Tally
+from monitor.times import DAY, WEEK, micros, moment, rfc3339, spoken_duration, spoken_time
+
+Cuts = tuple[float | None, float | None]  # the threshold and negative_below, where they are one number for all rows
+
+
+def history_needed(model: Model, wait: int) -> int:
+    """How far back rows are read, when labels take `wait`."""
+    if model.history:
+        return micros(model.history)
+    wait = wait if model.labels.maturity is None else micros(model.labels.maturity)
+    days = -(-(max(map(length_of, model.all_windows), default=0) + 2 * wait + 2 * WEEK) // DAY)
+    return max(30, days) * DAY
+
+
+class Assessor:
+    def __init__(self, name: str, model: Model, counter: Counter) -> None:
+        self.name, self.model = name, model
+        self.tally = Tally(counter)
+        self._strata: tuple[Strata, int, Cuts, int] | None = None  # with when, under which cuts and at which version
+        self._labelled: int | None = None
+        self._arrivals: list[tuple[int, int]] = []  # when labels without a time were seen to come, and how many
+
+    def scene(self, inventory: Inventory, cuts: Cuts, at: int, since: int, breakdowns: tuple[str, ...]) -> Scene:
+        counter = self.tally.counter
+        self.tally.advance(Reading(self.model, inventory.vocabulary, counter.dialect, *cuts), at, since)
+        self._note_arrivals(inventory.rows.get("labelled"), at, since)
+        strata, learned = None, at
+        if self._strata and self._strata[2:] == (cuts, counter.version - 1) and abs(at - self._strata[1]) < DAY:
+            strata, learned = self._strata[:2]
+        scene = Scene(self.tally, inventory.oldest, breakdowns, strata, self._seen_silence)
+        self._strata = scene.strata, learned, cuts, counter.version
+        return scene
+
+    def alerting(self, scene: Scene, standing: Standing) -> Evaluation:
+        """Just what alerts depend on."""
+        return Evaluation(
+            self.name,
+            moment(scene.at),
+            (),
+            tuple(judge(scene, standing)),
+            scene.reading.cut,
+            scene.reading.low_cut,
+            data_missing=_data_missing(scene),
+            labels_stalled=_labels_stalled(scene),
+        )
+
+    def evaluation(self, scene: Scene, inventory: Inventory, standing: Standing) -> Evaluation:
+        measured = tuple(measurements(scene))
+        longest = max(scene.lengths, key=scene.lengths.__getitem__, default=None)
+        calibrated = longest and "brier" in self.model.metrics and scene.trusted(longest, "brier")
+        return replace(
+            self.alerting(scene, standing),
+            measurements=measured,
+            checked_at=None if inventory.checked is None else moment(inventory.checked),
+            newest_prediction=None if inventory.newest is None else moment(inventory.newest),
+            rows=inventory.rows,
+            left_out=inventory.left_out,
+            habits=scene.habits.report(scene.timeline, scene.reading),
+            confusions=tuple(filter(None, (confusion(scene, window) for window in scene.lengths))),
+            calibration=calibrated.probabilities.bins()
+            if calibrated and not calibrated.outcomes.blind[-1, :3].any()
+            else (),
+            reference=self.model.reference,
+            notes=(*inventory.notes, *_staleness(scene, inventory), *_easy_accuracy(scene, measured)),
+        )
+
+    def _note_arrivals(self, labelled: int | None, at: int, since: int) -> None:
+        if self.model.labels.time or labelled is None:
+            return
+        if self._labelled is not None and labelled > self._labelled:
+            self._arrivals.append((at, labelled - self._labelled))
+        if self._arrivals and self._arrivals[0][0] < since - DAY:
+            self._arrivals = [arrival for arrival in self._arrivals if arrival[0] > since]
+        self._labelled = labelled
+
+    def _seen_silence(self, width: int) -> int:
+        if not self._arrivals or self.tally.at - self._arrivals[-1][0] < 4 * width:
+            return 0
+        times, counts = np.array(self._arrivals).T
+        ages = np.maximum(self.tally.at - times, 0) // width
+        return unusual_silence(np.bincount(ages, counts)[::-1], width) * width
+
+
+def measurements(scene: Scene) -> Iterator[Measurement]:
+    model = scene.model
+    classed = {target.by for target in model.targets if target.of_class} | {None}
+    for window in sorted(scene.lengths, key=scene.lengths.__getitem__):
+        for by in (None, *scene.breakdowns):
+            for metric in model.metrics:
+                yield from measure(scene, window, metric, by)
+            for metric in model.metrics if model.task == "multiclass" and by in classed else ():
+                if METRICS[metric].per_class:
+                    yield from measure(scene, window, metric, by, per_class=True)
+
+
+def _data_missing(scene: Scene) -> str | None:
+    timeline = scene.timeline
+    silence = unusual_silence(timeline.rows.sum(axis=0), timeline.width)
+    if not silence:
+        return None
+    since = timeline.end_of(timeline.length - silence)
+    return (
+        f"No prediction has come for {spoken_duration(scene.at - since)}, since {spoken_time(moment(since))}."
+        " This model is not usually so quiet at this time."
+    )
+
+
+def _labels_stalled(scene: Scene) -> str | None:
+    habits, timeline = scene.habits, scene.timeline
+    waiting = slice(timeline.upto(scene.at - habits.wait()), None)
+    if not habits.stalled_for or (timeline.rows[:, waiting] == timeline.labelled[:, waiting]).all():
+        return None
+    kind = "label"
+    if len(habits.stalled_truths) == 1 and scene.model.task != "regression" and not scene.model.labels.constant:
+        kinds = ("negative label", "positive label") if scene.model.task == "binary" else ("correction", "confirmation")
+        kind = kinds[habits.stalled_truths[0] == YES]
+    return (
+        f"No {kind} has come for {spoken_duration(habits.stalled_for)}, since"
+        f" {spoken_time(moment(scene.at - habits.stalled_for))}, which is out of their usual rhythm."
+        " The figures stay where labels last settled, and rows without a label count as correct."
+    )
+
+
+def _staleness(scene: Scene, inventory: Inventory) -> Iterator[str]:
+    shortest = min((scene.lengths[target.window] for target in scene.model.targets), default=scene.longest)
+    if inventory.newest is not None and inventory.newest <= scene.at - max(shortest, min(DAY, scene.longest)):
+        whole_second = -(-inventory.newest // 10**6) * 10**6
+        yield (
+            f"The newest prediction is {spoken_duration(scene.at - inventory.newest)} old. To see the model as it was"
+            f" then, use --at {rfc3339(moment(whole_second + scene.wait('accuracy')))}"
+        )
+
+
+def _easy_accuracy(scene: Scene, measured: tuple[Measurement, ...]) -> Iterator[str]:
+    overall = {(each.window, each.metric): each.value for each in measured if not each.segment and not each.of_class}
+    spell = METRICS["accuracy"].spell
+    for window in sorted(scene.lengths, key=scene.lengths.__getitem__, reverse=True):
+        accuracy, baseline = overall.get((window, "accuracy")), overall.get((window, "baseline_accuracy"))
+        if accuracy is None or baseline is None:
+            continue
+        guess = f"always guessing the commonest class, whose baseline accuracy over {window} is {spell(baseline)}"
+        if accuracy <= baseline:
+            yield f"Accuracy ({spell(accuracy)}) is no better than {guess}."
+        for target in scene.model.targets:
+            if target.metric == "accuracy" and target.bound == "min" and target.limit <= baseline:
+                yield f"The target {target.name} ({spell(target.limit)}) would be met by {guess}."
+        return

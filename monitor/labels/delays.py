@@ -1,0 +1,108 @@
+"""How long labels take: from their own times where they have them, else from how the labelled share rises with age."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from monitor.tally.counter import Array
+from monitor.tally.sheets import CALLS, DELAY_BINS, NO, YES, delay_of_bin
+from monitor.tally.table import Table
+from monitor.tally.timeline import Timeline
+
+_DELAYS = delay_of_bin(np.arange(DELAY_BINS))
+_SHORTEST_DELAYS = delay_of_bin(np.arange(DELAY_BINS) - 1)
+
+
+@dataclass(frozen=True, eq=False)
+class Pace:
+    """The labels of one class, for one decision."""
+
+    calls: tuple[int, ...]  # the rows that could have got them
+    truth: int
+    label: int
+    counts: Array  # by delay bin
+    arrived: Array  # by delay bin: how many labels a row has got by that age, on average
+
+    @cached_property
+    def labels(self) -> int:
+        return int(self.counts.sum())
+
+    @cached_property
+    def wait(self) -> int:
+        """The 99th percentile, unless that rests on one or two stragglers."""
+        percentile = int(np.searchsorted(self.arrived, 0.99 * self.arrived[-1]))
+        if self.labels >= 20:
+            percentile = min(percentile, int(np.searchsorted(np.cumsum(self.counts), self.labels - 2)))
+        return int(_DELAYS[percentile])
+
+    def by_age(self, ages: Array) -> Array:
+        return self.arrived[np.searchsorted(_DELAYS, ages, "right") - 1]
+
+
+def learn_paces(delays: Table, timeline: Timeline, binary: bool, regression: bool, silent: Array) -> list[Pace]:
+    """Recent rows have had no time to show a long delay, so each delay is counted against the rows old enough for it.
+
+    `silent` is by truth: for how long such labels have been stalled, which is no part of their usual pace.
+    """
+    columns = delays.columns
+    kinds, slots = np.unique(delays.cells // DELAY_BINS, return_inverse=True)
+    counts = np.zeros((len(kinds), DELAY_BINS))
+    counts[slots, columns["delay"]] = columns["n"]
+    firsts = np.searchsorted(slots, np.arange(len(kinds)))
+    exposures: dict[tuple[tuple[int, ...], int], Array] = {}
+    paces = []
+    for own, side, label in zip(
+        counts, columns["side"][firsts].tolist(), columns["label"][firsts].tolist(), strict=True
+    ):
+        calls, truth = ((side,), label) if binary else (tuple(range(CALLS)), YES if regression else side)
+        key = calls, int(silent[truth])
+        if key not in exposures:
+            older = np.cumsum(timeline.rows[list(calls)].sum(axis=0))
+            newest = (timeline.at - key[1] - timeline.start - _SHORTEST_DELAYS) // timeline.width
+            exposures[key] = np.maximum(older.take(newest.astype(np.int64), mode="clip"), max(older[-1] / 50, 1))
+        paces.append(Pace(calls, truth, label, own, np.cumsum(own / exposures[key])))
+    return paces
+
+
+def wait_from_shares(timeline: Timeline, call: int) -> int:
+    """The age beyond which the labelled share stops rising; zero unless it clearly rises."""
+    steps = np.unique(np.floor(2 ** np.arange(0, np.log2(timeline.length) + 0.25, 0.25)).astype(np.int64) - 1)
+    steps = steps[steps < timeline.length]
+    rows, labelled = (np.add.reduceat(each[call, ::-1], steps) for each in (timeline.rows, timeline.labelled))
+    ends = np.append(steps[1:], timeline.length) * timeline.width
+    rows, labelled, ends = rows[rows > 0], labelled[rows > 0], ends[rows > 0]
+    if len(rows) < 2 or not labelled.any():
+        return 0
+    rarer = min(timeline.plain[call, NO].sum(), timeline.plain[call, YES].sum()) / labelled.sum()
+    younger_rows, younger = np.cumsum(rows)[:-1], np.cumsum(labelled)[:-1]
+    older_rows, older = rows.sum() - younger_rows, labelled.sum() - younger
+    rows, labelled, plateau = rows[:-1], labelled[:-1], older / older_rows
+    # The missing labels may all be of the rarer class, so it sets how small a shortfall still matters.
+    short = labelled / rows < plateau * (1 - max(rarer, 0.05) / 100)
+    short &= (labelled == 0) | (shortfall(labelled, rows, older, older_rows) > 12)
+    short &= shortfall(younger, younger_rows, older, older_rows) > 16
+    # A gap in the past, with better labelled rows after it, is not a wait.
+    short &= shortfall(labelled, rows, younger - labelled, younger_rows - rows) < 12
+    if not short.any():
+        return 0
+    last = int(np.flatnonzero(short)[-1])
+    wait = float(ends[last])
+    if plateau[last] < 0.97:
+        # In a sample the tail of the rise is lost in noise. The more gradual the rise, the longer that tail.
+        half = ends[np.argmax(np.append(labelled / rows, 1) >= plateau[last] / 2)]
+        wait *= min(max(wait / half, 1) ** 0.5, 2)
+    return int(wait)
+
+
+def shortfall(hits: Array, rows: Array, other_hits: Array, other_rows: Array) -> Array:
+    """The G statistic for the first share being lower than the other; zero where it is not lower."""
+
+    def likelihood(hits: Array, rows: Array) -> Array:
+        misses, whole = rows - hits, np.maximum(rows, 1)
+        logs: Array = hits * np.log(np.maximum(hits, 1) / whole) + misses * np.log(np.maximum(misses, 1) / whole)
+        return logs
+
+    apart = likelihood(hits, rows) + likelihood(other_hits, other_rows)
+    together = likelihood(hits + other_hits, rows + other_rows)
+    return np.where(hits * other_rows < other_hits * rows, 2 * (apart - together), 0)

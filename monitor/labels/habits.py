@@ -1,0 +1,152 @@
+"""What a model's labels are like: how long they take, which rows get one, and whether they have stalled."""
+
+from dataclasses import dataclass
+from datetime import timedelta
+from typing import Literal
+
+import numpy as np
+
+from monitor.labels.delays import Pace, learn_paces, wait_from_shares
+from monitor.labels.rhythm import unusual_silence
+from monitor.metrics.outcomes import NEARLY_ALL
+from monitor.results import LabelHabit
+from monitor.tally.counter import Array
+from monitor.tally.sheets import ABSTAINED, CALLS, FLAGGED, NO, PASSED, YES, Reading
+from monitor.tally.tally import Tally
+from monitor.tally.timeline import Timeline, summed_back
+from monitor.times import DAY, micros
+
+Basis = Literal["declared", "label times", "labelled share", "still growing"]
+SCORED_CALLS = (PASSED, FLAGGED, ABSTAINED)
+_ENOUGH_LABELS = 10
+
+
+@dataclass(frozen=True, eq=False)
+class Habits:
+    waits: dict[int, int]  # by call, as usual
+    bases: dict[int, Basis]
+    paces: list[Pace]
+    stalled_for: int
+    stalled_truths: tuple[int, ...]
+    one_sided: dict[int, int]  # the calls that only ever get one kind of label, and which
+
+    def wait(self, calls: tuple[int, ...] | list[int] = SCORED_CALLS) -> int:
+        """Until the rows of those calls have settled. Nothing settles during a stall."""
+        return max(self.waits[call] for call in calls) + self.stalled_for if calls else 0
+
+    def report(self, timeline: Timeline, reading: Reading) -> tuple[LabelHabit, ...]:
+        names = {FLAGGED: "positive", PASSED: "negative"} if reading.model.task == "binary" else {FLAGGED: "answered"}
+        habits = []
+        for call, name in names.items():
+            by_label: dict[str, timedelta] = {}
+            for pace in self.paces if reading.model.task != "regression" else ():
+                if call in pace.calls:
+                    label = reading.vocabulary.classes[pace.label]
+                    by_label[label] = max(timedelta(microseconds=pace.wait), by_label.get(label, timedelta()))
+            settled = slice(timeline.upto(timeline.at - self.wait([call])))
+            rows = float(timeline.rows[call, settled].sum())
+            share = float(timeline.labelled[call, settled].sum()) / rows if rows else None
+            habits.append(LabelHabit(name, timedelta(microseconds=self.waits[call]), self.bases[call], by_label, share))
+        return tuple(habits)
+
+
+def learn_habits(tally: Tally, timeline: Timeline, seen_silence: int) -> Habits:
+    """`seen_silence` is for labels without a time: for how long the daemon has seen them stalled."""
+    labels, paces = tally.reading.model.labels, []
+    stalled_for, stalled_truths = seen_silence, (NO, YES) if seen_silence else ()
+    if labels.time:
+        paces, stalled_for, stalled_truths = _dated(tally, timeline)
+    waits: dict[int, int] = {}
+    bases: dict[int, Basis] = {}
+    for call in SCORED_CALLS:
+        if labels.maturity is not None:
+            waits[call], bases[call] = micros(labels.maturity), "declared"
+        else:
+            waits[call], bases[call] = _learned_wait(timeline, call, paces, labels.default is not None)
+            if not paces:  # a stall looks like a longer wait, and must not be counted twice
+                waits[call] = max(0, waits[call] - stalled_for)
+    one_sided = {}
+    if tally.reading.model.task != "regression" and labels.default is None:
+        sides = {call: _only_truth(timeline, call, waits[call] + stalled_for) for call in SCORED_CALLS}
+        one_sided = {call: truth for call, truth in sides.items() if truth is not None}
+    return Habits(waits, bases, paces, stalled_for, stalled_truths, one_sided)
+
+
+def _dated(tally: Tally, timeline: Timeline) -> tuple[list[Pace], int, tuple[int, ...]]:
+    task, arrivals = tally.reading.model.task, tally.arrivals(timeline)
+    everything = unusual_silence(arrivals.sum(axis=0), timeline.width)
+    silent = np.array([max(unusual_silence(series, timeline.width), everything) for series in arrivals])
+    silent *= timeline.width
+    delays = tally.table(tally.reading.delays(), timeline.start, timeline.at)
+    paces = learn_paces(delays, timeline, task == "binary", task == "regression", silent)
+    stalled = tuple(truth for truth in (NO, YES) if silent[truth] and _owed(timeline, paces, truth, silent[truth]))
+    return paces, int(max((silent[truth] for truth in stalled), default=0)), stalled
+
+
+def _owed(timeline: Timeline, paces: list[Pace], truth: int, silence: int) -> bool:
+    """Whether rows are really waiting. Labels of a class also stop when predictions do, or when the model changes."""
+    longest = max((pace.wait for pace in paces if pace.truth == truth), default=0)
+    recent = slice(timeline.upto(timeline.at - silence - longest), None)
+    owed = -timeline.plain[:, [NO, YES], recent].sum(axis=(0, 2))
+    for pace in paces:
+        owed[pace.truth] += (timeline.rows[list(pace.calls), recent] * pace.by_age(timeline.ages[recent])).sum()
+    return bool(owed[truth] >= _ENOUGH_LABELS and owed.sum() >= owed[truth] / 2)
+
+
+def _learned_wait(timeline: Timeline, call: int, paces: list[Pace], defaults: bool) -> tuple[int, Basis]:
+    basis: Basis = "label times" if paces else "labelled share"
+    rows = timeline.rows[call]
+    if not rows.any():
+        return 0, basis
+    own = [pace for pace in paces if call in pace.calls]
+    wait = max((pace.wait for pace in own), default=0) if paces else wait_from_shares(timeline, call)
+    oldest = int(np.argmax(rows > 0))
+    history = timeline.at - timeline.end_of(oldest)
+    labels = timeline.labelled[call].sum()
+    if labels < _ENOUGH_LABELS:
+        # The default label must not be given out merely because the first real ones are not due yet.
+        growing = bool(paces) and defaults and rows.sum() >= 1000
+    else:
+        first = slice(oldest, oldest + (timeline.length - oldest) // 4 + 1)
+        growing = wait >= 0.7 * history and timeline.labelled[call, first].sum() < 0.97 * rows[first].sum()
+        growing &= np.count_nonzero(rows) > 1  # a single batch shows no trend
+    return (max(wait, history), "still growing") if growing else (wait, basis)
+
+
+def _only_truth(timeline: Timeline, call: int, wait: int) -> int | None:
+    counts = timeline.plain[call, :, : timeline.upto(timeline.at - wait)].sum(axis=-1)
+    labels, rows = counts[NO] + counts[YES], counts.sum()
+    if not labels or labels >= NEARLY_ALL * rows:
+        return None
+    usual = NO if counts[NO] > counts[YES] else YES
+    if counts[usual] == labels and (labels >= _ENOUGH_LABELS or labels < rows / 2):
+        return usual
+    # Reports of mistakes, with a stray label of the other kind, are no sample either.
+    mistakes = usual == (NO if call == FLAGGED else YES)
+    return (
+        usual if mistakes and labels - counts[usual] < min(_ENOUGH_LABELS, labels / 10) and labels < rows / 2 else None
+    )
+
+
+def expected_shares(timeline: Timeline, habits: Habits) -> Array:
+    """By stratum and call: the share of rows that will get a label, or 1 where a random sample cannot be assumed."""
+    shares = np.ones((len(timeline.counts), CALLS))
+    for call in (PASSED, FLAGGED):
+        wait = habits.wait([call])
+        settled = timeline.counts[:, call, :, : timeline.upto(timeline.at - wait)]
+        daily = summed_back(settled, DAY // timeline.width)
+        kinds = daily.sum(axis=(0, 2))
+        days = np.count_nonzero(daily.sum(axis=(0, 1)))
+        long_enough = days >= 7 and daily.shape[-1] * DAY >= habits.waits[call]
+        if call in habits.one_sided or not long_enough or min(kinds[NO], kinds[YES]) < _ENOUGH_LABELS:
+            continue
+        for stratum, counts in enumerate(daily):
+            rows = counts.sum(axis=0)
+            rows, labelled = rows[rows > 0], (counts[NO] + counts[YES])[rows > 0]
+            if labelled.sum() >= _ENOUGH_LABELS:
+                # The best week, not the latest: labels that fall away must not raise the weight of those that remain.
+                week = np.ones(min(7, len(rows)))
+                best = (np.convolve(labelled, week, "valid") / np.convolve(rows, week, "valid")).max()
+                recent = np.sort((labelled / rows)[-14:])
+                shares[stratum, call] = max(best, recent[len(recent) // 2])
+    return np.where(shares >= NEARLY_ALL, 1, shares)

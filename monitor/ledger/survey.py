@@ -1,0 +1,83 @@
+"""Looks over the rows as they were read: which texts they hold, what is left out, and whether they make sense."""
+
+import os.path
+import re
+from collections.abc import Collection, Iterable, Mapping
+from dataclasses import dataclass, field
+
+from monitor.config.model import Model
+from monitor.errors import UserError
+from monitor.ledger.vocabulary import MOST_SEGMENT_VALUES, Vocabulary, samples
+
+MOST_TEXTS = 5000
+
+
+@dataclass(frozen=True)
+class Inventory:
+    vocabulary: Vocabulary
+    oldest: int | None = None  # prediction times
+    newest: int | None = None
+    rows: dict[str, int] = field(default_factory=dict)
+    left_out: dict[str, int] = field(default_factory=dict)
+    notes: list[str] = field(default_factory=list)
+    checked: int | None = None
+
+
+def census_query(relation: str, column: str, condition: str, weight: str = "count(*)") -> str:
+    return (
+        f"SELECT {column} AS spelling, {weight} AS weight FROM {relation} r WHERE {condition} AND {column} IS NOT NULL"
+        f" GROUP BY {column} ORDER BY 2 DESC, 1 LIMIT {MOST_TEXTS}"
+    )
+
+
+def recency_weight(at: int) -> str:
+    """A count that favours recent rows, so that segment values long gone give way to new ones."""
+    return f"sum(1e0 / (1e0 + ({at} - t) / 864e8))"
+
+
+def folding_notes(model: Model, censuses: Iterable[Collection[str]]) -> list[str]:
+    return [
+        f"The segment {column} has more than {MOST_SEGMENT_VALUES} values; the rarer ones are folded into (other)."
+        for column, census in zip(model.segments, censuses, strict=True)
+        if len(census) > MOST_SEGMENT_VALUES
+    ]
+
+
+def refuse_recurring_ids(model: Model, recurring: int, ids: int) -> None:
+    if model.predictions.repeats is None and recurring >= 100 and recurring > ids / 20:
+        raise UserError(
+            f"{recurring:,} of {ids:,} ids recur more than an hour apart, so predictions.id"
+            f" ({', '.join(model.predictions.id)}) seems to name a customer rather than a prediction. Name the columns"
+            " that identify one prediction in `id`, or set predictions.repeats: `latest` keeps each id's latest row,"
+            " `separate` counts every row."
+        )
+
+
+def refuse_unlike_ids(predicted: Iterable[Mapping[str, object]], labelled: Iterable[Mapping[str, object]]) -> None:
+    """For samples of two sides with no id in common. Ids spelt alike are only labels from before launch."""
+    ours, theirs = ([str(row["id"]) for row in side if row.get("id") is not None] for side in (predicted, labelled))
+    if not ours or not theirs:
+        return
+    stems = _stem(ours), _stem(theirs)
+    same_stem = stems[0].startswith(stems[1]) or stems[1].startswith(stems[0])
+    if not same_stem or set(map(_shape, ours)).isdisjoint(map(_shape, theirs)):
+        raise UserError(
+            f"predictions and labels have no id in common, and spell them differently: predictions have"
+            f" {samples(ours[:3])}; labels have {samples(theirs[:3])}. Check predictions.id and labels.id, or spell"
+            " the ids alike in a query."
+        )
+
+
+def _stem(ids: list[str]) -> str:
+    """The word that all the ids start with, such as `order-`."""
+    word = re.match(r"[^\W\d_]{2,}[\W_]", os.path.commonprefix(ids))
+    return word[0] if word else ""
+
+
+def _shape(text: str) -> str:
+    def kind(token: re.Match[str]) -> str:
+        if token[0].isdigit():
+            return "0" if token[0][0] == "0" and len(token[0]) > 1 else "9"
+        return "A" if token[0].isupper() else "a"
+
+    return re.sub(r"[^\W_]+", kind, text)

@@ -1,0 +1,133 @@
+"""Every metric of one span of rows, for each group."""
+
+from collections.abc import Callable
+from functools import cached_property
+
+import numpy as np
+
+from monitor.catalog import METRICS
+from monitor.metrics import curves
+from monitor.metrics.intervals import Figure, Mass, bounded_mean, class_mean, count_of, normal, share_of
+from monitor.metrics.losses import Probabilities, regression_figure
+from monitor.metrics.outcomes import Outcomes, Question
+from monitor.metrics.shares import OUTCOMES, SHARES, cells
+from monitor.tally.counter import Array
+from monitor.tally.histogram import Histogram
+from monitor.tally.sheets import ABSTAINED, FLAGGED, PASSED
+
+FLAGGED_ONLY = frozenset({"precision", "true_positives", "false_positives"})
+_ABSTENTIONS = cells((ABSTAINED,))
+
+
+def calls_judged(metric: str) -> list[int]:
+    """The decisions whose labels a metric needs."""
+    if not METRICS[metric].needs_labels:
+        return []
+    if metric in FLAGGED_ONLY:
+        return [FLAGGED]
+    if metric in ("false_negatives", "true_negatives"):
+        return [PASSED]
+    return [PASSED, FLAGGED, ABSTAINED] if METRICS[metric].needs_scores else [PASSED, FLAGGED]
+
+
+class Figures:
+    def __init__(self, outcomes: Outcomes, histogram: Callable[[], Histogram], days: float, defaulted: bool) -> None:
+        self.outcomes, self.days = outcomes, days
+        self._histogram, self._defaulted = histogram, defaulted
+        self._model = outcomes.reading.model
+
+    def of(self, metric: str, bursts: float, tail: float | None) -> Figure:
+        figure = self._measure(metric, bursts, tail)
+        calls = calls_judged(metric)
+        lacking = self.outcomes.blind[:, calls].any(axis=1)
+        if calls and METRICS[metric].unit != "ratio":  # a count of nothing known is not a count of zero
+            labelled, rows = (each.sum(axis=-1) for each in (self.outcomes.labelled_rows, self.outcomes.rows))
+            lacking |= (labelled[:, calls].sum(axis=1) == 0) & ((rows[:, calls].sum(axis=1) > 0) | ~rows.any(axis=1))
+        return _without(figure, lacking)
+
+    def by_class(self, metric: str, bursts: float, tail: float | None) -> Figure:
+        """By group and class. A class's precision rests on its own labels alone."""
+        figure = _share(metric, self.outcomes.class_questions, bursts, tail)
+        lacking = self.outcomes.blind[:, FLAGGED, None]
+        return _without(figure, lacking & (metric != "precision" or not self.outcomes.strata.families))
+
+    @cached_property
+    def probabilities(self) -> Probabilities:
+        return Probabilities(self.outcomes)
+
+    @cached_property
+    def rankings(self) -> list[curves.Ranking]:
+        outcomes = self.outcomes
+        return [
+            curves.rank(scores, outcomes.strata, weights, self._defaulted)
+            for scores, weights in zip(self._histogram().groups, outcomes.weights, strict=True)
+        ]
+
+    def _measure(self, metric: str, bursts: float, tail: float | None) -> Figure:
+        question = self.outcomes.question
+        if self._model.task == "multiclass" and METRICS[metric].per_class:
+            judged = _share("accuracy", question, bursts, None).n
+            return class_mean(self.by_class(metric, bursts, tail))._replace(n=judged)
+        if metric in SHARES:
+            return _share(metric, question, bursts, tail)
+        if metric in OUTCOMES:
+            return count_of(question.mass(OUTCOMES[metric]), bursts, tail)
+        match metric:
+            case "flagged_per_day":
+                flagged = count_of(question.mass(SHARES["flag_rate"].hits), bursts, tail)
+                daily = Figure(
+                    flagged.value / self.days, flagged.lower / self.days, flagged.upper / self.days, flagged.n
+                )
+                return _without(daily, ~self.outcomes.rows.any(axis=(1, 2)))
+            case "baseline_accuracy":
+                return self._baseline(bursts, tail)
+            case "value_per_day":
+                return self._worth(bursts, tail)
+            case "roc_auc" | "average_precision":
+                area = curves.roc_auc if metric == "roc_auc" else curves.average_precision
+                value, effective = np.array([area(ranking) for ranking in self.rankings]).T
+                judged = self.outcomes.labelled_rows[:, calls_judged(metric)].sum(axis=(1, 2))
+                return bounded_mean(value, effective / bursts, judged, tail)
+            case "brier":
+                return self.probabilities.brier_score(bursts, tail)
+            case "calibration_error":
+                return self.probabilities.calibration_error(bursts, tail)
+        return regression_figure(metric, self.outcomes, tail)
+
+    def _baseline(self, bursts: float, tail: float | None) -> Figure:
+        outcomes = self.outcomes
+        judged = outcomes.answered & outcomes.labelled
+        by_label = outcomes.moments(outcomes.label * judged, judged, max(outcomes.reading.classes, 1))
+        commonest = by_label[:, np.arange(outcomes.groups), by_label[1].argmax(axis=1)]
+        heaviest = outcomes.heaviest[:, [PASSED, FLAGGED]].max(axis=1)
+        rest = np.maximum(by_label.sum(axis=2) - commonest, 0)
+        return share_of(Mass._make([*commonest, heaviest]), Mass._make([*rest, heaviest]), bursts, tail)
+
+    def _worth(self, bursts: float, tail: float | None) -> Figure:
+        assert self._model.costs is not None
+        return worth_per_day(self.outcomes.question, self._model.costs.model_dump(), self.days, bursts, tail)
+
+
+def worth_per_day(
+    question: Question, costs: dict[str, float], days: float, bursts: float, tail: float | None
+) -> Figure:
+    kinds = dict(zip(("tp", "fp", "fn", "tn"), OUTCOMES.values(), strict=True))
+    masses = {kind: question.mass(mask) for kind, mask in kinds.items()}
+    judged = np.sum([mass.rows for mass in masses.values()], axis=0)
+    abstained = question.mass(_ABSTENTIONS)
+    masses["abstain"] = Mass(abstained.rows, abstained.rows, abstained.rows, np.zeros_like(abstained.rows))
+    value = np.sum([costs[kind] * mass.total for kind, mass in masses.items()], axis=0)
+    variance = np.sum([costs[kind] ** 2 * (mass.squares + mass.heaviest**2) for kind, mass in masses.items()], axis=0)
+    return normal(value / days, variance * bursts / days**2, judged, tail)
+
+
+def _share(metric: str, question: Question, bursts: float, tail: float | None) -> Figure:
+    share = SHARES[metric]
+    figure = share_of(question.mass(share.hits), question.mass(share.misses), bursts, tail)
+    if share.doubled:
+        return Figure(share.figure(figure.value), share.figure(figure.lower), share.figure(figure.upper), figure.n)
+    return figure
+
+
+def _without(figure: Figure, lacking: Array) -> Figure:
+    return figure._replace(value=np.where(lacking, np.nan, figure.value)) if lacking.any() else figure

@@ -1,0 +1,99 @@
+"""Values with their confidence limits. Everything works on arrays, with NaN for undefined.
+
+`tail` is the chance left outside each limit; None skips the limits. `bursts` is how many rows count as one.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import betaincinv, gammaincinv, ndtri
+
+from monitor.tally.counter import Array
+
+USUAL_TAIL = 0.025
+
+
+class Mass(NamedTuple):
+    """A set of weighted rows."""
+
+    rows: Array
+    total: Array  # of the weights
+    squares: Array
+    heaviest: Array  # the largest weight that one more such row could have
+
+
+class Figure(NamedTuple):
+    value: Array
+    lower: Array
+    upper: Array
+    n: Array
+    hits: Array | None = None
+
+
+def ratio(part: Array, whole: Array) -> Array:
+    quotient: Array = part / np.where(whole > 0, whole, np.nan)
+    return quotient
+
+
+def _gamma(mass: Mass, bursts: float, one_more: bool) -> tuple[Array, Array]:
+    """Shape and scale of the gamma law that matches a weighted count (Fay and Feuer 1997)."""
+    total, squares = mass.total, mass.squares * bursts
+    if one_more:
+        total, squares = total + mass.heaviest * bursts, squares + (mass.heaviest * bursts) ** 2
+    scale = ratio(squares, total)
+    return total / scale, scale
+
+
+def _lowest_share(hits: Mass, misses: Mass, bursts: float, tail: float) -> Array:
+    (shape, scale), (other_shape, other_scale) = _gamma(hits, bursts, False), _gamma(misses, bursts, True)
+    share = betaincinv(shape, other_shape, tail)
+    return np.where(hits.total > 0, share * scale / (share * scale + (1 - share) * other_scale), 0)
+
+
+def share_of(hits: Mass, misses: Mass, bursts: float, tail: float | None) -> Figure:
+    """With equal weights these are Clopper and Pearson's exact limits."""
+    value = ratio(hits.total, hits.total + misses.total)
+    if tail is None:
+        return Figure(value, value, value, hits.rows + misses.rows, hits.rows)
+    lower, upper = _lowest_share(hits, misses, bursts, tail), 1 - _lowest_share(misses, hits, bursts, tail)
+    return Figure(value, np.minimum(lower, value), np.maximum(upper, value), hits.rows + misses.rows, hits.rows)
+
+
+def count_of(mass: Mass, bursts: float, tail: float | None) -> Figure:
+    if tail is None:
+        return Figure(mass.total, mass.total, mass.total, mass.rows)
+    (shape, scale), (wider_shape, wider_scale) = _gamma(mass, bursts, False), _gamma(mass, bursts, True)
+    lower = np.where(mass.total > 0, gammaincinv(shape, tail) * scale, 0)
+    return Figure(mass.total, lower, gammaincinv(wider_shape, 1 - tail) * wider_scale, mass.rows)
+
+
+def bounded_mean(value: Array, effective_rows: Array, n: Array, tail: float | None) -> Figure:
+    """A figure between 0 and 1 that varies as much as a share of `effective_rows` would."""
+    if tail is None:
+        return Figure(value, value, value, n)
+    hits, misses = value * effective_rows, (1 - value) * effective_rows
+    lower = np.where(hits > 0, betaincinv(hits, misses + 1, tail), value)
+    return Figure(value, lower, np.where(misses > 0, betaincinv(hits + 1, misses, 1 - tail), value), n)
+
+
+def positive_mean(value: Array, variance: Array, n: Array, tail: float | None) -> Figure:
+    """A mean of terms that are never negative, whose estimate has that variance."""
+    if tail is None:
+        return Figure(value, value, value, n)
+    # A few rows say little of their own spread, so they get that of a squared normal error at least.
+    shape = np.fmin(ratio(value**2, variance), np.where(n < 30, n / 2, 1e12))
+    return Figure(value, value * shape / gammaincinv(shape, 1 - tail), value * shape / gammaincinv(shape, tail), n)
+
+
+def normal(value: Array, variance: Array, n: Array, tail: float | None) -> Figure:
+    reach = 0 if tail is None else -ndtri(tail) * np.sqrt(variance)
+    return Figure(value, value - reach, value + reach, n)
+
+
+def class_mean(figure: Figure) -> Figure:
+    """The mean over the last axis, among the classes where the figure is defined."""
+    defined = ~np.isnan(figure.value)
+    classes = defined.sum(axis=-1)
+    value = ratio(np.nansum(figure.value, axis=-1), classes)
+    below, above = (ratio(np.sqrt(np.nansum((limit - figure.value) ** 2, axis=-1)), classes) for limit in figure[1:3])
+    return Figure(value, value - below, value + above, figure.n.sum(axis=-1))

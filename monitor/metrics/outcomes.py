@@ -1,0 +1,114 @@
+"""One window's rows by decision and label, each labelled row weighted to stand for the unlabelled ones like it."""
+
+from collections.abc import Collection
+from functools import cached_property
+
+import numpy as np
+
+from monitor.metrics.intervals import Mass, ratio
+from monitor.tally.counter import Array
+from monitor.tally.sheets import ABSTAINED, CALLS, FLAGGED, NO, PASSED, PENDING, TRUTHS, YES, Reading, Strata
+from monitor.tally.table import Table
+
+NEARLY_ALL = 0.98
+
+
+class Question:
+    """Weighted rows by call and truth, for any leading shape of groups and classes."""
+
+    def __init__(self, moments: Array, heaviest: Array) -> None:
+        self.moments = moments  # rows, weights and squared weights; the last axis is call * TRUTHS + truth
+        self.heaviest = heaviest  # the last axis is the call
+
+    def mass(self, cells: Array) -> Mass:
+        rows, total, squares = self.moments @ cells.ravel()
+        return Mass(rows, total, squares, (self.heaviest * cells.any(axis=1)).max(axis=-1))
+
+
+class Outcomes:
+    """Arrays are by group: each segment value, then all together."""
+
+    def __init__(
+        self, table: Table, reading: Reading, strata: Strata, groups: int, unsampled: Collection[int] | None
+    ) -> None:
+        """`unsampled` holds the calls whose labels do not stand for their other rows. None asks for plain counts."""
+        self.reading, self.strata = reading, strata
+        self.columns = columns = dict(table.columns)
+        self.groups = groups + (groups > 1)
+        if groups > 1:
+            self.columns = columns = {name: np.concatenate([column, column]) for name, column in columns.items()}
+            columns["group"][len(table.cells) :] = groups
+        self.group, self.decision, self.label, self.n = (columns[key] for key in ("group", "decision", "label", "n"))
+        self.answered = self.decision < reading.classes
+        self.call = self.decision
+        if reading.model.task != "binary":
+            self.call = np.where(self.answered, FLAGGED, self.decision - reading.abstained + ABSTAINED)
+        if unsampled is not None and reading.default is not None:
+            default = reading.default if reading.default >= 0 else np.minimum(self.decision, reading.unlabelled)
+            self.label = np.where(self.label == reading.unlabelled, default, self.label)
+        self.labelled = self.label != reading.unlabelled
+        self.stratum = (self.group * CALLS + self.call) * strata.size + columns["stratum"]
+        shape = (self.groups, CALLS, strata.size)
+        self.rows = self.by(self.stratum, self.n, *shape)
+        self.labelled_rows = self.by(self.stratum, self.n * self.labelled, *shape)
+        self.weights, self.blind = np.ones(shape), np.zeros(shape[:2], bool)
+        if unsampled is not None:
+            self._weigh(unsampled)
+        self.weight = np.where(self.labelled, self.weights.ravel()[self.stratum], 1)
+
+    def _weigh(self, unsampled: Collection[int]) -> None:
+        rows, labelled = self.rows.sum(axis=-1), self.labelled_rows.sum(axis=-1)
+        represented = np.where(self.labelled_rows > 0, self.rows, 0).sum(axis=-1)
+        # A stratum left empty by chance is spoken for by its neighbours. One that never gets labels is not.
+        unseen = (rows - represented) / np.maximum(rows, 1)
+        self.blind = (unseen == 1) | ((unseen > 1 - NEARLY_ALL) & (unseen * labelled >= 5))
+        weights = ratio(self.rows, self.labelled_rows) * ratio(rows, represented)[..., None]
+        self.weights = np.where(self.labelled_rows > 0, weights, 1)
+        for call in unsampled:
+            self.blind[:, call] |= labelled[:, call] < NEARLY_ALL * rows[:, call]
+            self.weights[:, call] = 1
+
+    @staticmethod
+    def by(slots: Array, values: Array, *shape: int) -> Array:
+        size = 1
+        for length in shape:
+            size *= length
+        return np.bincount(slots, values, size).reshape(shape)
+
+    @cached_property
+    def heaviest(self) -> Array:
+        """By group and call."""
+        heaviest: Array = self.weights.max(axis=-1)
+        return heaviest
+
+    def moments(self, slots: Array, chosen: Array | None, *shape: int) -> Array:
+        """Rows, weights and squared weights of the chosen entries, by group and slot."""
+        rows = self.n if chosen is None else self.n * chosen
+        weighted = rows * self.weight
+        slots = self.group * int(np.prod(shape)) + slots
+        return np.array(
+            [self.by(slots, each, self.groups, *shape) for each in (rows, weighted, weighted * self.weight)]
+        )
+
+    @cached_property
+    def question(self) -> Question:
+        truth = self.label if self.reading.model.task == "binary" else self.label == self.decision
+        slots = self.call * TRUTHS + np.where(self.labelled, truth, PENDING)
+        return Question(self.moments(slots, None, CALLS * TRUTHS), self.heaviest)
+
+    @cached_property
+    def class_questions(self) -> Question:
+        """For each class against the rest. True negatives are left out: no per-class metric uses them."""
+        classes, judged, right = self.reading.classes, self.answered & self.labelled, self.label == self.decision
+        moments = np.zeros((3, self.groups, classes, CALLS * TRUTHS))
+        for call, truth, of_class, chosen in (
+            (FLAGGED, YES, self.label, right),
+            (FLAGGED, NO, self.decision, ~right),
+            (PASSED, YES, self.label, ~right),
+        ):
+            moments[..., call * TRUTHS + truth] = self.moments(of_class * judged, chosen & judged, classes)
+        heaviest = np.empty((self.groups, classes, CALLS))
+        heaviest[:] = self.heaviest[:, FLAGGED, None, None]
+        by_family = self.weights[:, FLAGGED].reshape(self.groups, -1, self.strata.bands).max(axis=-1)
+        heaviest[..., FLAGGED] = by_family[:, list(self.strata.families or [0] * classes)]
+        return Question(moments, heaviest)

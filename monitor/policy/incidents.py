@@ -1,0 +1,160 @@
+"""Reads the ladder over time: whether there is an incident, since when, and whether later labels show it over."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from monitor.labels.habits import Habits
+from monitor.policy.ladder import Evidence, Trial, rungs
+from monitor.tally.counter import Array
+from monitor.tally.sheets import NO, YES
+
+_HOLDING = 10  # a firing alert is held by evidence this many times weaker than what fires one
+_TICKET_ALPHA = 100  # times the paging one
+_TICKET_WINDOWS = np.array([4, 16])
+
+
+@dataclass(frozen=True)
+class Proof:
+    """The window that shows a breach best."""
+
+    start: int
+    end: int
+    rate: float
+    errors: int
+    rows: int
+    waiting: int
+
+
+@dataclass(frozen=True, eq=False)
+class Course:
+    """How one target's errors have run, in one group."""
+
+    evidence: Evidence
+    habits: Habits
+    window: int
+    allowed: float
+    alpha: float
+    settled: int  # the time up to which labels are in
+    ladder: bool = True  # False tests the whole window only
+
+    @cached_property
+    def recent(self) -> Trial:
+        """Every position from the settled one to now."""
+        return self._trial(self.evidence.timeline.upto(self.settled))
+
+    @cached_property
+    def past(self) -> Trial:
+        return self._trial(0)
+
+    def _trial(self, first: int) -> Trial:
+        timeline = self.evidence.timeline
+        # Positions stay on one grid between evaluations, so that a marginal one does not come and go.
+        stride = max(1, self.window // timeline.width // 256)
+        between = np.arange(first + stride - (timeline.first + first) % stride, timeline.length, stride)
+        positions = np.concatenate([[first], between, [timeline.length] if first < timeline.length else []])
+        lengths, limits = (each if self.ladder else each[:1] for each in rungs(self.window, self.allowed))
+        return self.evidence.test(lengths, limits, positions.astype(np.int64))
+
+    def significant(self, trial: Trial, leeway: float = 1) -> Array:
+        found: Array = (trial.chance <= self.alpha * leeway).any(axis=0)
+        return found
+
+    def last_troubled(self, firing: bool, past_limit: bool) -> int | None:
+        """The latest position that calls for the alert. Once it fires, all must be back within their limits."""
+        troubled = self.significant(self.recent, _HOLDING if firing else 1)
+        if firing:
+            troubled[0] |= self.recent.over[:, 0].any() or past_limit
+        return int(self.recent.positions[troubled][-1]) if troubled.any() else None
+
+    def period(self) -> tuple[int, int] | None:
+        """The latest run of significant windows. A calm stretch as long as the window ends a run."""
+        if not self.significant(self.recent).any():
+            return None
+        positions, timeline = self.past.positions, self.evidence.timeline
+        last = self.recent.positions[self.significant(self.recent)][-1]
+        unquiet = positions[(self.significant(self.past, _HOLDING) | self.past.over[0]) & (positions < last)]
+        unquiet = np.append(unquiet, last)
+        breaks = np.flatnonzero(np.diff(unquiet) * timeline.width > self.window)
+        return timeline.end_of(unquiet[breaks[-1] + 1 if len(breaks) else 0]), timeline.end_of(last)
+
+    def proof(self, since: int | None) -> Proof:
+        trial, timeline = self.recent, self.evidence.timeline
+        chances = np.where(trial.positions >= timeline.upto(since or 0), trial.chance, 2)
+        # Among windows too clear to tell apart, the longest and latest.
+        rung, back = np.unravel_index(np.argmin(np.maximum(chances, 1e-12)[:, ::-1]), chances.shape)
+        place = rung, len(trial.positions) - 1 - back
+        end = timeline.end_of(trial.positions[place[1]])
+        counts = (round(float(each[place])) for each in (trial.errors, trial.rows, trial.waiting))
+        return Proof(end - int(trial.lengths[rung]), end, float(trial.rate[place]), *counts)
+
+    @cached_property
+    def _arrived(self) -> Array:
+        """By bucket: the share of its errors that should have come to light by now."""
+        timeline, bad = self.evidence.timeline, self.evidence.bad
+        arrived = np.ones(timeline.length)
+        for call, truth in np.argwhere(bad[:, [NO, YES]]).tolist():
+            paces = [pace for pace in self.habits.paces if call in pace.calls]
+            paces = [pace for pace in paces if pace.truth == truth or len(pace.calls) > 1]
+            due = [pace.by_age(timeline.ages) / pace.arrived[-1] for pace in paces]
+            arrived = np.minimum(arrived, np.min(due, axis=0) if due else 0)
+        labelled, rows = self.evidence.series[2:].sum(axis=1)
+        waiting = np.flatnonzero(labelled < rows)
+        arrived[: max(timeline.upto(self.settled), waiting[0] if len(waiting) else timeline.length)] = 1
+        return np.where((labelled == rows) & (rows > 0), 1, arrived)
+
+    def _chance_of_calm(self, after: int, length: int) -> float:
+        """Of so few errors since the position `after`, over at least `length`, were the target only just met."""
+        ripe = np.flatnonzero(self._arrived >= 0.5)
+        if self.habits.stalled_for or not len(ripe):
+            return 1.0
+        end = int(ripe[-1]) + 1
+        start = max(0, min(after, end - max(1, length // self.evidence.timeline.width)))
+        return self.evidence.chance_of_so_few(slice(start, end), self._arrived, self.allowed) if after < end else 1.0
+
+    def is_over(self, last_troubled: int, firing: bool) -> bool:
+        """It takes clear evidence to resolve a page, but less to keep it resolved, or the alert would flap."""
+        return self._chance_of_calm(last_troubled, self.window) < (0.01 if firing else 0.3)
+
+    def recovering(self) -> bool:
+        timeline = self.evidence.timeline
+        ripe = np.flatnonzero(self._arrived >= 0.5)
+        return bool(len(ripe)) and self._chance_of_calm(int(ripe[-1]), max(self.window // 8, timeline.width)) < 0.2
+
+    def lingering(self, open_already: bool, past_limit: bool) -> Proof | None:
+        """A shortfall too slight or too thinly labelled to page, that has lasted four or sixteen windows."""
+        if not (open_already or past_limit):
+            return None
+        timeline, end = self.evidence.timeline, self.recent.positions[:1]
+
+        def found(earliest: int) -> Proof | None:
+            trial = self.evidence.test(self.window * _TICKET_WINDOWS, np.full(2, self.allowed), end, earliest)
+            proven = trial.chance[:, 0] <= self.alpha * _TICKET_ALPHA
+            if open_already:
+                proven |= trial.over[:, 0] & (trial.chance[:, 0] <= [1, 0.2])
+            if not proven.any():
+                return None
+            rung, until = int(np.argmax(proven)), timeline.end_of(end[0])
+            counts = (round(float(each[rung, 0])) for each in (trial.errors, trial.rows, trial.waiting))
+            since = max(until - int(trial.lengths[rung]), timeline.end_of(earliest))
+            return Proof(since, until, float(trial.rate[rung, 0]), *counts)
+
+        proof = found(0)
+        if proof is None:
+            return None
+        paged = self.past.positions[self.significant(self.past)]  # an incident that paged is not a ticket as well
+        return found(min(int(paged[-1]), int(end[0]))) if len(paged) else proof
+
+    def can_page(self) -> bool:
+        trial = self.recent
+        if not trial.rows[0, 0]:
+            return True
+        if not self.significant(self.evidence.test(trial.lengths, trial.limits, trial.positions[:1], worst=True))[0]:
+            return False
+        seen = self.share_seen()
+        return self.allowed < 0.9 * (self.allowed + (1 - self.allowed) * seen) or seen > 0.5
+
+    def share_seen(self) -> float:
+        end = int(self.recent.positions[0])
+        return self.evidence.share_seen(slice(max(0, end - max(1, self.window // self.evidence.timeline.width)), end))

@@ -1,0 +1,240 @@
+"""Judges a model's targets, and says why in words that a page can carry."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from monitor.catalog import METRICS
+from monitor.config.model import Target
+from monitor.labels.habits import expected_shares
+from monitor.measuring import NO_ROWS, figure_of, measure
+from monitor.metrics.shares import SHARES
+from monitor.policy.failure import model_failure
+from monitor.policy.incidents import Course, Proof
+from monitor.policy.ladder import ALPHA, Evidence
+from monitor.results import Measurement, Standing, Subject, Verdict
+from monitor.scene import Scene
+from monitor.tally.counter import Array
+from monitor.tally.sheets import CALLS, Strata
+from monitor.tally.timeline import Timeline, bucket_width
+from monitor.times import DAY, WEEK, moment, spoken_duration, spoken_time
+
+_MOST_SEGMENT_BUCKETS = 400_000
+
+
+def judge(scene: Scene, standing: Standing) -> list[Verdict]:
+    failure = model_failure(scene.timeline, scene.model.task == "binary")
+    verdicts = []
+    for target in scene.model.targets:
+        if not (target.by and _also_judged_overall(target, scene)):
+            overall = _Judge(scene, target, None, standing).verdicts()
+            verdicts += [_failed(verdict, failure) for verdict in overall]
+        if target.by:
+            verdicts += _Judge(scene, target, target.by, standing).verdicts()
+    return verdicts
+
+
+def _also_judged_overall(target: Target, scene: Scene) -> bool:
+    def gist(target: Target) -> tuple[object, ...]:
+        return target.metric, target.window, target.of_class, target.bound, target.severity
+
+    return any(other.by is None and gist(other) == gist(target) for other in scene.model.targets)
+
+
+def _failed(verdict: Verdict, failure: str | None) -> Verdict:
+    if failure is None:
+        return verdict
+    if verdict.status == "breached":
+        return replace(verdict, reason=f"{verdict.reason} {failure}", recovering=False)
+    if not METRICS[verdict.metric].needs_labels:
+        return verdict
+    return replace(verdict, status="unknown", reason=failure, model_failed=True, idle=False, cleared=False)
+
+
+@dataclass
+class _Judge:
+    """One target, overall or for each value of a segment."""
+
+    scene: Scene
+    target: Target
+    by: str | None
+    standing: Standing
+
+    def __post_init__(self) -> None:
+        self.metric = METRICS[self.target.metric]
+        self.window, self.wait = self.scene.lengths[self.target.window], self.scene.wait(self.target.metric)
+        self.per_class = self.target.of_class is not None
+        self.focus = self.scene.reading.vocabulary.class_code(self.target.of_class or "") if self.per_class else None
+        macro = self.scene.model.task == "multiclass" and self.metric.per_class and not self.per_class
+        self.by_ladder = self.target.metric in SHARES and self.target.rule == "significant" and not macro
+
+    def verdicts(self) -> Iterator[Verdict]:
+        target, names = self.target, self.scene.reading.groups(self.by)
+        if self.per_class and self.focus is None:
+            if self.by is None:
+                yield self._verdict(None, None, f"No prediction or label has the class {target.of_class!r}.")
+            return
+        of_class = None if self.focus is None else self.scene.reading.vocabulary.classes[self.focus]
+        measured = measure(self.scene, target.window, target.metric, self.by, per_class=self.per_class)
+        measurements = {each.segment_value or "": each for each in measured if each.of_class == of_class}
+        self.alpha = ALPHA / max(len(measurements), 1)
+        if not self.by_ladder:
+            yield from (self._by_figure(names.index(name), each) for name, each in measurements.items())
+            return
+        for group, course in self._courses():
+            verdict = self._by_course(names[group] or None, measurements.get(names[group]), course)
+            if verdict.measurement or verdict.status == "breached" or verdict.subject in self.standing.breached:
+                yield verdict
+
+    def _past_limit(self, value: float | None) -> bool:
+        """Beyond the rounding of a ratio that equals its limit."""
+        shortfall = 0 if value is None else value - self.target.limit
+        return (-shortfall if self.target.bound == "min" else shortfall) > 1e-12 * max(1, abs(self.target.limit))
+
+    def _verdict(self, segment_value: str | None, measurement: Measurement | None, unknown: str = NO_ROWS) -> Verdict:
+        """By the figure alone, which cannot yet be a breach."""
+        target, subject = self.target, Subject(self.target.name, self.by, segment_value)
+        reason = (measurement and measurement.reason) or unknown
+        verdict = Verdict(
+            subject,
+            "unknown",
+            reason,
+            target.metric,
+            target.window,
+            target.bound,
+            target.limit,
+            target.severity,
+            measurement,
+        )
+        if measurement is None or measurement.value is None:
+            return replace(verdict, idle=reason == NO_ROWS)
+        interval = " to ".join(self.metric.spell(limit or 0) for limit in (measurement.lower, measurement.upper))
+        reason = (
+            f"{self._name(segment_value)} is {self.metric.spell(measurement.value)} (95% interval {interval}) on"
+            f" {measurement.n:,} rows in the {target.window} up to {spoken_time(measurement.window_end)}, {self._goal}."
+        )
+        return replace(verdict, status="at_risk" if self._past_limit(measurement.value) else "met", reason=reason)
+
+    def _by_figure(self, group: int, measurement: Measurement) -> Verdict:
+        verdict = self._verdict(measurement.segment_value, measurement)
+        if verdict.status != "at_risk":
+            return verdict
+        if self.target.rule == "significant" and verdict.subject not in self.standing.breached:
+            place = (group if self.by else -1, *([self.focus] if self.per_class else []))
+            if not self._past_limit(float(self._most_favourable[place])):
+                return replace(verdict, reason=f"{verdict.reason} That could still be chance.")
+        return replace(verdict, status="breached")
+
+    @cached_property
+    def _most_favourable(self) -> Array:
+        figure = figure_of(self.scene, self.target.window, self.target.metric, self.by, self.per_class, self.alpha)
+        return figure.upper if self.target.bound == "min" else figure.lower
+
+    def _by_course(self, segment_value: str | None, measurement: Measurement | None, course: Course) -> Verdict:
+        verdict = self._verdict(segment_value, measurement)
+        firing, past_limit = verdict.subject in self.standing.breached, verdict.status == "at_risk"
+        troubled = course.last_troubled(firing, past_limit)
+        over = troubled is not None and course.is_over(troubled, firing)
+        if troubled is not None and not over:
+            return self._breached(verdict, course)
+        if verdict.status == "unknown":
+            judged = over or (course.recent.rows[0, 0] > course.recent.waiting[0, 0])
+            verdict = replace(verdict, cleared=firing and bool(judged))
+        elif over and past_limit:
+            verdict = replace(
+                verdict, reason=f"{verdict.reason} Later labels show that the drop is over.", recovering=True
+            )
+        elif proof := course.lingering(verdict.subject in self.standing.lingering, past_limit):
+            reason = (
+                f"{self._proved(segment_value, proof)} It has stayed past its limit, though never far enough to page."
+            )
+            verdict = replace(verdict, reason=reason, lingering=True)
+        elif past_limit:
+            verdict = replace(verdict, reason=f"{verdict.reason} That could still be chance.")
+        if self.metric.needs_labels and not course.can_page():
+            seen = course.share_seen()
+            cause = "it has too few labelled rows in a window"
+            if seen < 0.5:
+                cause = f"only {seen:.1%} of the rows that could be errors have a label, and the rest count as correct"
+            verdict = replace(verdict, reason=f"{verdict.reason} This target cannot page: {cause}.", can_page=False)
+        return verdict
+
+    def _breached(self, verdict: Verdict, course: Course) -> Verdict:
+        period, recovering = course.period(), course.recovering()
+        sentences = [verdict.reason, "The alert holds until every window is back within its limit."]
+        if period:
+            proof = course.proof(period[0])
+            sentences = [self._proved(verdict.subject.segment_value, proof)]
+            sentences.append(f"It has been past its limit since {spoken_time(moment(period[0]))}.")
+            if proof.waiting:
+                sentences.append(f"That counts as correct {proof.waiting:,} rows that have no label yet.")
+        if course.evidence.assumes_sampling:
+            sentences.append(
+                "This assumes that the labelled rows are a random sample; if not, set labels.missing: unknown."
+            )
+        if recovering:
+            sentences.append("It is recovering: the latest labelled rows meet the target.")
+        times = period and (moment(period[0]), moment(period[1]))
+        return replace(
+            verdict, status="breached", reason=" ".join(sentences), period=times, recovering=recovering, idle=False
+        )
+
+    def _proved(self, segment_value: str | None, proof: Proof) -> str:
+        share = 1 - proof.rate if self.target.bound == "min" else proof.rate
+        figure = self.metric.spell(float(SHARES[self.target.metric].figure(np.array(share))))
+        bound = ("at most " if self.target.bound == "min" else "at least ") if proof.waiting else ""
+        return (
+            f"{self._name(segment_value)} is {bound}{figure} in the {spoken_duration(proof.end - proof.start)} up to"
+            f" {spoken_time(moment(proof.end))} ({proof.errors:,} of {proof.rows:,} rows count against it), {self._goal}."
+        )
+
+    def _name(self, segment_value: str | None) -> str:
+        name = self.target.metric + (f" of class {self.target.of_class}" if self.per_class else "")
+        return name + (f" for {self.by} {segment_value}" if self.by else "")
+
+    @cached_property
+    def _goal(self) -> str:
+        target, cut = self.target, self.scene.reading.cut
+        goal = (
+            f"against a target of at {'least' if target.bound == 'min' else 'most'} {self.metric.spell(target.limit)}"
+        )
+        goal += f" over {target.window}"
+        if self.scene.model.threshold is None:
+            return goal
+        return goal + (", at each row's own threshold" if cut is None else f", at threshold {cut:.10g}")
+
+    def _courses(self) -> Iterator[tuple[int, Course]]:
+        scene, metric, share = self.scene, self.target.metric, SHARES[self.target.metric]
+        limit = share.share(self.target.limit)
+        bad, good, allowed = (share.misses, share.hits, 1 - limit)
+        if self.target.bound == "max":
+            bad, good, allowed = good, bad, limit
+        for group, timeline, shares in self._timelines():
+            timeline = scene.settle(timeline, metric)
+            bursts = scene.bursts(metric)
+            if self.by or self.per_class:
+                bursts = scene.bursts_in(timeline, share, self.wait)
+            evidence = Evidence(timeline, bad, good, shares if self.metric.needs_labels else None, bursts)
+            # The newest rows are always the least labelled, so shorter windows say nothing of the labelled share.
+            ladder = metric != "labelled_share"
+            yield group, Course(evidence, scene.habits, self.window, allowed, self.alpha, scene.at - self.wait, ladder)
+
+    def _timelines(self) -> Iterator[tuple[int, Timeline, Array]]:
+        """Each group's rows, with the share of them that is expected to get a label."""
+        scene, labels = self.scene, self.scene.model.labels
+        strata = scene.strata if self.metric.needs_labels else Strata()
+        sampled = self.metric.needs_labels and labels.missing == "random" and not labels.default and not labels.constant
+        everyone = np.ones((strata.size, CALLS))
+        start = max(scene.oldest, scene.at - self.wait - max(16 * self.window, min(WEEK, 64 * self.window)))
+        most_buckets = min(20_000, _MOST_SEGMENT_BUCKETS // len(scene.reading.groups(self.by)))
+        width = bucket_width(self.window, scene.at - start, most_buckets)
+        if not self.by and not self.per_class and scene.timeline.width <= width:
+            timeline = scene.banded_timeline if self.metric.needs_labels else scene.timeline
+            yield 0, timeline, scene.expected_shares if sampled else everyone
+            return
+        daily = scene.tally.timelines(DAY, scene.oldest, self.by, self.focus, strata) if sampled else ()
+        shares = {group: expected_shares(timeline, scene.habits) for group, timeline in daily}
+        for group, timeline in scene.tally.timelines(width, start, self.by, self.focus, strata):
+            yield group, timeline, shares.get(group, everyone)

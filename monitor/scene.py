@@ -1,0 +1,158 @@
+"""One model at one moment: its rows, what is known of its labels, and the figures of any window, made on demand."""
+
+from collections.abc import Callable
+from functools import cached_property
+
+import numpy as np
+
+from monitor.catalog import METRICS
+from monitor.labels.habits import SCORED_CALLS, Habits, expected_shares, learn_habits
+from monitor.labels.strata import class_families, score_edges
+from monitor.metrics.bursts import burst_factor
+from monitor.metrics.figures import FLAGGED_ONLY, Figures
+from monitor.metrics.outcomes import NEARLY_ALL, Outcomes
+from monitor.metrics.shares import SHARES, Share
+from monitor.tally.counter import Array
+from monitor.tally.histogram import Binning, Histogram
+from monitor.tally.sheets import CALLS, FLAGGED, TRUTHS, Strata
+from monitor.tally.tally import Tally
+from monitor.tally.timeline import USUAL_WIDTH, Timeline, bucket_width, summed_back
+from monitor.times import DAY, WEEK, micros, parse_duration
+
+_BURSTS_LIKE = {"flagged_per_day": "flag_rate", "true_positives": "precision", "false_positives": "precision"}
+
+
+def length_of(window: str) -> int:
+    return micros(parse_duration(window))
+
+
+class Scene:
+    def __init__(
+        self,
+        tally: Tally,
+        oldest: int | None,
+        breakdowns: tuple[str, ...],
+        strata: Strata | None = None,
+        seen_silence: Callable[[int], int] = lambda width: 0,
+    ) -> None:
+        """`breakdowns` are the segment columns that will be asked for. `strata` may carry over those learned before."""
+        self.tally, self.reading, self.model, self.at = tally, tally.reading, tally.reading.model, tally.at
+        self.oldest = max(tally.since + 1, min(self.at if oldest is None else oldest, self.at))
+        self.lengths = {window: length_of(window) for window in self.model.all_windows}
+        self.longest = max(self.lengths.values(), default=DAY)
+        self.breakdowns = breakdowns
+        self.timeline = tally.timeline(bucket_width(self.longest, self.at - self.oldest), self.oldest)
+        self.habits: Habits = learn_habits(tally, self.timeline, seen_silence(self.timeline.width))
+        self._figures: dict[tuple[int, int, str | None, bool], Figures] = {}
+        self._bursts: dict[str, float] = {}
+        self.strata = self._learn_strata() if strata is None else strata
+
+    @cached_property
+    def unsampled(self) -> frozenset[int]:
+        """The calls whose labelled rows do not stand for the rest."""
+        labels = self.model.labels
+        if labels.default is not None:
+            return frozenset()
+        return frozenset(SCORED_CALLS if labels.missing == "unknown" or labels.constant else self.habits.one_sided)
+
+    @cached_property
+    def banded_timeline(self) -> Timeline:
+        if self.strata == Strata():
+            return self.timeline
+        return next(self.tally.timelines(self.timeline.width, self.oldest, strata=self.strata))[1]
+
+    @cached_property
+    def expected_shares(self) -> Array:
+        return expected_shares(self.banded_timeline, self.habits)
+
+    def wait(self, metric: str) -> int:
+        if not METRICS[metric].needs_labels:
+            return 0
+        return self.habits.wait([FLAGGED] if metric in FLAGGED_ONLY or self.model.task != "binary" else SCORED_CALLS)
+
+    def complete(self, window: str) -> bool:
+        """Whether the window that ends now needs no waiting, because every row of it is labelled."""
+        if self.model.labels.maturity is not None or self.model.labels.constant:
+            return False
+        outcomes = self.figures(window, self.at, settled=False).outcomes
+        if outcomes.rows[-1].any():
+            return bool((outcomes.rows[-1] == outcomes.labelled_rows[-1]).all())
+        waiting = slice(self.timeline.upto(self.at - self.habits.wait()), None)
+        return bool((self.timeline.rows[:, waiting] == self.timeline.labelled[:, waiting]).all())
+
+    def end(self, window: str, metric: str) -> int:
+        """Where the window ends for the figure to trust."""
+        wait = self.wait(metric)
+        return self.at if not wait or self.complete(window) else self.at - wait
+
+    def trusted(self, window: str, metric: str, by: str | None = None) -> Figures:
+        settled = METRICS[metric].needs_labels and not self.complete(window)
+        return self.figures(window, self.end(window, metric), by, settled=settled)
+
+    def figures(self, window: str, end: int, by: str | None = None, *, settled: bool) -> Figures:
+        """The last group is all rows together; without `by`, only that one is to be relied on."""
+        by = by or next(iter(self.breakdowns), None)
+        length = self.lengths.get(window) or length_of(window)
+        key = length, end, by, settled
+        if key not in self._figures:
+            table = self.tally.table(self.reading.outcomes(by, self.strata), end - length, end)
+            groups = len(self.reading.groups(by))
+            outcomes = Outcomes(table, self.reading, self.strata, groups, self.unsampled if settled else None)
+            self._figures[key] = Figures(
+                outcomes,
+                lambda: self.histogram(end - length, end, by),
+                length / DAY,
+                settled and self.model.labels.default is not None,
+            )
+        return self._figures[key]
+
+    def histogram(self, start: int, end: int, by: str | None = None, marks: int = 1024) -> Histogram:
+        binning, groups = Binning(marks, self.strata.edges), len(self.reading.groups(by))
+        return self.tally.histogram(self.reading.scores(by), start, end, groups, binning, self.rows_between(start, end))
+
+    def rows_between(self, start: int, end: int) -> int:
+        """To the nearest bucket."""
+        return int(self.timeline.rows[:, self.timeline.upto(start) : self.timeline.upto(end) + 1].sum())
+
+    def settle(self, timeline: Timeline, metric: str) -> Timeline:
+        """With the default label, if there is one, on the rows that are old enough for it."""
+        if self.model.labels.default is None or not METRICS[metric].needs_labels:
+            return timeline
+        return timeline.defaulted(self.at - self.wait(metric))
+
+    def bursts(self, metric: str) -> float:
+        like = metric if metric in SHARES else _BURSTS_LIKE.get(metric, "accuracy")
+        if self.model.task != "binary" and METRICS[like].needs_labels:
+            like = "accuracy"
+        if like not in self._bursts:
+            self._bursts[like] = self.bursts_in(self.settle(self.timeline, like), SHARES[like], self.wait(like))
+        return self._bursts[like]
+
+    def bursts_in(self, timeline: Timeline, share: Share, wait: int) -> float:
+        """Over the last week that has settled, and all since."""
+        recent = timeline.plain.reshape(CALLS * TRUTHS, -1)[:, timeline.upto(self.at - wait - WEEK) :]
+        masks = np.array([share.hits.ravel(), (share.hits + share.misses).ravel()])
+        width = min(USUAL_WIDTH, self.timeline.width)
+        return burst_factor(*summed_back(np.einsum("mc,ct->mt", masks, recent), width // timeline.width))
+
+    def _learn_strata(self) -> Strata:
+        start = self.at - self.habits.wait() - max(self.longest, 2 * WEEK)
+        end = self.at - self.habits.wait([FLAGGED])
+        span = slice(self.timeline.upto(start), self.timeline.upto(end))
+        rows, labelled = (
+            each[list(SCORED_CALLS), span].sum(axis=1) for each in (self.timeline.rows, self.timeline.labelled)
+        )
+        sampled = [0 < labelled[call] < NEARLY_ALL * rows[call] and call not in self.unsampled for call in SCORED_CALLS]
+        if not any(sampled) or self.model.labels.default is not None or self.model.task == "regression":
+            return Strata()
+        bursts, families, edges = self.bursts("labelled_share"), (), ()
+        if self.model.task == "multiclass":
+            table = self.tally.table(self.reading.outcomes(None, Strata()), start, end)
+            families = class_families(table, self.reading, bursts)
+        if self.model.scored:
+            # Enough rows for some thousands of labels in the call that has the fewest.
+            most = max(100_000, int(rows.sum() * 5000 / labelled[sampled].min()))
+            sheet, total = self.reading.scores(None), int(rows.sum())
+            scores = self.tally.sampled_histogram(sheet, start, end, Binning(512), total, min(most, 5_000_000)).overall
+            edges = score_edges(scores, bursts, 2 if families else 5)
+        return Strata(edges, families)

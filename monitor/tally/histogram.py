@@ -1,0 +1,148 @@
+"""Rows by score, in bins fitted to the scores themselves so that areas under curves come out all but exact."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from monitor.tally.counter import Array, Frame
+from monitor.tally.sheets import CALLS, TRUTHS, YES
+
+_KINDS = CALLS * TRUTHS
+
+
+class Binning(NamedTuple):
+    marks: int = 1024  # at most so many marks follow the positives, and a quarter as many follow all rows
+    edges: tuple[float, ...] = ()  # scores that must be marks
+    overall: bool = True  # whether to add all groups together, as one more group
+
+
+class Scores(NamedTuple):
+    """One group's rows. Bin 2i + 1 holds scores equal to marks[i]; the even bins hold those in between.
+
+    Ties are therefore exact wherever they are heavy, and so is everything when the rows or the positives are few.
+    """
+
+    marks: Array
+    kinds: tuple[int, ...]  # call * TRUTHS + truth, for each row of `counts`
+    counts: Array
+
+    def where(self, calls: tuple[int, ...] | None = None, truths: tuple[int, ...] | None = None) -> Array:
+        """Rows by bin, among those calls and truths."""
+        chosen = [
+            (calls is None or kind // TRUTHS in calls) and (truths is None or kind % TRUTHS in truths)
+            for kind in self.kinds
+        ]
+        total: Array = self.counts[np.array(chosen, bool)].sum(axis=0)
+        return total
+
+    def floors(self) -> Array:
+        """The mark at or below each bin."""
+        return np.concatenate([[-np.inf], np.repeat(self.marks, 2)])
+
+    def plus(self, kinds: Array, scores: Array, weights: Array | None) -> "Scores":
+        if not len(scores):
+            return self
+        above = np.searchsorted(self.marks, scores)
+        bins = 2 * above + (self.marks.take(above, mode="clip") == scores if len(self.marks) else 0)
+        present = sorted({*self.kinds, *np.flatnonzero(np.bincount(kinds)).tolist()})
+        row = np.zeros(_KINDS, np.int64)
+        row[present] = range(len(present))
+        width = self.counts.shape[1]
+        counts = np.bincount(row[kinds] * width + bins, weights, len(present) * width).astype(np.int32)
+        counts = counts.reshape(-1, width)
+        counts[row[list(self.kinds)]] += self.counts
+        return Scores(self.marks, tuple(present), counts)
+
+
+class _Run(NamedTuple):
+    """The sorted scores of one group and kind."""
+
+    kind: int
+    scores: Array
+    before: Array | None  # rows below each entry, and all of them, where an entry stands for several rows
+
+    def sample(self, step: float) -> Array:
+        """About every `step`-th row's score, from the top down."""
+        if self.before is None:
+            return self.scores[:: -max(1, round(step))]
+        ranks = np.arange(self.before[-1] - 1, -1, -max(1.0, step))
+        return self.scores[np.searchsorted(self.before, ranks, "right") - 1]
+
+    def __len__(self) -> int:
+        return len(self.scores) if self.before is None else int(self.before[-1])
+
+
+@dataclass(frozen=True, eq=False)
+class Histogram:
+    groups: list[Scores]  # by segment value, then all together if the binning says so
+    binning: Binning
+    fitted: int  # the rows that the marks were fitted to
+    added: int = 0  # the rows added or taken away since
+
+    @property
+    def overall(self) -> Scores:
+        return self.groups[-1]
+
+    @classmethod
+    def fit(cls, frame: Frame, groups: int, binning: Binning) -> "Histogram":
+        runs = _sorted_runs(frame, groups)
+        if groups > 1 and binning.overall:
+            runs.append([run for group in runs for run in group])
+        return cls([_binned(group, binning) for group in runs], binning, len(frame.get("cell", ())))
+
+    def plus(self, frame: Frame) -> "Histogram":
+        if not len(frame.get("cell", ())):
+            return self
+        group, kind = np.divmod(frame["cell"], _KINDS)
+        updated = []
+        for index, scores in enumerate(self.groups):
+            everyone = index == len(self.groups) - 1 and (self.binning.overall or index == 0)
+            rows = slice(None) if everyone else np.flatnonzero(group == index)
+            updated.append(scores.plus(kind[rows], frame["score"][rows], frame["n"][rows] if "n" in frame else None))
+        return Histogram(updated, self.binning, self.fitted, self.added + len(group))
+
+
+def _sorted_runs(frame: Frame, groups: int) -> list[list[_Run]]:
+    runs: list[list[_Run]] = [[] for _ in range(groups)]
+    if not len(frame.get("cell", ())):
+        return runs
+    cells = frame["cell"].astype(np.uint16 if groups * _KINDS > 256 else np.uint8)  # narrow, for numpy's radix sort
+    order = np.argsort(cells, kind="stable")
+    scores, sizes = frame["score"][order], np.bincount(cells)
+    ends = np.cumsum(sizes)
+    for cell in np.flatnonzero(sizes).tolist():
+        rows = slice(ends[cell] - sizes[cell], ends[cell])
+        own, before = scores[rows], None
+        if "n" in frame:
+            before = np.concatenate([[0], np.cumsum(frame["n"][order[rows]][np.argsort(own)])])
+        own.sort()
+        runs[cell // _KINDS].append(_Run(cell % _KINDS, own, before))
+    return runs
+
+
+def _marks(runs: list[_Run], binning: Binning) -> Array:
+    rows = sum(len(run) for run in runs)
+    if rows <= 2 * binning.marks:
+        return np.unique(np.concatenate([binning.edges, *(run.scores for run in runs)]))
+    positives = [run for run in runs if run.kind % TRUTHS == YES]
+    step = sum(len(run) for run in positives) / binning.marks
+    # Precision swings most among the highest scores, so marks crowd there.
+    top = np.sort(np.concatenate([run.scores[-binning.marks :] for run in runs]))[::-1]
+    ranks = np.geomspace(1, min(len(top), binning.marks), binning.marks // 8).astype(np.int64) - 1
+    spread = [run.sample(rows / (binning.marks // 4)) for run in runs]
+    lowest = [min(run.scores[0] for run in runs)]
+    return np.unique(
+        np.concatenate([binning.edges, lowest, top[ranks], *spread, *(run.sample(step) for run in positives)])
+    )
+
+
+def _binned(runs: list[_Run], binning: Binning) -> Scores:
+    marks = _marks(runs, binning)
+    starts = np.concatenate([[-np.inf], np.column_stack([marks, np.nextafter(marks, np.inf)]).ravel(), [np.inf]])
+    kinds = sorted({run.kind for run in runs})
+    counts = np.zeros((len(kinds), len(starts) - 1), np.int32)
+    for run in runs:
+        below = np.searchsorted(run.scores, starts)
+        counts[kinds.index(run.kind)] += np.diff(below if run.before is None else run.before[below])
+    return Scores(marks, tuple(kinds), counts)
