@@ -13,10 +13,15 @@ def folded(name: str) -> str:
     return " ".join(unicodedata.normalize("NFKC", visible).casefold().split())
 
 
+def nearest(name: str, known: Iterable[str]) -> str | None:
+    choices = {folded(choice): choice for choice in known}
+    return next((choices[match] for match in get_close_matches(folded(name[:200]), choices, n=1)), None)
+
+
 def suggest(name: str, known: Iterable[str]) -> str:
     """The end of a message about a name that does not exist: the nearest one, or else the choices."""
-    choices = {folded(choice): choice for choice in known}
-    if nearest := get_close_matches(folded(name)[:200], choices, n=1):
-        return f"did you mean {choices[nearest[0]]!r}?"
-    listed = ", ".join(repr(choice[:60]) for choice in list(choices.values())[:_LISTED])
+    choices = list(dict.fromkeys(known))
+    if meant := nearest(name, choices):
+        return f"did you mean {meant!r}?"
+    listed = ", ".join(repr(choice[:60]) for choice in choices[:_LISTED])
     return f"the choices are {listed}{', ...' * (len(choices) > _LISTED)}" if choices else "there are none"

@@ -4,7 +4,7 @@ import re
 from urllib.parse import quote, unquote
 
 MASK = "***"
-_LONG_ENOUGH_TO_FIND_INSIDE_WORDS = 6
+_LONG_ENOUGH_TO_FIND_INSIDE_WORDS = 10
 _SECRET_PARAMETER = r"(?:password|passwd|pwd|secret|token|api_?key|private_key)"
 _PASSWORD_IN_URL = re.compile(r"(?<=:/)(/*[^\s:/@]{0,200}:)(\S{1,2000})(?=@)")
 _PASSWORD_AS_PARAMETER = re.compile(rf"({_SECRET_PARAMETER}=)([^\s&;]+)", re.IGNORECASE)

@@ -4,7 +4,7 @@ import sys
 
 import click
 
-from monitor.cli import check
+from monitor.cli import backtest, check, completion, run, test_receiver, validate
 from monitor.errors import UserError
 
 
@@ -14,7 +14,12 @@ def ontarget() -> None:
     """Tell whether a deployed model still meets its policy, while its true labels arrive late."""
 
 
+ontarget.add_command(backtest.backtest)
 ontarget.add_command(check.check)
+ontarget.add_command(completion.completion)
+ontarget.add_command(run.run)
+ontarget.add_command(test_receiver.test_receiver)
+ontarget.add_command(validate.validate)
 
 
 def main() -> None:

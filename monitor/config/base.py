@@ -1,20 +1,46 @@
 """Building blocks that the configuration's sections share."""
 
+import os
+import re
 from datetime import timedelta
 from pathlib import Path
 from typing import Annotated, Any
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, ValidationInfo, WithJsonSchema
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    ValidationInfo,
+    WithJsonSchema,
+    model_validator,
+)
 
+from monitor.config.problems import Located, Problem
+from monitor.names import nearest, suggest
 from monitor.times import parse_duration
 
 
 class Section(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, defer_build=True, allow_inf_nan=False)
 
+    @model_validator(mode="before")
+    @classmethod
+    def _set_unknown_keys_aside(cls, given: Any, info: ValidationInfo) -> Any:
+        """Report a misspelt key and read on as if it were right, so that one pass finds the other mistakes too."""
+        if not isinstance(given, Located) or not info.context:
+            return given
+        known = [field.alias or name for name, field in cls.model_fields.items()]
+        kept = {key: value for key, value in given.items() if key in known}
+        for key in [key for key in given if key not in known]:
+            info.context["problems"].append(Problem((*given.place, key), f"unknown key; {suggest(key, known)}"))
+            if meant := nearest(key, known):
+                kept.setdefault(meant, given[key])
+        return kept
+
 
 def as_text(value: Any) -> Any:
-    """YAML reads `7` and `yes` as a number and a boolean, but columns, classes and labels are text."""
+    """Columns, classes and labels are text, even when they are given as 7 or true."""
     return str(value).lower() if isinstance(value, bool | int | float) else value
 
 
@@ -42,15 +68,17 @@ def config_folder(info: ValidationInfo) -> Path:
 
 
 def _from_config_folder(path: Path, info: ValidationInfo) -> Path:
-    return config_folder(info) / path.expanduser()
+    if re.match(r"\w+:/", str(path)) and not path.is_absolute():
+        raise ValueError("must be a local path, not a URL; mount or copy the files")
+    return config_folder(info) / os.path.expanduser(path)  # noqa: PTH111 - Path.expanduser raises on ~nobody
 
 
 _DURATION_SCHEMA = WithJsonSchema({"type": "string", "examples": ["90s", "24h", "7d"]})
 
-Text = Annotated[str, BeforeValidator(as_text)]
-Texts = Annotated[tuple[Text, ...], BeforeValidator(as_list)]
+Text = Annotated[str, BeforeValidator(as_text, json_schema_input_type=str | float | bool)]
+Texts = Annotated[tuple[Text, ...], BeforeValidator(as_list, json_schema_input_type=Text | list[Text])]
 Duration = Annotated[timedelta, BeforeValidator(_as_duration), _DURATION_SCHEMA]
 Period = Annotated[Duration, AfterValidator(_not_zero)]
 Window = Annotated[str, BeforeValidator(_as_window), _DURATION_SCHEMA]  # kept as written: it is a gauge's label
-Windows = Annotated[tuple[Window, ...], BeforeValidator(as_list)]
+Windows = Annotated[tuple[Window, ...], BeforeValidator(as_list, json_schema_input_type=Window | list[Window])]
 LocalPath = Annotated[Path, AfterValidator(_from_config_folder)]

@@ -1,11 +1,127 @@
-"""Reads a configuration file."""
+"""Reads a configuration file, and reports all of its mistakes together."""
 
+from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
-import yaml
+from pydantic import ValidationError
+from pydantic_core import ErrorDetails
 
+from monitor.config.checks import check_model
+from monitor.config.document import Document
+from monitor.config.model import Model, Target
+from monitor.config.problems import Located, Place, Problem, spelled
 from monitor.config.root import Config
+from monitor.errors import UserError
+from monitor.names import nearest, suggest
+from monitor.secrets import redact
+
+_MOST_SHOWN = 50
+_NUMBER = "must be a number, such as 0.9"
+_MAPPING = "must be a mapping, with `key: value` entries"
+_WORDING = {
+    "missing": "is required",
+    "float_parsing": _NUMBER,
+    "float_type": _NUMBER,
+    "finite_number": _NUMBER,
+    "bool_parsing": "must be true or false",
+    "string_type": "must be one value, not a list or a mapping",
+    "tuple_type": "must be a list; start each entry with a dash",
+    "model_type": _MAPPING,
+    "dict_type": _MAPPING,
+    "model_attributes_type": _MAPPING,
+    "union_tag_not_found": "needs a `type`",
+    "too_short": "must not be empty",
+}
 
 
 def load_config(path: Path) -> Config:
-    return Config.model_validate(yaml.safe_load(path.read_bytes()), context={"folder": path.resolve().parent})
+    document = Document.read(path)
+    data, problems, config = document.data, document.problems, None
+    if not isinstance(data, Located):
+        raise UserError(f"{path}: must be a YAML mapping that has `models`; `ontarget init` writes one")
+    for key in [key for key in data if key.startswith("x-")]:  # a place for anchors
+        del data[key]
+    try:
+        config = Config.model_validate(data, context={"folder": document.folder, "problems": problems})
+    except ValidationError as error:
+        _add(problems, [_problem(details, data) for details in error.errors()])
+    _add(problems, list(_between_settings(data, config)))
+    if problems or config is None:
+        raise UserError(redact(_report(document)))
+    return config
+
+
+def _add(problems: list[Problem], more: list[Problem]) -> None:
+    """A second complaint about one place would only follow from the first."""
+    taken = {problem.place for problem in problems}
+    problems += [problem for problem in more if problem.place not in taken]
+
+
+def _problem(details: ErrorDetails, data: Any) -> Problem:
+    place: Place = ()
+    for step in details["loc"]:  # which also has the names of a union's members
+        if isinstance(data, dict) and step not in data and details["type"] != "missing":
+            step = nearest(str(step), data) or step  # the key as it was misspelt
+        if (isinstance(data, dict) and step in data) or (isinstance(data, list) and isinstance(step, int)):
+            place, data = (*place, step), data[step]  # type: ignore[index]
+    if details["type"] == "missing":
+        place = (*place, details["loc"][-1])
+    context = details.get("ctx", {})
+    if details["type"] == "union_tag_invalid":
+        return Problem((*place, "type"), f"must be one of {context['expected_tags']}")
+    message = details["msg"].removeprefix("Value error, ").replace("Input should", "must")
+    return Problem(place, _WORDING.get(details["type"], message))
+
+
+def _between_settings(data: Located, config: Config | None) -> Iterator[Problem]:
+    """Checks whatever could be read, though other parts could not."""
+    models, sources = _mapping(data.get("models")), _mapping(data.get("sources"))
+    for name, given in models.items():
+        with suppress(ValidationError):
+            model, targets = _whole(config.models[name]) if config and name in config.models else _salvaged(given)
+            for problem in check_model(model, targets, sources):
+                yield Problem(("models", name, *problem.place), problem.message)
+    for name, receiver in config.receivers.items() if config else ():
+        for model_name in [model_name for model_name in receiver.models if model_name not in models]:
+            yield Problem(
+                ("receivers", name, "models"), f"no model is named {model_name!r}; {suggest(model_name, models)}"
+            )
+
+
+def _mapping(value: Any) -> dict[str, Any]:
+    return value if isinstance(value, dict) else {}
+
+
+def _whole(model: Model) -> tuple[Model, dict[int, Target]]:
+    return model, dict(enumerate(model.targets))
+
+
+def _salvaged(given: Any) -> tuple[Model, dict[int, Target]]:
+    """The model without the targets, windows and periods that cannot be read."""
+    context: dict[str, Any] = {"problems": []}
+    settings, targets = Located(()), {}
+    settings.update(_mapping(given))
+    listed = settings.pop("targets", None)
+    for index, target in enumerate(listed if isinstance(listed, list) else ()):
+        with suppress(ValidationError):
+            targets[index] = Target.model_validate(target, context=context)
+    try:
+        return Model.model_validate(settings, context=context), targets
+    except ValidationError as error:
+        for key in {"windows", "history", "interval"} & {details["loc"][0] for details in error.errors()}:
+            settings.pop(key, None)
+            settings.pop("history", None)
+        return Model.model_validate(settings, context=context), targets
+
+
+def _report(document: Document) -> str:
+    problems = sorted(dict.fromkeys(document.problems), key=lambda problem: document.line_of(problem.place))
+    lines = [
+        f"{document.path}:{document.line_of(place)}: {spelled(place) or 'top level'}: {message[:500]}"
+        for place, message in problems[:_MOST_SHOWN]
+    ]
+    if len(problems) > _MOST_SHOWN:
+        lines.append(f"and {len(problems) - _MOST_SHOWN} more")
+    return lines[0] if len(lines) == 1 else "\n  ".join([f"{len(problems)} mistakes in the configuration:", *lines])

@@ -1,44 +1,52 @@
 """One monitored model: where its rows are, what they mean, and its targets."""
 
-from typing import Literal
+from datetime import timedelta
+from typing import Annotated, Any, Literal
 
-from pydantic import Field
+from pydantic import Discriminator, Field, Tag
 
 from monitor.catalog import METRICS, Task
 from monitor.config.base import Duration, LocalPath, Period, Section, Text, Texts, Window, Windows
+from monitor.config.spellings import Encoding, TimeFormat, Zone
 from monitor.results import Severity
 
 
 class Rows(Section):
-    source: str | None = None
-    table: str | None = None
-    query: str | None = None
-    path: LocalPath | None = None
-    id: Texts = ("id",)
-    timezone: str = "UTC"
-    time_format: str | None = None
-    encoding: str | None = None
+    source: str | None = Field(
+        default=None, description="The entry of `sources` that holds the table or answers the query."
+    )
+    table: str | None = Field(default=None, description="A table or view, as name or schema.name.")
+    query: str | None = Field(default=None, description="A SELECT, in place of `table`.")
+    path: LocalPath | None = Field(default=None, description="A file, folder or glob, in place of `source`.")
+    id: Texts = Field(default=("id",), description="The column or columns that join predictions to labels.")
+    timezone: Zone = Field(default="UTC", description="The zone of times that state none, such as Europe/Berlin.")
+    time_format: TimeFormat | None = Field(default=None, description="Such as %d/%m/%Y %H:%M.")
+    encoding: Encoding | None = Field(default=None, description="Of text files, such as cp1250.")
 
 
 class Predictions(Rows):
-    time: Text = "time"
-    score: Text = "score"
-    predicted: Text | None = None
-    probabilities: dict[Text, Text] | None = None
-    segments: Texts = ()
-    version: Text | None = None
-    repeats: Literal["latest", "separate"] | None = None
+    time: Text = Field(default="time", description="The column that says when the row was scored.")
+    score: Text = Field(default="score", description="The column of scores; in multiclass, of confidences.")
+    predicted: Text | None = Field(default=None, description="The column of predicted classes or values.")
+    probabilities: dict[Text, Text] | None = Field(default=None, description="Multiclass: the column for each class.")
+    segments: Texts = Field(default=(), description="Columns to break the figures down by.")
+    version: Text | None = Field(default=None, description="The column that names the model's version.")
+    repeats: Literal["latest", "separate"] | None = Field(
+        default=None, description="How an id that is scored again and again counts."
+    )
 
 
 class Labels(Rows):
-    label: Text = "label"
-    time: Text | None = None
-    positive: Texts = ()
-    negative: Texts = ()
-    constant: Text | None = None
-    maturity: Duration | None = None
-    default: Text | None = None
-    missing: Literal["random", "unknown"] = "random"
+    label: Text = Field(default="label", description="The column that holds the truth.")
+    time: Text | None = Field(default=None, description="The column that says when the label became known.")
+    positive: Texts = Field(default=(), description="Binary: the values that mean positive.")
+    negative: Texts = Field(default=(), description="Binary: the values that mean negative.")
+    constant: Text | None = Field(default=None, description="The label of every row listed, such as positive.")
+    maturity: Duration | None = Field(default=None, description="How long labels take. Learned if not given.")
+    default: Text | None = Field(default=None, description="The label of a row that has none by then.")
+    missing: Literal["random", "unknown"] = Field(
+        default="random", description="Whether labelled rows stand for the rest."
+    )
 
     @property
     def inline(self) -> bool:
@@ -55,7 +63,18 @@ class ThresholdQuery(Section):
     query: str
 
 
-Threshold = float | ThresholdColumn | ThresholdQuery
+def _threshold_form(given: Any) -> str:
+    if isinstance(given, dict | Section):
+        return "by query" if dict(given).keys() & {"source", "query"} else "by column"
+    return "fixed"
+
+
+Threshold = Annotated[
+    Annotated[float, Tag("fixed")]
+    | Annotated[ThresholdColumn, Tag("by column")]
+    | Annotated[ThresholdQuery, Tag("by query")],
+    Discriminator(_threshold_form),
+]
 
 
 class Costs(Section):
@@ -69,16 +88,16 @@ class Costs(Section):
 
 
 class Target(Section):
-    metric: str
+    metric: str = Field(json_schema_extra={"enum": list(METRICS)})
     min: float | None = None
     max: float | None = None
-    window: Window = "24h"
-    by: Text | None = None
+    window: Window = Field(default="24h", description="The period of prediction time that is judged.")
+    by: Text | None = Field(default=None, description="Also judge each value of this column.")
     of_class: Text | None = Field(None, alias="class")
     given_name: str | None = Field(None, alias="name")
     severity: Severity = "critical"
-    pending_for: Duration = Field("0s", alias="for", validate_default=True)  # type: ignore[assignment]
-    keep_firing_for: Duration = Field("0s", validate_default=True)  # type: ignore[assignment]
+    pending_for: Duration = Field(default=timedelta(), alias="for")
+    keep_firing_for: Duration = timedelta()
     rule: Literal["significant", "plain"] = "significant"
 
     @property
@@ -105,14 +124,16 @@ class Model(Section):
     task: Task = "binary"
     predictions: Predictions
     labels: Labels = Field(default_factory=Labels)
-    threshold: Threshold | None = None
-    negative_below: Threshold | None = None
-    strict: bool = False
+    threshold: Threshold | None = Field(default=None, description="A number, {column} or {source, query}.")
+    negative_below: Threshold | None = Field(
+        default=None, description="Binary: scores from here up to `threshold` are abstentions."
+    )
+    strict: bool = Field(default=False, description="A score equal to the threshold does not meet it.")
     windows: Windows = ("1h", "24h", "7d")
     targets: tuple[Target, ...] = ()
     interval: Period | None = None
-    history: Period | None = None
-    reference: dict[str, float] = Field(default_factory=dict)
+    history: Period | None = Field(default=None, description="How far back rows are read.")
+    reference: dict[str, float] = Field(default_factory=dict, description="Offline figures, by metric.")
     costs: Costs | None = None
     compute: Literal["local", "source"] = "local"
 

@@ -4,30 +4,43 @@ from datetime import timedelta
 from pathlib import Path
 from typing import Annotated
 
-from pydantic import AfterValidator, ByteSize, Field, SecretStr, ValidationInfo
+from pydantic import AfterValidator, ByteSize, Field, SecretStr, ValidationInfo, field_validator
 
 from monitor.config.base import LocalPath, Period, config_folder
 from monitor.config.model import Model
 from monitor.config.service import Service
-from monitor.config.urls import anchored
+from monitor.config.urls import normalised
 from monitor.secrets import hide_passwords
 
-
-def _source_url(url: SecretStr, info: ValidationInfo) -> SecretStr:
-    hide_passwords(url.get_secret_value())
-    return SecretStr(anchored(url.get_secret_value().strip(), config_folder(info)))
+_LEAST_MEMORY = 2 * 10**8
 
 
-SourceUrl = Annotated[SecretStr, AfterValidator(_source_url)]
+def _database_url(url: SecretStr, info: ValidationInfo) -> SecretStr:
+    given = url.get_secret_value().strip()
+    hide_passwords(given)
+    return SecretStr(normalised(given, config_folder(info)))
+
+
+def _enough_memory(size: ByteSize) -> ByteSize:
+    if size < _LEAST_MEMORY:
+        raise ValueError("must be at least 200MB; write it with a unit, such as 2GB")
+    return size
 
 
 class Config(Service):
-    interval: Period = timedelta(minutes=1)
-    data_dir: LocalPath = Field(Path("ontarget-data"), validate_default=True)
-    memory: ByteSize = ByteSize(2 * 10**9)
-    query_timeout: Period = timedelta(minutes=5)
-    sources: dict[str, SourceUrl] = Field(default_factory=dict)
-    models: dict[str, Model]
+    interval: Period = Field(default=timedelta(minutes=1), description="How often each model is evaluated.")
+    data_dir: LocalPath = Field(default=Path("ontarget-data"), validate_default=True)
+    memory: Annotated[ByteSize, AfterValidator(_enough_memory)] = ByteSize(2 * 10**9)
+    query_timeout: Period = Field(default=timedelta(minutes=5), description="The limit on one read of a database.")
+    sources: dict[str, Annotated[SecretStr, AfterValidator(_database_url)]] = Field(
+        default_factory=dict, description="SQLAlchemy URLs, by name."
+    )
+    models: dict[str, Model] = Field(min_length=1)
+
+    @field_validator("state")
+    @classmethod
+    def _state_url(cls, url: SecretStr | None, info: ValidationInfo) -> SecretStr | None:
+        return url and _database_url(url, info)
 
     def interval_of(self, model: str) -> timedelta:
         return self.models[model].interval or self.interval

@@ -2,18 +2,17 @@
 
 import re
 from pathlib import Path
-from urllib.parse import unquote
+from urllib.parse import quote, unquote
 
 FILE_BACKENDS = ("sqlite", "duckdb")
 _SCHEME = re.compile(r"([A-Za-z][\w]*)(?:\+(\w+))?://")
+_PASSWORD = re.compile(r"^([^:]+://[^:/]*:)(?!\d+/[^@]*\?[^@]*=)(.+)(?=@)", re.DOTALL)  # not host:port/db?user=a@b
 
 
 def backend(url: str) -> str:
     scheme = _SCHEME.match(url)
     if not scheme:
-        raise ValueError(
-            "is not a database URL; write it like postgresql://user:${PASSWORD}@host/db or sqlite:///app.db"
-        )
+        raise ValueError("is not a database URL; write it like postgresql://user@host/db or sqlite:///app.db")
     name = scheme[1].lower()
     return "postgresql" if name == "postgres" else name
 
@@ -38,6 +37,8 @@ def file_url(kind: str, path: Path) -> str:
     return f"{kind}:///" + str(path).replace("%", "%25").replace("?", "%3F")
 
 
-def anchored(url: str, folder: Path) -> str:
-    path = database_file(url)
-    return url if path is None else file_url(backend(url), folder / path.expanduser())
+def normalised(url: str, folder: Path) -> str:
+    """A file's path starts at `folder`. A password is percent-encoded, or part of it could be taken for a host."""
+    if path := database_file(url):
+        return file_url(backend(url), folder / path.expanduser())
+    return _PASSWORD.sub(lambda found: found[1] + quote(unquote(found[2]), safe=""), url)

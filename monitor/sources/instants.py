@@ -62,7 +62,7 @@ def _from_number(column: Column, zone: str) -> str:
 
 
 def _from_text(column: Column, zone: str) -> str:
-    """DuckDB's own cast reads 01/02/03 as the year 1 and drops a PM or an offset, so it only gets what it reads well."""
+    """DuckDB's own cast reads 01/02/03 as the year 1 and drops a PM or an offset, so it gets only plain times."""
     text = column.as_text
     naive = f"TRY_CAST({text} AS TIMESTAMP)"
     plain_number = Column(f"TRY_CAST({text} AS DOUBLE)", "DOUBLE")

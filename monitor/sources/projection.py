@@ -181,7 +181,8 @@ class Projection:
             chances = [_finite(f"read_p{i}") for i in range(len(classes))]
             names = ", ".join(values.canonical(Column(sql.text(name))) for name in classes)
             yield f"greatest({', '.join(chances)}) AS score"
-            yield f"CASE WHEN score IS NOT NULL THEN [{names}][list_position([{', '.join(chances)}], score)] END AS predicted"
+            likeliest = f"list_position([{', '.join(chances)}], score)"
+            yield f"CASE WHEN score IS NOT NULL THEN [{names}][{likeliest}] END AS predicted"
         if self.side == "labels" and self.model.labels.constant is not None:
             yield f"{values.canonical(Column(sql.text(self.model.labels.constant)))} AS label"
 

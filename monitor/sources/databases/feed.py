@@ -60,8 +60,9 @@ class DatabaseFeed(BaseFeed):
 
     def sample(self, db: duckdb.DuckDBPyConnection, rows: int) -> list[dict[str, Any]]:
         with self._reading(db) as reading:
-            with reading.select(reading.session.limited(reading.query("1 = 1"), rows), None) as select:
-                return records(db, select, rows + 1)
+            query = reading.session.limited(reading.query("1 = 1"), rows)
+            with reading.select(query, None) as select:
+                return records(db, select, rows + 1)  # one more, so that the answer is read to its end
 
     def describe_failure(self, error: Exception) -> str:
         return self._failure or super().describe_failure(error)
@@ -83,7 +84,7 @@ class DatabaseFeed(BaseFeed):
                 raise UserError(self._failure or f"{prefix}: {session.word(error)}") from None
 
     def _read(self, reading: Reading, since: int, after: int | None, bookmark: Bookmark, now: int) -> Iterator[Batch]:
-        """Read the rows dated later than `after`, or all, and move the mark up to the newest that is not in the future."""
+        """Read the rows later than `after`, or all. Rows dated in the future do not move the mark."""
         kind, start, dated_by = bookmark["shape"][0], since if after is None else after, self.projection.dated_by
         with reading.select(reading.query(reading.later_than(kind, start)), start) as select:
             if after is None:

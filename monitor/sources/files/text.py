@@ -4,17 +4,16 @@ import codecs
 import gzip
 import io
 import json
-import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from tempfile import NamedTemporaryFile
 
+from monitor.decoding import code_page
 from monitor.errors import UserError
 
 LONGEST_LINE = 2 * 2**20
 _HEAD = 2**18
-_WINDOWS_CODE_PAGES = ["cp1252", "cp1250", "cp1251", "cp1253", "cp1255", "cp1256", "cp932", "gb18030", "cp949"]
 
 
 @dataclass(frozen=True)
@@ -43,7 +42,7 @@ def read_text(path: Path, encoding: str | None, scratch: Path) -> Text:
     except UnicodeError as error:
         if encoding != "utf-8" or not isinstance(error, UnicodeDecodeError):
             raise UserError(f"it is not {encoding} text; set encoding to the one it was saved in") from None
-        return read_text(path, _code_page(error.object), scratch)
+        return read_text(path, code_page(error.object), scratch)
 
 
 def _is_gzipped(path: Path) -> bool:
@@ -73,16 +72,6 @@ def _inspect(path: Path) -> Text:
     if cut_character := decoder.getstate()[0]:
         raise UnicodeDecodeError("utf-8", cut_character, 0, 1, "unexpected end of data")
     return Text(path, _is_gzipped(path), head, last_line, has_quotes)
-
-
-def _code_page(sample: bytes) -> str:
-    from charset_normalizer import from_bytes
-
-    words = b" ".join(dict.fromkeys(word for word in re.findall(rb"[A-Za-z\x80-\xff]+", sample) if not word.isascii()))
-    fitting = [
-        page for match in from_bytes(words, cp_isolation=_WINDOWS_CODE_PAGES) for page in match.could_be_from_charset
-    ]
-    return fitting[0] if fitting and "cp1252" not in fitting else "cp1252"
 
 
 def _as_utf8(path: Path, encoding: str, scratch: Path) -> Path:

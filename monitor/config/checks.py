@@ -1,0 +1,167 @@
+"""Mistakes that only show between settings. Places are relative to the model."""
+
+from collections.abc import Collection, Iterator, Mapping
+
+from monitor.catalog import METRICS
+from monitor.config.model import Labels, Model, Predictions, Target, ThresholdQuery
+from monitor.config.problems import Place, Problem
+from monitor.names import folded, suggest
+from monitor.times import parse_duration
+
+MOST_SEGMENTS = 20
+MOST_WINDOWS = 20
+
+_ONLY_FOR: dict[Place, tuple[str, ...]] = {
+    ("threshold",): ("binary", "multiclass"),
+    ("strict",): ("binary", "multiclass"),
+    ("negative_below",): ("binary",),
+    ("costs",): ("binary",),
+    ("predictions", "probabilities"): ("multiclass",),
+    ("labels", "positive"): ("binary",),
+    ("labels", "negative"): ("binary",),
+    ("labels", "constant"): ("binary", "multiclass"),
+    ("labels", "default"): ("binary", "multiclass"),
+}
+
+
+def check_model(model: Model, targets: Mapping[int, Target], sources: Collection[str]) -> Iterator[Problem]:
+    """`targets` are by their index, which has gaps where one could not be read."""
+    yield from _within(("predictions",), _location(model.predictions, sources))
+    yield from _within(("labels",), _location(model.labels, sources))
+    yield from _within(("labels",), _meanings(model))
+    yield from _task(model)
+    yield from _thresholds(model, sources)
+    yield from _extent(model)
+    names: dict[str, int] = {}
+    for index, target in targets.items():
+        yield from _within(("targets", index), _target(target, model))
+        if names.setdefault(target.name, index) != index:
+            clash = f"has the name {target.name!r}, like targets[{names[target.name]}]; give one of them a `name`"
+            yield Problem(("targets", index), clash)
+    for metric, figure in model.reference.items():
+        if problem := _unmeasured(metric, model) or _out_of_range(metric, figure):
+            yield Problem(("reference", metric), problem)
+
+
+def _within(place: Place, problems: Iterator[Problem]) -> Iterator[Problem]:
+    return (Problem((*place, *problem.place), problem.message) for problem in problems)
+
+
+def _location(rows: Predictions | Labels, sources: Collection[str]) -> Iterator[Problem]:
+    given = [key for key in ("table", "query", "path") if getattr(rows, key) is not None]
+    if len(given) > 1:
+        yield Problem((given[1],), f"give only one of {' and '.join(given)}")
+    elif not given and (rows.source or isinstance(rows, Predictions)):
+        yield Problem((), "say where the rows are: `source` with `table` or `query`, or `path`")
+    elif given == ["path"] and rows.source:
+        yield Problem(("source",), "does not go with `path`; remove one of them")
+    elif given and given != ["path"]:
+        yield from _source(rows.source, sources)
+        if rows.encoding:
+            yield Problem(("encoding",), "applies only to files")
+    if not rows.id:
+        yield Problem(("id",), "name at least one column")
+
+
+def _source(source: str | None, sources: Collection[str]) -> Iterator[Problem]:
+    if source is None:
+        yield Problem(("source",), "is required: the entry of `sources` to read from")
+    elif source not in sources:
+        yield Problem(("source",), f"`sources` has no {source.partition(':')[0]!r}; {suggest(source, sources)}")
+
+
+def _meanings(model: Model) -> Iterator[Problem]:
+    labels = model.labels
+    if both := {folded(value) for value in labels.positive} & {folded(value) for value in labels.negative}:
+        yield Problem(("negative",), f"{min(both)!r} is also listed as positive")
+    if not labels.inline and len(labels.id) != len(model.predictions.id):
+        yield Problem(("id",), f"names {len(labels.id)} columns, and predictions.id names {len(model.predictions.id)}")
+    if labels.inline and "id" in labels.model_fields_set and labels.id != model.predictions.id:
+        yield Problem(("id",), "needs `table`, `query` or `path`; without one, the labels sit on the prediction rows")
+    if labels.constant is not None and labels.inline:
+        yield Problem(("constant",), "needs a `table`, `query` or `path` that lists the rows with this label")
+    if labels.constant is not None and "label" in labels.model_fields_set:
+        yield Problem(("constant",), "does not go with `label`; remove one of them")
+    if labels.constant is not None and labels.constant == labels.default:
+        yield Problem(("default",), "is the same as `constant`, so every row would have one label")
+    for key in ("constant", "default"):
+        if model.task == "binary" and getattr(labels, key) not in (None, "positive", "negative"):
+            yield Problem((key,), "must be positive or negative")
+
+
+def _task(model: Model) -> Iterator[Problem]:
+    for place, tasks in _ONLY_FOR.items():
+        section = getattr(model, str(place[0])) if len(place) > 1 else model
+        if model.task not in tasks and place[-1] in section.model_fields_set:
+            yield Problem(place, f"applies only to task {' or '.join(tasks)}, and this one is {model.task}")
+    rows = model.predictions
+    if model.task == "multiclass" and rows.probabilities is not None:
+        if len(rows.probabilities) < 2:
+            yield Problem(("predictions", "probabilities"), "needs a column for each of two or more classes")
+        for key in sorted(rows.model_fields_set & {"predicted", "score"}):
+            yield Problem(("predictions", key), "does not go with `probabilities`, which gives it")
+    elif model.task == "multiclass" and rows.predicted is None:
+        yield Problem(("predictions",), "a multiclass model needs `predicted` or `probabilities`")
+    elif model.task == "regression" and rows.predicted is None and "score" not in rows.model_fields_set:
+        yield Problem(("predictions", "predicted"), "is required: the column of predicted values")
+
+
+def _thresholds(model: Model, sources: Collection[str]) -> Iterator[Problem]:
+    high, low = model.threshold, model.negative_below
+    if model.task == "binary" and high is None and (model.scored or low is not None):
+        forms = "a number, {column: NAME} or {source: NAME, query: SQL}"
+        yield Problem(("threshold",), f"is required: the score from which the model decides positive, as {forms}")
+    if isinstance(high, float) and isinstance(low, float) and low > high:
+        yield Problem(("negative_below",), f"must not be above the threshold, {high:g}")
+    for key, cut in (("threshold", high), ("negative_below", low)):
+        if isinstance(cut, ThresholdQuery):
+            yield from _within((key,), _source(cut.source, sources))
+
+
+def _extent(model: Model) -> Iterator[Problem]:
+    windows = model.all_windows
+    if not 0 < len(windows) <= MOST_WINDOWS:
+        yield Problem(("windows",), f"give from 1 to {MOST_WINDOWS} windows, counting those of the targets")
+    elif model.history:
+        longest, maturity = max(windows, key=parse_duration), model.labels.maturity
+        if model.history < parse_duration(longest):
+            yield Problem(("history",), f"is shorter than the window {longest}; lengthen it, or set shorter `windows`")
+        elif maturity and model.history <= maturity:
+            yield Problem(("history",), "must be longer than labels.maturity, or no row that is read has settled")
+    if len(model.segments) > MOST_SEGMENTS:
+        yield Problem(("predictions", "segments"), f"more than the limit of {MOST_SEGMENTS} columns")
+
+
+def _target(target: Target, model: Model) -> Iterator[Problem]:
+    if (target.min is None) == (target.max is None):
+        yield Problem((), "give exactly one of `min` and `max`")
+    if problem := _unmeasured(target.metric, model):
+        yield Problem(("metric",), problem)
+        return
+    for key, limit in (("min", target.min), ("max", target.max)):
+        if limit is not None and (problem := _out_of_range(target.metric, limit)):
+            yield Problem((key,), problem)
+    if target.of_class is None:
+        return
+    classes = model.predictions.probabilities
+    if model.task != "multiclass" or not METRICS[target.metric].per_class:
+        per_class = ", ".join(metric.name for metric in METRICS.values() if metric.per_class)
+        yield Problem(("class",), f"applies only to {per_class} of a multiclass model")
+    elif classes and folded(target.of_class) not in map(folded, classes):
+        yield Problem(("class",), f"`probabilities` has no such class; {suggest(target.of_class, classes)}")
+
+
+def _unmeasured(name: str, model: Model) -> str | None:
+    if name in model.metrics:
+        return None
+    if name not in METRICS:
+        return f"{name!r} is not a metric; {suggest(name, model.metrics)}"
+    if model.task not in METRICS[name].tasks:
+        return f"{name} is not measured for task {model.task}; the choices are {', '.join(model.metrics)}"
+    return f"{name} needs {'predictions.score' if METRICS[name].needs_scores else '`costs`'}"
+
+
+def _out_of_range(metric: str, figure: float) -> str | None:
+    if METRICS[metric].unit != "ratio" or 0 <= figure <= 1:
+        return None
+    return f"{metric} runs from 0 to 1" + (f"; for {figure:g}%, write {figure / 100:g}" if 1 < figure <= 100 else "")

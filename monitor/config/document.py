@@ -1,0 +1,148 @@
+"""From a YAML file to plain data, with the line of every key.
+
+Every value stays text until a setting gives it a type, so NO is Norway, 007 keeps its zeros and 1e-3 is a number.
+"""
+
+import json
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from monitor.config.problems import Located, Place, Problem
+from monitor.config.variables import expand
+from monitor.decoding import code_page
+from monitor.errors import UserError
+
+LARGEST_FILE = 2 * 2**20
+DEEPEST_NESTING = 20
+MOST_VALUES = 200_000
+MOST_CHARACTERS = 10 * LARGEST_FILE
+
+_LOADER = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
+_NULLS = ("", "~", "null", "Null", "NULL")
+_HINTS = {
+    "\t": "indent with spaces, not tabs",
+    "${": "inside [ ] or { }, put quotes around a value that has ${...}",
+    "%": "put quotes around a value that starts with %",
+    "*": "put quotes around a value that starts with *",
+    "\\": "put a path with backslashes in single quotes",
+    "\u00a0": "the line has a non-breaking space",
+}
+
+
+@dataclass
+class Document:
+    path: Path
+    data: Any = None
+    lines: dict[Place, int] = field(default_factory=dict)
+    problems: list[Problem] = field(default_factory=list)
+    _values: int = 0
+    _characters: int = 0
+
+    @classmethod
+    def read(cls, path: Path) -> "Document":
+        document, text = cls(path), _text(path)
+        try:
+            document._limit_nesting(text)
+            root = yaml.compose(text, _LOADER)
+        except yaml.YAMLError as error:
+            raise UserError(_syntax_error(path, text, error)) from None
+        document.data = root and document._convert(root, ())
+        return document
+
+    @property
+    def folder(self) -> Path:
+        return self.path.absolute().parent
+
+    def line_of(self, place: Place) -> int:
+        return next((self.lines[place[:end]] for end in range(len(place), 0, -1) if place[:end] in self.lines), 1)
+
+    def _limit_nesting(self, text: str) -> None:
+        """Before composing, which recurses."""
+        depth = 0
+        for event in yaml.parse(text, _LOADER):
+            depth += isinstance(event, yaml.CollectionStartEvent) - isinstance(event, yaml.CollectionEndEvent)
+            self._limit(depth)
+
+    def _limit(self, depth: int) -> None:
+        if depth > DEEPEST_NESTING:
+            raise UserError(f"{self.path}: nested deeper than the limit of {DEEPEST_NESTING} levels")
+        if self._values > MOST_VALUES or self._characters > MOST_CHARACTERS:
+            limit = f"{MOST_VALUES:,} values or {MOST_CHARACTERS // 2**20} MiB"
+            raise UserError(f"{self.path}: with its aliases and variables expanded, it passes the limit of {limit}")
+
+    def _convert(self, node: yaml.Node, place: Place) -> Any:
+        self._values += 1
+        self._limit(len(place))
+        self.lines.setdefault(place, node.start_mark.line + 1)
+        if isinstance(node, yaml.SequenceNode):
+            return [self._convert(item, (*place, index)) for index, item in enumerate(node.value)]
+        if isinstance(node, yaml.MappingNode):
+            mapping = Located(place)
+            for name, (key, item) in self._entries(node, place, len(place)).items():
+                self.lines[*place, name] = key.start_mark.line + 1
+                if (value := self._convert(item, (*place, name))) is not None:  # a key left blank is not set
+                    mapping[name] = value
+            return mapping
+        assert isinstance(node, yaml.ScalarNode)
+        if not node.style and node.value in _NULLS and not isinstance(place[-1] if place else "", int):
+            return None
+        try:
+            value = expand(node.value, self.folder)
+        except ValueError as error:
+            self.problems.append(Problem(place, str(error)))
+            value = node.value
+        self._characters += len(value)
+        return value
+
+    def _entries(self, node: yaml.Node, place: Place, depth: int) -> dict[str, tuple[yaml.Node, yaml.Node]]:
+        """A mapping's own entries, over those that it merges in with <<."""
+        if not isinstance(node, yaml.MappingNode):
+            self.problems.append(Problem(place, "<< takes a mapping, or a list of them"))
+            return {}
+        self._values += len(node.value) + 1
+        self._limit(depth)
+        own: dict[str, tuple[yaml.Node, yaml.Node]] = {}
+        merged: dict[str, tuple[yaml.Node, yaml.Node]] = {}
+        for key, value in node.value:
+            if not isinstance(key, yaml.ScalarNode):
+                self.problems.append(Problem(place, "a key must be a name; put quotes around a value with braces"))
+            elif key.value == "<<":
+                for other in value.value if isinstance(value, yaml.SequenceNode) else [value]:
+                    merged = self._entries(other, place, depth + 1) | merged
+            else:
+                if key.value in own:
+                    first = own[key.value][0].start_mark.line + 1
+                    self.problems.append(Problem((*place, key.value), f"is set twice, first on line {first}"))
+                own[key.value] = key, value
+        return merged | own
+
+
+def _text(path: Path) -> str:
+    try:
+        with path.open("rb") as file:
+            content = file.read(LARGEST_FILE + 1)
+    except FileNotFoundError:
+        raise UserError(f"there is no {path}; write one with `ontarget init`, or name another with -c") from None
+    except OSError as error:
+        raise UserError(f"cannot read {path}: {error.strerror}") from None
+    if len(content) > LARGEST_FILE:
+        raise UserError(f"{path} is larger than the limit of {LARGEST_FILE // 2**20} MiB")
+    try:
+        return content.decode(json.detect_encoding(content))
+    except UnicodeDecodeError:
+        return content.decode(code_page(content), errors="replace")
+
+
+def _syntax_error(path: Path, text: str, error: yaml.YAMLError) -> str:
+    """Without the line's text, which may hold a password."""
+    if not isinstance(error, yaml.MarkedYAMLError) or not error.problem_mark:
+        return f"{path}: is not YAML text: {getattr(error, 'reason', 'it cannot be parsed')}"
+    mark = error.problem_mark
+    line = "".join(text.splitlines()[mark.line : mark.line + 1])
+    hint = next((f"; {hint}" for sign, hint in _HINTS.items() if sign in line), "")
+    began = error.context_mark and error.context_mark.line != mark.line
+    context = f" ({error.context} from line {error.context_mark.line + 1})" if began and error.context_mark else ""
+    return f"{path}:{mark.line + 1}:{mark.column + 1}: not valid YAML: {error.problem}{context}{hint}"

@@ -1,0 +1,45 @@
+"""The settings that say how a source spells its times and its text."""
+
+import re
+import zoneinfo
+from typing import Annotated
+
+from pydantic import AfterValidator
+
+from monitor.names import folded, nearest
+
+_TIME_CODES = "aAbBdfgHIjmMnpSyYzZ%"
+
+
+def _zone(name: str) -> str:
+    if folded(name) in ("utc", "z", "gmt", "etc/utc"):
+        return "UTC"
+    try:
+        zoneinfo.ZoneInfo(name)
+        if name not in ("localtime", "Factory", "posixrules") and not name.startswith(("posix/", "right/")):
+            return name
+    except (KeyError, ValueError, OSError):
+        pass
+    cities = {zone.rpartition("/")[2]: zone for zone in sorted(zoneinfo.available_timezones()) if zone.count("/") == 1}
+    city = None if re.search(r"\d", name) else nearest(name.rpartition("/")[2], cities)
+    raise ValueError(f"{name!r} is not a time zone; write a name such as {cities[city] if city else 'Europe/Berlin'}")
+
+
+def _time_format(text: str) -> str:
+    codes = re.findall(r"%-?(.?)", text)
+    if not {"y", "Y"} & set(codes) or any(not code or code not in _TIME_CODES for code in codes):
+        raise ValueError('must be written in strptime codes and have a year, such as "%d/%m/%Y %H:%M:%S"')
+    return text
+
+
+def _encoding(name: str) -> str:
+    try:
+        "".encode(name)
+    except LookupError:
+        raise ValueError(f"{name!r} is not an encoding; write a name such as utf-8, utf-16 or cp1252") from None
+    return name
+
+
+Zone = Annotated[str, AfterValidator(_zone)]
+TimeFormat = Annotated[str, AfterValidator(_time_format)]
+Encoding = Annotated[str, AfterValidator(_encoding)]
