@@ -64,11 +64,10 @@ class Findings:
         if key.name in _ENDINGS:
             return _ENDINGS[key.name]
         verdict = self._verdict(key)
-        if verdict is None:
-            return None
-        if verdict.status != "unknown" or (key.name == records.UNKNOWN and not self._explained(verdict)):
-            return verdict.reason
-        return None
+        if verdict is None:  # a target with `by` stops judging the whole once another target does that
+            return None if key.segment else "Another target now judges the whole model."
+        cleared = not self._explained(verdict) if key.name == records.UNKNOWN else verdict.cleared
+        return verdict.reason if cleared or verdict.status != "unknown" else None
 
     def segment_absent(self, key: Key) -> bool:
         """Whether the alert's segment has no rows although the model has."""
@@ -83,6 +82,9 @@ class Findings:
     def _gravest(self) -> Severity:
         """Losing sight of a model matters as much as the most that it could have paged for."""
         return "critical" if any(target.severity == "critical" for target in self.targets.values()) else "warning"
+
+    def _was_judged(self, subject: Subject) -> bool:
+        return subject.segment is None and subject.target in self.judged
 
     def _explained(self, verdict: Verdict) -> bool:
         outcome = self._outcome
@@ -102,7 +104,7 @@ class Findings:
             yield self._about(verdict, records.AT_RISK, "warning", f"stays past its {_limit(verdict)}")
         if verdict.model_failed:
             yield self._about(verdict, records.UNKNOWN, verdict.severity, "cannot be judged: the model has stopped")
-        elif verdict.status == "unknown" and subject.target in self.judged and not self._explained(verdict):
+        elif verdict.status == "unknown" and self._was_judged(subject) and not self._explained(verdict):
             yield self._about(verdict, records.UNKNOWN, "warning", "can no longer be judged")
 
     def _about(self, verdict: Verdict, alert: str, severity: Severity, trouble: str) -> Condition:

@@ -50,6 +50,7 @@ class Transition:
     status: Literal["firing", "resolved"]
     alert: Alert
     reason: str
+    replaced: bool = False  # resolved only because another page carries on from it
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,7 @@ from dataclasses import replace
 from datetime import datetime, timedelta
 
 from monitor.alerts.conditions import Condition, Findings
-from monitor.alerts.records import AT_RISK, BREACHED, ESTIMATED_AT_RISK, Alert, AlertState, Failure, Transition
+from monitor.alerts.records import AT_RISK, BREACHED, Alert, AlertState, Failure, Transition
 from monitor.config.model import Model
 from monitor.results import Evaluation, Standing, Subject
 from monitor.times import parse_duration
@@ -48,18 +48,18 @@ class _Step:
         began, until = found.period or (None, None)
         fresh = Alert(self._model, found.key, found.severity, found.summary, found.description, self._now)
         fresh = replace(fresh, metric=found.metric, paged_until=until)
-        waited = self._tick(old and old.waited)
+        waited = self._tick(old.waited if old else None)
         if old is None or old.fired_at is None:
             fresh = replace(fresh, pending_since=(old or fresh).pending_since)
             return self._fire(fresh) if waited >= found.pending_for else replace(fresh, waited=waited)
         if old.severity != found.severity:
-            self._resolve(old, f"Not over: it goes on with the severity {found.severity}.")
+            self._resolve(old, f"Not over: it goes on with the severity {found.severity}.", replaced=True)
             return self._fire(replace(fresh, incident=old.incident))
         # Within `keep_firing_for` the user has asked for a relapse to be the same incident.
         if began and old.paged_until and began > old.paged_until and old.clear_for is None:
             if waited < found.pending_for:
                 return replace(old, waited=waited, absent_for=None)
-            self._resolve(old, "Not over: a later, separate period is breached, and has a page of its own.")
+            self._resolve(old, "Not over: a later, separate period is breached and has its own page.", replaced=True)
             return self._fire(replace(fresh, incident=old.incident + 1))
         until = max(filter(None, (until, old.paged_until)), default=None)
         return replace(
@@ -70,7 +70,7 @@ class _Step:
         """The alert after a cycle that did not bear it out, or None if that ends it."""
         key = alert.key
         target = self._findings.targets.get(key.target or "")
-        if key.target and (target is None or (key.segment != target.by and key.name != ESTIMATED_AT_RISK)):
+        if key.target and (target is None or key.segment not in (None, target.by)):
             return self._resolve(alert, "The target was removed from the configuration.")
         if reason := self._findings.clearance(key):
             clear_for = self._tick(alert.clear_for)
@@ -92,7 +92,7 @@ class _Step:
         self.transitions.append(Transition(self._now, "firing", alert, alert.description))
         return alert
 
-    def _resolve(self, alert: Alert, reason: str) -> Alert | None:
+    def _resolve(self, alert: Alert, reason: str, *, replaced: bool = False) -> Alert | None:
         if alert.fired_at:
-            self.transitions.append(Transition(self._now, "resolved", alert, reason))
+            self.transitions.append(Transition(self._now, "resolved", alert, reason, replaced))
         return None

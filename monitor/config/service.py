@@ -1,14 +1,187 @@
 """The settings that only the running service uses: its listener, its state and its receivers."""
 
-from typing import Any
+import re
+import socket
+from datetime import timedelta
+from typing import Annotated, Any, Literal, Self
+from urllib.parse import urlsplit
 
-from pydantic import Field, SecretStr
+from pydantic import AfterValidator, BeforeValidator, Field, SecretStr, field_validator, model_validator
 
-from monitor.config.base import Section
+from monitor.config.base import LocalPath, Period, Section, Text, Texts, as_list, as_text
+from monitor.results import Severity
+from monitor.secrets import hide, hide_passwords
+
+_OWN_LABELS = ("alertname", "model", "target", "severity", "segment", "segment_value", "incident")
+
+
+def address(listen: str) -> tuple[str, int]:
+    """Host and port. As in Prometheus, `:PORT` is every interface."""
+    match = re.fullmatch(r"(?:\[([\w:.%]+)\]|([\w.-]*)):(\d{1,5})", listen)
+    if not match or int(match[3]) > 65535:
+        raise ValueError(f"{listen!r} is not HOST:PORT; write, for example, 127.0.0.1:19720")
+    return match[1] or match[2] or "0.0.0.0", int(match[3])
+
+
+def _listen(text: str) -> str:
+    address(text)
+    return text
+
+
+def _web_url(text: str) -> str:
+    try:
+        parts = urlsplit(text)
+        if parts.scheme in ("http", "https") and parts.hostname and parts.port != 0 and not re.search(r"\s", text):
+            return text
+    except ValueError:  # its message would quote part of the URL
+        pass
+    raise ValueError("must be an http:// or https:// URL with a host and no spaces; percent-encode any password in it")
+
+
+def _hidden(secret: SecretStr) -> SecretStr:
+    hide(secret.get_secret_value())
+    return secret
+
+
+def _secret_url(secret: SecretStr) -> SecretStr:
+    _web_url(secret.get_secret_value())
+    return secret
+
+
+def _header_value(secret: SecretStr) -> SecretStr:
+    if not re.fullmatch(r"[!-~]([ -~]*[!-~])?", secret.get_secret_value()):
+        raise ValueError("must be one line of ASCII text, not empty and with no space at either end")
+    return secret
+
+
+Secret = Annotated[SecretStr, BeforeValidator(as_text), AfterValidator(_hidden)]
+SecretUrl = Annotated[Secret, AfterValidator(_secret_url)]
+HeaderValue = Annotated[Secret, AfterValidator(_header_value)]
+WebUrl = Annotated[str, AfterValidator(_web_url)]
+Severities = Annotated[tuple[Severity, ...], BeforeValidator(as_list), Field(min_length=1)]
+
+
+class BasicAuth(Section):
+    username: Text
+    password: Secret
+
+
+class Endpoint(Section):
+    """How to reach an HTTP service."""
+
+    basic_auth: BasicAuth | None = None
+    bearer_token: HeaderValue | None = None
+    headers: dict[Annotated[str, Field(pattern=r"^[A-Za-z0-9_-]+$")], HeaderValue] = Field(default_factory=dict)
+    ca_file: LocalPath | None = None
+    timeout: Period = timedelta(seconds=10)
+
+    @model_validator(mode="after")
+    def _one_way_to_authenticate(self) -> Self:
+        if self.basic_auth and self.bearer_token:
+            raise ValueError("give basic_auth or bearer_token, not both")
+        return self
+
+    @property
+    def secrets(self) -> list[SecretStr]:
+        """Its URLs and credentials."""
+        values = [*dict(self).values(), *getattr(self, "urls", ()), *self.headers.values()]
+        values.append(self.basic_auth and self.basic_auth.password)
+        return [value for value in values if isinstance(value, SecretStr)]
+
+
+class Route(Endpoint):
+    """Which alerts a receiver gets, and the labels added to them."""
+
+    severities: Severities = ("critical", "warning")
+    models: Texts = ()
+    labels: dict[str, Text] = Field(default_factory=dict)
+
+    @field_validator("labels")
+    @classmethod
+    def _label_names(cls, labels: dict[str, str]) -> dict[str, str]:
+        for name in labels:
+            if name in _OWN_LABELS:
+                raise ValueError(f"ontarget sets the label {name!r} itself; choose another name")
+            if not re.fullmatch(r"[A-Za-z_][A-Za-z0-9_]*", name):
+                raise ValueError(f"{name!r} is not a label name; use letters, digits and underscores")
+        return labels
+
+
+class Alertmanager(Route):
+    type: Literal["alertmanager"]
+    urls: Annotated[tuple[SecretUrl, ...], BeforeValidator(as_list), Field(min_length=1)]
+    resend_interval: Period = timedelta(minutes=1)
+
+
+class Direct(Route):
+    """A receiver that reaches people with no Alertmanager between, so reminding them is our job."""
+
+    url: SecretUrl
+    repeat_interval: Period = timedelta(hours=4)
+
+
+class Webhook(Direct):
+    type: Literal["webhook"]
+
+
+class Slack(Direct):
+    type: Literal["slack"]
+
+
+class PagerDuty(Direct):
+    type: Literal["pagerduty"]
+    routing_key: HeaderValue
+    url: SecretUrl = SecretStr("https://events.pagerduty.com/v2/enqueue")
+    severities: Severities = ("critical",)
+
+
+Receiver = Annotated[Alertmanager | Webhook | Slack | PagerDuty, Field(discriminator="type")]
+
+
+class Heartbeat(Endpoint):
+    url: SecretUrl
+    interval: Period | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_url(cls, value: Any) -> Any:
+        return {"url": value} if isinstance(value, str) else value
+
+
+class Tls(Section):
+    cert_file: LocalPath
+    key_file: LocalPath
+
+
+class Web(Section):
+    tls: Tls | None = None
+    basic_auth_users: dict[Text, Annotated[Secret, Field(min_length=1)]] = Field(default_factory=dict)
+    enable_reload: bool = False
 
 
 class Service(Section):
-    listen: str = "127.0.0.1:19720"
-    external_url: str | None = None
+    listen: Annotated[Text, AfterValidator(_listen)] = "127.0.0.1:19720"
+    external_url: WebUrl | None = None
+    runbook_url: WebUrl | None = None
+    web: Web = Field(default_factory=Web)
     state: SecretStr | None = None
-    receivers: dict[str, Any] = Field(default_factory=dict)
+    retention: Period = timedelta(days=30)
+    heartbeat: Heartbeat | None = None
+    receivers: dict[str, Receiver] = Field(default_factory=dict)
+
+    @property
+    def public_url(self) -> str:
+        """Where a link in a page finds this daemon, without a closing slash."""
+        host, port = address(self.listen)
+        host = socket.gethostname() if host in ("0.0.0.0", "::") else f"[{host}]" if ":" in host else host
+        return (self.external_url or f"{'https' if self.web.tls else 'http'}://{host}:{port}").rstrip("/")
+
+    @field_validator("state")
+    @classmethod
+    def _state_engine(cls, url: SecretStr | None) -> SecretStr | None:
+        if url is None:
+            return None
+        hide_passwords(url.get_secret_value())
+        if not re.match(r"sqlite:///(?!:memory:).|postgres(ql)?(\+\w+)?://", url.get_secret_value()):
+            raise ValueError("must be a postgresql:// URL or sqlite:///FILE")
+        return url

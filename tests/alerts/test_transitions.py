@@ -33,7 +33,7 @@ def test_a_pending_alert_ends_silently():
     assert [line.step("breached"), line.step("met")] == [[], []]
 
 
-@pytest.mark.parametrize("gap", ["unknown", Failure("down", 1), Failure("down", 5), found()])
+@pytest.mark.parametrize("gap", ["unknown", Failure("down", 1), Failure("down", 5)])
 def test_no_evidence_neither_fires_nor_resolves(gap):
     states = Timeline(model(**{"for": "1m"})).play("breached", gap, gap, "breached", gap, "met")
     assert states == "pending pending pending firing firing -"
@@ -132,13 +132,22 @@ def test_a_segment_is_held_while_the_whole_model_is_silent():
     assert all(RESOLVES not in line.step(found(data_missing="x"), timedelta(days=9)) for _ in range(3))
 
 
-@pytest.mark.parametrize("edit", [{"name": "other"}, {"by": "country"}])
+@pytest.mark.parametrize("edit", [{"name": "other", "by": "country"}, {"by": "city"}])
 def test_a_removed_target_resolves_with_its_reason_even_while_evaluations_fail(edit):
-    line = Timeline()
-    line.step("breached")
+    line = Timeline(model(by="country"))
+    line.step(verdict("breached", "DE"))
     line.model = model(**edit)
     assert line.step(Failure("down", 1)) == [RESOLVES]
     assert "removed" in line.transitions[0].reason
+
+
+def test_a_breach_whose_evidence_is_withdrawn_resolves():
+    assert Timeline().play("breached", "unknown", verdict("unknown", cleared=True)) == "firing firing -"
+
+
+def test_a_segment_without_labels_is_no_warning():
+    line = Timeline(model(by="country"))
+    assert line.step(found("met", verdict("unknown", "DE"))) == []
 
 
 def test_a_longer_for_does_not_demote_a_page():

@@ -1,0 +1,29 @@
+import os
+from pathlib import Path
+
+import click
+
+from monitor.cli import options
+
+
+def _address(text: str) -> str:
+    from monitor.config.service import address
+
+    address(text)
+    return text
+
+
+@click.command(epilog="SIGHUP reloads the configuration. SIGTERM stops the daemon within 5 seconds.")
+@options.config
+@click.option("--listen", type=_address, metavar="HOST:PORT", help="Listen here, whatever the configuration says.")
+@click.option("--log-format", type=click.Choice(["text", "json"]), default="text", show_default=True)
+@click.option(
+    "--log-level", type=click.Choice(["debug", "info", "warning", "error"]), default="info", show_default=True
+)
+def run(config_path: Path, listen: str | None, log_format: str, log_level: str) -> None:
+    """Evaluate every model on its schedule, serve the gauges, and send alerts."""
+    from monitor import daemon, logs
+
+    logs.start(log_format, log_level)
+    if not daemon.run(config_path, listen):
+        os._exit(0)

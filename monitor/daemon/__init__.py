@@ -1,0 +1,19 @@
+"""`ontarget run`. The signal handlers go in before the slow imports, so that an early SIGHUP does not kill it."""
+
+import signal
+from pathlib import Path
+from queue import SimpleQueue
+
+from monitor.daemon.orders import Order
+
+
+def run(config_path: Path, listen: str | None = None) -> bool:
+    """Block until SIGTERM or SIGINT. False if a query could not be stopped, and would hold up the exit."""
+    orders: SimpleQueue[Order] = SimpleQueue()  # unlike a lock, its `put` is safe in a signal handler
+    signal.signal(signal.SIGHUP, lambda *_: orders.put("reload"))
+    for ending in (signal.SIGTERM, signal.SIGINT):
+        signal.signal(ending, lambda *_: orders.put("stop"))
+
+    from monitor.daemon.service import Daemon
+
+    return Daemon(config_path, listen, orders).serve()

@@ -1,0 +1,49 @@
+"""Says when each model is due."""
+
+import logging
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from datetime import UTC, timedelta
+
+from apscheduler.executors.debug import DebugExecutor
+from apscheduler.jobstores.base import JobLookupError
+from apscheduler.schedulers.background import BackgroundScheduler
+from apscheduler.triggers.interval import IntervalTrigger
+
+log = logging.getLogger(__name__)
+
+
+class Schedule:
+    def __init__(self) -> None:
+        # A job only queues work, so it runs in the scheduler's own thread and is never dropped for being late.
+        self._scheduler = BackgroundScheduler(
+            timezone=UTC, executors={"default": DebugExecutor()}, job_defaults={"misfire_grace_time": None}
+        )
+        self._offset = time.time() - time.monotonic()
+        self._scheduler.start()
+
+    def every(self, name: str, interval: timedelta, job: Callable[[], None]) -> None:
+        self._scheduler.add_job(job, _trigger(interval), id=name, replace_existing=True)
+
+    def cancel(self, name: str) -> None:
+        with suppress(JobLookupError):
+            self._scheduler.remove_job(name)
+
+    def follow_clock(self) -> None:
+        """APScheduler goes by the wall clock: after a step back it would run nothing until the clock caught up."""
+        offset = time.time() - time.monotonic()
+        step, self._offset = offset - self._offset, offset
+        if abs(step) > 2:
+            log.warning(
+                "The clock stepped %s by %.0fs; windows follow it", "back" if step < 0 else "forward", abs(step)
+            )
+            for job in self._scheduler.get_jobs():
+                job.modify(trigger=_trigger(job.trigger.interval), next_run_time=job.next_run_time + timedelta(0, step))
+
+    def stop(self) -> None:
+        self._scheduler.shutdown()
+
+
+def _trigger(interval: timedelta) -> IntervalTrigger:
+    return IntervalTrigger(seconds=interval.total_seconds(), timezone=UTC)

@@ -1,0 +1,190 @@
+"""Puts the daemon together, reloads it and stops it."""
+
+import logging
+import ssl
+import threading
+import time
+from datetime import UTC, datetime
+from pathlib import Path
+from queue import Empty, SimpleQueue
+from typing import Any, NamedTuple
+
+from monitor.config.load import load_config
+from monitor.config.root import Config
+from monitor.daemon.courier import Courier
+from monitor.daemon.fleet import Fleet
+from monitor.daemon.folders import Claims
+from monitor.daemon.heartbeat import Pulse
+from monitor.daemon.orders import Order
+from monitor.errors import UserError
+from monitor.exporter.exposition import Exposition
+from monitor.logs import cause
+from monitor.receivers.base import Transport
+from monitor.receivers.open import open_transport
+from monitor.snapshot import Snapshot
+from monitor.state.book import Book
+from monitor.state.database import locate, open_engine
+from monitor.state.history import StoredHistory
+from monitor.state.keeper import Keeper
+from monitor.state.store import Store
+from monitor.web.server import App, Listener, tls_context
+
+log = logging.getLogger(__name__)
+
+_TICK = 0.5
+_READY_WITHIN = 30.0  # one slow model must not keep the daemon out of service
+_STOP_WITHIN = 3.5
+
+
+class Loaded(NamedTuple):
+    """A configuration with all that could still be wrong with it tried, so that putting it to use cannot fail."""
+
+    config: Config
+    transports: dict[str, Transport[Any]]
+    pulse: Pulse | None
+    tls: ssl.SSLContext | None
+    at: datetime
+
+
+class Daemon:
+    def __init__(self, config_path: Path, listen: str | None, orders: SimpleQueue[Order]) -> None:
+        self._path = config_path
+        self._listen = listen
+        self._orders = orders
+        self._began = time.monotonic()
+        self._reload_error: str | None = None
+        self._couriers: dict[str, Courier] = {}
+        self._loaded = self._load()
+        config = self._loaded.config
+
+        self._claims = Claims()
+        place = locate(config.state.get_secret_value() if config.state else None, config_path.parent, config.data_dir)
+        if isinstance(place, Path):
+            self._claims.state_file(place)
+        engine = open_engine(place)
+        store = Store(engine, config.retention)
+        self._book = Book(store.shared)
+        self._keeper = Keeper(self._book, store)
+        gauges = Exposition()
+        self._fleet = Fleet(config, self._claims.ledger_folder(config.data_dir), self._book, gauges)
+        history = StoredHistory(engine, lambda: self._keeper.error is None)
+        self._app = App(config.web, self._snapshot, gauges, history, self._ready, self._ask_reload)
+        self._listener = Listener(config.listen, self._app, self._loaded.tls)
+
+    def serve(self) -> bool:
+        config = self._loaded.config
+        log.info("Watching %d model(s); the status page is at %s", len(config.models), config.public_url)
+        if not config.receivers:
+            log.info("No receiver is configured, so alerts are only logged")
+        self._keeper.start()
+        self._start_sending()
+        self._keeper.tried.wait(2)  # the first cycles need to know what is already firing
+        epoch = self._book.epoch
+        self._book.retain(config, datetime.now(UTC))
+        self._fleet.start()
+        while (order := self._next_order()) != "stop":
+            if order:
+                self._reload(order)
+            self._fleet.tend()
+            if epoch != self._book.epoch:
+                epoch = self._book.epoch
+                self._book.retain(self._loaded.config, datetime.now(UTC))
+                self._fleet.wake()
+        return self._stop()
+
+    def _next_order(self) -> Order | None:
+        began = time.monotonic()
+        try:
+            return self._orders.get(timeout=_TICK)
+        except Empty:
+            return None
+        finally:
+            self._keeper.tick(min(time.monotonic() - began, _TICK))
+
+    def _load(self) -> Loaded:
+        config = load_config(self._path)
+        config = config.model_copy(update={"listen": self._listen or config.listen})
+        transports = {name: open_transport(name, config) for name in config.receivers}
+        pulse = Pulse(config.heartbeat, config.interval, self._healthy) if config.heartbeat else None
+        return Loaded(config, transports, pulse, tls_context(config.web.tls), datetime.now(UTC))
+
+    def _reload(self, order: Order) -> None:
+        try:
+            loaded = self._load()
+            _refuse_fixed(self._loaded.config, loaded.config)
+        except Exception as error:
+            self._reload_error = cause(error)
+            log.error("The reload was rejected, and the previous configuration stays in use: %s", self._reload_error)
+        else:
+            if self._loaded.pulse:
+                self._loaded.pulse.stop()
+            self._loaded, self._reload_error = loaded, None
+            self._keeper.store.retention = loaded.config.retention
+            self._app.settings = loaded.config.web
+            self._listener.use(loaded.tls)
+            self._start_sending()
+            self._fleet.configure(loaded.config)
+            self._book.retain(loaded.config, datetime.now(UTC))
+            log.info("Reloaded %s", self._path)
+        if isinstance(order, SimpleQueue):
+            order.put(self._reload_error)
+
+    def _ask_reload(self) -> str | None:
+        answer: SimpleQueue[str | None] = SimpleQueue()
+        self._orders.put(answer)
+        return answer.get()
+
+    def _start_sending(self) -> None:
+        earlier, couriers = dict(self._couriers), {}
+        for name, transport in self._loaded.transports.items():
+            couriers[name] = earlier.pop(name) if name in earlier else Courier(self._book, transport)
+            couriers[name].switch(transport)
+        for courier in earlier.values():
+            courier.stop()
+        self._couriers = couriers
+        if self._loaded.pulse:
+            self._loaded.pulse.start()
+
+    def _snapshot(self) -> Snapshot:
+        return Snapshot(
+            models=self._fleet.views(),
+            receivers={name: courier.view for name, courier in self._couriers.items()},
+            external_url=self._loaded.config.public_url,
+            reloaded_at=self._loaded.at,
+            reload_error=self._reload_error,
+            leader=self._book.sending,
+            state_error=self._keeper.error,
+        )
+
+    def _ready(self) -> bool:
+        late = time.monotonic() - self._began > _READY_WITHIN
+        return late or all(view.evaluations for view in self._fleet.views().values())
+
+    def _healthy(self) -> bool:
+        return self._book.sending and self._fleet.healthy()
+
+    def _stop(self) -> bool:
+        log.info("Stopping")
+        deadline = time.monotonic() + _STOP_WITHIN
+        self._fleet.pause()
+        closers = [threading.Thread(target=part.close, daemon=True) for part in (self._fleet, self._listener)]
+        for thread in closers:
+            thread.start()
+        if self._loaded.pulse:
+            self._loaded.pulse.stop()
+        for courier in self._couriers.values():
+            courier.stop()
+        for courier in self._couriers.values():  # a message on its way is recorded, so that it is not sent again
+            courier.thread.join(deadline - 1.5 - time.monotonic())
+        self._keeper.stop(deadline - time.monotonic())
+        for thread in closers:
+            thread.join(deadline - time.monotonic())
+        return not any(thread.is_alive() for thread in closers)
+
+
+def _refuse_fixed(old: Config, new: Config) -> None:
+    changed = [key for key in ("listen", "state", "data_dir", "memory") if getattr(old, key) != getattr(new, key)]
+    if bool(old.web.tls) != bool(new.web.tls):
+        changed.append("web.tls")
+    if changed:
+        raise UserError(f"{', '.join(changed)} can be changed only by a restart")

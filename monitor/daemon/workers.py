@@ -1,0 +1,72 @@
+"""The threads that run cycles. They are few, but more are added while all of them are stuck."""
+
+import os
+import threading
+import time
+from collections import deque
+from collections.abc import Callable
+
+_USUAL = min((os.cpu_count() or 1) + 1, 8)
+_MOST = 32
+_STUCK_AFTER = 3.0
+
+
+class Workers:
+    """Daemon threads, unlike concurrent.futures': a query that cannot be interrupted must not delay the exit."""
+
+    def __init__(self) -> None:
+        self._changed = threading.Condition()
+        self._jobs: deque[Callable[[], None]] = deque()
+        self._threads = 0
+        self._busy = 0
+        self._progress = time.monotonic()
+        self._stopping = False
+
+    def submit(self, job: Callable[[], None]) -> None:
+        with self._changed:
+            if self._stopping:
+                return
+            self._jobs.append(job)
+            if self._threads < min(_USUAL, self._busy + len(self._jobs)):
+                self._add_thread()
+            self._changed.notify()
+
+    def tend(self) -> None:
+        """Keep the models of a hung source from starving the rest."""
+        with self._changed:
+            if self._jobs and self._threads < _MOST and time.monotonic() - self._progress > _STUCK_AFTER:
+                self._add_thread()
+
+    def stop(self) -> None:
+        with self._changed:
+            self._stopping = True
+            self._jobs.clear()
+            self._changed.notify_all()
+
+    def wait(self, timeout: float) -> bool:
+        """Whether every job has ended."""
+        with self._changed:
+            return self._changed.wait_for(lambda: not self._threads, timeout)
+
+    def _add_thread(self) -> None:
+        self._threads += 1
+        threading.Thread(target=self._work, name="cycle", daemon=True).start()
+
+    def _work(self) -> None:
+        while job := self._take():
+            try:
+                job()
+            finally:
+                with self._changed:
+                    self._busy -= 1
+
+    def _take(self) -> Callable[[], None] | None:
+        with self._changed:
+            self._changed.wait_for(lambda: self._jobs or self._stopping or self._threads > _USUAL)
+            if not self._jobs:
+                self._threads -= 1
+                self._changed.notify_all()
+                return None
+            self._busy += 1
+            self._progress = time.monotonic()
+            return self._jobs.popleft()

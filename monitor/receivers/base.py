@@ -1,0 +1,86 @@
+"""What the receivers have in common: an alert's labels, links and words."""
+
+import hashlib
+import json
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from typing import Generic, NamedTuple, TypeVar
+from urllib.parse import quote
+
+from monitor.alerts.pages import Message
+from monitor.alerts.records import Alert
+from monitor.config.service import Route
+from monitor.receivers.http import Caller
+
+Settings = TypeVar("Settings", bound=Route, covariant=True)
+
+
+class Links(NamedTuple):
+    external_url: str
+    runbook_url: str | None
+
+    def model(self, alert: Alert) -> str:
+        return f"{self.external_url}/model?name={quote(alert.model, safe='')}"
+
+    def runbook(self, alert: Alert) -> str | None:
+        url = self.runbook_url
+        for field, value in {"model": alert.model, "alert": alert.key.name, "target": alert.key.target}.items():
+            url = url and url.replace(f"{{{field}}}", quote(value or "", safe=""))
+        return url
+
+
+class Transport(ABC, Generic[Settings]):
+    spacing = 0.0  # seconds between messages, for a service with a rate limit
+
+    def __init__(self, name: str, settings: Settings, links: Links) -> None:
+        self.name = name
+        self.settings = settings
+        self.links = links
+        self.caller = Caller(f"receivers.{name}", settings)
+
+    @abstractmethod
+    def send(self, message: Message) -> None:
+        """Raises Undelivered."""
+
+    def labels(self, alert: Alert) -> dict[str, str]:
+        """The alert's identity, so nothing that changes while it fires."""
+        own = {
+            "alertname": alert.key.name,
+            "model": alert.model,
+            "target": alert.key.target,
+            "severity": alert.severity,
+            "segment": alert.key.segment,
+            "segment_value": alert.key.segment_value,
+            "incident": str(alert.incident) if alert.incident > 1 else None,
+        }
+        return self.settings.labels | {name: value for name, value in own.items() if value}
+
+    def annotations(self, alert: Alert, resolution: str | None = None) -> dict[str, str]:
+        notes = {
+            "summary": alert.summary,
+            "description": alert.description,
+            "resolution": resolution,
+            "runbook_url": self.links.runbook(alert),
+        }
+        return {name: text for name, text in notes.items() if text}
+
+    def page_key(self, message: Message) -> str:
+        """The same for a page's every message, on every replica. Labels tell staging from production."""
+        return f"ontarget/{message.page[-200:]}/{fingerprint([message.page, self.settings.labels])}"
+
+
+def fingerprint(value: object) -> str:
+    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:16]
+
+
+def headline(alerts: Sequence[Alert]) -> str:
+    return alerts[0].summary + (f" (and {len(alerts) - 1} more)" if alerts[1:] else "")
+
+
+def subject(alert: Alert) -> str:
+    name, target, segment, value = alert.key
+    return f"{target} for {segment}={value}" if segment else target or name
+
+
+def clip(text: str, length: int) -> str:
+    return text if len(text) <= length else text[: length - 1] + "…"

@@ -1,0 +1,79 @@
+"""Opens the state database and brings its tables up to date."""
+
+import sqlite3
+from pathlib import Path
+
+from sqlalchemy import URL, Connection, Engine, create_engine, event, inspect, make_url, text
+from sqlalchemy.exc import ArgumentError
+
+from monitor.errors import UserError
+from monitor.state.tables import REVISION, VERSION_TABLE
+
+_MIGRATION_LOCK = int.from_bytes(b"ontarget")
+# A replica that freezes inside a transaction loses it, and with it its lock on the lease, before the lease ends.
+_LIMITS = text(
+    "SELECT set_config('idle_in_transaction_session_timeout', '10s', true),"
+    " set_config('statement_timeout', '30s', true)"
+)
+_CONNECT = {"connect_timeout": "5", "tcp_user_timeout": "10000", "keepalives_idle": "5", "keepalives_interval": "2"}
+
+
+def locate(state: str | None, config_folder: Path, data_dir: Path) -> URL | Path:
+    """The PostgreSQL database, or the SQLite file."""
+    if state is None:
+        return data_dir / "state.db"
+    try:
+        url = make_url(state)
+    except (ArgumentError, ValueError):
+        raise UserError("state: cannot read the URL; percent-encode any @, / or : in its password") from None
+    if url.get_backend_name() == "sqlite":
+        return config_folder / (url.database or "")
+    if "@" in f"{url.host}{url.database}":  # a driver would quote the rest of the password as the host's name
+        raise UserError("state: the URL has a second @; write one in the password as %40")
+    return url.set(drivername="postgresql+psycopg", query={"application_name": "ontarget", **_CONNECT, **url.query})
+
+
+def open_engine(place: URL | Path) -> Engine:
+    """Connects only when used. One connection is the keeper's, and the others serve the status page."""
+    pool = {"pool_size": 2, "max_overflow": 2, "pool_timeout": 2, "hide_parameters": True}
+    if isinstance(place, Path):
+        engine = create_engine(URL.create("sqlite", database=str(place)), **pool)
+        event.listen(engine, "connect", _prepare_sqlite)
+        event.listen(engine, "begin", lambda connection: connection.exec_driver_sql("BEGIN"))
+        return engine
+    try:
+        engine = create_engine(place, pool_pre_ping=True, **pool)
+    except ImportError:
+        raise UserError("state: PostgreSQL needs its driver; run pip install 'ontarget[postgresql]'") from None
+    event.listen(engine, "begin", lambda connection: connection.execute(_LIMITS))
+    return engine
+
+
+def _prepare_sqlite(connection: sqlite3.Connection, _: object) -> None:
+    connection.isolation_level = None  # the driver's own transactions leave out DDL, so a kill could halve a migration
+    connection.execute("PRAGMA journal_mode = WAL")
+    connection.execute("PRAGMA journal_size_limit = 4194304")
+
+
+def migrate(connection: Connection) -> None:
+    with connection.begin():
+        if connection.dialect.name == "postgresql":
+            connection.execute(text(f"SELECT pg_advisory_xact_lock({_MIGRATION_LOCK})"))
+        versioned = inspect(connection).has_table(VERSION_TABLE)
+        if not versioned or connection.scalar(text(f"SELECT version_num FROM {VERSION_TABLE}")) != REVISION:
+            _upgrade(connection)
+
+
+def migrations() -> Path:
+    """A wheel has them inside the package, and a checkout at its top."""
+    package = Path(__file__).parents[1]
+    return package / "migrations" if (package / "migrations").is_dir() else package.parent / "alembic"
+
+
+def _upgrade(connection: Connection) -> None:
+    from alembic import command
+    from alembic.config import Config
+
+    config = Config(attributes={"connection": connection})
+    config.set_main_option("script_location", str(migrations()).replace("%", "%%"))
+    command.upgrade(config, "head")

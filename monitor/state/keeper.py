@@ -1,0 +1,85 @@
+"""The thread that keeps the book and the state database in step, and notices when it cannot."""
+
+import logging
+import threading
+import time
+
+from monitor.logs import cause
+from monitor.state.book import Book
+from monitor.state.store import Store
+
+log = logging.getLogger(__name__)
+
+_POLL = 2.0
+_RETRY = 0.5
+_PATIENCE = 4.0  # seconds without the database before pages go out from memory
+
+
+class Keeper:
+    def __init__(self, book: Book, store: Store) -> None:
+        self.tried = threading.Event()  # set once the first exchange has ended, well or not
+        self.store = store
+        self._book = book
+        self._cause: str | None = None
+        self._waited: float | None = 0.0  # on the exchange under way and the failed ones before it
+        self._stopping = False
+        self._thread = threading.Thread(target=self._run, name="state", daemon=True)
+
+    @property
+    def error(self) -> str | None:
+        return (self._cause or "it does not answer") if self._book.role == "alone" else None
+
+    def start(self) -> None:
+        self._thread.start()
+
+    def stop(self, timeout: float) -> None:
+        self._stopping = True
+        self._book.unsaved.set()
+        self._thread.join(timeout)
+
+    def tick(self, seconds: float) -> None:
+        """Time is counted in ticks, not by a clock: a process that was frozen must not blame the database."""
+        with self._book.changed:
+            if self._waited is None:
+                return
+            self._waited += seconds
+            if self._waited >= _PATIENCE and self._book.role != "alone":
+                self._book.go_alone()
+                log.error("The state database cannot be used, so pages go out from memory: %s", self.error)
+
+    def _run(self) -> None:
+        while True:
+            last = self._stopping
+            self._book.unsaved.clear()
+            worked = self._exchange()
+            self.tried.set()
+            if last:
+                return self.store.close()
+            if not worked:
+                time.sleep(_RETRY)
+            elif not self._stopping:
+                self._book.unsaved.wait(_POLL if self.store.shared else None)
+
+    def _exchange(self) -> bool:
+        book, began = self._book, time.monotonic()
+        with book.changed:
+            self._waited = self._waited or 0.0
+        try:
+            exchange = self.store.exchange(*book.take_changes())
+        except Exception as error:  # whatever it is, paging must go on
+            if (reason := cause(error)) != self._cause:
+                log.warning("The state database failed: %s", reason)
+            self._cause = reason
+            return False
+        with book.changed:
+            role = book.role
+            book.settle(exchange, began)
+            self._waited = None
+        if self._cause or role == "alone":
+            log.info("The state database is back")
+        if self.store.shared and (role != book.role or not self.tried.is_set()):
+            log.info(
+                "This replica is %s", "the leader, and sends" if exchange.leader else "a follower, and does not send"
+            )
+        self._cause = None
+        return True

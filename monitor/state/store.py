@@ -1,0 +1,112 @@
+"""The one transaction that a daemon runs against its state: claim the lease, then write or catch up."""
+
+import time
+import uuid
+from collections.abc import Mapping
+from datetime import UTC, datetime, timedelta
+from typing import Any
+
+from pydantic import TypeAdapter
+from sqlalchemy import Connection, Engine, Table, bindparam, select, text
+
+from monitor.alerts.pages import Message, ModelState
+from monitor.state import history, tables
+from monitor.state.changes import Changes, Exchange, Handover, Stored
+from monitor.state.database import migrate
+
+_STATE = TypeAdapter(ModelState)
+_MESSAGE = TypeAdapter(Message)
+_PRUNE_EVERY = timedelta(minutes=5)
+
+# Only the database's clock counts. The lease of a killed leader ends with its connection, that of a frozen one in time.
+_CLAIM = text("""
+    UPDATE ontarget_lease SET holder = :holder, backend = pg_backend_pid(), expires = now() + interval '15 seconds'
+    WHERE holder IS NULL OR holder = :holder OR expires < now() OR backend = pg_backend_pid()
+       OR backend NOT IN (SELECT pid FROM pg_stat_activity)
+""")
+
+
+class Store:
+    """Used by one thread."""
+
+    def __init__(self, engine: Engine, retention: timedelta) -> None:
+        self.shared = engine.dialect.name == "postgresql"  # a lock file keeps an SQLite state to one daemon
+        self.retention = retention
+        self._engine = engine
+        self._connection: Connection | None = None
+        self._holder = uuid.uuid4().hex
+        self._revision: int | None = None
+        self._pruned = float("-inf")
+
+    def exchange(self, changes: Changes, improvised: Mapping[str, ModelState]) -> Exchange:
+        """`improvised` is what this daemon paged while it could not reach the database."""
+        try:
+            if self._connection is None:
+                self._connection = self._engine.connect()
+                migrate(self._connection)
+            with self._connection.begin():
+                exchange, revision = self._exchange(self._connection, changes, improvised)
+        except Exception:
+            self.close()
+            raise
+        self._revision = revision
+        return exchange
+
+    def close(self) -> None:
+        """Ends the lease too."""
+        if self._connection is not None:
+            self._connection.invalidate()
+            self._connection.close()
+            self._connection = None
+
+    def _exchange(
+        self, connection: Connection, changes: Changes, improvised: Mapping[str, ModelState]
+    ) -> tuple[Exchange, int]:
+        leader = not self.shared or connection.execute(_CLAIM, {"holder": self._holder}).rowcount == 1
+        revision = connection.execute(select(tables.lease.c.revision)).scalar_one()
+        if not leader or revision != self._revision:
+            _insert(connection, tables.handovers, _state_rows(improvised))
+            # A deposed leader has changes to forget, even if its successor has written nothing yet.
+            stale = revision != self._revision or changes.models or changes.finished
+            return Exchange(leader, _load(connection) if stale else None, []), revision
+        if changes.models or changes.messages or changes.finished:
+            revision += 1
+            _write(connection, changes, revision)
+        history.append(connection, changes)
+        if time.monotonic() - self._pruned > min(_PRUNE_EVERY, self.retention).total_seconds():
+            self._pruned = time.monotonic()
+            history.prune(connection, datetime.now(UTC) - self.retention)
+        _delete(connection, tables.handovers, "position", list(changes.handovers_taken))
+        rows = connection.execute(select(tables.handovers))
+        handovers = [Handover(row.position, row.model, _STATE.validate_json(row.state)) for row in rows]
+        return Exchange(True, None, handovers), revision
+
+
+def _load(connection: Connection) -> Stored:
+    models = {row.model: _STATE.validate_json(row.state) for row in connection.execute(select(tables.models))}
+    rows = connection.execute(select(tables.outbox).order_by(tables.outbox.c.position))
+    return Stored(models, {row.id: _MESSAGE.validate_json(row.message) for row in rows})
+
+
+def _write(connection: Connection, changes: Changes, revision: int) -> None:
+    connection.execute(tables.lease.update().values(revision=revision))
+    _delete(connection, tables.models, "model", list(changes.models))
+    remembered = {model: state for model, state in changes.models.items() if state != ModelState()}
+    _insert(connection, tables.models, _state_rows(remembered))
+    _delete(connection, tables.outbox, "id", list(changes.finished))
+    messages = [{"id": id, "message": _MESSAGE.dump_json(each).decode()} for id, each in changes.messages.items()]
+    _insert(connection, tables.outbox, messages)
+
+
+def _state_rows(states: Mapping[str, ModelState]) -> list[dict[str, Any]]:
+    return [{"model": model, "state": _STATE.dump_json(state).decode()} for model, state in states.items()]
+
+
+def _insert(connection: Connection, table: Table, rows: list[dict[str, Any]]) -> None:
+    if rows:
+        connection.execute(table.insert(), rows)
+
+
+def _delete(connection: Connection, table: Table, column: str, keys: list[Any]) -> None:
+    if keys:
+        connection.execute(table.delete().where(table.c[column] == bindparam("key")), [{"key": key} for key in keys])

@@ -1,0 +1,69 @@
+"""The state database's tables. Names have a prefix, because the database may be shared with other programs."""
+
+from sqlalchemy import BigInteger, Column, DateTime, Double, Index, Integer, MetaData, String, Table, Text
+
+REVISION = "0001"  # the latest migration. Knowing it saves importing Alembic at every start
+VERSION_TABLE = "ontarget_version"
+
+metadata = MetaData()
+
+
+def _serial() -> Column[int]:
+    return Column("position", BigInteger().with_variant(Integer, "sqlite"), primary_key=True)
+
+
+# One row. Every write begins by updating it, which shuts out a leader that has been replaced.
+lease = Table(
+    "ontarget_lease",
+    metadata,
+    Column("id", Integer, primary_key=True, autoincrement=False),
+    Column("holder", String(32)),
+    Column("backend", Integer),  # the holder's PostgreSQL process
+    Column("expires", DateTime(timezone=True)),
+    Column("revision", BigInteger, nullable=False),  # rises with each change to the models or the outbox
+)
+models = Table(
+    "ontarget_models",
+    metadata,
+    Column("model", Text, primary_key=True),
+    Column("state", Text, nullable=False),
+)
+outbox = Table(
+    "ontarget_outbox",
+    metadata,
+    _serial(),
+    Column("id", String(32), nullable=False, unique=True),
+    Column("message", Text, nullable=False),
+)
+# What a replica paged while it was cut off, for the leader to take over.
+handovers = Table(
+    "ontarget_handovers",
+    metadata,
+    _serial(),
+    Column("model", Text, nullable=False),
+    Column("state", Text, nullable=False),
+)
+log = Table(
+    "ontarget_log",
+    metadata,
+    _serial(),
+    Column("at", BigInteger, nullable=False),
+    Column("model", Text, nullable=False),
+    Column("transition", Text, nullable=False),
+    Index("ontarget_log_at", "at"),
+    Index("ontarget_log_model", "model", "position"),
+)
+points = Table(
+    "ontarget_points",
+    metadata,
+    _serial(),
+    Column("at", BigInteger, nullable=False),
+    Column("model", Text, nullable=False),
+    Column("target", Text, nullable=False),
+    Column("value", Double),
+    Column("lower", Double),
+    Column("upper", Double),
+    Column("status", String(16), nullable=False),
+    Index("ontarget_points_at", "at"),
+    Index("ontarget_points_model", "model", "at"),
+)
