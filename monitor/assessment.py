@@ -49,7 +49,7 @@ class Assessor:
         self._strata = scene.strata, learned, cuts, counter.version
         return scene
 
-    def alerting(self, scene: Scene, standing: Standing) -> Evaluation:
+    def alerting(self, scene: Scene, inventory: Inventory, standing: Standing) -> Evaluation:
         """Just what alerts depend on."""
         return Evaluation(
             self.name,
@@ -58,7 +58,7 @@ class Assessor:
             tuple(judge(scene, standing)),
             scene.reading.cut,
             scene.reading.low_cut,
-            data_missing=_data_missing(scene),
+            data_missing=_data_missing(scene, inventory.newest),
             labels_stalled=_labels_stalled(scene),
         )
 
@@ -67,7 +67,7 @@ class Assessor:
         longest = max(scene.lengths, key=scene.lengths.__getitem__, default=None)
         calibrated = longest and "brier" in self.model.metrics and scene.trusted(longest, "brier")
         return replace(
-            self.alerting(scene, standing),
+            self.alerting(scene, inventory, standing),
             measurements=measured,
             checked_at=None if inventory.checked is None else moment(inventory.checked),
             newest_prediction=None if inventory.newest is None else moment(inventory.newest),
@@ -111,14 +111,14 @@ def measurements(scene: Scene) -> Iterator[Measurement]:
                     yield from measure(scene, window, metric, by, per_class=True)
 
 
-def _data_missing(scene: Scene) -> str | None:
+def _data_missing(scene: Scene, newest: int | None) -> str | None:
     timeline = scene.timeline
-    silence = unusual_silence(timeline.rows.sum(axis=0), timeline.width)
-    if not silence:
+    if newest is None:
         return None
-    since = timeline.end_of(timeline.length - silence)
+    if newest > scene.tally.since and not unusual_silence(timeline.rows.sum(axis=0), timeline.width):
+        return None
     return (
-        f"No prediction has come for {spoken_duration(scene.at - since)}, since {spoken_time(moment(since))}."
+        f"No prediction has come for {spoken_duration(scene.at - newest)}, since {spoken_time(moment(newest))}."
         " This model is not usually so quiet at this time."
     )
 

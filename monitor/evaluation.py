@@ -20,7 +20,7 @@ from monitor.scene import Scene
 from monitor.secrets import redact
 from monitor.sources.connections import Connections
 from monitor.sources.open import open_feeds
-from monitor.times import DAY, micros, moment, spoken_time
+from monitor.times import DAY, micros
 
 LONGEST_HISTORY = 36_500 * DAY
 _NOTHING_FIRING = Standing()
@@ -38,41 +38,37 @@ class Evaluator:
     def evaluate(self, at: datetime, standing: Standing = _NOTHING_FIRING, *, advise: bool = True) -> Evaluation:
         with self.explained():
             scene, inventory = self.look(micros(at), standing)
-            evaluation = self._opened()[1].evaluation(scene, inventory, standing)
-        if inventory.newest is not None and inventory.newest <= scene.tally.since:
-            missing = f"No prediction has come since {spoken_time(moment(inventory.newest))}."
-            evaluation = replace(evaluation, data_missing=missing)
-        return evaluation
+            return self._opened()[1].evaluation(scene, inventory, standing)
 
     @property
     def ledger(self) -> Ledger:
         return self._opened()[0]
 
     def look(
-        self, at: int, standing: Standing = _NOTHING_FIRING, breakdowns: tuple[str, ...] | None = None
+        self, at: int, standing: Standing = _NOTHING_FIRING, breakdowns: tuple[str, ...] | None = None, earlier: int = 0
     ) -> tuple[Scene, Inventory]:
-        """The model at `at`, with as much history as its labels need."""
+        """The model at `at`, with as much history as its labels need, and `earlier` more."""
         ledger, assessor = self._opened()
         cuts, firing = self.cuts(), standing.breached | standing.lingering
         pinned = {(each.segment, each.segment_value) for each in firing if each.segment and each.segment_value}
         breakdowns = self.model.segments if breakdowns is None else breakdowns
         if self._searched_back_at is None and not self.model.history:
             self.history = max(self.history, ledger.history_held())
-        inventory = ledger.sync(at, at - self.history, pinned)
+        inventory = ledger.sync(at, at - self.history - earlier, pinned)
         if self._searched_back_at is None or abs(at - self._searched_back_at) > DAY:
             if self._search_back(ledger, inventory, at):
-                inventory = ledger.sync(at, at - self.history, pinned)
+                inventory = ledger.sync(at, at - self.history - earlier, pinned)
             self._searched_back_at = at
         while True:
             self._newest = inventory.newest or self._newest
-            scene = assessor.scene(inventory, cuts, at, at - self.history, breakdowns)
+            scene = assessor.scene(inventory, cuts, at, at - self.history - earlier, breakdowns)
             needed = min(history_needed(self.model, scene.habits.wait()), LONGEST_HISTORY)
             if needed <= self.history:
                 if needed < 0.8 * self.history:  # with some slack, because each change means reading afresh
                     self.history = needed
                 return scene, replace(inventory, newest=self._newest)
             self.history = needed
-            inventory = ledger.sync(at, at - self.history, pinned)
+            inventory = ledger.sync(at, at - self.history - earlier, pinned)
 
     def cuts(self) -> Cuts:
         cut, low_cut = self._cut(self.model.threshold), self._cut(self.model.negative_below)

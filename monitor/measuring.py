@@ -96,9 +96,9 @@ def _not_settled(scene: Scene, metric: str) -> str:
     wait = scene.wait(metric)
     if "still growing" in scene.habits.bases.values():
         return (
-            f"No row has settled yet: labels are still arriving for the oldest predictions, {spoken_duration(wait)} ago."
-            f" Expect a figure after {spoken_time(moment(scene.at + wait * 3 // 7))} at the earliest, or declare how"
-            " long labels take in labels.maturity."
+            f"No row has settled yet: labels are still arriving for the oldest predictions, made"
+            f" {spoken_duration(wait)} ago. Expect a figure after {spoken_time(moment(scene.at + wait * 3 // 7))} at"
+            " the earliest, or declare how long labels take in labels.maturity."
         )
     expected = spoken_time(moment(scene.oldest + wait))
     return f"No row has settled yet: labels take {spoken_duration(wait)}. Expect a figure from {expected}."

@@ -145,7 +145,7 @@ class Scene:
         sampled = [0 < labelled[call] < NEARLY_ALL * rows[call] and call not in self.unsampled for call in SCORED_CALLS]
         if not any(sampled) or self.model.labels.default is not None or self.model.task == "regression":
             return Strata()
-        bursts, families, edges = self.bursts("labelled_share"), (), ()
+        bursts, (edges, families) = self.bursts("labelled_share"), Strata()
         if self.model.task == "multiclass":
             table = self.tally.table(self.reading.outcomes(None, Strata()), start, end)
             families = class_families(table, self.reading, bursts)

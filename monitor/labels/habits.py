@@ -52,10 +52,8 @@ class Habits:
 
 def learn_habits(tally: Tally, timeline: Timeline, seen_silence: int) -> Habits:
     """`seen_silence` is for labels without a time: for how long the daemon has seen them stalled."""
-    labels, paces = tally.reading.model.labels, []
-    stalled_for, stalled_truths = seen_silence, (NO, YES) if seen_silence else ()
-    if labels.time:
-        paces, stalled_for, stalled_truths = _dated(tally, timeline)
+    labels = tally.reading.model.labels
+    paces, stalled_for, stalled_truths = _dated(tally, timeline) if labels.time else ([], seen_silence, (NO, YES))
     waits: dict[int, int] = {}
     bases: dict[int, Basis] = {}
     for call in SCORED_CALLS:

@@ -1,6 +1,5 @@
 """Looks over the rows as they were read: which texts they hold, what is left out, and whether they make sense."""
 
-import os.path
 import re
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field
@@ -70,8 +69,8 @@ def refuse_unlike_ids(predicted: Iterable[Mapping[str, object]], labelled: Itera
 
 def _stem(ids: list[str]) -> str:
     """The word that all the ids start with, such as `order-`."""
-    word = re.match(r"[^\W\d_]{2,}[\W_]", os.path.commonprefix(ids))
-    return word[0] if word else ""
+    word = re.match(r"[^\W\d_]{2,}[\W_]", ids[0])
+    return word[0] if word and all(each.startswith(word[0]) for each in ids) else ""
 
 
 def _shape(text: str) -> str:

@@ -129,5 +129,5 @@ def _share(metric: str, question: Question, bursts: float, tail: float | None) -
     return figure
 
 
-def _without(figure: Figure, lacking: Array) -> Figure:
+def _without(figure: Figure, lacking: Array | np.bool_) -> Figure:
     return figure._replace(value=np.where(lacking, np.nan, figure.value)) if lacking.any() else figure

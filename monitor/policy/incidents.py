@@ -58,7 +58,7 @@ class Course:
         return self.evidence.test(lengths, limits, positions.astype(np.int64))
 
     def significant(self, trial: Trial, leeway: float = 1) -> Array:
-        found: Array = (trial.chance <= self.alpha * leeway).any(axis=0)
+        found: Array = trial.chance.min(axis=0) <= self.alpha * leeway
         return found
 
     def last_troubled(self, firing: bool, past_limit: bool) -> int | None:

@@ -1,0 +1,78 @@
+"""Replays a model's history through the daemon's own evaluation and alert code."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from datetime import datetime, timedelta
+from typing import Literal
+
+from monitor.alerts.records import Alert, AlertState, Key
+from monitor.alerts.transitions import advance, standing
+from monitor.assessment import Assessor, measurements
+from monitor.config.model import Model, ThresholdQuery
+from monitor.evaluation import Evaluator
+from monitor.ledger.replay import Replay
+from monitor.results import Evaluation
+from monitor.times import micros, spoken_duration
+
+Detail = Literal["alerts", "figures"]
+
+
+@dataclass
+class Page:
+    alert: Alert  # as it was when it fired
+    resolved_at: datetime | None = None
+
+
+@dataclass
+class Backtest:
+    model: str
+    assumptions: list[str]
+    pages: list[Page] = field(default_factory=list)
+    evaluations: list[Evaluation] = field(default_factory=list)  # only when figures were asked for
+
+
+def backtest(
+    evaluator: Evaluator, times: Sequence[datetime], detail: Detail, on_step: Callable[[], None] = lambda: None
+) -> Backtest:
+    model, until = evaluator.model, micros(times[-1])
+    with evaluator.explained():
+        scene, inventory = evaluator.look(until, breakdowns=(), earlier=until - micros(times[0]))
+        undated_wait = scene.habits.wait() - scene.habits.stalled_for if not model.labels.time else 0
+        cuts = scene.reading.cut, scene.reading.low_cut
+        replay = Replay(evaluator.ledger, inventory.vocabulary, until, undated_wait)
+        assessor = Assessor(evaluator.name, model, replay)
+        result = Backtest(evaluator.name, list(_assumptions(model, undated_wait, cuts)))
+        state, firing = AlertState(), dict[Key, Page]()
+        for at, previous in zip(times, [times[0], *times], strict=False):
+            since = micros(at) - evaluator.history
+            held = replay.move_to(micros(at), since)
+            scene = assessor.scene(held, cuts, micros(at), since, ())
+            evaluation = assessor.alerting(scene, held, standing(state))
+            if detail == "figures":
+                result.evaluations.append(replace(evaluation, measurements=tuple(measurements(scene))))
+            state, transitions = advance(evaluator.name, model, state, evaluation, at, at - previous)
+            for transition in transitions:
+                if transition.status == "firing":
+                    firing[transition.alert.key] = Page(transition.alert)
+                    result.pages.append(firing[transition.alert.key])
+                else:
+                    firing.pop(transition.alert.key).resolved_at = at
+            on_step()
+    return result
+
+
+def steps(start: datetime, end: datetime, step: timedelta) -> list[datetime]:
+    """From `start` by `step`, and `end` itself."""
+    return [*(start + step * index for index in range(-((start - end) // step))), end]
+
+
+def _assumptions(model: Model, undated_wait: int, cuts: tuple[float | None, float | None]) -> Iterator[str]:
+    if not model.labels.time:
+        when = f"{spoken_duration(undated_wait)} after" if undated_wait else "at the same time as"
+        yield (
+            f"Labels carry no time, so each is assumed to have arrived {when} its prediction, with the value it has"
+            " today. Set labels.time to replay them as they came."
+        )
+    for name, cut in zip(("threshold", "negative_below"), cuts, strict=True):
+        if isinstance(getattr(model, name), ThresholdQuery):
+            yield f"The {name} comes from a query, and is assumed always to have been today's {cut:g}."

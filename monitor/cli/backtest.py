@@ -1,0 +1,75 @@
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
+
+import click
+
+from monitor.cli import options
+from monitor.errors import UserError
+
+MOST_STEPS = 100_000
+
+
+@click.command(epilog="Example: ontarget backtest --from 2026-02-01T00:00:00Z --to 2026-03-01T00:00:00Z --step 1h")
+@options.config
+@click.option("--from", "start", type=options.time, help="The first evaluation (RFC 3339).  [default: 30d before --to]")
+@click.option("--to", "end", type=options.time, help="The last evaluation (RFC 3339).  [default: now]")
+@click.option("--step", type=options.duration, default="1h", show_default=True, help="The time between evaluations.")
+@options.output_format("table", "json")
+@click.option(
+    "--openmetrics",
+    type=click.Path(dir_okay=False, path_type=Path),
+    help="Also write the series to this file, for `promtool tsdb create-blocks-from openmetrics`.",
+)
+def backtest(
+    config_path: Path,
+    start: datetime | None,
+    end: datetime | None,
+    step: timedelta,
+    output_format: str,
+    openmetrics: Path | None,
+) -> None:
+    """Replay history and list the pages that the policy would have sent."""
+    end = end or datetime.now(UTC).replace(microsecond=0)
+    start = start or end - timedelta(days=30)
+    if start > end:
+        raise UserError("--from is later than --to")
+    if (end - start) / step > MOST_STEPS:
+        raise UserError(f"that is more than the limit of {MOST_STEPS:,} steps; use a longer --step")
+    if openmetrics and not openmetrics.parent.is_dir():
+        raise UserError(f"--openmetrics: there is no folder {openmetrics.parent}")
+
+    from rich.console import Console
+    from rich.progress import Progress
+
+    from monitor.backtest import output, replaying
+    from monitor.config.load import load_config
+    from monitor.evaluation import evaluators
+    from monitor.output.as_json import encode
+
+    config, times, results = load_config(config_path), replaying.steps(start, end, step), []
+    # Replaying takes every row's past, which only the ledger holds.
+    local = {name: model.model_copy(update={"compute": "local"}) for name, model in config.models.items()}
+    detail: replaying.Detail = "figures" if output_format == "json" or openmetrics else "alerts"
+    with (
+        evaluators(config.model_copy(update={"models": local})) as models,
+        Progress(console=Console(stderr=True), refresh_per_second=2) as progress,
+    ):
+        bar = progress.add_task("Replaying", total=len(times) * len(models))
+        for name, evaluator in models.items():
+            try:
+                results.append(replaying.backtest(evaluator, times, detail, lambda: progress.advance(bar)))
+            except UserError as error:
+                raise UserError(f"model {name}: {error}") from error
+            evaluator.close()
+    if openmetrics:
+        from monitor.backtest.openmetrics import write_openmetrics
+
+        try:
+            with openmetrics.open("wb") as file:
+                write_openmetrics(file, [each for result in results for each in result.evaluations], step)
+        except OSError as error:
+            raise UserError(f"--openmetrics: cannot write {openmetrics}: {error.strerror}") from error
+    if output_format == "json":
+        click.echo(encode(output.backtest_json(results)))
+    else:
+        output.print_backtest(results, times)

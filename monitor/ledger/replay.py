@@ -1,0 +1,120 @@
+"""A ledger's past: its rows as they stood at any time, using only what was known by then."""
+
+from collections.abc import Sequence
+from functools import lru_cache
+
+import numpy as np
+
+from monitor.ledger.join import NEVER
+from monitor.ledger.local import Ledger
+from monitor.ledger.survey import Inventory
+from monitor.ledger.vocabulary import Vocabulary
+from monitor.tally.counter import Array, Frame, Sheet, Span
+
+_MOST_SHEETS_HELD = 24
+
+
+class Replay:
+    """A fact is a prediction with one state of its label, true from `since` until `upto`.
+
+    The ledger works out each sheet's cells once, for all facts. A step then only picks out the facts that it needs.
+    """
+
+    def __init__(self, ledger: Ledger, vocabulary: Vocabulary, until: int, undated_wait: int) -> None:
+        """Labels without a time are taken to have come `undated_wait` after their prediction."""
+        self.dialect, self.version = ledger.dialect, 0
+        self._db, self._vocabulary = ledger.db, vocabulary
+        self._db.execute(f"CREATE OR REPLACE TEMP TABLE facts AS {_facts(ledger, vocabulary, until, undated_wait)}")
+        times = self._fetch("t, since, upto, ident")
+        self._t, self._since, self._upto, self._ident = times.values()
+        self._events = [(order := np.argsort(each), each[order]) for each in (self._since, self._upto)]
+        self._at: int | None = None
+        self._changed = self._changed_at = self._signs = np.empty(0, np.int64)
+        self._columns = lru_cache(_MOST_SHEETS_HELD)(self._work_out)
+        self._held: dict[Span, Array] = {}
+
+    def move_to(self, at: int, since: int) -> Inventory:
+        before, self._at = at if self._at is None else self._at, at
+        came, went = (order[slice(*np.searchsorted(times, (before, at), "right"))] for order, times in self._events)
+        came, went = came[self._upto[came] > at], went[self._since[went] <= before]
+        self._changed = np.concatenate([came, went])
+        self._changed_at, self._signs = self._t[self._changed], np.repeat([1, -1], [len(came), len(went)])
+        self._held = {}
+        self.version += 1
+        first, last = np.searchsorted(self._t, (since, at), "right").tolist()
+        if first == last:
+            return Inventory(self._vocabulary, newest=int(self._t[last - 1]) if last else None)
+        return Inventory(self._vocabulary, int(self._t[first]), int(self._t[last - 1]))
+
+    def count(
+        self, sheet: Sheet, spans: Sequence[Span], changed: Span | None = None, piece: tuple[int, int] = (0, 1)
+    ) -> Frame:
+        chosen = [self._true_in(span._replace(sign=1)) for span in spans]
+        signs = [np.full(len(facts), span.sign) for facts, span in zip(chosen, spans, strict=True)]
+        if changed:
+            inside = (self._changed_at > changed.start) & (self._changed_at <= changed.end)
+            chosen, signs = [*chosen, self._changed[inside]], [*signs, self._signs[inside]]
+        facts, n, columns = np.concatenate(chosen), np.concatenate(signs), self._columns(sheet)
+        if piece[1] > 1:
+            wanted = self._ident[facts] % piece[1] == piece[0]
+            facts, n = facts[wanted], n[wanted]
+        if sheet.where != Sheet._field_defaults["where"]:
+            wanted = columns["cell"][facts] >= 0
+            facts, n = facts[wanted], n[wanted]
+        frame = {name: column[facts] for name, column in columns.items()}
+        for name, _ in sheet.sums:
+            frame[name] *= n
+        return frame if sheet.by_score and not changed and all(span.sign == 1 for span in spans) else frame | {"n": n}
+
+    def pieces(self, rows: int, most: int) -> int:
+        return rows // most + 1
+
+    def _true_in(self, span: Span) -> Array:
+        if span not in self._held:
+            first, last = np.searchsorted(self._t, span[:2], "right").tolist()
+            true = (self._since[first:last] <= self._at) & (self._upto[first:last] > self._at)
+            self._held[span] = np.flatnonzero(true) + first
+        return self._held[span]
+
+    def _work_out(self, sheet: Sheet) -> Frame:
+        columns = [f"CASE WHEN {sheet.where} THEN {sheet.cell(self.dialect)} ELSE -1 END AS cell"]
+        columns += [f"CAST(coalesce({expression}, 0) AS DOUBLE) AS {name}" for name, expression in sheet.sums]
+        return self._fetch(", ".join([*columns, *(["coalesce(score, 0) AS score"] if sheet.by_score else [])]))
+
+    def _fetch(self, columns: str) -> Frame:
+        found = self._db.execute(f"SELECT {columns} FROM facts").fetchnumpy()
+        return {name: np.asarray(column) for name, column in found.items()}
+
+
+def _facts(ledger: Ledger, vocabulary: Vocabulary, until: int, undated_wait: int) -> str:
+    join, labels = ledger.joining(vocabulary), ledger.model.labels
+    described = ", ".join(f"p.{column}" for column in join.described)
+    predictions = join.successions(join.predictions("predictions", until))
+    known = "known" if labels.time else "NULL"
+    if labels.inline:
+        labelled = f"SELECT *, {NEVER} AS ends, true AS earliest FROM ({predictions}) p"
+    else:
+        revisions = join.revisions(join.labels("labels", until))
+        match = " AND l.since >= p.t AND l.since < p.next_t" if join.separate else ""
+        # A later label that belongs to a later prediction does not end this one.
+        ends = f"CASE WHEN l.upto < p.next_t THEN l.upto ELSE {NEVER} END" if join.separate else "l.upto"
+        labelled = f"""
+            SELECT p.*, {", ".join(f"l.{column}" for column in join.labelling)}, coalesce({ends}, {NEVER}) AS ends,
+                l.since IS NULL OR l.previous < {"p.t" if join.separate else -NEVER} AS earliest
+            FROM ({predictions}) p LEFT JOIN (
+                SELECT *, lag(since, 1, {-NEVER - 1}) OVER (PARTITION BY ident ORDER BY since) AS previous
+                FROM ({revisions})
+            ) l ON l.ident = p.ident{match}"""
+    blank = ", ".join(f"NULL AS {column}" for column in join.labelling)
+    return f"""
+        WITH lives AS MATERIALIZED (
+            SELECT *, {NEVER if join.separate else "next_t"} AS replaced,
+                CASE WHEN {known} IS NOT NULL THEN greatest(t, {known})
+                    WHEN label IS NOT NULL THEN least(t + {undated_wait}, ends) ELSE ends END AS arrives
+            FROM ({labelled})
+        )
+        SELECT * FROM (
+            SELECT {described}, {", ".join(join.labelling)}, arrives AS since, least(ends, replaced) AS upto
+            FROM lives p
+            UNION ALL SELECT {described}, {blank}, t, least(arrives, replaced) FROM lives p WHERE earliest
+        ) WHERE since < upto ORDER BY t"""
