@@ -7,21 +7,17 @@ from rich.console import RenderableType
 from rich.rule import Rule
 
 from monitor.output import figures, words
-from monitor.output.terminal import console, labelled, table, text
+from monitor.output.terminal import labelled, show, table, text
 from monitor.output.verdict_lines import verdict_lines
 from monitor.results import Confusion, Evaluation, Measurement
-from monitor.times import spoken_duration, spoken_time
+from monitor.times import spoken_time
 
 _SHOWN = 5  # models, segment values, classes and mistakes, unless everything is asked for
 _LARGEST_MATRIX = 6
 
 
 def print_evaluations(at: datetime, evaluations: Sequence[Evaluation], *, everything: bool) -> None:
-    terminal = console()
-    for place, block in enumerate(_blocks(at, evaluations, None if everything else _SHOWN)):
-        if place:
-            terminal.print()
-        terminal.print(block)
+    show(_blocks(at, evaluations, None if everything else _SHOWN))
 
 
 def _blocks(at: datetime, evaluations: Sequence[Evaluation], limit: int | None) -> Iterator[RenderableType]:
@@ -40,34 +36,35 @@ def _model_blocks(evaluation: Evaluation, limit: int | None) -> Iterator[Rendera
     title = text(evaluation.model, "bold") + text(f"  {words.setting(evaluation)}".rstrip(), "not bold")
     yield Rule(title, align="left", style="dim")
     measured, window = figures.by_metric(evaluation), figures.main_window(evaluation)
-    if any(each.value is not None or each.provisional is not None for each in figures.overall(evaluation)):
-        headline = [measured.pop(metric) for metric in figures.headline_metrics(evaluation)]
-        yield _headline_table(evaluation.at, [each for windows in headline for each in windows.values()])
-        if measured:
-            yield _other_metrics_table(measured, figures.windows(evaluation))
+    headline = [each for metric in figures.headline_metrics(evaluation) for each in measured.pop(metric).values()]
+    telling = [each for each in headline if each.value is not None or each.provisional is not None]
+    for name in (windows := figures.windows(evaluation)):
+        if any(each.window == name for each in telling):
+            yield _headline_table(name, [each for each in headline if each.window == name])
+    if telling and measured:
+        yield _other_metrics_table(measured, windows)
     if confusion := figures.confusion_in(evaluation, window):
         yield _confusion_table(confusion, limit)
     for breakdown in figures.breakdowns(evaluation, window):
         yield _breakdown_table(breakdown, limit)
-    if remarks := [(text(label, "dim"), text(remark)) for label, remark in _remarks(evaluation, window)]:
+    if remarks := [(text(label, "dim"), text(remark)) for label, remark in _remarks(evaluation, window, headline)]:
         yield labelled(remarks)
 
 
-def _headline_table(at: datetime, measurements: list[Measurement]) -> RenderableType:
+def _headline_table(window: str, measurements: list[Measurement]) -> RenderableType:
     rows = [
         [
-            "" if place and measurements[place - 1].metric == each.metric else each.metric,
-            each.window + (f" to {spoken_duration(at - each.window_end)} ago" if each.window_end < at else ""),
+            each.metric,
             words.figure(each.value, each.metric),
             words.interval(each),
-            words.counts(each),
+            words.counts(each).replace(" of ", "/"),
             words.figure(each.provisional, each.metric),
         ]
-        for place, each in enumerate(measurements)
+        for each in measurements
     ]
-    headings = ["Metric", "Window", "Value", "95% interval", "Rows", "Provisional"]
+    headings = [f"Over {window}", "Value", "95% interval", "Rows", "Provisional"]
     width = None if any(each.provisional != each.value for each in measurements) else -1
-    return table(headings[:width], [row[:width] for row in rows], names=2)
+    return table(headings[:width], [row[:width] for row in rows])
 
 
 def _other_metrics_table(measured: dict[str, dict[str, Measurement]], windows: list[str]) -> RenderableType:
@@ -107,7 +104,9 @@ def _breakdown_table(breakdown: figures.Breakdown, limit: int | None) -> Rendera
     return table([f"Weakest by {breakdown.column or 'class'}, {breakdown.window}", first, "Rows", *others], rows)
 
 
-def _remarks(evaluation: Evaluation, window: str | None) -> Iterator[tuple[str, str]]:
+def _remarks(evaluation: Evaluation, window: str | None, headline: list[Measurement]) -> Iterator[tuple[str, str]]:
+    if lags := words.settled_lags(evaluation, headline):
+        yield "Windows", lags
     for reason in words.undefined_reasons(figures.overall(evaluation)):
         yield "Undefined", reason
     for habit in evaluation.habits:

@@ -23,6 +23,12 @@ class Target(NamedTuple):
     def worst(self) -> Verdict:
         return self.verdicts[0]
 
+    @property
+    def order(self) -> tuple[float, ...]:
+        """Targets that are met tie, so that they keep their places from one evaluation to the next."""
+        rank = STATUSES.index(self.worst.status)
+        return (rank,) if self.worst.status == "met" else (rank, *urgency(self.worst)[1:])
+
 
 class Breakdown(NamedTuple):
     """The values of one segment column, or the classes, weakest first on the first metric."""
@@ -43,14 +49,15 @@ def urgency(verdict: Verdict) -> tuple[int, bool, bool, float]:
 
 
 def model_urgency(evaluation: Evaluation) -> tuple[float, ...]:
-    return min(map(urgency, evaluation.verdicts), default=(math.inf,))
+    return min((target.order for target in targets(evaluation)), default=(math.inf,))
 
 
 def targets(evaluation: Evaluation) -> list[Target]:
+    """Worst first."""
     by_name = defaultdict(list)
-    for verdict in sorted(evaluation.verdicts, key=urgency):
+    for verdict in evaluation.verdicts:
         by_name[verdict.subject.target].append(verdict)
-    return [Target(verdicts) for verdicts in by_name.values()]
+    return sorted((Target(sorted(each, key=urgency)) for each in by_name.values()), key=lambda target: target.order)
 
 
 def count_statuses(verdicts: Iterable[Verdict]) -> dict[Status, int]:
@@ -85,7 +92,7 @@ def headline_metrics(evaluation: Evaluation) -> list[str]:
 def main_window(evaluation: Evaluation) -> str | None:
     """The window to show in depth: that of the worst verdict, or else the one with the most labelled rows."""
     if evaluation.verdicts:
-        return min(evaluation.verdicts, key=urgency).window
+        return targets(evaluation)[0].worst.window
     fullest = max(overall(evaluation), key=lambda each: (METRICS[each.metric].needs_labels, each.n), default=None)
     return fullest and fullest.window
 

@@ -5,7 +5,7 @@ import sys
 from collections.abc import Iterable, Sequence
 
 from rich import box
-from rich.console import Console
+from rich.console import Console, RenderableType
 from rich.table import Table
 from rich.text import Text
 
@@ -24,6 +24,16 @@ def console() -> Console:
     terminal = Console(markup=False, emoji=False, highlight=False)
     terminal.width = min(terminal.width, _WIDEST)
     return terminal
+
+
+def show(blocks: Iterable[RenderableType]) -> None:
+    """Print with a blank line between the blocks, and no padding at the ends of lines."""
+    terminal = console()
+    with terminal.capture() as captured:
+        for block in blocks:
+            terminal.print(block)
+            terminal.print()
+    print("\n".join(line.rstrip() for line in captured.get().rstrip().split("\n")))
 
 
 def table(headings: Sequence[str], rows: Iterable[Sequence[str]], *, names: int = 1) -> Table:

@@ -16,7 +16,7 @@ Line = tuple[Text, Text]
 
 def verdict_lines(evaluations: Sequence[Evaluation], *, everything: bool) -> Iterator[Line]:
     targets = [(each.model, target) for each in evaluations for target in figures.targets(each)]
-    for model, target in sorted(targets, key=lambda pair: figures.urgency(pair[1].worst)):
+    for model, target in sorted(targets, key=lambda pair: pair[1].order):
         shown = target.verdicts if everything else _worth_showing(target)
         for verdict in shown:
             yield _status(verdict), _headline(model, verdict)

@@ -9,8 +9,8 @@ from monitor.times import spoken_duration
 
 _WAIT_BASIS = {
     "declared": "as declared",
-    "label times": "learned from label times",
-    "labelled share": "inferred from the labelled share",
+    "label times": "by their label times",
+    "labelled share": "by the labelled share",
     "still growing": "so far, and still growing",
 }
 
@@ -72,15 +72,23 @@ def setting(evaluation: Evaluation) -> str:
     return ", ".join(parts)
 
 
-def wait_basis(habit: LabelHabit) -> str:
-    return _WAIT_BASIS[habit.basis]
-
-
 def label_habit(habit: LabelHabit) -> str:
-    rows = "answered rows" if habit.decision == "answered" else f"{habit.decision} decisions"
+    rows = "Answered rows" if habit.decision == "answered" else f"{habit.decision.capitalize()} decisions"
     wait = f"settle in {spoken_duration(habit.wait)}" if habit.wait else "need no wait"
-    share = "" if habit.share is None else f"; {figure(habit.share, 'labelled_share')} get one"
-    return f"Labels of {rows} {wait} ({wait_basis(habit)}){share}."
+    share = "" if habit.share is None else f"; {figure(habit.share, 'labelled_share')} get a label"
+    return f"{rows} {wait} ({_WAIT_BASIS[habit.basis]}){share}."
+
+
+def settled_lags(evaluation: Evaluation, measurements: Iterable[Measurement]) -> str:
+    """How far back the windows of these figures end, where that is not now."""
+    metrics: dict[str, list[str]] = {}
+    for each in measurements:
+        if each.value is not None and each.window_end < evaluation.at:
+            metrics.setdefault(spoken_duration(evaluation.at - each.window_end), []).append(each.metric)
+    lags = "; ".join(f"{lag} ago for {_some(names)}" for lag, names in metrics.items())
+    return (
+        lags and f"Windows end where labels have settled: {lags}. Provisional counts the labels in so far, up to now."
+    )
 
 
 def estimate(guess: Estimate) -> str:
@@ -96,7 +104,7 @@ def gap(value: float, reference: float, metric: str) -> str:
 
 
 def left_out(evaluation: Evaluation) -> str:
-    return ", ".join(f"{rows:,} {plain(reason)}" for reason, rows in evaluation.left_out.items() if rows)
+    return ", ".join(f"{plain(reason)} ({rows:,})" for reason, rows in evaluation.left_out.items() if rows)
 
 
 def cautions(evaluation: Evaluation) -> Iterator[tuple[str, str]]:

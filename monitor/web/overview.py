@@ -1,13 +1,12 @@
 """Models as the templates see them, and the one sentence that heads a page."""
 
-from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from datetime import datetime
 from functools import cached_property
 from typing import NamedTuple
 
-from monitor.alerts.records import BREACHED, Alert, Key
+from monitor.alerts.records import BREACHED, Alert
 from monitor.output import figures, words
 from monitor.results import Evaluation, Status, Verdict
 
@@ -26,7 +25,7 @@ class ModelCard:
     link: str
     evaluation: Evaluation | None
     error: str | None = None
-    alerts: Sequence[Alert] = field(default=())
+    alerts: Sequence[Alert] = ()
     overdue: bool = False
 
     @cached_property
@@ -48,7 +47,8 @@ class ModelCard:
         return found + [Problem("breached", "Still firing", alert.summary) for alert in held]
 
     def firing_since(self, verdict: Verdict) -> datetime | None:
-        return next((each.fired_at for each in self.alerts if each.key == Key(each.key.name, *verdict.subject)), None)
+        fired = [each.fired_at for each in self.alerts if each.key[1:] == verdict.subject and each.fired_at]
+        return None if verdict.status == "met" else max(fired, default=None)
 
 
 class Row(NamedTuple):
@@ -63,7 +63,7 @@ class Row(NamedTuple):
 def rows(models: Sequence[ModelCard]) -> list[Row]:
     """Worst first."""
     targets = [(model, target) for model in models for target in model.targets]
-    targets.sort(key=lambda pair: figures.urgency(pair[1].worst))
+    targets.sort(key=lambda pair: pair[1].order)
     found = [Row(target.worst.status, model, target) for model, target in targets]
     found += [Row(problem.look, model, problem=problem) for model in models for problem in model.problems]
     return sorted(found, key=lambda row: figures.STATUSES.index(row.look))
@@ -74,7 +74,7 @@ def headline(found: Sequence[Row]) -> tuple[Status, str]:
         return "unknown", "No targets are set"
     worst = found[0]
     if worst.problem:
-        models = Counter(row.model.name for row in found if row.problem and row.problem[:2] == worst.problem[:2])
+        models = {row.model.name for row in found if row.problem and row.problem.heading == worst.problem.heading}
         where = worst.model.name if len(models) == 1 else words.counted(len(models), "model")
         return worst.look, f"{worst.problem.heading}: {where}"
     count = sum(row.look == worst.look and row.target is not None for row in found)

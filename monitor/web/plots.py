@@ -48,7 +48,7 @@ def history_chart(verdict: Verdict, points: Sequence[Point]) -> Chart | None:
     spans = groupby(pairwise(points), lambda pair: pair[0].status == "breached")
     breaches = [list(pairs) for breached, pairs in spans if breached]
     return Chart(
-        f"{verdict.subject.target} by time of evaluation, UTC",
+        "History, in UTC",
         time_axis(readings[0][0], readings[-1][0]),
         _metric_axis(verdict.metric, [max(min(extent) - margin, min(0, *extent)), max(extent) + margin]),
         [Line(verdict.metric, readings)],

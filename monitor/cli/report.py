@@ -1,0 +1,31 @@
+import sys
+from datetime import datetime
+from pathlib import Path
+
+import click
+
+from monitor.cli import options
+from monitor.cli.check import evaluate_all, print_errors
+from monitor.errors import UserError
+
+
+@click.command(epilog="Example: ontarget report -o report.html")
+@options.config
+@options.at
+@click.option("-o", "--output", type=click.Path(dir_okay=False, path_type=Path), required=True, help="The HTML file.")
+def report(config_path: Path, at: datetime, output: Path) -> None:
+    """Evaluate every model once, and write one self-contained HTML file."""
+    from monitor.config.load import load_config
+    from monitor.web.report import report_html
+
+    if not output.parent.is_dir():
+        raise UserError(f"Cannot write {output}: there is no folder {output.parent}.")
+    evaluations, errors = evaluate_all(load_config(config_path), at, advise=True)
+    if evaluations:  # otherwise the last good report is worth more than a page of errors
+        try:
+            output.write_bytes(report_html(at, evaluations, errors))
+        except OSError as error:
+            raise UserError(f"Cannot write {output}: {error.strerror}.") from None
+        click.echo(f"Wrote {output}", err=True)
+    print_errors(errors)
+    sys.exit(2 if errors else 0)

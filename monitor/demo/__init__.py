@@ -1,0 +1,1 @@
+"""`ontarget demo`: the real daemon on simulated traffic, with hours played as seconds."""

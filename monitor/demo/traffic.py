@@ -1,0 +1,79 @@
+"""Simulated predictions, and labels that come seconds later, written to SQLite as an application would."""
+
+import heapq
+import random
+import sqlite3
+from datetime import UTC, datetime
+from pathlib import Path
+
+BROKEN_COUNTRY = "BR"
+KEPT_SECONDS = 240  # the models' `history`
+
+_PAYMENTS_A_SECOND = 100
+_PAYMENTS_TO_A_TICKET = 10
+_COUNTRIES = ("US", "US", "DE", "IN", "JP", BROKEN_COUNTRY)
+_QUEUES = ("billing", "delivery", "returns", "account")
+_TABLES = {
+    "fraud_scores": "score REAL, country TEXT",
+    "fraud_labels": "label INTEGER",
+    "routing_scores": "score REAL, queue TEXT",
+    "routing_labels": "label TEXT",
+}
+
+
+class Traffic:
+    def __init__(self, path: Path, start: float) -> None:
+        self.broken = False  # while set, honest payments from one country score as fraud
+        self._random, self._start, self._payments = random.Random(0), start, 0
+        self._due: list[tuple[float, str, int, tuple[object, ...]]] = []  # a heap of time, table, id and other columns
+        self._db = sqlite3.connect(path, check_same_thread=False)
+        self._db.executescript("PRAGMA journal_mode = WAL; PRAGMA synchronous = OFF")
+        for table, columns in _TABLES.items():
+            self._db.execute(f"CREATE TABLE {table} (id INTEGER PRIMARY KEY, time TEXT, {columns})")
+            self._db.execute(f"CREATE INDEX {table}_time ON {table} (time)")
+
+    def advance(self, now: float) -> None:
+        """Write what has happened up to `now`, and drop what no model reads any more."""
+        payments = int((now - self._start) * _PAYMENTS_A_SECOND)
+        first = max(self._payments, payments - KEPT_SECONDS * _PAYMENTS_A_SECOND)  # the computer may have slept
+        for number in range(first, payments):
+            time = self._start + number / _PAYMENTS_A_SECOND
+            self._payment(number, time)
+            if number % _PAYMENTS_TO_A_TICKET == 0:
+                self._ticket(number, time)
+        self._payments = max(self._payments, payments)
+        with self._db:
+            while self._due and self._due[0][0] <= now:
+                time, table, number, columns = heapq.heappop(self._due)
+                row = (number, _stamp(time), *columns)
+                self._db.execute(f"INSERT INTO {table} VALUES ({', '.join('?' * len(row))})", row)
+            for table in _TABLES:
+                self._db.execute(f"DELETE FROM {table} WHERE time < ?", [_stamp(now - 2 * KEPT_SECONDS)])
+
+    def close(self) -> None:
+        self._db.close()
+
+    def _payment(self, number: int, time: float) -> None:
+        draw = self._random
+        country = draw.choice(_COUNTRIES)
+        risk = draw.betavariate(0.06, 0.12)
+        fraud = draw.random() < risk  # so the scores are honest probabilities until something breaks
+        if self.broken and country == BROKEN_COUNTRY and not fraud:
+            risk = draw.uniform(0.65, 0.9)
+        score = None if draw.random() < 0.004 else round(risk, 4)
+        heapq.heappush(self._due, (time, "fraud_scores", number, (score, country)))
+        # Flagged payments are reviewed at once, and the others come to light more slowly.
+        delay = draw.uniform(0.3, 1.5) if risk >= 0.7 else draw.uniform(1, 4)
+        heapq.heappush(self._due, (time + delay, "fraud_labels", number, (fraud,)))
+
+    def _ticket(self, number: int, time: float) -> None:
+        draw = self._random
+        queue, other = draw.sample(_QUEUES, 2)
+        confidence = 0.25 + 0.75 * draw.betavariate(2.5, 0.5)
+        truth = queue if draw.random() < confidence else other
+        heapq.heappush(self._due, (time, "routing_scores", number, (round(confidence, 4), queue)))
+        heapq.heappush(self._due, (time + draw.uniform(2, 8), "routing_labels", number, (truth,)))
+
+
+def _stamp(time: float) -> str:
+    return datetime.fromtimestamp(time, UTC).isoformat(timespec="milliseconds")
