@@ -1,0 +1,126 @@
+"""One model in depth."""
+
+from grafana_foundation_sdk.builders import dashboard
+from grafana_foundation_sdk.models.dashboard import VariableOption
+
+from deploy.grafana.generator import targets
+from deploy.grafana.generator.parts import SOURCE, board, choice, colour, graph, listing, once, sorted_by, style
+
+MODEL = 'model="$model"'
+WINDOW = f'{MODEL}, window="$window"'
+HEADLINE = ("precision", "recall", "accuracy", "coverage")
+_DASHED = {"fill": "dash", "dash": [8, 6]}
+
+
+def build():
+    metric = dashboard.CustomVariable("metric").label("Segment metric").values(",".join(HEADLINE))
+    model = board(
+        "model",
+        "Model",
+        choice("model", "ontarget_evaluations_total"),
+        choice("window", f"ontarget_denominator_rows{{{MODEL}}}"),
+        metric.current(VariableOption(text=HEADLINE[0], value=HEADLINE[0])),
+    )
+    model.annotations(_annotations())
+    model.with_panel(targets.verdicts(MODEL, 12, 6))
+    model.with_panel(targets.timeline("Status", "{{target}}", targets.rank(MODEL), 12, 6))
+    rows = {
+        "Quality over $window": map(_quality, HEADLINE),
+        "Decisions": _decisions(),
+        "Labels": _labels(),
+        "Segments": _segments(),
+    }
+    for title, panels in rows.items():
+        model.with_row(dashboard.Row(title))
+        for panel in panels:
+            model.with_panel(panel)
+    return model
+
+
+def _annotations():
+    now, before = (once(f"ontarget_threshold{{{MODEL}}}{offset}") for offset in ("", " offset $__interval"))
+    firing = once(f"ontarget_alert_firing{{{MODEL}}}", "alert", "target", "severity")
+    marks = [
+        ("Alerts", "red", firing, "{{alert}}", "{{target}} ({{severity}})"),
+        ("Threshold changes", "blue", f'count_values("to", {now} != {before})', "Threshold changed", "to {{to}}"),
+    ]
+    return [
+        dashboard.AnnotationQuery()
+        .name(name)
+        .datasource(SOURCE)
+        .enable(True)
+        .icon_color(ink)
+        .expr(expression)
+        .title_format(title)
+        .text_format(text)
+        for name, ink, expression, title, text in marks
+    ]
+
+
+def _figure(series: str, *labels: str) -> str:
+    return once(f"ontarget_{series}{{{WINDOW}}}", *labels)
+
+
+def _against_targets(title: str, description: str, metric: str, suffix: str, more: dict[str, str]):
+    """A figure with its 95% interval as a band, and a dashed line for each target on it."""
+    lines = {
+        "target {{target}}": once(f'ontarget_target_limit{{{WINDOW}, metric="{metric}"}}', "target"),
+        "value": _figure(metric + suffix),
+        "lower": _figure(f"{metric}_lower{suffix}"),
+        "upper": _figure(f"{metric}_upper{suffix}"),
+    }
+    hidden = {"legend": True, "tooltip": False, "viz": False}
+    edge = style(color=colour("blue"), custom_lineWidth=0, custom_hideFrom=hidden)
+    return (
+        graph(title, description, "percentunit" if suffix else "short", lines | more)
+        .override_by_query("A", style(color=colour("red"), custom_lineStyle=_DASHED))
+        .override_by_name("value", style(color=colour("blue")))
+        .override_by_name("lower", edge)
+        .override_by_name("upper", edge + style(custom_fillBelowTo="lower", custom_fillOpacity=15))
+    )
+
+
+def _quality(metric: str):
+    description = (
+        "The value is for the latest window whose labels have settled, with its 95% interval. "
+        "Provisional counts the labels in so far, and is biased while they are still arriving."
+    )
+    provisional = {"provisional": _figure(f"provisional_{metric}_ratio")}
+    panel = _against_targets(metric.capitalize(), description, metric, "_ratio", provisional)
+    return panel.override_by_name("provisional", style(color=colour("text"), custom_lineWidth=1))
+
+
+def _decisions():
+    capacity = "Positive decisions per day. A target on flagged_per_day draws the review capacity."
+    yield _against_targets("Flagged volume", capacity, "flagged_per_day", "", {}).span(8)
+    cells = {"said {{decision}}, truly {{label}}": _figure("confusion_rows", "decision", "label")}
+    yield graph("Confusion counts", "Weighted rows of the settled window.", "short", cells, 8)
+    cuts = {"live": once(f"ontarget_threshold{{{MODEL}}}")}
+    yield graph("Threshold", "The threshold that the figures are computed at.", "none", cuts, 8)
+
+
+def _labels():
+    delays = {
+        "wait for {{decision}} decisions": once(f"ontarget_label_wait_seconds{{{MODEL}}}", "decision"),
+        "said {{decision}}, truly {{label}}": once(f"ontarget_label_delay_seconds{{{MODEL}}}", "decision", "label"),
+    }
+    yield graph("Label delay", "The wait until labels settle, and the 99th percentiles behind it.", "s", delays).min(0)
+    shares = {
+        "labelled so far": _figure("labelled_share_ratio"),
+        "in the end, of {{decision}} decisions": once(f"ontarget_label_expected_share_ratio{{{MODEL}}}", "decision"),
+    }
+    yield graph("Labelled share", "The share of rows that have a label.", "percentunit", shares).min(0).max(1)
+
+
+def _segments():
+    labels = ("segment", "segment_value")
+    value = _figure("segment_${metric}_ratio", *labels)
+    weakest = {"{{segment}} = {{segment_value}}": f"bottomk(8, {value})"}
+    yield graph("Weakest segments by $metric", "The lowest eight at each time.", "percentunit", weakest)
+    counts = {"hits": "numerator", "rows": "denominator"}
+    columns = {"value": value} | {
+        name: once(f'ontarget_segment_{part}_rows{{{WINDOW}, metric="$metric"}}', *labels)
+        for name, part in counts.items()
+    }
+    panel = listing("Every segment by $metric", "Counts are unweighted.", columns, 12)
+    yield sorted_by(panel, "value", descending=False).override_by_name("value", style(unit="percentunit"))
