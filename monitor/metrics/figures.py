@@ -47,7 +47,7 @@ class Figures:
 
     def by_class(self, metric: str, bursts: float, tail: float | None) -> Figure:
         """By group and class. A class's precision rests on its own labels alone."""
-        figure = _share(metric, self.outcomes.class_questions, bursts, tail)
+        figure = share_figure(metric, self.outcomes.class_questions, bursts, tail)
         lacking = self.outcomes.blind[:, FLAGGED, None]
         return _without(figure, lacking & (metric != "precision" or not self.outcomes.strata.families))
 
@@ -66,10 +66,10 @@ class Figures:
     def _measure(self, metric: str, bursts: float, tail: float | None) -> Figure:
         question = self.outcomes.question
         if self._model.task == "multiclass" and METRICS[metric].per_class:
-            judged = _share("accuracy", question, bursts, None).n
+            judged = share_figure("accuracy", question, bursts, None).n
             return class_mean(self.by_class(metric, bursts, tail))._replace(n=judged)
         if metric in SHARES:
-            return _share(metric, question, bursts, tail)
+            return share_figure(metric, question, bursts, tail)
         if metric in OUTCOMES:
             return count_of(question.mass(OUTCOMES[metric]), bursts, tail)
         match metric:
@@ -121,7 +121,7 @@ def worth_per_day(
     return normal(value / days, variance * bursts / days**2, judged, tail)
 
 
-def _share(metric: str, question: Question, bursts: float, tail: float | None) -> Figure:
+def share_figure(metric: str, question: Question, bursts: float, tail: float | None) -> Figure:
     share = SHARES[metric]
     figure = share_of(question.mass(share.hits), question.mass(share.misses), bursts, tail)
     if share.doubled:

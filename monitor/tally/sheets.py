@@ -95,15 +95,15 @@ class Reading:
         if isinstance(model.negative_below, ThresholdColumn):
             lacking.append("low_cut")
         cases = f"WHEN {' OR '.join(f'{column} IS NULL' for column in lacking if column)} THEN {self.unscored}"
-        reaches = self._reaches(self.cut, "cut", model.strict)
+        reaches = self.reaches(self.cut, "cut", model.strict)
         if model.task == "multiclass":
             return f"CASE {cases} WHEN {reaches} THEN predicted ELSE {self.abstained} END"
         cases += f" WHEN {reaches} THEN 1"
         if model.negative_below is not None:
-            cases += f" WHEN {self._reaches(self.low_cut, 'low_cut', strict=False)} THEN {self.abstained}"
+            cases += f" WHEN {self.reaches(self.low_cut, 'low_cut', strict=False)} THEN {self.abstained}"
         return f"CASE {cases} ELSE 0 END"
 
-    def _reaches(self, cut: float | None, column: str, strict: bool) -> str:
+    def reaches(self, cut: float | None, column: str, strict: bool) -> str:
         """A score that passed through 32 bits ties with the threshold that it was meant to equal."""
         if cut is None:
             limit = column
