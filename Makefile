@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint
+.PHONY: dashboards check-dashboards demo test lint
 
 demo: .venv/.product
 	$(BIN)/ontarget demo
@@ -13,6 +13,12 @@ lint: .venv/.development
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy --strict
+
+dashboards: .venv/.development
+	$(BIN)/python -m deploy.grafana.generator
+
+check-dashboards:
+	cd deploy/grafana && npm install --silent --no-package-lock --ignore-scripts && node typecheck.mjs
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv

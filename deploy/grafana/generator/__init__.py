@@ -9,6 +9,8 @@ from grafana_foundation_sdk.cog.encoder import JSONEncoder
 from deploy.grafana.generator import daemon, fleet, model
 
 FOLDER = Path(__file__).parents[1] / "dashboards"
+_REFUSED = ("auto", "auto_min", "auto_count", "footer")  # the SDK writes these, but Grafana's schema has dropped them
+_IN_A_MENU = "inControlsMenu"  # the SDK's default, which would hide the links between the dashboards
 
 
 def dashboards() -> dict[Path, str]:
@@ -17,10 +19,10 @@ def dashboards() -> dict[Path, str]:
 
 
 def _json(board: Dashboard) -> str:
-    document = json.loads(JSONEncoder().encode(board.build()))
+    def tidied(fields: dict) -> dict:
+        return {key: value for key, value in fields.items() if key not in _REFUSED and value != _IN_A_MENU}
+
+    document = json.loads(JSONEncoder().encode(board.build()), object_hook=tidied)
     for number, panel in enumerate(document["panels"], 1):
         panel["id"] = number
-    for variable in document["templating"]["list"]:
-        for key in ("auto", "auto_min", "auto_count"):  # the SDK writes these, but Grafana's schema refuses them
-            variable.pop(key, None)
     return json.dumps(document, indent=1, sort_keys=True) + "\n"
