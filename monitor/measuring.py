@@ -119,13 +119,8 @@ def _not_given_by_labels(scene: Scene, figures: Figures, metric: str, group: int
         cause = f"The {rows} only ever get one kind of label"
     else:
         cause = f"Some of the {rows}, by {'score' if binary else 'score or class'}, never get a label"
-    default = "predicted"
-    if binary:
-        default = (
-            "positive"
-            if labels.constant == "negative" or scene.habits.one_sided.get(call) == NO == call - 1
-            else "negative"
-        )
+    only_negatives = labels.constant == "negative" or (call == FLAGGED and scene.habits.one_sided.get(call) == NO)
+    default = ("positive" if only_negatives else "negative") if binary else "predicted"
     return (
         f"{cause}, so the labels cannot give this figure{_ceiling(figures, metric, group) if binary else ''}. Label a"
         f" random sample of them, or if silence has a meaning, set labels.default: {default} and labels.maturity."

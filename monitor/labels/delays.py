@@ -83,7 +83,7 @@ def wait_from_shares(timeline: Timeline, call: int) -> int:
     short &= (labelled == 0) | (shortfall(labelled, rows, older, older_rows) > 12)
     short &= shortfall(younger, younger_rows, older, older_rows) > 16
     # A gap in the past, with better labelled rows after it, is not a wait.
-    short &= shortfall(labelled, rows, younger - labelled, younger_rows - rows) < 12
+    short &= np.tril(shortfall(labelled[:, None], rows[:, None], labelled, rows)).max(axis=1) < 16
     if not short.any():
         return 0
     last = int(np.flatnonzero(short)[-1])

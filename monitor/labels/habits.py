@@ -63,6 +63,11 @@ def learn_habits(tally: Tally, timeline: Timeline, seen_silence: int) -> Habits:
             waits[call], bases[call] = _learned_wait(timeline, call, paces, labels.default is not None)
             if not paces:  # a stall looks like a longer wait, and must not be counted twice
                 waits[call] = max(0, waits[call] - stalled_for)
+    growing = [call for call in SCORED_CALLS if bases[call] == "still growing"]
+    for call in SCORED_CALLS if growing and not paces else ():
+        # Without times a slow, rare class hardly moves the labelled share; it shows where that class is common.
+        if timeline.labelled[call].sum() < NEARLY_ALL * timeline.rows[call].sum():
+            waits[call], bases[call] = waits[growing[0]], "still growing"
     one_sided = {}
     if tally.reading.model.task != "regression" and labels.default is None:
         sides = {call: _only_truth(timeline, call, waits[call] + stalled_for) for call in SCORED_CALLS}

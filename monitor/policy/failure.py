@@ -13,13 +13,10 @@ _CERTAIN = 20  # a log-likelihood ratio, and a number of rows expected in vain
 
 def model_failure(timeline: Timeline, binary: bool) -> str | None:
     rows = timeline.rows.sum(axis=0)
+    flags = ("flags have stopped", "were flagged") if binary else ("answers have stopped", "were answered")
     symptoms = (
         (rows - timeline.rows[UNSCORED], 0.5, "scores have gone missing", "have a score"),
-        (
-            timeline.rows[FLAGGED],
-            0.1,
-            *(("flags have stopped", "were flagged") if binary else ("answers have stopped", "were answered")),
-        ),
+        (timeline.rows[FLAGGED], 0.1, *flags),
     )
     for hits, most_left, symptom, verb in symptoms:
         if found := _collapse(hits, rows, most_left, max(1, DAY // timeline.width)):
@@ -32,7 +29,7 @@ def model_failure(timeline: Timeline, binary: bool) -> str | None:
 
 
 def _collapse(hits: Array, rows: Array, most_left: float, day: int) -> tuple[int, float] | None:
-    """The bucket from which `hits` fell to at most `most_left` of their usual share and stayed there, and that share."""
+    """The bucket since which `hits` have been at most `most_left` of their usual share, and that share."""
     share = min(hits.sum() / max(rows.sum(), 1), 0.9)
     if not share:
         return None

@@ -187,7 +187,8 @@ class _Judge:
         bound = ("at most " if self.target.bound == "min" else "at least ") if proof.waiting else ""
         return (
             f"{self._name(segment_value)} is {bound}{figure} in the {spoken_duration(proof.end - proof.start)} up to"
-            f" {spoken_time(moment(proof.end))} ({proof.errors:,} of {proof.rows:,} rows count against it), {self._goal}."
+            f" {spoken_time(moment(proof.end))} ({proof.errors:,} of {proof.rows:,} rows count against it),"
+            f" {self._goal}."
         )
 
     def _name(self, segment_value: str | None) -> str:

@@ -1,0 +1,128 @@
+"""What pages, and when. Times are hours since the traffic began, on a Monday."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from benchmarks.traffic import NEVER, during, lognormal, simulate, time_of
+from tests.support import PRECISION_90, RECALL_80, alerts, evaluate, names
+
+BREACHED, UNKNOWN = "ModelTargetBreached", "ModelTargetUnknown"
+POLICY = [PRECISION_90, RECALL_80]
+DAY = 24
+
+
+@pytest.fixture
+def rng():
+    return np.random.default_rng(11)
+
+
+def traffic(rng, days, per_day=4000, precision=0.94, recall=0.86, **settings):
+    return simulate(rng, days, per_day, precision=precision, recall=recall, **{"flag_rate": 0.25} | settings)
+
+
+def test_a_sharp_drop_is_one_early_page_that_resolves_as_the_window_clears(rng, tmp_path):
+    config = traffic(rng, 14, precision=during(240, 280, 0.7, 0.94)).config(tmp_path, targets=[PRECISION_90])
+    ((name, fired, resolved),) = alerts(config, 200, 330, step=1)
+    assert (name, 240 < fired <= 245, 295 < resolved <= 305) == (BREACHED, True, True)
+    (during_drop,), (after_fix,) = (evaluate(config, time_of(hour)).verdicts for hour in (260, 288))
+    assert all(part in during_drop.reason for part in ("precision is", "rows", "at least 90.0%", "threshold 0.5"))
+    assert (during_drop.recovering, after_fix.status, after_fix.recovering) == (False, "breached", True)
+
+
+def test_bursts_on_a_healthy_model_do_not_page(rng, tmp_path):
+    config = traffic(rng, 30, 2000, precision=0.92, burst=5).config(tmp_path, targets=[PRECISION_90])
+    assert BREACHED not in names(alerts(config, 2 * DAY, 30 * DAY))
+    precision = evaluate(config, time_of(30 * DAY)).measurements[0]
+    assert precision.upper - precision.lower > 2 * 4 * (0.92 * 0.08 / precision.n) ** 0.5
+
+
+def test_one_bad_night_of_a_batch_model_is_not_taken_for_a_burst(rng, tmp_path):
+    rows = traffic(rng, 12, precision=during(11 * DAY, 12 * DAY, 0.7, 0.94))
+    nightly = np.ceil(rows.time / DAY) * DAY
+    config = replace(rows, time=nightly, known=nightly).config(tmp_path, targets=[PRECISION_90])
+    assert alerts(config, 8 * DAY, 12 * DAY + 6) == [(BREACHED, 12 * DAY, None)]
+
+
+def test_a_slight_shortfall_at_low_volume_is_a_ticket_and_not_a_page(rng, tmp_path):
+    config = traffic(rng, 25, 200, precision=0.865).config(tmp_path, targets=[PRECISION_90])
+    assert names(alerts(config, DAY, 25 * DAY, step=6)) == ["ModelTargetAtRisk"]
+
+
+def test_labels_already_in_prove_a_breach_long_before_they_settle(rng, tmp_path):
+    rows = traffic(rng, 30, precision=during(600, 720, 0.6, 0.94))
+    config = rows.delayed(lognormal(rng, rows, np.where(rows.label, 100, 2), 0.5)).config(
+        tmp_path, targets=[PRECISION_90]
+    )
+    ((name, fired, _),) = alerts(config, 580, 640)
+    assert (name, fired <= 610) == (BREACHED, True)
+
+
+def test_with_a_sixty_day_wait_two_incidents_a_month_apart_are_two_pages(rng, tmp_path):
+    def recall(hours):
+        return np.where((abs(hours - 121 * DAY) < 36) | (abs(hours - 151 * DAY) < 36), 0.45, 0.86)
+
+    rows = traffic(rng, 190, 1500, recall=recall)
+    rows = rows.delayed(np.where(rows.label, lognormal(rng, rows, 20 * DAY, 0.5), NEVER))
+    labels = {"constant": "positive", "default": "negative", "maturity": "60d"}
+    found = alerts(rows.config(tmp_path, labels=labels, targets=[RECALL_80]), 118 * DAY, 190 * DAY, step=12)
+    assert names(found) == [BREACHED] * 2
+    assert found[0][1] < 145 * DAY < 155 * DAY < found[1][1]
+
+
+def test_an_incident_that_later_labels_show_over_is_not_paged_at_start_up(rng, tmp_path):
+    rows = traffic(rng, 40, precision=during(25 * DAY, 27 * DAY, 0.6, 0.94))
+    config = rows.delayed(lognormal(rng, rows, 12, 1)).config(
+        tmp_path, labels={"maturity": "20d"}, targets=[PRECISION_90]
+    )
+    assert alerts(config, 39 * DAY, 40 * DAY) == []
+    ((name, _, resolved),) = alerts(config, 24 * DAY, 40 * DAY, step=6)
+    assert (name, resolved < 31 * DAY) == (BREACHED, True)
+
+
+@pytest.mark.parametrize("held", ["positive", "all"])
+def test_a_long_stall_warns_about_labels_and_never_about_the_model(rng, tmp_path, held):
+    rows = traffic(rng, 36)
+    audited = rows.flagged | (rng.random(len(rows.time)) < 0.2)
+    rows = rows.delayed(np.where(audited, lognormal(rng, rows, 3, 0.5), NEVER))
+    late = (rows.label | (held == "all")) & (rows.known > 20 * DAY) & (rows.known < 32 * DAY)
+    targets = [*POLICY, PRECISION_90 | {"rule": "plain", "name": "plain"}]
+    config = replace(rows, known=np.where(late, 32 * DAY, rows.known)).config(tmp_path, targets=targets)
+    ((name, fired, resolved),) = alerts(config, 19 * DAY, 36 * DAY, step=4)
+    assert (name, fired <= 20 * DAY + 4, resolved) == ("ModelLabelsStalled", True, 32 * DAY)
+
+
+def test_nightly_labels_and_quiet_weekends_are_no_stall(rng, tmp_path):
+    rows = traffic(rng, 30)
+    rows = rows.only((rows.time % 168 < 120) & (abs(rows.time % DAY - 13) < 4))
+    jitter = rng.uniform(0, 3, 40)[(rows.time // DAY).astype(int)]
+    config = replace(rows, known=np.ceil(rows.time / DAY) * DAY + jitter).config(tmp_path, targets=POLICY)
+    assert alerts(config, 15 * DAY, 30 * DAY) == []
+
+
+@pytest.mark.parametrize(("batch", "within"), [(0, 1), (DAY, 40)])
+def test_predictions_that_stop_are_missed_against_their_rhythm(rng, tmp_path, batch, within):
+    rows = traffic(rng, 15)
+    times = np.ceil(rows.time / batch) * batch if batch else rows.time
+    config = replace(rows, time=times, known=times).config(tmp_path, targets=POLICY)
+    found = alerts(config, 14 * DAY, 18 * DAY, step=1)
+    assert names(found) == ["ModelDataMissing"]
+    assert 15 * DAY < found[0][1] <= 15 * DAY + within
+
+
+@pytest.mark.parametrize("dead_score", [np.nan, 0.1])
+def test_a_dead_model_pages_at_once_and_resolves_when_it_revives(rng, tmp_path, dead_score):
+    rows = traffic(rng, 10)
+    rows = replace(rows, score=np.where(abs(rows.time - 200) < 10, dead_score, rows.score))
+    config = rows.delayed(lognormal(rng, rows, 20, 0.3)).config(tmp_path, targets=[PRECISION_90])
+    assert alerts(config, 180, 220, step=1) == [(UNKNOWN, 191, 211)]
+    assert evaluate(config, time_of(200)).verdicts[0].model_failed
+
+
+def test_nights_without_flags_are_not_a_dead_model(rng, tmp_path):
+    rows = traffic(rng, 10)
+    config = replace(rows, score=np.where(rows.time % DAY < 6, rows.score / 2.1, rows.score)).config(
+        tmp_path, targets=[PRECISION_90]
+    )
+    assert alerts(config, 3 * DAY, 10 * DAY, step=1) == []
