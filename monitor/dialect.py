@@ -26,6 +26,10 @@ class Dialect:
     def as_float32(self, expression: str) -> str:
         return f"CAST(TRY_CAST({expression} AS REAL) AS DOUBLE)"
 
+    def power(self, expression: str, exponent: int) -> str:
+        """To an even power."""
+        return " * ".join([f"({expression})"] * exponent)
+
     def next_value(self, expression: str, window: str, otherwise: int) -> str:
         return f"lead({expression}, 1, {otherwise}) OVER ({window})"
 

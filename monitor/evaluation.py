@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import replace
 from datetime import datetime
+from typing import TYPE_CHECKING
 
 import duckdb
 import numpy as np
@@ -22,6 +23,9 @@ from monitor.sources.connections import Connections
 from monitor.sources.open import open_feeds
 from monitor.times import DAY, micros
 
+if TYPE_CHECKING:
+    from monitor.engines.engine import Engine
+
 LONGEST_HISTORY = 36_500 * DAY
 _NOTHING_FIRING = Standing()
 
@@ -31,6 +35,7 @@ class Evaluator:
         self.name, self.model = name, config.models[name]
         self._config, self._ledgers, self._connections = config, ledgers, connections
         self._open: tuple[Ledger, Assessor] | None = None
+        self._remote: tuple[Engine, Assessor] | None = None
         self.history = history_needed(self.model, 0)
         self._searched_back_at: int | None = None
         self._newest: int | None = None
@@ -42,7 +47,7 @@ class Evaluator:
 
     @property
     def ledger(self) -> Ledger:
-        return self._opened()[0]
+        return self._local()[0]
 
     def look(
         self, at: int, standing: Standing = _NOTHING_FIRING, breakdowns: tuple[str, ...] | None = None, earlier: int = 0
@@ -92,6 +97,9 @@ class Evaluator:
             if isinstance(error, duckdb.FatalException | duckdb.InternalException) or "orrupt" in str(error):
                 self._ledgers.discard()
             raise UserError(redact(f"the ledger in data_dir failed, and will be tried again: {error}")) from error
+        finally:
+            if self._remote:
+                self._remote[0].rest()
 
     def close(self) -> None:
         if self._open:
@@ -99,7 +107,17 @@ class Evaluator:
                 self._ledgers.release(self._open[0].db)
         self._open = None
 
-    def _opened(self) -> tuple[Ledger, Assessor]:
+    def _opened(self) -> tuple["Ledger | Engine", Assessor]:
+        if self.model.compute == "local":
+            return self._local()
+        if self._remote is None:
+            from monitor.engines.foresight import EngineAssessor
+
+            assessor = EngineAssessor(self.name, self.model, self._connections)
+            self._remote = assessor.tally.counter, assessor
+        return self._remote
+
+    def _local(self) -> tuple[Ledger, Assessor]:
         if self._open is None or not self._ledgers.holds(self._open[0].db):
             feeds = open_feeds(self.name, self._config, self._connections)
             names = {self.model.predictions.source, self.model.labels.source}
@@ -117,7 +135,7 @@ class Evaluator:
             return float(str(narrow)) if float(narrow) == found else found  # a 32-bit 0.7 means 0.7
         return threshold if isinstance(threshold, float | int) else None
 
-    def _search_back(self, ledger: Ledger, inventory: Inventory, at: int) -> bool:
+    def _search_back(self, ledger: "Ledger | Engine", inventory: Inventory, at: int) -> bool:
         """Look for the predictions that recent labels belong to, or for any at all. Return whether it read anything."""
         version, reach = ledger.version, self.history
         learning = self.model.history is None and self.model.labels.maturity is None

@@ -1,7 +1,7 @@
 """Looks over the rows as they were read: which texts they hold, what is left out, and whether they make sense."""
 
 import re
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass, field
 
 from monitor.config.model import Model
@@ -9,6 +9,7 @@ from monitor.errors import UserError
 from monitor.ledger.vocabulary import MOST_SEGMENT_VALUES, Vocabulary, samples
 
 MOST_TEXTS = 5000
+FEWEST_RECURRING_IDS = 100
 
 
 @dataclass(frozen=True)
@@ -42,8 +43,34 @@ def folding_notes(model: Model, censuses: Iterable[Collection[str]]) -> list[str
     ]
 
 
+def future_notes(predictions: int) -> list[str]:
+    note = (
+        f"{predictions:,} predictions are dated after the evaluation time and do not count yet. If their times are"
+        " local, set predictions.timezone."
+    )
+    return [note] if predictions else []
+
+
+def strange_labels(census: Mapping[str, int], vocabulary: Vocabulary) -> tuple[int, list[str]]:
+    """How many labels are not understood, with a note if any."""
+    strange = [text for text in census if text not in vocabulary.label_codes]
+    rows = sum(census[text] for text in strange)
+    return rows, [
+        f"{rows:,} labels such as {text[:60]!r} are left out: they are in neither labels.positive nor labels.negative."
+        for text in strange[:1]
+    ]
+
+
+def unmatched_share(model: Model, inventory: Inventory, recent_share: Callable[[], float]) -> float:
+    """Of the last week's labels, those whose prediction may lie further back than was read."""
+    unmatched = inventory.left_out.get("label_without_prediction", 0)
+    if not inventory.rows["labelled"]:
+        return float(unmatched > 0 or model.labels.inline)
+    return recent_share() if unmatched and model.labels.time else 0.0
+
+
 def refuse_recurring_ids(model: Model, recurring: int, ids: int) -> None:
-    if model.predictions.repeats is None and recurring >= 100 and recurring > ids / 20:
+    if model.predictions.repeats is None and recurring >= FEWEST_RECURRING_IDS and recurring > ids / 20:
         raise UserError(
             f"{recurring:,} of {ids:,} ids recur more than an hour apart, so predictions.id"
             f" ({', '.join(model.predictions.id)}) seems to name a customer rather than a prediction. Name the columns"

@@ -54,7 +54,10 @@ class Connections:
 
         with self.session(source) as session:
             try:
-                rows = session.rows(session.limited(f"SELECT * FROM {subquery(query)}", 2))
+                _, batches = session.stream(session.limited(f"SELECT * FROM {subquery(query)}", 2))
+                # By way of text, a 32-bit 0.7 stays 0.7.
+                texts = [[column.cast("string").to_pylist() for column in batch.columns] for batch in batches]
+                rows = [row for columns in texts for row in zip(*columns, strict=True)]
             except Exception as error:
                 raise UserError(f"sources.{source}: the threshold's query failed: {session.word(error)}") from None
         with suppress(TypeError, ValueError):
@@ -133,6 +136,14 @@ class Connections:
                     from monitor.sources.databases.mysql import MysqlSession
 
                     return MysqlSession(url, timeout)
+                case "clickhousedb":
+                    from monitor.sources.databases.clickhouse import ClickHouseSession
+
+                    return ClickHouseSession(url, timeout)
+                case "trino":
+                    from monitor.sources.databases.trino import TrinoSession
+
+                    return TrinoSession(url, timeout)
                 case _:
                     from monitor.sources.databases.generic import GenericSession
 

@@ -76,7 +76,7 @@ def counting_query(
     """
     columns = f"{sheet.cell(dialect)} AS cell" + "".join(f", {sql} AS {name}" for name, sql in sheet.sums)
     if sheet.by_score:
-        columns += f", {score or 'score'} AS score"
+        columns += f", {score} AS grouped" if score else ", score"  # in ClickHouse an alias would hide the column
     listed = sheet.by_score and score is None
     signed = not listed or any(sign != "1" for _, _, sign in relations)
     rows = " UNION ALL ".join(
@@ -86,6 +86,6 @@ def counting_query(
     )
     if listed:
         return rows
-    keys = "cell, score" if sheet.by_score else "cell"
+    keys, named = ("cell, grouped", "cell, grouped AS score") if sheet.by_score else ("cell", "cell")
     sums = "".join(f", coalesce(sum(r.n * r.{name}), 0) AS {name}" for name, _ in sheet.sums)
-    return f"SELECT {keys}, {dialect.integer('sum(r.n)')} AS n{sums} FROM ({rows}) r GROUP BY {keys}"
+    return f"SELECT {named}, {dialect.integer('sum(r.n)')} AS n{sums} FROM ({rows}) r GROUP BY {keys}"

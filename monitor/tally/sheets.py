@@ -171,16 +171,17 @@ class Reading:
             Axis("decision", self.decision(), bits(self.unscored + 1)),
             Axis("label", self.label(), bits(self.unlabelled + 1)),
         )
+        power = self.dialect.power
         if self.model.task == "regression":
             error, label = "(predicted - label)", f"(label - {self.dialect.number(self.vocabulary.centre)})"
-            powers = {"error": f"abs{error}", "error2": f"{error} * {error}", "error4": f"power({error}, 4)"}
-            return Sheet(axes, tuple((powers | {"truth": label, "truth2": f"{label} * {label}"}).items()))
+            powers = {"error": f"abs{error}", "error2": power(error, 2), "error4": power(error, 4)}
+            return Sheet(axes, tuple((powers | {"truth": label, "truth2": power(label, 2)}).items()))
         if self.model.task == "multiclass" or not self.model.scored:
             return Sheet(axes)
         probable = f"score BETWEEN {-_PROBABILITY_SLACK:e} AND {1 + _PROBABILITY_SLACK:e}"
         decile = f"CASE WHEN {probable} THEN greatest(least(ceil(score * 10), 10), 1) - 1 ELSE {NOT_A_PROBABILITY} END"
         chance = f"CASE WHEN {probable} THEN score ELSE 0 END"
-        return Sheet((*axes, Axis("decile", decile, 4)), (("chance", chance), ("chance2", f"{chance} * score")))
+        return Sheet((*axes, Axis("decile", decile, 4)), (("chance", chance), ("chance2", power(chance, 2))))
 
     def _label_kind_axes(self) -> tuple[Axis, Axis]:
         """Labels come at their own pace for each class and each decision; in multiclass, for right and wrong ones."""
@@ -188,7 +189,8 @@ class Reading:
         return Axis("side", side, bits(CALLS)), Axis("label", self.label(), bits(self.classes))
 
     def delays(self) -> Sheet:
-        steps = f"ceil(ln(greatest(known - t, 1000000) / 1e6) * {DELAY_STEPS / math.log(2):.17e})"
+        seconds = f"greatest(known - t, 1000000) / {self.dialect.number(1e6)}"
+        steps = f"ceil(ln({seconds}) * {DELAY_STEPS / math.log(2):.17e})"
         delay = f"CASE WHEN known <= t THEN 0 ELSE least({steps} + 1, {DELAY_BINS - 1}) END"
         axes = (*self._label_kind_axes(), Axis("delay", delay, bits(DELAY_BINS)))
         return Sheet(axes, where="label IS NOT NULL AND known IS NOT NULL")

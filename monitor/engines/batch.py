@@ -1,0 +1,81 @@
+"""Several sheets over several spans as one sheet, so that one run of the join answers them all.
+
+Each sheet's spans are cut at one another's ends into stretches, and each stretch of each sheet has a slot.
+"""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+
+from monitor.engines.dialects import EngineDialect
+from monitor.engines.sketch import sketching_query
+from monitor.tally.counter import Axis, Frame, Sheet, Span, counting_query
+
+INTEGERS = ("cell", "n", "spread")
+_CELL_BITS = 52
+_SLOT_BITS = 11
+
+
+class Slot(NamedTuple):
+    sheet: Sheet
+    start: int
+    end: int
+
+
+@dataclass(frozen=True)
+class Batch:
+    wanted: Mapping[Sheet, set[Span]]
+    dialect: EngineDialect
+
+    @property
+    def slots(self) -> list[Slot]:
+        return [slot for sheet in self.wanted for slot in self._stretches(sheet)]
+
+    @property
+    def span(self) -> Span:
+        return Span(min(slot.start for slot in self.slots), max(slot.end for slot in self.slots))
+
+    def query(self, joined: str, most_exact: int) -> str:
+        sheets, slots, zero = list(self.wanted), self.slots, self.dialect.number(0)
+        stretches = [
+            f"copy = {sheets.index(slot.sheet)} AND t > {slot.start} AND t <= {slot.end} AND {slot.sheet.where}"
+            for slot in slots
+        ]
+        slot = f"CASE {' '.join(f'WHEN {stretch} THEN {index}' for index, stretch in enumerate(stretches))} END"
+        rows = f"(SELECT c.*, {slot} AS slot FROM ({self.dialect.copies(joined, len(sheets))}) c)"
+
+        def each(values: list[str]) -> str:
+            return f"CASE {' '.join(f'WHEN copy = {index} THEN {value}' for index, value in enumerate(values))} END"
+
+        cell = each([sheet.cell(self.dialect) for sheet in sheets])
+        names = list(dict.fromkeys(name for sheet in sheets for name, _ in sheet.sums))
+        sums = tuple((name, each([dict(sheet.sums).get(name, zero) for sheet in sheets])) for name in names)
+        scored = any(sheet.by_score for sheet in sheets)
+        whole = Sheet((Axis("slot", "slot", _SLOT_BITS), Axis("cell", cell, _CELL_BITS)), sums, "slot >= 0", scored)
+        score = each(["score" if sheet.by_score else zero for sheet in sheets])
+        counts = counting_query(whole, [(rows, self.span, "1")], self.dialect, score)
+        return sketching_query(counts, names, most_exact, self.dialect) if scored else counts
+
+    def answers(self, frame: Frame) -> Iterator[tuple[tuple[Sheet, Span], list[Frame]]]:
+        """Each span's answer, in the frames of its stretches."""
+        slot_of, cells = np.divmod(frame["cell"], 2**_CELL_BITS)
+        columns = frame | {"cell": cells}
+        stretches = {
+            slot: {name: column[slot_of == index] for name, column in columns.items()}
+            for index, slot in enumerate(self.slots)
+        }
+        for sheet, spans in self.wanted.items():
+            for span in spans:
+                yield (sheet, span), [stretches[slot] for slot in self._stretches(sheet) if _covers(span, slot)]
+
+    def _stretches(self, sheet: Sheet) -> list[Slot]:
+        spans = self.wanted[sheet]
+        between = (Slot(sheet, *ends) for ends in pairwise(sorted({end for span in spans for end in span[:2]})))
+        return [slot for slot in between if any(_covers(span, slot) for span in spans)]
+
+
+def _covers(span: Span, slot: Slot) -> bool:
+    return span.start <= slot.start and slot.end <= span.end

@@ -1,0 +1,113 @@
+"""`compute: source`. It stands where a ledger does, but the rows stay in the user's engine and only counts come back."""
+
+from collections.abc import Collection, Sequence
+from itertools import islice
+
+import numpy as np
+
+from monitor.config.model import Model
+from monitor.config.urls import backend
+from monitor.engines.batch import INTEGERS, Batch
+from monitor.engines.dialects import DIALECTS, EngineDialect
+from monitor.engines.relation import Relation
+from monitor.engines.sketch import MOST_EXACT_SCORES, spread_out
+from monitor.engines.survey import Survey
+from monitor.engines.visit import Visit
+from monitor.dialect import Dialect
+from monitor.ledger.survey import Inventory, unmatched_share
+from monitor.sources.connections import Connections
+from monitor.sources.projection import Projection, Side
+from monitor.tally.counter import Frame, Sheet, Span
+from monitor.errors import UserError
+
+MOST_ROWS_EXACT = 100_000  # a model with no more gets every score back
+_MOST_SHEETS = 12  # in one query, which engines compile and limit in length
+
+
+def _dialect_of(name: str, model: Model, connections: Connections) -> EngineDialect:
+    source, place = model.predictions.source, f"models.{name}.compute"
+    if source is None or not (model.labels.inline or model.labels.source == source):
+        raise UserError(
+            f"{place}: `source` joins inside one database, so predictions and labels must name the same `source`, not"
+            " two sources or a `path`. Leave `compute` out to join them here."
+        )
+    kind = backend(connections.url(source))
+    if kind not in DIALECTS:
+        raise UserError(
+            f"{place}: `source` works on PostgreSQL, ClickHouse and Trino, and sources.{source} is {kind}."
+            " Leave `compute` out."
+        )
+    return DIALECTS[kind]
+
+
+class Engine:
+    _survey: Survey
+
+    def __init__(self, name: str, model: Model, connections: Connections) -> None:
+        source = model.predictions.source or ""
+        self.name, self.model, self.version = name, model, 0
+        self._dialect = _dialect_of(name, model, connections)
+        self.dialect: Dialect = self._dialect
+        self._visit = Visit(connections, source, self._dialect, f"models.{name}")
+        self._exact = True
+        self._expected: dict[Sheet, set[Span]] = {}
+        self._answers: dict[tuple[Sheet, Span], list[Frame]] = {}
+
+    def sync(self, at: int, since: int, pinned: Collection[tuple[str, str]] = ()) -> Inventory:
+        self.version += 2  # nothing is carried forward
+        self._expected, self._answers = {}, {}
+        predictions = self._reflect("predictions")
+        labels = predictions if self.model.labels.inline else self._reflect("labels")
+        self._survey = Survey(self._visit, predictions, labels, at, since)
+        inventory = self._survey.take(pinned)
+        self._exact = inventory.rows["predictions"] <= MOST_ROWS_EXACT
+        return inventory
+
+    def rest(self) -> None:
+        """Give the connection back and forget the counts, until the next evaluation."""
+        self._expected, self._answers = {}, {}
+        self._visit.end()
+
+    def history_held(self) -> int:
+        return 0
+
+    def unmatched_share(self, inventory: Inventory, at: int) -> float:
+        return unmatched_share(self.model, inventory, self._survey.recently_unmatched)
+
+    def expect(self, sheet: Sheet, span: Span) -> None:
+        """Have this counted along with whatever is counted next."""
+        if span.start < span.end and (sheet, span) not in self._answers:
+            self._expected.setdefault(sheet, set()).add(span)
+
+    def count(
+        self, sheet: Sheet, spans: Sequence[Span], changed: Span | None = None, piece: tuple[int, int] = (0, 1)
+    ) -> Frame:
+        """One whole span: see EngineTally."""
+        [span] = spans
+        if span.start >= span.end:
+            return {}
+        self.expect(sheet, span)
+        while (sheet, span) not in self._answers:
+            self._count_expected()
+        frames = self._answers[sheet, span]
+        frame = {name: np.concatenate([each[name] for each in frames]) for name in frames[0]}
+        if not sheet.by_score:
+            return frame
+        if self._exact:  # row by row, as from a ledger, so that the same bins are fitted
+            return {"cell": np.repeat(frame["cell"], frame["n"]), "score": np.repeat(frame["low"], frame["n"])}
+        return spread_out(frame)
+
+    def pieces(self, rows: int, most: int) -> int:
+        return 1
+
+    def _reflect(self, side: Side) -> Relation:
+        with self._visit.session() as session:
+            return Relation.reflect(Projection(self.name, self.model, side), self._dialect, session)
+
+    def _count_expected(self) -> None:
+        sheets = list(islice(self._expected, _MOST_SHEETS))
+        batch = Batch({sheet: self._expected.pop(sheet) for sheet in sheets}, self._dialect)
+        query = batch.query(
+            self._survey.joined(batch.span.start), MOST_ROWS_EXACT if self._exact else MOST_EXACT_SCORES
+        )
+        self._answers.update(batch.answers(self._visit.frame(query, INTEGERS)))

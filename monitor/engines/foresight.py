@@ -1,0 +1,71 @@
+"""Every query runs the join again, so the counts that an evaluation will ask for are announced and fetched together.
+
+A count that is not announced costs one more query, and is just as right.
+"""
+
+from collections.abc import Iterator
+
+from monitor.assessment import Assessor
+from monitor.config.model import Model
+from monitor.sources.connections import Connections
+from monitor.engines.engine import Engine
+from monitor.ledger.survey import Inventory
+from monitor.results import Evaluation, Standing
+from monitor.scene import Scene
+from monitor.tally.counter import Sheet, Span
+from monitor.tally.sheets import Strata
+from monitor.tally.tally import Tally
+from monitor.tally.timeline import Timeline
+
+_AREAS = ("roc_auc", "average_precision")
+
+
+class EngineTally(Tally):
+    counter: Engine
+
+    def expect(self, sheet: Sheet, start: int, end: int) -> None:
+        self.counter.expect(sheet, Span(max(start, self.since), max(end, self.since)))
+
+    def timeline(self, width: int, start: int) -> Timeline:
+        if self.reading.model.labels.time:
+            origin, first, _ = self._grid(width, start)
+            for sheet in (self.reading.arrivals(origin, width), self.reading.delays()):
+                self.expect(sheet, origin + first * width, self.at)
+        return super().timeline(width, start)
+
+    def timelines(
+        self,
+        width: int,
+        start: int,
+        by: str | None = None,
+        focus: int | None = None,
+        strata: Strata = Strata(),  # noqa: B008
+    ) -> Iterator[tuple[int, Timeline]]:
+        """Announced when it is called, and counted when it is first read."""
+        origin, first, _ = self._grid(width, start)
+        self.expect(self.reading.timeline(origin, width, by, focus, strata), origin + first * width, self.at)
+        return super().timelines(width, start, by, focus, strata)
+
+    def _keep(self, *_: object) -> None:
+        """Nothing is worked out from the difference between two queries, which may have seen different rows."""
+
+
+class EngineAssessor(Assessor):
+    tally: EngineTally
+
+    def __init__(self, name: str, model: Model, connections: Connections) -> None:
+        engine = Engine(name, model, connections)
+        super().__init__(name, model, engine)
+        self.tally = EngineTally(engine)
+
+    def evaluation(self, scene: Scene, inventory: Inventory, standing: Standing) -> Evaluation:
+        reading, tally = scene.reading, self.tally
+        for by in scene.breakdowns or (None,):
+            for metric in self.model.metrics:
+                sheet = reading.scores(by) if metric in _AREAS else reading.outcomes(by, scene.strata)
+                for length in scene.lengths.values():
+                    for end in (scene.at, scene.at - scene.wait(metric)):
+                        tally.expect(sheet, end - length, end)
+        if self.model.targets:
+            tally.timelines(scene.timeline.width, scene.oldest, strata=scene.strata)
+        return super().evaluation(scene, inventory, standing)

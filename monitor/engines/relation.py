@@ -1,0 +1,165 @@
+"""A user's table or query, read in their engine into a feed's columns (see sources/feed.py), the id being `ident`."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from monitor.engines.dialects import EngineDialect, Kind
+from monitor.errors import UserError
+from monitor.sources.databases.filters import later_than
+from monitor.names import suggest
+from monitor.sources.databases.session import Session, subquery
+from monitor.sources.instants import EPOCH_BANDS
+from monitor.sources.projection import Projection, Want
+
+SPACES = " \t\r\n\u00a0\u202f\u200b\ufeff"
+_UUID = "________-____-____-____-____________"
+_NUMBERS = ("integer", "double", "float", "decimal")
+_TIMES = ("instant", "clock", "date")
+_READABLE = {"number": (*_NUMBERS, "boolean"), "time": (*_TIMES, *_NUMBERS)}
+
+
+class Column(NamedTuple):
+    want: Want
+    sql: str
+    kind: Kind
+
+
+@dataclass(frozen=True)
+class Relation:
+    projection: Projection
+    dialect: EngineDialect
+    session: Session
+    origin: str
+    sql: str
+    columns: dict[str, Column]  # by output
+
+    @classmethod
+    def reflect(cls, projection: Projection, dialect: EngineDialect, session: Session) -> "Relation":
+        rows = projection.rows
+        origin = f"{f'table {rows.table}' if rows.table else 'the query'} in {rows.source}"
+        relation = session.table(rows.table) if rows.table else subquery(rows.query or "")
+        listed = session.columns(relation)
+        found = projection.match(listed, origin)
+        projection.require(found, listed, origin)
+        wants = [want for want in projection.wants if want.output in found]
+        names = [session.quote(found[want.output]) for want in wants]
+        columns = {}
+        for want, name, type_name in zip(wants, names, dialect.types(session, relation, names), strict=True):
+            kind = dialect.kind(type_name)
+            if kind not in _READABLE.get(want.kind, (kind,)):
+                raise UserError(
+                    f"{projection.place_of(want.setting)}: {want.column!r} has the type {type_name}, and `compute:"
+                    f" source` needs a column of {want.kind}s. Cast it in a `query`, or leave `compute` out."
+                )
+            columns[want.output] = Column(want, name, kind)
+        return cls(projection, dialect, session, origin, relation, columns)
+
+    @property
+    def has_ids(self) -> bool:
+        return "id0" in self.columns
+
+    def select(self, after: int) -> str:
+        """The rows dated later than `after`, or not dated. Each step has names of its own, for ClickHouse's sake."""
+        dated_by = self.projection.dated_by
+        taken = ", ".join(f"{column.sql} AS raw_{output}" for output, column in self.columns.items())
+        rows = f"SELECT {taken} FROM {self.sql} WHERE {self._pruning(after)}"
+        read = [
+            f"{self._read(column._replace(sql=f'raw_{name}'))} AS read_{name}" for name, column in self.columns.items()
+        ]
+        kept = [f"raw_{output}" for output in self.times]
+        outputs = ", ".join(f"{value} AS {name}" for name, value in self._outputs())
+        later = f" WHERE coalesce(read_{dated_by} > {after}, true)" if dated_by else ""
+        return f"SELECT {outputs} FROM (SELECT {', '.join(read + kept)} FROM ({rows}) a) b{later}"
+
+    @property
+    def times(self) -> list[str]:
+        return [output for output, column in self.columns.items() if column.want.kind == "time"]
+
+    def _pruning(self, after: int) -> str:
+        """On the column as it is stored, so that the engine can use its partitions and indexes."""
+        if not self.projection.dated_by:
+            return "1 = 1"
+        column = self.columns[self.projection.dated_by]
+        local = column.kind == "date" or self.projection.rows.timezone != "UTC"
+        return later_than(
+            self.session, column.sql, "timestamp" if column.kind in _TIMES else "epoch", after, local=local
+        )
+
+    def _outputs(self) -> Iterator[tuple[str, str]]:
+        """With `id` for samples, and `unread_t` and `unread_known` for times that are there but are none."""
+        dialect, model = self.dialect, self.projection.model
+        ids = [f"read_{output}" for output, column in self.columns.items() if column.want.kind == "id"]
+        identity = f" || {dialect.text(chr(31))} || ".join(ids) or dialect.string("NULL")
+        yield from (("id", identity), ("ident", dialect.hashed(identity)))
+        for output, column in self.columns.items():
+            if column.want.kind != "id" and column.want.setting != "probabilities":
+                yield output, f"read_{output}"
+        for output in self.times:
+            yield f"unread_{output}", f"CASE WHEN read_{output} IS NULL THEN {dialect.string(f'raw_{output}')} END"
+        if self.projection.side == "predictions" and (classes := model.predictions.probabilities):
+            yield from self._likeliest(list(classes))
+        if self.projection.side == "labels" and model.labels.constant is not None:
+            yield "label", self._canonical(dialect.text(model.labels.constant), "text")
+
+    def _likeliest(self, classes: list[str]) -> Iterator[tuple[str, str]]:
+        """Engines disagree on the greatest of a number and NULL. The first of equal classes wins."""
+        lowest = self.dialect.number(-1e308)
+        chances = [f"coalesce(read_p{index}, {lowest})" for index in range(len(classes))]
+        while len(chances) > 1:  # Trino takes at most 127 arguments
+            chances = [f"greatest({', '.join(chances[:100])})", *chances[100:]]
+        score = f"nullif({chances[0]}, {lowest})"
+        cases = " ".join(f"WHEN read_p{index} THEN {self.dialect.text(name)}" for index, name in enumerate(classes))
+        yield "score", score
+        yield "predicted", self.dialect.string(f"CASE {chances[0]} {cases} END")
+
+    def _read(self, column: Column) -> str:
+        if column.want.kind == "number":
+            return self._number(column.sql, column.kind)
+        if column.want.kind == "time":
+            return self._time(column)
+        text = self._canonical(column.sql, column.kind)
+        if column.want.kind != "label" or column.kind != "text":
+            return text
+        blanks = ", ".join(map(self.dialect.text, self.projection._words_for_no_label()))
+        return f"CASE WHEN {self.dialect.string(column.sql)} NOT IN ({blanks}) THEN {text} END"
+
+    def _finite(self, value: str) -> str:
+        """NaN is above every number in PostgreSQL, and beside them elsewhere."""
+        return f"abs({self.dialect.double(value)}) <= {self.dialect.number(1.7e308)}"
+
+    def _number(self, value: str, kind: Kind) -> str:
+        dialect = self.dialect
+        if kind == "boolean":
+            return dialect.double(f"CASE WHEN {value} THEN 1 WHEN NOT {value} THEN 0 END")
+        if kind == "integer":
+            return dialect.double(value)
+        exact = value if kind == "double" else dialect.digits(value)
+        return f"CASE WHEN {self._finite(value)} THEN {dialect.double(exact)} END"
+
+    def _time(self, column: Column) -> str:
+        dialect, value = self.dialect, column.sql
+        if column.kind in _TIMES:
+            rows = self.projection.model.labels if column.want.output == "known" else self.projection.rows
+            zone = rows.timezone if "timezone" in rows.model_fields_set else self.projection.rows.timezone
+            return dialect.microseconds(value, column.kind, zone)
+        number = dialect.integer(value) if column.kind == "integer" else dialect.double(value)
+        cases = ""
+        for low, high, unit in EPOCH_BANDS:
+            scaled = f"{number} * {unit}" if unit >= 1 else dialect.divide(dialect.integer(value), round(1 / unit))
+            rounded = f"round({scaled})" if unit >= 1 and column.kind != "integer" else scaled
+            cases += f" WHEN {value} >= {low} AND {value} < {high} THEN {dialect.integer(rounded)}"
+        return f"CASE{cases} END"
+
+    def _canonical(self, value: str, kind: Kind) -> str:
+        dialect, text = self.dialect, self.dialect.string(value)
+        if kind in ("double", "float"):
+            fraction = dialect.digits(value)
+            spelt = f"CASE WHEN {value} = floor({value}) THEN {dialect.whole(value)} ELSE {fraction} END"
+            return f"CASE WHEN {self._finite(value)} THEN {spelt} END"
+        if kind not in ("text", "decimal"):
+            return text
+        trimmed = dialect.normalised(dialect.replaced(text, f"^[{SPACES}]+|[{SPACES}]+$"))
+        tidied = dialect.replaced(trimmed, r"^(0|-?[1-9][0-9]*)\.0+$", keep_group=True)
+        cases = f"WHEN {text} LIKE '{_UUID}' THEN lower({text}) WHEN {dialect.is_plain(text)} THEN {text}"
+        return f"CASE {cases} ELSE nullif({tidied}, '') END"

@@ -1,0 +1,54 @@
+"""Scores in bounded space. The engine sorts each cell's scores into runs, and sends each run's ends and size.
+
+The runs follow ranks, not values, so they fit any scale and each segment's and period's own distribution. They are
+shortest among the highest scores, where precision swings most. A heavy tie gets a run to itself.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from monitor.engines.dialects import EngineDialect
+from monitor.tally.counter import Frame
+
+MOST_EXACT_SCORES = 1024  # in one cell
+_STEPS = 8192  # so many steps stand for a cell's scores once they are spread out again
+_FEWEST_STEPS = 8  # to a run
+
+
+def sketching_query(counts: str, sums: Sequence[str], most_exact: int, dialect: EngineDialect) -> str:
+    """`counts` has rows by cell and score."""
+    downwards = "PARTITION BY cell ORDER BY score DESC ROWS UNBOUNDED PRECEDING"
+    ranked = (
+        f"SELECT c.*, {dialect.double(f'sum(n) OVER ({downwards})')} AS upto,"
+        f" {dialect.double('sum(n) OVER (PARTITION BY cell)')} AS total, count(*) OVER (PARTITION BY cell) AS scores"
+        f" FROM ({counts}) c"
+    )
+
+    def run(above: str) -> str:
+        """Evenly, and more finely when rows are few; one by one at the very top; and by ratio in between."""
+        return (
+            f"floor({above} / total * (64 + 1000000 / total) + 256 * {above} / ({above} + 256) + 8 * ln({above} + 1))"
+        )
+
+    key = f"CASE WHEN scores <= {most_exact} THEN upto ELSE {run('(upto - r.n)')} + {run('(upto - 1)')} END"
+    return (
+        f"SELECT cell, min(score) AS low, max(score) AS high, count(*) AS spread, {dialect.integer('sum(r.n)')} AS n"
+        f"{''.join(f', sum(r.{name}) AS {name}' for name in sums)} FROM ({ranked}) r GROUP BY cell, {key}"
+    )
+
+
+def spread_out(runs: Frame) -> Frame:
+    """Each run's rows, evenly from its lowest score to its highest. A run of one score comes out exact."""
+    cells, rows = runs["cell"], runs["n"]
+    fine = np.maximum(rows * _STEPS // np.bincount(cells, rows)[cells], _FEWEST_STEPS).astype(np.int64)
+    steps = np.minimum(runs["spread"], fine)
+    run = np.repeat(np.arange(len(rows)), steps)
+    step = np.arange(len(run)) - np.repeat(np.cumsum(steps) - steps, steps)
+    rows, steps, scores = rows[run], steps[run], runs["spread"][run]
+    along = ((step + 0.5) * scores / steps - 0.5) / np.maximum(scores - 1, 1)
+    return {
+        "cell": cells[run],
+        "score": runs["low"][run] * (1 - along) + runs["high"][run] * along,
+        "n": (2 * rows * (step + 1) + steps) // (2 * steps) - (2 * rows * step + steps) // (2 * steps),
+    }

@@ -1,0 +1,52 @@
+"""One evaluation's use of the engine. In PostgreSQL it is one transaction, so all of its queries see the same rows."""
+
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+
+import numpy as np
+import pyarrow as pa
+
+from monitor.engines.dialects import EngineDialect
+from monitor.errors import UserError
+from monitor.sources.connections import Connections
+from monitor.sources.databases.session import Row, Session
+from monitor.tally.counter import Frame
+
+
+class Visit:
+    def __init__(self, connections: Connections, source: str, dialect: EngineDialect, place: str) -> None:
+        self._connections, self._source, self._dialect, self._place = connections, source, dialect, place
+        self._stack = ExitStack()
+        self._session: Session | None = None
+
+    @contextmanager
+    def session(self) -> Iterator[Session]:
+        """Begins the visit if need be, and words its failures."""
+        preamble = () if self._session else self._dialect.preamble
+        session = self._session = self._session or self._stack.enter_context(self._connections.session(self._source))
+        try:
+            if session.interrupted:
+                raise InterruptedError
+            for statement in preamble:
+                session.rows(statement)
+            yield session
+        except UserError:
+            raise
+        except Exception as error:  # each driver has its own classes
+            raise UserError(f"{self._place}: the query in {self._source} failed: {session.word(error)}") from None
+
+    def rows(self, query: str) -> list[Row]:
+        with self.session() as session:
+            return session.rows(query)
+
+    def frame(self, query: str, integers: tuple[str, ...]) -> Frame:
+        """The columns of an answer without NULLs: those named as whole numbers, the rest as fractions."""
+        with self.session() as session:
+            schema, batches = session.stream(query)
+            table = pa.Table.from_batches(batches, schema)
+        kinds = {name: pa.int64() if name in integers else pa.float64() for name in schema.names}
+        return {name: np.asarray(table[name].cast(kind)) for name, kind in kinds.items()}
+
+    def end(self) -> None:
+        self._session = None
+        self._stack.close()

@@ -1,0 +1,40 @@
+"""ClickHouse, through clickhouse-connect."""
+
+import math
+import uuid
+from contextlib import closing
+from datetime import datetime, timedelta
+
+from monitor.sources.databases.generic import GenericSession
+from monitor.sources.databases.session import CONNECT_TIMEOUT
+
+# A profile may tell the server to stop at one of these limits and answer with what it has.
+_LIMITS = ("timeout", "read", "result", "group_by", "sort", "join", "set", "distinct")
+
+
+class ClickHouseSession(GenericSession):
+    def __init__(self, url: str, timeout: timedelta) -> None:
+        seconds = math.ceil(timeout.total_seconds())
+        super().__init__(url)
+        self._url, self._mark = url, f"ontarget {uuid.uuid4()}"
+        settings: dict[str, str | int] = {f"{limit}_overflow_mode": "throw" for limit in _LIMITS}
+        settings |= {"max_execution_time": seconds + CONNECT_TIMEOUT, "log_comment": self._mark, "readonly": 2}
+        client = self._driver.client
+        for name, value in settings.items():
+            if not client.server_settings[name].readonly:  # an account that is already read-only keeps its own
+                client.set_client_setting(name, value)
+
+    def quote(self, name: str) -> str:
+        return "`" + name.replace("\\", "\\\\").replace("`", "\\`") + "`"
+
+    def timestamp(self, time: datetime) -> str:
+        return f"toDateTime64('{time:%Y-%m-%d %H:%M:%S}', 0, 'UTC')"
+
+    def columns(self, relation: str) -> dict[str, str]:
+        """DESCRIBE also lists the materialised and alias columns, which `SELECT *` leaves out."""
+        described = f"(SELECT * FROM {relation})" if relation.startswith("(") else relation
+        return {name: self.quote(name) for name, *_ in self.rows(f"DESCRIBE TABLE {described}")}
+
+    def cancel(self) -> None:
+        with closing(GenericSession(self._url)) as other:
+            other.rows(f"KILL QUERY WHERE Settings['log_comment'] = '{self._mark}' ASYNC")

@@ -1,0 +1,13 @@
+"""Trino. Its SELECT cannot write, and its Python client offers no read-only transaction."""
+
+import math
+from datetime import timedelta
+
+from monitor.sources.databases.generic import GenericSession
+from monitor.sources.databases.session import CONNECT_TIMEOUT
+
+
+class TrinoSession(GenericSession):
+    def __init__(self, url: str, timeout: timedelta) -> None:
+        super().__init__(url, timezone="UTC", source="ontarget")  # or times without a zone are read in this host's
+        self.rows(f"SET SESSION query_max_run_time = '{math.ceil(timeout.total_seconds()) + CONNECT_TIMEOUT}s'")
