@@ -34,7 +34,7 @@ class AlertmanagerTransport(Transport[Alertmanager]):
         resolved = {}
         for end in message.resolved:
             identity = fingerprint(self.labels(end.alert))
-            resolved[identity] = end, max(min(end.at, now), self._shown_until.get(identity, end.at))
+            resolved[identity] = end, self._shown_until.get(identity, min(end.at, now))
         self._post(message.firing, resolved.values(), now)
         self._resolved |= resolved
         if now - message.at > _LATE:

@@ -7,7 +7,7 @@ from monitor.config.service import PagerDuty
 from monitor.receivers.base import Transport, clip, headline, subject
 from monitor.times import rfc3339
 
-_LISTED = 40  # with each text clipped, this keeps an event under 512 KB
+_LISTED = 20  # with each text clipped, this keeps an event under 512 KB
 
 
 class PagerDutyTransport(Transport[PagerDuty]):

@@ -1,0 +1,71 @@
+import ssl
+from datetime import UTC, datetime, timedelta
+from email.utils import format_datetime
+
+import pytest
+
+from monitor.config.service import Endpoint
+from monitor.errors import UserError
+from monitor.receivers.http import Caller, Refused, Unreachable
+from tests.receivers.messages import alert, opened, transport
+from tests.receivers.mocks import certificate
+from tests.servers import Webhook
+
+
+def call(url, **settings):
+    Caller("receivers.r", Endpoint.model_validate(settings)).call("POST", url, {})
+
+
+@pytest.mark.parametrize(
+    ("status", "failure"),
+    [(500, Unreachable), (503, Unreachable), (429, Unreachable), (408, Unreachable)]
+    + [(status, Refused) for status in (301, 400, 403, 404, 410)],
+)
+def test_which_answers_are_worth_another_try(webhook, status, failure):
+    webhook.answer = lambda _: (status, {}, "channel_not_found")
+    with pytest.raises(failure, match=f"HTTP {status} channel_not_found"):
+        call(webhook.url)
+
+
+@pytest.mark.parametrize(
+    ("header", "least", "most"), [("7", 7, 7), (None, 500, 600), ("soon", 0, 0), ("9" * 30, 3600, 3600)]
+)
+def test_retry_after_is_seconds_or_a_date(webhook, header, least, most):
+    header = header or format_datetime(datetime.now(UTC) + timedelta(minutes=10), usegmt=True)
+    webhook.answer = lambda _: (429, {"Retry-After": header}, "")
+    with pytest.raises(Unreachable) as raised:
+        call(webhook.url)
+    assert least <= raised.value.retry_after <= most
+
+
+def test_credentials_and_headers(webhook):
+    call(webhook.url, basic_auth={"username": "me", "password": 123456}, headers={"X-Scope": "tenant-one"})
+    call(webhook.url, bearer_token="a-token")
+    (_, first), (_, second) = webhook.requests
+    assert (first["Authorization"], first["X-Scope"]) == ("Basic bWU6MTIzNDU2", "tenant-one")
+    assert second["Authorization"] == "Bearer a-token"
+
+
+def test_an_error_page_that_echoes_the_request_leaks_nothing(webhook):
+    webhook.answer = lambda _: (
+        404,
+        {},
+        f"Cannot POST {webhook.requests[0][0]} {webhook.requests[0][1]['Authorization']}",
+    )
+    url = webhook.url.replace("//", "//me:hunter2hunter2@") + "/T0001/Marker%21One?key=MarkerTwo"
+    with pytest.raises(Refused) as raised:
+        transport("slack", url=url).send(opened(alert()))
+    assert str(raised.value) == "HTTP 404 Cannot POST /***/***!One?key=*** *** ***="
+
+
+def test_a_private_authority_is_trusted_only_when_named(tmp_path):
+    cert, key = certificate(tmp_path)
+    context = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
+    context.load_cert_chain(cert, key)
+    with Webhook(context) as hook:
+        with pytest.raises(Unreachable, match="CERTIFICATE_VERIFY_FAILED"):
+            call(hook.url)
+        call(hook.url, ca_file=cert)
+        assert hook.bodies == [{}]
+        with pytest.raises(UserError, match=r"receivers\.r\.ca_file"):
+            call(hook.url, ca_file=key)

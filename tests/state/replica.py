@@ -1,0 +1,40 @@
+"""A book and its store without the keeper's thread, so that a test chooses when they meet."""
+
+import time
+from datetime import UTC, datetime, timedelta
+
+from monitor.config.root import Config
+from monitor.state.book import Book
+from monitor.state.database import locate, open_engine
+from monitor.state.store import Store
+from tests.alerts.timeline import MINUTE, found, model
+
+
+class Replica:
+    def __init__(self, url, folder=None, receiver=None, **target):
+        self.engine = open_engine(locate(url, folder, folder))
+        self.store = Store(self.engine, timedelta(days=30))
+        self.book = Book(self.store.shared)
+        receivers = {"hook": receiver or {"type": "webhook", "url": "http://127.0.0.1:1"}}
+        models = {"fraud": model(**target), "spam": model(**target)}
+        self.config = Config.model_validate({"models": models, "receivers": receivers})
+
+    def sync(self):
+        self.book.settle(self.store.exchange(*self.book.take_changes()), time.monotonic())
+        return self
+
+    def see(self, status, name="fraud", elapsed=MINUTE):
+        self.book.record(self.config, name, found(status), datetime.now(UTC), elapsed)
+        return self
+
+    def send(self):
+        """Deliver all that may go, and give each message's kind."""
+        kinds = []
+        while messages := self.sync().book.sendable("hook"):
+            self.book.finish(messages[0])
+            kinds.append(messages[0].kind)
+        return kinds
+
+    def die(self):
+        self.store.close()
+        self.engine.dispose()
