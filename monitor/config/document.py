@@ -12,7 +12,6 @@ import yaml
 
 from monitor.config.problems import Located, Place, Problem
 from monitor.config.variables import expand
-from monitor.decoding import code_page
 from monitor.errors import UserError
 
 LARGEST_FILE = 2 * 2**20
@@ -133,7 +132,7 @@ def _text(path: Path) -> str:
     try:
         return content.decode(json.detect_encoding(content))
     except UnicodeDecodeError:
-        return content.decode(code_page(content), errors="replace")
+        return content.decode("cp1252", errors="replace")
 
 
 def _syntax_error(path: Path, text: str, error: yaml.YAMLError) -> str:

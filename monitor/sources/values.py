@@ -54,7 +54,8 @@ def canonical(column: Column) -> str:
     unmarked = " AND ".join(f"NOT contains({text}, '{mark}')" for mark in marks)
     clean = f"{text} >= '!' AND strlen({text}) = length({text}) AND {unmarked} AND {text}[-1] > ' '"
     tidied = rf"regexp_replace(nfc_normalize({trimmed(text)}), '^(0|-?[1-9]\d*)(?:{zeros})$', '\1')"
-    return f"CASE WHEN {clean} THEN {text} ELSE nullif({tidied}, '') END"
+    uuid = f"CASE WHEN strlen({text}) = 36 THEN {text} LIKE '________-____-____-____-____________' END"
+    return f"CASE WHEN {uuid} THEN lower({text}) WHEN {clean} THEN {text} ELSE nullif({tidied}, '') END"
 
 
 def number(column: Column) -> str:
@@ -72,8 +73,9 @@ def number(column: Column) -> str:
 
 def _formatted_number(column: Column) -> str:
     """A number with a decimal comma, grouped thousands or a percent sign."""
-    dropped = sql.text("\u2212 \t\u00a0\u202f'\u2019")
-    text = f"replace(translate({column.as_text}, {dropped}, '-'), '%', 'e-2')"
+    gap = sql.text("[ \u00a0\u202f'\u2019]([0-9]{3}|%)")
+    closed_up = rf"regexp_replace({trimmed(column.as_text)}, {gap}, '\1', 'g')"
+    text = f"replace(replace({closed_up}, '\u2212', '-'), '%', 'e-2')"
     with_point = f"TRY_CAST(replace({column.as_text}, ',', '.') AS DOUBLE)"
     # 1,234 is a thousand or nearly one. Only a file that avoids the comma as its separator says which.
     ambiguous = rf"regexp_full_match({text}, '[-+]?[1-9]\d{{0,2}},\d{{3}}')"

@@ -15,8 +15,9 @@ def later_than(session: Session, column: str, kind: TimeKind, time: int, *, loca
     if time < _YEAR_1900:
         return "1 = 1"
     match kind:
-        case "timestamp":
-            later = f"{column} > {session.timestamp(_clock(time - _FURTHEST_ZONE * local))}"
+        case "zoned" | "timestamp":
+            margin = _FURTHEST_ZONE if local and kind == "timestamp" else 0
+            later = f"{column} > {session.timestamp(_clock(time - margin))}"
         case "epoch":
             later = _not_an_old_epoch(column, time)
         case "sqlite":

@@ -14,7 +14,7 @@ _CATALOGUES = ("information_schema", "performance_schema", "mysql", "sys", "syst
 class GenericSession(Session):
     def __init__(self, url: str | sa.URL, **connect_args: Any) -> None:
         try:
-            engine = sa.create_engine(url, poolclass=sa.NullPool, connect_args=connect_args)
+            engine = sa.create_engine(url, poolclass=sa.NullPool, pool_reset_on_return=None, connect_args=connect_args)
         except sa.exc.NoSuchModuleError:
             raise ImportError from None
         self._db = engine.connect().execution_options(stream_results=True, no_parameters=True)

@@ -62,7 +62,9 @@ class PostgresSession(Session):
 
     def fetch(self, query: str) -> tuple[list[str], Iterator[Sequence[Row]]]:
         schema, batches = self.stream(query)
-        return schema.names, (list(zip(*map(_values, batch.columns), strict=True)) for batch in batches)
+        return schema.names, (
+            list(zip(*(column.to_pylist() for column in batch.columns), strict=True)) for batch in batches
+        )
 
     def columns(self, relation: str) -> dict[str, str]:
         return {
@@ -73,7 +75,7 @@ class PostgresSession(Session):
     def time_kind(self, relation: str, column: str) -> TimeKind:
         [kind] = self._schema(f"SELECT {column} FROM {relation}").types
         if pa.types.is_timestamp(kind) or pa.types.is_date(kind):
-            return "timestamp"
+            return "zoned" if getattr(kind, "tz", None) else "timestamp"
         return "epoch" if pa.types.is_integer(kind) or pa.types.is_floating(kind) else "other"
 
     def _schema(self, query: str) -> pa.Schema:
@@ -107,11 +109,6 @@ class PostgresSession(Session):
         self._statement.close()
         self._db.close()
         self._database.close()
-
-
-def _values(array: pa.Array) -> list[object]:
-    # By way of text, a 32-bit 0.7 stays 0.7.
-    return list((array.cast(pa.string()) if pa.types.is_float32(array.type) else array).to_pylist())
 
 
 def _arrives_well(field: pa.Field) -> bool:

@@ -57,7 +57,7 @@ class Reading:
 
     def time_kind(self) -> TimeKind:
         kind = self.session.time_kind(self.relation, self.time_column) if self.time_column else "other"
-        return "other" if self.projection.rows.time_format and kind != "timestamp" else kind
+        return "other" if self.projection.rows.time_format and kind in ("epoch", "sqlite") else kind
 
     def later_than(self, kind: TimeKind, after: int) -> str:
         local = self.projection.rows.timezone != "UTC"

@@ -5,7 +5,7 @@ import uuid
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
-from datetime import date, datetime
+from datetime import date, datetime, tzinfo
 from typing import Any, Literal
 
 import pyarrow as pa
@@ -13,7 +13,7 @@ import pyarrow as pa
 from monitor import sql
 from monitor.sources.base import gist
 
-TimeKind = Literal["timestamp", "epoch", "sqlite", "other"]
+TimeKind = Literal["zoned", "timestamp", "epoch", "sqlite", "other"]
 Row = Sequence[Any]
 
 ROWS_PER_FETCH = 50_000
@@ -88,6 +88,8 @@ class Session(ABC):
     def time_kind(self, relation: str, column: str) -> TimeKind:
         """Which comparison the database can make with the column, judging by the type that its driver gives."""
         match self.rows(self.limited(f"SELECT {column} FROM {relation} WHERE {column} IS NOT NULL", 1)):
+            case [(datetime(tzinfo=tzinfo()),)]:
+                return "zoned"
             case [(date(),)]:
                 return "timestamp"
             case [(int() | float(),)]:

@@ -9,12 +9,13 @@ in the same snapshot shows that nothing changed, and only when something did are
 import time
 from collections.abc import Iterator
 from dataclasses import dataclass
-from datetime import timedelta
+from datetime import UTC
 from zoneinfo import ZoneInfo
 
 import numpy as np
 import pyarrow as pa
 
+from monitor import sql
 from monitor.sources.databases.reading import Reading
 from monitor.sources.databases.session import TimeKind
 from monitor.sources.feed import Batch, Bookmark
@@ -32,7 +33,7 @@ Digests = dict[int, tuple[int, int]]
 @dataclass(frozen=True)
 class _ByTime:
     reading: Reading
-    now: int
+    present: int  # on the column's own clock
 
     @property
     def slot(self) -> str:
@@ -47,10 +48,7 @@ class _ByTime:
 
     def mark(self, slots: Digests) -> int | None:
         """Rows dated in the future must not hide those that arrive before them."""
-        zone = self.reading.projection.rows.timezone
-        offset = moment(self.now).astimezone(ZoneInfo(zone)).utcoffset() or timedelta()
-        present = (self.now + min(0, micros(offset))) // _SLOT
-        newest = max((slot for slot in slots if 0 < slot <= present), default=None)
+        newest = max((slot for slot in slots if 0 < slot <= self.present // _SLOT), default=None)
         return None if newest is None else newest - 1
 
     def _edge(self, slot: int) -> str:
@@ -73,7 +71,9 @@ class _ByPlace:
 class Slots:
     def __init__(self, reading: Reading, kind: TimeKind, since: int, bookmark: Bookmark, now: int) -> None:
         self._reading, self._since, self._bookmark = reading, since, bookmark
-        self._axis = _ByTime(reading, now) if kind == "timestamp" else _ByPlace()
+        zone = ZoneInfo(reading.projection.rows.timezone if kind == "timestamp" else "UTC")
+        present = micros(moment(now).astimezone(zone).replace(tzinfo=UTC))
+        self._axis = _ByTime(reading, present) if kind in ("zoned", "timestamp") else _ByPlace()
         self._wanted = reading.later_than(kind, since)
         self._digests: Digests = {slot: (rows, total) for slot, rows, total in bookmark.get("digests", ())}
         # age() counts back from one transaction id that is fixed until ours ends, and is far cheaper than a cast.
@@ -81,8 +81,9 @@ class Slots:
         self._origin = age_of_3 + 3
 
     def pull(self, prove: bool) -> Iterator[Batch]:
-        mark = self._bookmark.get("mark")
-        if mark is None:
+        mark, storage = self._bookmark.get("mark"), self._storage()
+        if mark is None or storage != self._bookmark.get("storage"):
+            self._bookmark["storage"] = storage
             self._digests = {}
             yield from self._read("true", None)
             self._bookmark["cost"] = self._reading.seconds
@@ -97,6 +98,17 @@ class Slots:
             yield from self._read(self._axis.from_slot(mark), [slot for slot in self._digests if slot >= mark])
         self._bookmark["mark"] = self._axis.mark(self._digests)
         self._bookmark["digests"] = [[slot, *digest] for slot, digest in self._digests.items()]
+
+    def _storage(self) -> str:
+        """Changes with what alters rows and leaves their `xmin`: a column replaced, or the table rewritten."""
+        table = f"CAST({sql.text(self._reading.relation)} AS regclass)"
+        files = f"SELECT string_agg(CAST(pg_relation_filenode(relid) AS text), ',' ORDER BY relid) FROM pg_partition_tree({table})"
+        columns = f"SELECT string_agg(concat(attname, atttypid), ',' ORDER BY attnum) FROM pg_attribute WHERE attrelid = {table}"
+        partitions = f"({files})" if isinstance(self._axis, _ByPlace) else "''"
+        [(storage,)] = self._reading.session.rows(
+            f"SELECT concat(pg_relation_filenode({table}), {partitions}, ({columns}))"
+        )
+        return str(storage)
 
     def _digest(self, rows: int, ages: int) -> tuple[int, int]:
         return rows, (rows * self._origin - ages) % _XIDS

@@ -7,6 +7,7 @@ import io
 import json
 import re
 import zlib
+from collections import deque
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from itertools import islice
@@ -100,7 +101,7 @@ def _json(db: DuckDBPyConnection, text: Text, wanted: Collection[str]) -> Opened
     style = "'newline_delimited', ignore_errors = true" if line_by_line else "'auto'"
     options = f"{_compression(text)}, format = {style}"
     objects = Layout("read_json_objects", options, (), keep="json_type(json) = 'OBJECT'").relation([text.path])
-    for limit in ("LIMIT 200", ""):  # the rest only if a wanted field is rare
+    for limit in ("LIMIT 200" if wanted else "LIMIT 20000", ""):  # the rest only if a wanted field is rare
         [(structure,)] = db.execute(f"SELECT json_group_structure(json) FROM (FROM {objects} {limit})").fetchall()
         paths = sorted(_json_paths(json.loads(structure or "{}"), ()))
         if {folded(name) for name in wanted} <= {folded(".".join(path)) for path in paths}:
@@ -133,15 +134,16 @@ def _json_field(path: tuple[str, ...]) -> str:
 
 def _delimited(text: Text, wanted: Collection[str], scratch: Path) -> Opened:
     separator, above, header = _header(text.head, {folded(name) for name in wanted})
-    path, compression = text.path, _compression(text)
     if text.last_line.strip() and _is_cut_short(text, separator, len(header)):
-        path, compression = text.with_last_line(separator * len(header) + _CUT_SHORT, scratch), ""
+        text = text.with_last_line(separator * len(header) + _CUT_SHORT, scratch)
+    if text.quotes % 2:
+        _refuse_open_quote(text, separator)
     # One column more than the header has shows the rows whose values have slipped to the right.
     cells = [f"c{i}" for i in range(len(header) + 1)]
     options = (
-        f"{compression}, auto_detect = false, header = false, skip = {above + 1}, delim = {sql.text(separator)}, "
+        f"{_compression(text)}, auto_detect = false, header = false, skip = {above + 1}, delim = {sql.text(separator)}, "
         f"""quote = '"', escape = '"', nullstr = ['', '\\N'], null_padding = true, strict_mode = false, """
-        f"max_line_size = {LONGEST_LINE}, parallel = {not text.has_quotes}, "
+        f"max_line_size = {LONGEST_LINE}, parallel = {not text.quotes}, "
         f"columns = {{{', '.join(f'{cell}: {sql.text(kind)}' for cell in cells for kind in ['VARCHAR'])}}}"
     )
     origin: Origin = "comma-separated" if separator == "," else "otherwise separated"
@@ -151,7 +153,7 @@ def _delimited(text: Text, wanted: Collection[str], scratch: Path) -> Opened:
     blank = f"trim(concat({', '.join(cells)})) = ''"
     header_again = " AND ".join(f"{cell} = {sql.text(name)}" for cell, name in zip(cells[:3], header, strict=False))
     keep = f"CASE WHEN {header_again} THEN false WHEN c0 >= '!' THEN true ELSE NOT {blank} END"
-    return Opened(Layout("read_csv", options, columns, damage, keep), path)
+    return Opened(Layout("read_csv", options, columns, damage, keep), text.path)
 
 
 def _header(head: str, wanted: set[str]) -> tuple[str, int, list[str]]:
@@ -171,6 +173,16 @@ def _header(head: str, wanted: set[str]) -> tuple[str, int, list[str]]:
 
 def _rows(text: str, separator: str) -> Iterator[list[str]]:
     return csv.reader(io.StringIO(text, newline=""), delimiter=separator, skipinitialspace=True)
+
+
+def _refuse_open_quote(text: Text, separator: str) -> None:
+    """DuckDB would take the rest of the file for one value. A quote inside a value, as in 5" disk, does no harm."""
+    with text.lines() as lines:
+        rows = csv.reader(lines, delimiter=separator, strict=True)
+        try:
+            deque(rows, maxlen=0)
+        except csv.Error:
+            raise UserError(f"a quote that opens a value at or before line {rows.line_num} is never closed") from None
 
 
 def _is_cut_short(text: Text, separator: str, width: int) -> bool:

@@ -4,16 +4,19 @@ import codecs
 import gzip
 import io
 import json
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from tempfile import NamedTemporaryFile
+from typing import TextIO
 
-from monitor.decoding import code_page
 from monitor.errors import UserError
 
 LONGEST_LINE = 2 * 2**20
 _HEAD = 2**18
+# A word of another script, or UTF-8 in a file that also has other bytes: cp1252 would garble both.
+_NOT_WESTERN = re.compile(rb"[\x80-\xff]{4}|\xc3[\xa1-\xbf]")
 
 
 @dataclass(frozen=True)
@@ -21,28 +24,34 @@ class Text:
     """A file in UTF-8."""
 
     path: Path
-    gzipped: bool
     head: str
     last_line: str  # what follows the last line break
-    has_quotes: bool
+    quotes: int
 
-    def with_last_line(self, line: str, scratch: Path) -> Path:
+    @property
+    def gzipped(self) -> bool:
+        return _is_gzipped(self.path)
+
+    def lines(self) -> TextIO:
+        return io.TextIOWrapper(_open(self.path), "utf-8", newline="")
+
+    def with_last_line(self, line: str, scratch: Path) -> "Text":
         with NamedTemporaryFile(dir=scratch, delete=False) as copy:
             copy.writelines(_chunks(self.path))
             copy.seek(-len(self.last_line.encode()), io.SEEK_END)
             copy.truncate()
             copy.write(line.encode())
-        return Path(copy.name)
+        return Text(Path(copy.name), self.head, line, self.quotes - self.last_line.count('"'))
 
 
 def read_text(path: Path, encoding: str | None, scratch: Path) -> Text:
-    encoding = encoding or json.detect_encoding(next(_chunks(path, 4), b""))
+    assumed = encoding or json.detect_encoding(next(_chunks(path, 4), b""))
     try:
-        return _inspect(path if codecs.lookup(encoding).name == "utf-8" else _as_utf8(path, encoding, scratch))
+        return _inspect(path if assumed == "utf-8" else _as_utf8(path, assumed, scratch), scratch)
     except UnicodeError as error:
-        if encoding != "utf-8" or not isinstance(error, UnicodeDecodeError):
-            raise UserError(f"it is not {encoding} text; set encoding to the one it was saved in") from None
-        return read_text(path, code_page(error.object), scratch)
+        if isinstance(error, UnicodeDecodeError) and not encoding and not _NOT_WESTERN.search(error.object):
+            return read_text(path, "cp1252", scratch)
+        raise UserError(f"it is not all {assumed} text; set encoding, such as cp1251, or save it as UTF-8") from None
 
 
 def _is_gzipped(path: Path) -> bool:
@@ -50,28 +59,34 @@ def _is_gzipped(path: Path) -> bool:
         return file.read(2) == b"\x1f\x8b"
 
 
+def _open(path: Path) -> gzip.GzipFile | io.BufferedReader:
+    return gzip.open(path) if _is_gzipped(path) else path.open("rb")
+
+
 def _chunks(path: Path, size: int = LONGEST_LINE // 2) -> Iterator[bytes]:
-    with gzip.open(path) if _is_gzipped(path) else path.open("rb") as file:
+    with _open(path) as file:
         while chunk := file.read(size):
             yield chunk
 
 
-def _inspect(path: Path) -> Text:
+def _inspect(path: Path, scratch: Path) -> Text:
     decoder = codecs.getincrementaldecoder("utf-8")()
-    head, last_line, has_quotes = "", "", False
+    head, last_line, quotes, is_ascii = "", "", 0, True
     for chunk in _chunks(path):
         if b"\0" in chunk:
             raise UserError("it is not CSV, JSON Lines or Parquet, plain or gzipped; export it as one of those")
         text = decoder.decode(chunk)
         head = head or text[:_HEAD]
-        has_quotes = has_quotes or b'"' in chunk
+        is_ascii = is_ascii and text.isascii()
+        quotes += chunk.count(b'"') if b'"' in chunk and not head.startswith("{") else 0
         end = max(text.rfind("\n"), text.rfind("\r"))
         last_line = last_line + text if end < 0 else text[end + 1 :]
         if len(last_line) > LONGEST_LINE and not head.startswith("["):
             raise UserError(f"a line is longer than the limit of {LONGEST_LINE // 2**20} MiB")
-    if cut_character := decoder.getstate()[0]:
-        raise UnicodeDecodeError("utf-8", cut_character, 0, 1, "unexpected end of data")
-    return Text(path, _is_gzipped(path), head, last_line, has_quotes)
+    if decoder.getstate()[0]:  # half a character so far, or else the only one of a code page
+        decoder.decode(b"", final=is_ascii)
+        path = _as_utf8(path, "utf-8", scratch)
+    return Text(path, head, last_line, quotes)
 
 
 def _as_utf8(path: Path, encoding: str, scratch: Path) -> Path:
