@@ -1,13 +1,16 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: dashboards check-dashboards demo test lint
+.PHONY: dashboards check-dashboards demo test faults lint
 
 demo: .venv/.product
 	$(BIN)/ontarget demo
 
 test: .venv/.development
 	$(BIN)/pytest -n 2
+
+faults: .venv/.development
+	FAULTS=full $(BIN)/pytest -n 4 --dist worksteal -rP --show-capture=stdout tests/faults
 
 lint: .venv/.development
 	$(BIN)/ruff check .

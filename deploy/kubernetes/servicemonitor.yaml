@@ -1,0 +1,8 @@
+# For the Prometheus Operator. The job takes the service's name, `ontarget`, which the rules expect.
+apiVersion: monitoring.coreos.com/v1
+kind: ServiceMonitor
+metadata: {name: ontarget}
+spec:
+  selector:
+    matchLabels: {app.kubernetes.io/name: ontarget}
+  endpoints: [{port: http, path: /metrics, interval: 1m}]
