@@ -98,11 +98,11 @@ def binary(model="fraud", precision=0.93, countries=("DE", "FR", "BR"), **fields
     return replace(whole, **fields)
 
 
-def multiclass(model="topics", classes=100):
-    names = tuple(f"class-{number}" for number in range(classes))
+def multiclass(model="topics", classes=None):
+    names = tuple(classes or (f"class-{number}" for number in range(100)))
     overall = [share(metric, 0.8) for metric in ("precision", "recall", "accuracy")]
     each_class = [
-        share(metric, 0.5 + 0.4 * place / classes, of_class=name)
+        share(metric, 0.5 + 0.4 * place / len(names), of_class=name)
         for place, name in enumerate(names)
         for metric in ("precision", "recall")
     ]

@@ -32,15 +32,14 @@ class Axis:
         return [(self.place(step * self.step), self.spell(step * self.step)) for step in steps]
 
 
-def number_axis(values: Iterable[float | None], title: str = "", *, ratio: bool = False) -> Axis:
-    """An axis with round ends that holds every value."""
+def number_axis(values: Iterable[float | None], title: str = "", *, ratio: bool = False, margin: float = 0) -> Axis:
+    """An axis with round ends that holds every value. The margin stops at zero, and for a ratio at 1."""
     known = [value for value in values if value is not None and math.isfinite(value)] or [0, 1]
     low, high = min(known), max(known)
-    if math.isclose(low, high, rel_tol=1e-6, abs_tol=1e-12):
-        margin = abs(low) * 0.05 or 0.05
-        low, high = low - margin if low else 0, high + margin
-    if ratio:
-        low, high = max(low, 0), min(high, 1)
+    if math.isclose(low - margin, high + margin, rel_tol=1e-4, abs_tol=1e-9):
+        margin = max(abs(low) * 0.05, 0.001)
+    low = low - margin if low < 0 else max(low - margin, 0)
+    high = min(high + margin, 1) if ratio and high <= 1 else high + margin
     step = _round_step((high - low) / _MOST_STEPS)
     low, high = math.floor(low / step + 1e-9) * step, math.ceil(high / step - 1e-9) * step
     return Axis(low, high, step, _percent if ratio else _number, title)

@@ -43,14 +43,13 @@ def history_chart(verdict: Verdict, points: Sequence[Point]) -> Chart | None:
         return None
     # The first intervals of a new model are huge, and would flatten the line if the axis had to hold them.
     margin = median([each.upper - each.lower for each in points if each.upper and each.lower is not None] or [0]) / 2
-    extent = [*values, verdict.limit]
     readings = [(point.at.timestamp(), Band(point.value, point.lower, point.upper)) for point in points]
     spans = groupby(pairwise(points), lambda pair: pair[0].status == "breached")
     breaches = [list(pairs) for breached, pairs in spans if breached]
     return Chart(
         "History, in UTC",
         time_axis(readings[0][0], readings[-1][0]),
-        _metric_axis(verdict.metric, [max(min(extent) - margin, min(0, *extent)), max(extent) + margin]),
+        _metric_axis(verdict.metric, [*values, verdict.limit], margin),
         [Line(verdict.metric, readings)],
         [Mark(words.limit(verdict), y=verdict.limit)],
         [(pairs[0][0].at.timestamp(), pairs[-1][1].at.timestamp()) for pairs in breaches],
@@ -117,8 +116,8 @@ def _band(point: SweepPoint, metric: str) -> Band:
     return point.figures.get(metric, Band(None, None, None))
 
 
-def _metric_axis(metric: str, values: Sequence[float | None]) -> Axis:
-    return number_axis(values, ratio=METRICS[metric].unit == "ratio")
+def _metric_axis(metric: str, values: Sequence[float | None], margin: float = 0) -> Axis:
+    return number_axis(values, ratio=METRICS[metric].unit == "ratio", margin=margin)
 
 
 def _limit_name(verdict: Verdict, lines: int) -> str:

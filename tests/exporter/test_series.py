@@ -102,7 +102,7 @@ def test_a_failing_model_keeps_only_its_health():
 
 
 def test_a_large_confusion_matrix_is_folded_without_losing_rows():
-    evaluation = made_up.multiclass(classes=100)
+    evaluation = made_up.multiclass()
     cells = values(families([evaluation]), "ontarget_confusion_rows")
     assert len(cells) == 11 * 11
     assert sum(cells) == pytest.approx(sum(evaluation.confusions[0].cells.values()))

@@ -41,7 +41,7 @@ def test_a_breach_says_where_it_is_what_to_try_and_that_it_is_clearing(show):
 
 @pytest.mark.parametrize("columns", [80, 120])
 def test_many_segments_and_classes_are_no_flood(show, columns):
-    lines = show(made_up.binary(countries=MANY), made_up.multiclass(classes=100), columns=columns).splitlines()
+    lines = show(made_up.binary(countries=MANY), made_up.multiclass(), columns=columns).splitlines()
     assert len(lines) < 90
     assert max(map(len, lines)) <= columns
     assert any(line.startswith("country-0 ") for line in lines)
