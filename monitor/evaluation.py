@@ -24,6 +24,7 @@ from monitor.sources.open import open_feeds
 from monitor.times import DAY, micros
 
 if TYPE_CHECKING:
+    from monitor.advising import Adviser
     from monitor.engines.engine import Engine
 
 LONGEST_HISTORY = 36_500 * DAY
@@ -31,7 +32,10 @@ _NOTHING_FIRING = Standing()
 
 
 class Evaluator:
-    def __init__(self, name: str, config: Config, ledgers: Ledgers, connections: Connections) -> None:
+    def __init__(
+        self, name: str, config: Config, ledgers: Ledgers, connections: Connections, adviser: "Adviser | None" = None
+    ) -> None:
+        self._adviser = adviser
         self.name, self.model = name, config.models[name]
         self._config, self._ledgers, self._connections = config, ledgers, connections
         self._open: tuple[Ledger, Assessor] | None = None
@@ -43,7 +47,13 @@ class Evaluator:
     def evaluate(self, at: datetime, standing: Standing = _NOTHING_FIRING, *, advise: bool = True) -> Evaluation:
         with self.explained():
             scene, inventory = self.look(micros(at), standing)
-            return self._opened()[1].evaluation(scene, inventory, standing)
+            evaluation = self._opened()[1].evaluation(scene, inventory, standing)
+            if not advise:
+                return evaluation
+            from monitor.advising import Adviser
+
+            self._adviser = self._adviser or Adviser()
+            return self._adviser.advise(scene, evaluation)
 
     @property
     def ledger(self) -> Ledger:

@@ -4,7 +4,7 @@ import sys
 
 import click
 
-from monitor.cli import backtest, check, completion, demo, report, run, test_receiver, validate
+from monitor.cli import backtest, check, completion, demo, report, run, test_receiver, thresholds, validate
 from monitor.errors import UserError
 
 
@@ -21,6 +21,7 @@ ontarget.add_command(demo.demo)
 ontarget.add_command(report.report)
 ontarget.add_command(run.run)
 ontarget.add_command(test_receiver.test_receiver)
+ontarget.add_command(thresholds.thresholds)
 ontarget.add_command(validate.validate)
 
 

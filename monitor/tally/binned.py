@@ -1,0 +1,56 @@
+"""A sheet's counts, broken down by where each score falls among given cuts."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from monitor.tally.counter import Array, Axis, Frame, Sheet, Span
+from monitor.tally.sheets import bits
+from monitor.tally.table import Table
+from monitor.tally.tally import Tally
+
+_MOST_SCORES_HELD = 4_000_000
+
+
+class Gates(NamedTuple):
+    """For each cut, the least score that passes it. A score that went through 32 bits ties with its cut."""
+
+    wide: Array
+    narrow: Array
+
+    @classmethod
+    def at(cls, cuts: Array, strict: bool = False) -> "Gates":
+        both = cuts, cuts.astype(np.float32).astype(np.float64)
+        return cls(*(np.nextafter(each, np.inf) if strict else each for each in both))
+
+    def sorted(self) -> "Gates":
+        wide, first = np.unique(self.wide, return_index=True)
+        return Gates(wide, np.maximum.accumulate(self.narrow[first]))
+
+
+def binned_table(tally: Tally, axes: tuple[Axis, ...], span: Span, gates: Gates, rows: int) -> Table:
+    """With one more axis, `bin`: 0 without a score, else one more than the gates passed. `rows` is a rough count."""
+    spans, counter = [Span(max(span.start, tally.since), max(span.end, tally.since))], tally.counter
+    binned = Sheet((*axes, Axis("bin", "0", bits(len(gates.wide) + 2))), where="score IS NULL")
+    table = Table.empty(binned).plus(counter.count(binned, spans))
+    scored, pieces = (
+        Sheet(binned.axes, where="score IS NOT NULL", by_score=True),
+        counter.pieces(rows, _MOST_SCORES_HELD),
+    )
+    for piece in range(pieces):
+        table = table.plus(_in_bins(counter.count(scored, spans, piece=(piece, pieces)), gates))
+    return table
+
+
+def _in_bins(frame: Frame, gates: Gates) -> Frame:
+    if not len(frame.get("cell", ())):
+        return frame
+    scores = frame["score"]
+    narrow = scores.astype(np.float32) == scores
+    passed = np.empty(len(scores), np.int64)
+    for rows, edges in ((narrow, gates.narrow), (~narrow, gates.wide)):
+        passed[rows] = np.searchsorted(edges, scores[rows], "right")
+    cells = frame["cell"] + passed + 1
+    if "n" in frame:
+        return {"cell": cells, "n": frame["n"]}
+    return dict(zip(("cell", "n"), np.unique(cells, return_counts=True), strict=True))
