@@ -1,15 +1,18 @@
 """Mistakes that only show between settings. Places are relative to the model."""
 
 from collections.abc import Collection, Iterator, Mapping
+from contextlib import suppress
 
 from monitor.catalog import METRICS
 from monitor.config.model import Labels, Model, Predictions, Target, ThresholdQuery
 from monitor.config.problems import Place, Problem
+from monitor.config.urls import backend
 from monitor.names import folded, suggest
 from monitor.times import parse_duration
 
 MOST_SEGMENTS = 20
 MOST_WINDOWS = 20
+_ENGINES = ("postgresql", "clickhousedb", "trino")
 
 _ONLY_FOR: dict[Place, tuple[str, ...]] = {
     ("threshold",): ("binary", "multiclass"),
@@ -24,14 +27,15 @@ _ONLY_FOR: dict[Place, tuple[str, ...]] = {
 }
 
 
-def check_model(model: Model, targets: Mapping[int, Target], sources: Collection[str]) -> Iterator[Problem]:
-    """`targets` are by their index, which has gaps where one could not be read."""
+def check_model(model: Model, targets: Mapping[int, Target], sources: Mapping[str, object]) -> Iterator[Problem]:
+    """`targets` are by their index, which has gaps where one could not be read. `sources` are as written."""
     yield from _within(("predictions",), _location(model.predictions, sources))
     yield from _within(("labels",), _location(model.labels, sources))
     yield from _within(("labels",), _meanings(model))
     yield from _task(model)
     yield from _thresholds(model, sources)
     yield from _extent(model)
+    yield from _engine(model, sources)
     names: dict[str, int] = {}
     for index, target in targets.items():
         yield from _within(("targets", index), _target(target, model))
@@ -130,6 +134,18 @@ def _extent(model: Model) -> Iterator[Problem]:
             yield Problem(("history",), "must be longer than labels.maturity, or no row that is read has settled")
     if len(model.segments) > MOST_SEGMENTS:
         yield Problem(("predictions", "segments"), f"more than the limit of {MOST_SEGMENTS} columns")
+
+
+def _engine(model: Model, sources: Mapping[str, object]) -> Iterator[Problem]:
+    source = model.predictions.source
+    if model.compute == "local":
+        return
+    if source is None or not (model.labels.inline or model.labels.source == source):
+        yield Problem(("compute",), "`source` needs the predictions and the labels in one database")
+    elif source in sources:
+        with suppress(ValueError):  # a malformed URL is reported in its own place
+            if (kind := backend(str(sources[source]).strip())) not in _ENGINES:
+                yield Problem(("compute",), f"`source` works with {', '.join(_ENGINES)}; for {kind}, use `local`")
 
 
 def _target(target: Target, model: Model) -> Iterator[Problem]:

@@ -21,14 +21,13 @@ _TIMES = ("time", "label time")
 
 
 class BaseFeed:
-    def __init__(self, projection: Projection, origin: str) -> None:
+    def __init__(self, projection: Projection) -> None:
         self.projection = projection
-        self.origin = origin
 
     def describe_failure(self, error: Exception) -> str:
         if isinstance(error, UserError):
             return str(error)
-        return f"{self.projection.place}: cannot read {self.origin}: {gist(error)}"
+        return f"{self.projection.place}: cannot read {self.projection.origin}: {gist(error)}"
 
     def refuse(self, faults: Sequence[Fault], rows: int) -> None:
         problems = []
@@ -38,7 +37,7 @@ class BaseFeed:
                 samples = ", ".join(map(repr, fault.samples[:3]))
                 place = self.projection.place if fault.setting == "row" else self.projection.place_of(fault.setting)
                 problems.append(
-                    f"{place}: {fault.rows:,} of {rows:,} rows of {self.origin} cannot be read, "
+                    f"{place}: {fault.rows:,} of {rows:,} rows of {self.projection.origin} cannot be read, "
                     f"such as {samples}. {self._remedy(fault)}"
                 )
         if problems:

@@ -43,6 +43,11 @@ class Projection:
     def place(self) -> str:
         return f"models.{self.name}.{self.side}"
 
+    @property
+    def origin(self) -> str:
+        rows = self.rows
+        return str(rows.path or f"{f'table {rows.table}' if rows.table else 'the query'} in {rows.source}")
+
     def place_of(self, setting: str) -> str:
         if setting in ("threshold", "negative_below"):
             return f"models.{self.name}.{setting}"
@@ -150,19 +155,22 @@ class Projection:
         if want.kind == "number":
             return values.number(column)
         if want.kind == "time":
-            # Labels that sit on the prediction rows are written like them, unless they say otherwise.
-            rows = self.model.labels if want.output == "known" else self.rows
-            zone = rows.timezone if "timezone" in rows.model_fields_set else self.rows.timezone
-            return instant(column, zone, rows.time_format or self.rows.time_format)
+            return instant(column, *self.clock_of(want))
         text = values.canonical(column)
         if want.kind == "id" and column.origin != "typed":
             return f"CASE WHEN {values.is_rounded_id(column)} THEN NULL ELSE {text} END"
         if want.kind == "label" and column.type == "VARCHAR":
-            blanks = ", ".join(map(sql.text, self._words_for_no_label()))
+            blanks = ", ".join(map(sql.text, self.words_for_no_label()))
             return f"CASE WHEN {column.sql} IN ({blanks}) THEN NULL ELSE {text} END"
         return text
 
-    def _words_for_no_label(self) -> list[str]:
+    def clock_of(self, want: Want) -> tuple[str, str | None]:
+        """Zone and format. Labels that sit on the prediction rows are written like them, unless they say otherwise."""
+        rows = self.model.labels if want.output == "known" else self.rows
+        zone = rows.timezone if "timezone" in rows.model_fields_set else self.rows.timezone
+        return zone, rows.time_format or self.rows.time_format
+
+    def words_for_no_label(self) -> list[str]:
         labels = self.model.labels
         words = _NO_CLASS + (("NA", "N/A", "n/a", "null", "None") if self.model.task == "binary" else ())
         meant = {

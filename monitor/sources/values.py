@@ -11,7 +11,7 @@ from monitor import sql
 Origin = Literal["typed", "comma-separated", "otherwise separated"]
 
 MISSING_WORDS = ("", "-", "na", "n/a", "#n/a", "<na>", "nan", "nat", "null", "none", "\\n")
-_SPACES = sql.text(" \t\r\n\u00a0\u202f\u200b\ufeff")
+SPACES = " \t\r\n\u00a0\u202f\u200b\ufeff"
 _INTEGERS = ("TINYINT", "SMALLINT", "INTEGER", "BIGINT", "HUGEINT")
 
 
@@ -35,7 +35,7 @@ class Column:
 
 
 def trimmed(text: str) -> str:
-    return f"trim({text}, {_SPACES})"
+    return f"trim({text}, {sql.text(SPACES)})"
 
 
 def is_missing(column: Column, words: tuple[str, ...] = MISSING_WORDS) -> str:

@@ -41,17 +41,14 @@ def mirror(database, top=None, labels=None, **rows):
 
 
 def as_if_large(feed):
-    feed.bookmark["cost"] = 60
+    feed.bookmark.update(cost=60, rows=10**7)
     return feed
 
 
 def test_types_and_names_that_need_quoting(database):
     uuid, mark = {"mysql": ("UUID", "`"), "sqlite": ("TEXT", '"')}.get(database.kind, ("UUID", '"'))
-    database.run(
-        f'CREATE TABLE "My Scores" ("order" {uuid}, line DECIMAL(9, 2), "Day" DATE, "p :x %s" FLOAT4, label BOOLEAN)'.replace(
-            '"', mark
-        )
-    )
+    columns = f'"order" {uuid}, line DECIMAL(9, 2), "Day" DATE, "p :x %s" FLOAT4, label BOOLEAN'
+    database.run(f'CREATE TABLE "My Scores" ({columns})'.replace('"', mark))
     database.run(f"INSERT INTO {mark}My Scores{mark} VALUES ('{UUID}', 7, '2026-03-10', 0.7, true)")
     feed = mirror(database, table="My Scores", id=["order", "line"], time="day", score="p :x %s")
     assert feed.pull().table("id", "t", "score") == [(f"{UUID}\x1f7", NOW - 12 * HOUR, 0.7)]

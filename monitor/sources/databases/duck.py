@@ -26,7 +26,7 @@ class DuckSession(Session):
         return [column[0] for column in result.description], iter([result.fetchall()])
 
     def stream(self, query: str) -> tuple[pa.Schema, Iterable[pa.RecordBatch]]:
-        reader: pa.RecordBatchReader = self._db.execute(query).to_arrow_reader(ROWS_PER_FETCH)
+        reader: pa.RecordBatchReader = self._db.sql(query).to_arrow_reader(ROWS_PER_FETCH)
         return reader.schema, reader
 
     def tables(self) -> list[str]:

@@ -12,7 +12,7 @@ from monitor.config.urls import database_file
 from monitor.errors import UserError
 from monitor.sources.base import BaseFeed, records
 from monitor.sources.connections import Connections
-from monitor.sources.databases.reading import Reading
+from monitor.sources.databases.reading import Reading, locate
 from monitor.sources.feed import Batch, Bookmark
 from monitor.sources.files.listing import Stamp, stamp
 from monitor.sources.projection import Projection
@@ -21,15 +21,16 @@ from monitor.times import HOUR, MINUTE, SECOND, micros
 LONGEST_UNCHECKED = 15 * MINUTE
 _CHEAP_SHARE_OF_INTERVAL = 1 / 20
 _SHARE_OF_TIME_FOR_RECHECKS = 1 / 100
+_FEW_ROWS = 20_000
+_SLOW_MOMENT = 3 * SECOND  # that a read of few rows may take on a busy machine, and still count as cheap
 _OVERLAP = 5 * MINUTE  # for rows that are committed a little after their time
 _FIRST_OVERLAP = 3 * HOUR  # until the newest row is known; a warehouse is loaded well behind the clock
 
 
 class DatabaseFeed(BaseFeed):
     def __init__(self, projection: Projection, connections: Connections, interval: timedelta) -> None:
-        rows = projection.rows
-        self._source = rows.source or ""
-        super().__init__(projection, f"{f'table {rows.table}' if rows.table else 'the query'} in {self._source}")
+        super().__init__(projection)
+        self._source = projection.rows.source or ""
         self._connections = connections
         self._interval = micros(interval)
         self._failure: str | None = None
@@ -70,14 +71,14 @@ class DatabaseFeed(BaseFeed):
     @contextmanager
     def _reading(self, db: duckdb.DuckDBPyConnection) -> Iterator[Reading]:
         self._failure = None
-        prefix = f"{self.projection.place}: cannot read {self.origin}"
+        prefix = f"{self.projection.place}: cannot read {self.projection.origin}"
         with self._connections.session(self._source) as session:
 
             def note(error: Exception) -> None:
                 self._failure = f"{prefix}: {session.word(error)}"
 
             try:
-                yield Reading.start(db, session, self.projection, self.origin, note)
+                yield Reading(db, session, self.projection, *locate(session, self.projection), note)
             except UserError:
                 raise
             except Exception as error:  # each driver has its own classes
@@ -89,7 +90,7 @@ class DatabaseFeed(BaseFeed):
         with reading.select(reading.query(reading.later_than(kind, start)), start) as select:
             if after is None:
                 yield Batch(select)
-                bookmark.update(cost=reading.seconds, mark=max(since, now - _FIRST_OVERLAP))
+                bookmark.update(cost=reading.seconds, rows=reading.rows, mark=max(since, now - _FIRST_OVERLAP))
                 return
             reading.db.execute(f"CREATE OR REPLACE TEMP TABLE tail AS FROM ({select}) WHERE {dated_by} IS NOT NULL")
         [(newest,)] = reading.db.execute(f"SELECT max({dated_by}) FROM tail WHERE {dated_by} <= {now}").fetchall()
@@ -102,7 +103,8 @@ class DatabaseFeed(BaseFeed):
 
     def _recheck_is_due(self, bookmark: Bookmark, now: int) -> bool:
         cost = bookmark.get("cost", 0) * SECOND
-        if cost <= self._interval * _CHEAP_SHARE_OF_INTERVAL:
+        is_small = bookmark.get("rows", 0) <= _FEW_ROWS and cost <= _SLOW_MOMENT
+        if is_small or cost <= self._interval * _CHEAP_SHARE_OF_INTERVAL:
             return True
         return self._overdue(bookmark["read"], now, min(LONGEST_UNCHECKED, cost / _SHARE_OF_TIME_FOR_RECHECKS))
 

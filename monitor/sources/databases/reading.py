@@ -17,39 +17,32 @@ from monitor.sources.projection import Projection
 from monitor.sources.values import Column
 
 
+def locate(session: Session, projection: Projection) -> tuple[str, dict[str, str]]:
+    """What to select from, and the database's expression for each output."""
+    table, origin = projection.rows.table, projection.origin
+    relation = session.table(table) if table else subquery(projection.rows.query or "")
+    try:
+        columns = session.columns(relation)
+    except Exception as error:
+        if table and not session.interrupted and table not in (tables := session.tables()):
+            hint = f"{session.word(error)}; {suggest(table, tables)}"
+            raise UserError(f"{projection.place}.table: cannot read {origin}: {hint}") from None
+        raise
+    found = projection.match(columns, origin)
+    projection.require(found, columns, origin)
+    return relation, {output: columns[name] for output, name in found.items()}
+
+
 @dataclass
 class Reading:
     db: duckdb.DuckDBPyConnection
     session: Session
     projection: Projection
     relation: str
-    columns: dict[str, str]  # the database's expression for each output
+    columns: dict[str, str]
     on_failure: Callable[[Exception], None]  # while streaming, when DuckDB would bury the error in its own
     seconds: float = 0  # spent waiting for rows
-
-    @classmethod
-    def start(
-        cls,
-        db: duckdb.DuckDBPyConnection,
-        session: Session,
-        projection: Projection,
-        origin: str,
-        on_failure: Callable[[Exception], None],
-    ) -> "Reading":
-        table, query = projection.rows.table, projection.rows.query
-        relation = session.table(table) if table else subquery(query or "")
-        try:
-            columns = session.columns(relation)
-        except Exception as error:
-            if table and not session.interrupted and table not in (tables := session.tables()):
-                hint = f"{session.word(error)}; {suggest(table, tables)}"
-                raise UserError(f"{projection.place}.table: cannot read {origin}: {hint}") from None
-            raise
-        found = projection.match(columns, origin)
-        projection.require(found, columns, origin)
-        return cls(
-            db, session, projection, relation, {output: columns[name] for output, name in found.items()}, on_failure
-        )
+    rows: int = 0
 
     @property
     def time_column(self) -> str | None:
@@ -100,6 +93,7 @@ class Reading:
             self.seconds += time.perf_counter() - started
             if batch is None:
                 return
+            self.rows += batch.num_rows
             if watch:
                 watch(batch)
             yield batch

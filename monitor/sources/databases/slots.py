@@ -97,17 +97,16 @@ class Slots:
                 )
             yield from self._read(self._axis.from_slot(mark), [slot for slot in self._digests if slot >= mark])
         self._bookmark["mark"] = self._axis.mark(self._digests)
+        self._bookmark["rows"] = sum(rows for rows, _ in self._digests.values())
         self._bookmark["digests"] = [[slot, *digest] for slot, digest in self._digests.items()]
 
     def _storage(self) -> str:
         """Changes with what alters rows and leaves their `xmin`: a column replaced, or the table rewritten."""
         table = f"CAST({sql.text(self._reading.relation)} AS regclass)"
-        files = f"SELECT string_agg(CAST(pg_relation_filenode(relid) AS text), ',' ORDER BY relid) FROM pg_partition_tree({table})"
-        columns = f"SELECT string_agg(concat(attname, atttypid), ',' ORDER BY attnum) FROM pg_attribute WHERE attrelid = {table}"
-        partitions = f"({files})" if isinstance(self._axis, _ByPlace) else "''"
-        [(storage,)] = self._reading.session.rows(
-            f"SELECT concat(pg_relation_filenode({table}), {partitions}, ({columns}))"
-        )
+        partitions = f"SELECT relid FROM pg_partition_tree({table}) WHERE {isinstance(self._axis, _ByPlace)}"
+        [(storage,)] = self._reading.session.rows(f"""SELECT concat(
+            ARRAY(SELECT pg_relation_filenode(relid) FROM ({partitions} UNION SELECT {table}) r ORDER BY 1),
+            ARRAY(SELECT (attname, atttypid) FROM pg_attribute WHERE attrelid = {table} ORDER BY attnum))""")
         return str(storage)
 
     def _digest(self, rows: int, ages: int) -> tuple[int, int]:

@@ -38,7 +38,7 @@ class _File:
 
 class FileFeed(BaseFeed):
     def __init__(self, projection: Projection, pattern: Path) -> None:
-        super().__init__(projection, str(pattern))
+        super().__init__(projection)
         self._pattern = pattern
 
     def pull(self, db: DuckDBPyConnection, since: int, bookmark: Bookmark, now: int) -> Iterator[Batch]:
@@ -100,7 +100,7 @@ class FileFeed(BaseFeed):
     def _require_somewhere(self, files: list[_File]) -> None:
         if files:
             found = {output for file in files for output in file.found}
-            self.projection.require(found, files[-1].names, self.origin)
+            self.projection.require(found, files[-1].names, self.projection.origin)
 
     def _select(self, files: list[_File], since: int | None) -> str:
         alike: dict[tuple[Layout, tuple[str, ...]], list[_File]] = defaultdict(list)

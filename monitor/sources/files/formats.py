@@ -144,7 +144,7 @@ def _delimited(text: Text, wanted: Collection[str], scratch: Path) -> Opened:
         f"{_compression(text)}, auto_detect = false, header = false, skip = {above + 1}, delim = {sql.text(separator)}, "
         f"""quote = '"', escape = '"', nullstr = ['', '\\N'], null_padding = true, strict_mode = false, """
         f"max_line_size = {LONGEST_LINE}, parallel = {not text.quotes}, "
-        f"columns = {{{', '.join(f'{cell}: {sql.text(kind)}' for cell in cells for kind in ['VARCHAR'])}}}"
+        f"columns = {dict.fromkeys(cells, 'VARCHAR')}"
     )
     origin: Origin = "comma-separated" if separator == "," else "otherwise separated"
     columns = tuple((name.strip(), Column(cell, origin=origin)) for name, cell in zip(header, cells, strict=False))
