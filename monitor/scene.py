@@ -44,6 +44,7 @@ class Scene:
         self.timeline = tally.timeline(bucket_width(self.longest, self.at - self.oldest), self.oldest)
         self.habits: Habits = learn_habits(tally, self.timeline, seen_silence(self.timeline.width))
         self._figures: dict[tuple[int, int, str | None, bool], Figures] = {}
+        self._complete: dict[str, bool] = {}
         self._bursts: dict[str, float] = {}
         self.strata = self._learn_strata() if strata is None else strata
 
@@ -72,6 +73,11 @@ class Scene:
 
     def complete(self, window: str) -> bool:
         """Whether the window that ends now needs no waiting, because every row of it is labelled."""
+        if window not in self._complete:
+            self._complete[window] = self._is_complete(window)
+        return self._complete[window]
+
+    def _is_complete(self, window: str) -> bool:
         if self.model.labels.maturity is not None or self.model.labels.constant:
             return False
         outcomes = self.figures(window, self.at, settled=False).outcomes

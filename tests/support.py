@@ -46,7 +46,7 @@ def values(evaluation, *metrics, field="value", **where):
 def alerts(config, start, end, step=2):
     """Each alert of a replay between two hours of simulated traffic: its name, and when it fired and resolved."""
     with evaluators(config) as models:
-        pages = backtest(models["m"], steps(time_of(start), time_of(end), timedelta(hours=step)), "alerts").pages
+        pages = backtest(models["m"], steps(time_of(start), time_of(end), timedelta(hours=step)), "alerts", id).pages
     return [
         (page.alert.key.name, hours_of(page.alert.fired_at), page.resolved_at and hours_of(page.resolved_at))
         for page in pages

@@ -32,7 +32,7 @@ class Backtest:
 
 
 def backtest(
-    evaluator: Evaluator, times: Sequence[datetime], detail: Detail, on_step: Callable[[], None] = lambda: None
+    evaluator: Evaluator, times: Sequence[datetime], detail: Detail, on_step: Callable[[Evaluation], None]
 ) -> Backtest:
     model, until = evaluator.model, micros(times[-1])
     with evaluator.explained():
@@ -57,7 +57,7 @@ def backtest(
                     result.pages.append(firing[transition.alert.key])
                 else:
                     firing.pop(transition.alert.key).resolved_at = at
-            on_step()
+            on_step(evaluation)
     return result
 
 

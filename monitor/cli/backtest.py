@@ -57,7 +57,7 @@ def backtest(
         bar = progress.add_task("Replaying", total=len(times) * len(models))
         for name, evaluator in models.items():
             try:
-                results.append(replaying.backtest(evaluator, times, detail, lambda: progress.advance(bar)))
+                results.append(replaying.backtest(evaluator, times, detail, lambda _: progress.advance(bar)))
             except UserError as error:
                 raise UserError(f"model {name}: {error}") from error
             evaluator.close()

@@ -13,10 +13,12 @@ from monitor.ledger import survey
 from monitor.ledger.intake import FIRST_NAMED, Intake
 from monitor.ledger.join import NEVER, Join
 from monitor.ledger.vocabulary import MOST_SEGMENT_VALUES, Vocabulary, build_vocabulary
+from monitor.ledger.worked import fetch
 from monitor.sources.feed import Fault
-from monitor.times import HOUR
+from monitor.times import HOUR, MINUTE
 
 NAMED = f"ident >= {FIRST_NAMED}"
+_CLOCK_SKEW = 5 * MINUTE  # a live source is always a little ahead of an evaluation
 _MOST_KEYS_SORTED = 25_000_000
 
 
@@ -46,11 +48,6 @@ class Builder:
         self.left_out["repeated_prediction"] = existing - predictions
         if not self.model.labels.inline:
             self._account_for_labels(join, predictions, labelled)
-        if future := self.left_out["future_prediction"]:
-            self.notes.append(
-                f"{future:,} predictions are dated after the evaluation time and do not count yet. If their times are"
-                " local, set predictions.timezone."
-            )
         rows = self.read | {"predictions": predictions, "labelled": labelled}
         left_out = {reason: count for reason, count in self.left_out.items() if count}
         return survey.Inventory(join.vocabulary, oldest, newest, rows, left_out, self.notes)
@@ -60,13 +57,15 @@ class Builder:
 
     def _account_for_reading(self, intake: Intake) -> None:
         time = intake.dated_by
-        rows, future, dated, faulty = self._one(
-            f"SELECT count(*), count(*) FILTER ({time} > {self.at}), count({time}), count(fault) FROM {intake.table}"
+        rows, future, far_ahead, dated, faulty = self._one(
+            f"SELECT count(*), count(*) FILTER ({time} > {self.at}), count(*) FILTER ({time} > {self.at + _CLOCK_SKEW}),"
+            f" count({time}), count(fault) FROM {intake.table}"
         )
         self.read[f"{intake.table}_read"] = rows
         self.left_out[f"future_{intake.table.removesuffix('s')}"] = future
         if intake is self.predictions:
             self.left_out["no_time"] = rows - dated
+            self.notes += survey.future_notes(future if far_ahead else 0)
         if not faulty:
             return
         found = self.db.execute(
@@ -104,68 +103,62 @@ class Builder:
             centre = self._one(f"SELECT coalesce(median(label), 0) FROM {self.labels.table}")[0]
         predicted = self._census(self.predictions, "predicted")
         vocabulary = build_vocabulary(self.model, labels, predicted, segments, pinned, centre)
-        strange = [text for text in labels if text not in vocabulary.label_codes]
-        self.left_out["label_not_understood"] = sum(labels[text] for text in strange)
-        if strange:
-            self.notes.append(
-                f"{self.left_out['label_not_understood']:,} labels such as {strange[0][:60]!r} are left out: they are"
-                " in neither labels.positive nor labels.negative."
-            )
+        self.left_out["label_not_understood"], notes = survey.strange_labels(labels, vocabulary)
+        self.notes += notes
         return vocabulary
 
     def _join(self, join: Join) -> None:
         """Only ids that repeat go through the sorting that picks their latest row; the rest are joined as they are."""
-        predictions = join.predictions("predictions", self.at)
-        labels = "FROM coded_labels"
         if not self.model.labels.inline:
             self.db.execute(f"CREATE OR REPLACE TEMP TABLE coded_labels AS {join.labels('labels', self.at)}")
+            if not join.separate:
+                self._keep_latest_labels(join)
+        rows = join.rows(join.predictions("predictions", self.at), "FROM coded_labels", distinct=True)
+        self.db.execute(f"CREATE OR REPLACE TABLE joined AS {rows}")
         if not join.separate:
-            predictions = self._distinct_predictions(join, predictions)
-        if not join.separate and not self.model.labels.inline:
-            labels = self._distinct_labels(join)
-        self.db.execute(f"CREATE OR REPLACE TABLE joined AS {join.rows(predictions, labels, distinct=True)}")
+            self._keep_latest_predictions(join)
 
-    def _find_repeated(self, name: str, rows: str, key: str, count: int) -> bool:
-        """Register the keys that occur more than once as `name`. Sorting in numpy is several times quicker than SQL."""
-        pieces, found = count // _MOST_KEYS_SORTED + 1, []
+    def _find_repeated(self, table: str, key: str) -> bool:
+        """Register the keys that occur more than once as `repeated`. numpy sorts several times quicker than SQL."""
+        pieces, found = self._one(f"SELECT count(*) FROM {table}")[0] // _MOST_KEYS_SORTED + 1, []
         for piece in range(pieces):
             share = f" AND ident % {pieces} = {piece}" if pieces > 1 else ""
-            keys = np.asarray(
-                self.db.execute(f"SELECT {key} AS k FROM ({rows}) WHERE {NAMED}{share}").fetchnumpy()["k"]
-            )
+            keys = fetch(self.db, f"SELECT {key} AS k FROM {table} WHERE {NAMED}{share}")["k"]
             keys.sort()
             found.append(keys[1:][keys[1:] == keys[:-1]])
         repeated = np.concatenate(found)
-        self.db.register(name, {"k": repeated})
+        self.db.register("repeated", {"k": repeated})
         return bool(len(repeated))
 
-    def _distinct_predictions(self, join: Join, predictions: str) -> str:
-        key = "hash(ident, build)" if self.model.predictions.version else "ident"
-        if not self._find_repeated("repeated_ids", predictions, key, self.read["predictions_read"]):
-            return predictions
-        self.db.execute(
-            f"CREATE OR REPLACE TEMP TABLE repeats AS FROM ({predictions}) WHERE {key} IN (FROM repeated_ids)"
-        )
-        recurring, surplus = self._one(
-            f"SELECT count(*) FILTER (spread > {HOUR}), sum(copies - 1)"
-            f" FROM (SELECT max(t) - min(t) AS spread, count(*) AS copies FROM repeats GROUP BY {key})"
-        )
-        survey.refuse_recurring_ids(self.model, recurring, self.read["predictions_read"] - surplus)
-        once = f"FROM ({predictions}) ANTI JOIN repeated_ids ON {key} = k"
-        return f"{once} UNION ALL BY NAME {join.latest_predictions('FROM repeats')}"
-
-    def _distinct_labels(self, join: Join) -> str:
-        labels = "FROM coded_labels"
-        if not self._find_repeated("relabelled_ids", labels, "ident", self.read["labels_read"]):
-            return labels
-        revisions = join.revisions(f"{labels} SEMI JOIN relabelled_ids ON ident = k")
+    def _keep_latest_labels(self, join: Join) -> None:
+        if not self._find_repeated("coded_labels", "ident"):
+            return
+        revisions = join.revisions("FROM coded_labels SEMI JOIN repeated ON ident = k")
         self.db.execute(f"""
             CREATE OR REPLACE TEMP TABLE latest AS FROM ({revisions}) WHERE upto = {NEVER};
             DELETE FROM coded_labels WHERE ident IN (SELECT ident FROM latest);
             INSERT INTO coded_labels SELECT ident, {", ".join(join.labelling)} FROM latest
         """)
         self.left_out["disputed_label"] = self._one("SELECT count(*) FILTER (disputed = 1) FROM latest")[0]
-        return labels
+        self.db.execute("DROP TABLE latest")
+
+    def _keep_latest_predictions(self, join: Join) -> None:
+        version = self.model.predictions.version
+        key = f"hash(ident, s{self.model.segments.index(version)})" if version else "ident"
+        if not self._find_repeated("joined", key):
+            return
+        self.db.execute(f"""
+            CREATE OR REPLACE TEMP TABLE repeats AS FROM ({join.predictions("predictions", self.at)})
+                WHERE ident IN (SELECT ident FROM joined SEMI JOIN repeated ON {key} = k);
+            DELETE FROM joined WHERE ident IN (SELECT ident FROM repeats);
+            INSERT INTO joined {join.rows(join.latest_predictions("FROM repeats"), "FROM coded_labels", distinct=True)}
+        """)
+        recurring, ids = self._one(f"""
+            SELECT count(*), (SELECT count(*) FROM joined)
+            FROM (SELECT 1 FROM repeats GROUP BY ident{", build" if version else ""} HAVING max(t) - min(t) > {HOUR})
+        """)
+        survey.refuse_recurring_ids(self.model, recurring, ids)
+        self.db.execute("DROP TABLE repeats")
 
     def _account_for_labels(self, join: Join, predictions: int, labelled: int) -> None:
         current, usable = self._one("SELECT count(*), count(label) FROM coded_labels")

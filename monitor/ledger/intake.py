@@ -101,15 +101,21 @@ class Intake:
         scope = f"{self.dated_by} > {batch.after}"
         if batch.parts is not None:
             scope = f"part IN ({', '.join(map(str, batch.parts)) or 'NULL'})"
-        db.execute(f"""
-            CREATE OR REPLACE TEMP TABLE incoming AS {self._keyed(db, batch.select)};
-            CREATE OR REPLACE TEMP TABLE differing AS SELECT DISTINCT ident FROM (
-                SELECT * EXCLUDE sign, sum(sign) FROM (
-                    SELECT *, -1 AS sign FROM {self.table} WHERE {scope} UNION ALL SELECT *, 1 AS sign FROM incoming
-                ) GROUP BY ALL HAVING sum(sign) <> 0
-            );
-            DELETE FROM {self.table} WHERE {scope} AND ident IN (FROM differing);
-            INSERT INTO {self.table} FROM incoming WHERE ident IN (FROM differing);
-            INSERT INTO touched FROM differing;
-            DROP TABLE incoming
-        """)
+        columns = ["ident", *self.columns, "fault", "part"]
+        differing, dropped = db.execute(f"""
+            CREATE OR REPLACE TEMP TABLE differing AS
+                SELECT * EXCLUDE fresh, count(*) - count(fresh) AS held, count(fresh) AS wanted FROM (
+                    SELECT *, NULL AS fresh FROM {self.table} WHERE {scope}
+                    UNION ALL SELECT *, 1 FROM ({self._keyed(db, batch.select)})
+                ) GROUP BY ALL HAVING held <> wanted;
+            SELECT count(*), max(held) FROM differing
+        """).fetchall()[0]
+        if dropped:
+            same = " AND ".join(f"{self.table}.{column} IS NOT DISTINCT FROM d.{column}" for column in columns)
+            db.execute(f"DELETE FROM {self.table} USING differing d WHERE {same}")
+        if differing:
+            db.execute(f"""
+                INSERT INTO {self.table} SELECT {", ".join(columns)}
+                    FROM (SELECT *, unnest(range(wanted)) FROM differing) ORDER BY part;
+                INSERT INTO touched SELECT ident FROM differing
+            """)

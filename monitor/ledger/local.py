@@ -4,24 +4,26 @@ import hashlib
 import json
 from collections.abc import Collection, Sequence
 from contextlib import suppress
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import dataclass, field, replace
 
 import duckdb
-import numpy as np
 
 from monitor.config.model import Model
 from monitor.dialect import Dialect
+from monitor.ledger.amend import amend, note_passing_time
 from monitor.ledger.build import NAMED, Builder
 from monitor.ledger.intake import Intake
 from monitor.ledger.join import Join, label_columns, prediction_columns
-from monitor.ledger.survey import Inventory
-from monitor.ledger.vocabulary import MOST_SEGMENT_VALUES, Vocabulary
+from monitor.ledger.survey import Inventory, unmatched_share
+from monitor.ledger.vocabulary import Vocabulary
+from monitor.ledger.worked import Frontier, fetch
 from monitor.sources.feed import Bookmark, Feed
 from monitor.tally.counter import Frame, Sheet, Span, counting_query
-from monitor.times import DAY, HOUR, WEEK
+from monitor.times import DAY, HOUR, MINUTE, WEEK
 
 FEWEST_ROWS_TO_AMEND = 20_000  # below this, building afresh is as quick
 _REBUILD_AFTER = HOUR  # keeps the rows in time order, and the account of what is left out current
+_LONGEST_STEP = 15 * MINUTE  # for which the rows at every edge are few enough to fetch one by one
 _LAYOUT = 1
 
 
@@ -33,7 +35,6 @@ class _Memo:
     since: int = 0
     history: int = 0
     at: int = 0
-    built: int = 0
     bookmarks: dict[str, Bookmark] = field(default_factory=dict)
     texts: dict[str, list[str]] = field(default_factory=dict)
     inventory: Inventory | None = None
@@ -56,18 +57,23 @@ class Ledger:
         meaning += [described, *(getattr(cut, "column", None) for cut in (model.threshold, model.negative_below))]
         self._fingerprint = hashlib.sha256(repr(meaning).encode()).hexdigest()
         self._memo: _Memo | None = None
-        self._changed = False
+        self._changed, self._built = False, 0
+        # What was last counted, which the next cycle will want again a little further on.
+        self._sheets: dict[Sheet, None] = {}
+        self._edges: set[int] = set()
+        self._frontier: Frontier | None = None
 
     def sync(self, at: int, since: int, pinned: Collection[tuple[str, str]] = ()) -> Inventory:
         """Bring the rows to how they stand at `at`. All or nothing."""
         memo, self._memo = self._memo or self._recall(), None
+        self._frontier = None
         self.version += 2  # counts made earlier cannot be carried forward unless the rows are amended
         if self._lasting:
             self.db.begin()
         try:
             inventory = self._update(memo, at, since, pinned)
             if self._lasting:
-                stored = json.dumps(asdict(memo), default=str)
+                stored = json.dumps(memo, default=vars)
                 self.db.execute(f"DELETE FROM memo; INSERT INTO memo VALUES ({self.dialect.text(stored)}); COMMIT")
         except BaseException:
             with suppress(duckdb.Error):
@@ -83,28 +89,26 @@ class Ledger:
         return self._memo.history
 
     def unmatched_share(self, inventory: Inventory, at: int) -> float:
-        """Of the last week's labels, those whose prediction may lie further back than was read."""
-        unmatched = inventory.left_out.get("label_without_prediction", 0)
-        if not inventory.rows["labelled"]:
-            return float(unmatched > 0 or self.model.labels.inline)
-        if not unmatched or not self.model.labels.time:
-            return 0.0
-        share: float = self.db.execute(
+        query = (
             "SELECT coalesce(avg(CAST(ident NOT IN (SELECT ident FROM joined) AS INTEGER)), 0) FROM labels"
             f" WHERE {NAMED} AND known > {at - WEEK} AND known <= {at}"
-        ).fetchall()[0][0]
-        return share
+        )
+        return unmatched_share(self.model, inventory, lambda: self.db.execute(query).fetchall()[0][0])
 
     def count(
         self, sheet: Sheet, spans: Sequence[Span], changed: Span | None = None, piece: tuple[int, int] = (0, 1)
     ) -> Frame:
+        if changed:
+            self._sheets[sheet] = None
+            self._edges.update(span.end for span in spans)
+        if self._frontier and piece[1] == 1 and (changed or not sheet.by_score) and self._frontier.covers(sheet, spans):
+            return self._frontier.count(sheet, spans, changed)
         if piece[1] > 1:
             sheet = sheet._replace(where=f"({sheet.where}) AND ident % {piece[1]} = {piece[0]}")
         relations = [("joined", span, str(span.sign)) for span in spans]
         if changed and self._changed:
             relations.append(("changes", changed, "sign"))
-        found = self.db.execute(counting_query(sheet, relations, self.dialect)).fetchnumpy() if relations else {}
-        return {name: np.asarray(column) for name, column in found.items()}
+        return fetch(self.db, counting_query(sheet, relations, self.dialect)) if relations else {}
 
     def pieces(self, rows: int, most: int) -> int:
         return rows // most + 1
@@ -131,62 +135,29 @@ class Ledger:
             intake.bookmark = memo.bookmarks.setdefault(intake.table, {})
             # A label dated by its day may seem older than its prediction.
             replaced |= intake.pull(self.db, memo.since - (0 if intake is self.predictions else DAY), at)
-        amendable = memo.inventory and not replaced and abs(at - memo.built) < _REBUILD_AFTER
-        inventory = self._amend(memo, memo.inventory, at) if amendable and memo.inventory else None
+        inventory = None if replaced else self._amend(memo, at)
+        self._sheets, self._edges = {}, set()
         if inventory is None:
             builder = Builder(self.db, self.model, self.predictions, self.labels, at)
             inventory = builder.build(pinned)
-            memo.texts, memo.built = builder.texts, at
+            memo.texts, self._built = builder.texts, at
         memo.inventory, memo.at, memo.history = inventory, at, at - since
         return inventory
 
-    def _amend(self, memo: _Memo, inventory: Inventory, at: int) -> Inventory | None:
-        """Join again just the ids that changed, leaving the difference in `changes`. None asks for a fresh build."""
-        held = inventory.rows["predictions"]
-        if held < FEWEST_ROWS_TO_AMEND or not inventory.rows["labelled"]:
+    def _amend(self, memo: _Memo, at: int) -> Inventory | None:
+        inventory, self._built = memo.inventory, self._built or at
+        held = inventory.rows["predictions"] if inventory else 0
+        if inventory is None or held < FEWEST_ROWS_TO_AMEND or not inventory.rows["labelled"]:
             return None
-        low, high = sorted((memo.at, at))
-        for intake in self._intakes:
-            for time in {"t", "known"} & set(intake.columns):
-                self.db.execute(
-                    f"INSERT INTO touched SELECT ident FROM {intake.table} WHERE {time} > {low} AND {time} <= {high}"
-                )
-        touched = self.db.execute("SELECT count(*) FROM touched").fetchall()[0][0]
-        self._changed = touched > 0
-        if touched > held / 4 or (touched and any(self._brings_news(memo, intake, at) for intake in self._intakes)):
+        if abs(at - self._built) >= _REBUILD_AFTER * max(1, held / 5e6):
             return None
-        self.version -= 1
-        if not touched:
-            return inventory
-        join = self.joining(inventory.vocabulary)
-        rows = join.rows(join.predictions("touched_predictions", at), join.labels("touched_labels", at))
-        self.db.execute(f"""
-            CREATE OR REPLACE TEMP TABLE changes AS
-                SELECT *, -1 AS sign FROM joined WHERE ident IN (FROM touched) UNION ALL SELECT *, 1 FROM ({rows});
-            DELETE FROM joined WHERE ident IN (FROM touched) AND t >= (SELECT min(t) FROM changes);
-            INSERT INTO joined SELECT * EXCLUDE sign FROM changes WHERE sign = 1 ORDER BY t
-        """)
-        read = "".join(f", (SELECT count(*) FROM {intake.table})" for intake in self._intakes)
-        added, labelled, oldest, newest, *counts = self.db.execute(
-            "SELECT coalesce(sum(sign), 0), coalesce(sum(sign) FILTER (label IS NOT NULL), 0),"
-            f" min(t) FILTER (sign = 1), max(t) FILTER (sign = 1){read} FROM changes"
-        ).fetchall()[0]
-        totals = {f"{intake.table}_read": count for intake, count in zip(self._intakes, counts, strict=True)}
-        totals |= {"predictions": held + added, "labelled": inventory.rows["labelled"] + labelled}
-        times = [time for time in (inventory.oldest, inventory.newest, oldest, newest) if time is not None]
-        return replace(inventory, rows=totals, oldest=min(times), newest=min(max(times), at))
-
-    def _brings_news(self, memo: _Memo, intake: Intake, at: int) -> bool:
-        """Set aside the touched rows, and say whether they hold faults or texts that only a fresh build can judge."""
-        rows = f"touched_{intake.table}"
-        self.db.execute(f"CREATE OR REPLACE TEMP TABLE {rows} AS FROM {intake.table} WHERE ident IN (FROM touched)")
-        columns = [column for column, kind in intake.columns.items() if kind == "VARCHAR"]
-        lists = "".join(f", list(DISTINCT {column})" for column in columns)
-        faults, count, *texts = self.db.execute(
-            f"SELECT count(fault), count(*){lists} FROM {rows} WHERE coalesce({intake.dated_by}, {at}) <= {at}"
-        ).fetchall()[0]
-        return faults > count / 20 or any(
-            not {*memo.texts[column], None}.issuperset(found or ())
-            for column, found in zip(columns, texts, strict=True)
-            if not (column[0] == "s" and len(memo.texts[column]) >= MOST_SEGMENT_VALUES)
-        )
+        touched = note_passing_time(self.db, self._intakes, memo.at, at)
+        if touched > held / 4:
+            return None
+        if touched:
+            inventory = amend(self.db, self._intakes, self.joining(inventory.vocabulary), inventory, memo.texts, at)
+        if inventory:
+            self.version, self._changed = self.version - 1, touched > 0
+            if self._sheets and 0 < at - memo.at <= _LONGEST_STEP:
+                self._frontier = Frontier(self.db, self._sheets, self._edges, at - memo.at, self._changed)
+        return inventory

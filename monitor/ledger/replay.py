@@ -9,6 +9,7 @@ from monitor.ledger.join import NEVER
 from monitor.ledger.local import Ledger
 from monitor.ledger.survey import Inventory
 from monitor.ledger.vocabulary import Vocabulary
+from monitor.ledger.worked import fetch, picked, worked_columns
 from monitor.tally.counter import Array, Frame, Sheet, Span
 
 _MOST_SHEETS_HELD = 24
@@ -25,8 +26,9 @@ class Replay:
         self.dialect, self.version = ledger.dialect, 0
         self._db, self._vocabulary = ledger.db, vocabulary
         self._db.execute(f"CREATE OR REPLACE TEMP TABLE facts AS {_facts(ledger, vocabulary, until, undated_wait)}")
-        times = self._fetch("t, since, upto, ident")
-        self._t, self._since, self._upto, self._ident = times.values()
+        self._t, self._since, self._upto, self._ident = fetch(
+            self._db, "SELECT t, since, upto, ident FROM facts"
+        ).values()
         self._events = [(order := np.argsort(each), each[order]) for each in (self._since, self._upto)]
         self._at: int | None = None
         self._changed = self._changed_at = self._signs = np.empty(0, np.int64)
@@ -54,17 +56,12 @@ class Replay:
         if changed:
             inside = (self._changed_at > changed.start) & (self._changed_at <= changed.end)
             chosen, signs = [*chosen, self._changed[inside]], [*signs, self._signs[inside]]
-        facts, n, columns = np.concatenate(chosen), np.concatenate(signs), self._columns(sheet)
+        facts, n = np.concatenate(chosen), np.concatenate(signs)
         if piece[1] > 1:
             wanted = self._ident[facts] % piece[1] == piece[0]
             facts, n = facts[wanted], n[wanted]
-        if sheet.where != Sheet._field_defaults["where"]:
-            wanted = columns["cell"][facts] >= 0
-            facts, n = facts[wanted], n[wanted]
-        frame = {name: column[facts] for name, column in columns.items()}
-        for name, _ in sheet.sums:
-            frame[name] *= n
-        return frame if sheet.by_score and not changed and all(span.sign == 1 for span in spans) else frame | {"n": n}
+        unsigned = sheet.by_score and not changed and all(span.sign == 1 for span in spans)
+        return picked(sheet, self._columns(sheet), facts, None if unsigned else n)
 
     def pieces(self, rows: int, most: int) -> int:
         return rows // most + 1
@@ -77,13 +74,8 @@ class Replay:
         return self._held[span]
 
     def _work_out(self, sheet: Sheet) -> Frame:
-        columns = [f"CASE WHEN {sheet.where} THEN {sheet.cell(self.dialect)} ELSE -1 END AS cell"]
-        columns += [f"CAST(coalesce({expression}, 0) AS DOUBLE) AS {name}" for name, expression in sheet.sums]
-        return self._fetch(", ".join([*columns, *(["coalesce(score, 0) AS score"] if sheet.by_score else [])]))
-
-    def _fetch(self, columns: str) -> Frame:
-        found = self._db.execute(f"SELECT {columns} FROM facts").fetchnumpy()
-        return {name: np.asarray(column) for name, column in found.items()}
+        columns = ", ".join(f"{sql} AS {name}" for name, sql in worked_columns(sheet, self.dialect).items())
+        return fetch(self._db, f"SELECT {columns} FROM facts")
 
 
 def _facts(ledger: Ledger, vocabulary: Vocabulary, until: int, undated_wait: int) -> str:

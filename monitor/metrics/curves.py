@@ -32,14 +32,16 @@ def rank(scores: Scores, strata: Strata, weights: Array, defaulted: bool) -> Ran
     return Ranking(*sums[0], *sums[1])
 
 
-def roc_auc(ranking: Ranking) -> tuple[float, float]:
+def roc_auc(ranking: Ranking, with_spread: bool = True) -> tuple[float, float]:
     """The area, and how many rows a share would need to be as precise, by DeLong's variance."""
     negatives, positives = ranking.negatives.sum(), ranking.positives.sum()
     if not negatives or not positives:
         return np.nan, np.nan
     beaten = (np.cumsum(ranking.negatives) - ranking.negatives / 2) / negatives
-    beaten_by = 1 - (np.cumsum(ranking.positives) - ranking.positives / 2) / positives
     area = min(1.0, float((ranking.positives * beaten).sum() / positives))
+    if not with_spread:
+        return area, np.nan
+    beaten_by = 1 - (np.cumsum(ranking.positives) - ranking.positives / 2) / positives
     variance = (ranking.positive_squares * (beaten - area) ** 2).sum() / positives**2
     variance += (ranking.negative_squares * (beaten_by - area) ** 2).sum() / negatives**2
     rarer = min(negatives**2 / ranking.negative_squares.sum(), positives**2 / ranking.positive_squares.sum())
@@ -48,7 +50,7 @@ def roc_auc(ranking: Ranking) -> tuple[float, float]:
     return area, min(area * (1 - area) / variance, most) if variance > 1e-18 else rarer
 
 
-def average_precision(ranking: Ranking) -> tuple[float, float]:
+def average_precision(ranking: Ranking, with_spread: bool = True) -> tuple[float, float]:
     """The area, and how many rows a share would need to be as precise, by the delta method."""
     positives, negatives = ranking.positives[::-1], ranking.negatives[::-1]
     total = positives.sum()
@@ -62,6 +64,8 @@ def average_precision(ranking: Ranking) -> tuple[float, float]:
     flagged = np.maximum(caught + wrong, 1e-9)
     precision = caught / flagged
     area = min(1.0, float((positives * precision).sum() / total))
+    if not with_spread:
+        return area, np.nan
     pull = positives / flagged
     pull_down = np.cumsum((pull * precision)[::-1])
     pull_up = np.cumsum(pull[::-1]) - pull_down

@@ -35,9 +35,15 @@ class Figures:
         self.outcomes, self.days = outcomes, days
         self._histogram, self._defaulted = histogram, defaulted
         self._model = outcomes.reading.model
+        self._made: dict[tuple[str, float, float | None], Figure] = {}
 
     def of(self, metric: str, bursts: float, tail: float | None) -> Figure:
-        figure = self._measure(metric, bursts, tail)
+        key = metric, bursts, tail
+        if key not in self._made:
+            self._made[key] = self._defined(metric, self._measure(metric, bursts, tail))
+        return self._made[key]
+
+    def _defined(self, metric: str, figure: Figure) -> Figure:
         calls = calls_judged(metric)
         lacking = self.outcomes.blind[:, calls].any(axis=1)
         if calls and METRICS[metric].unit != "ratio":  # a count of nothing known is not a count of zero
@@ -85,7 +91,7 @@ class Figures:
                 return self._worth(bursts, tail)
             case "roc_auc" | "average_precision":
                 area = curves.roc_auc if metric == "roc_auc" else curves.average_precision
-                value, effective = np.array([area(ranking) for ranking in self.rankings]).T
+                value, effective = np.array([area(ranking, tail is not None) for ranking in self.rankings]).T
                 judged = self.outcomes.labelled_rows[:, calls_judged(metric)].sum(axis=(1, 2))
                 return bounded_mean(value, effective / bursts, judged, tail)
             case "brier":

@@ -84,6 +84,11 @@ class Histogram:
     def overall(self) -> Scores:
         return self.groups[-1]
 
+    @property
+    def tolerance(self) -> float:
+        """The share of rows that may be replaced before the marks no longer fit. Small groups feel it first."""
+        return min(max(min(len(scores.marks) or 10**6 for scores in self.groups) / 4000, 0.02), 0.25)
+
     @classmethod
     def fit(cls, frame: Frame, groups: int, binning: Binning) -> "Histogram":
         runs = _sorted_runs(frame, groups)

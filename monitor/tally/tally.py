@@ -13,7 +13,7 @@ from monitor.tally.timeline import Timeline
 from monitor.times import DAY
 
 _MOST_SCORES_HELD = 12_000_000
-_FEWEST_SCORES_TO_KEEP = 20_000  # for each group; fewer are quicker to sort again than to hold
+_FEWEST_SCORES_TO_KEEP = 20_000  # fewer are quick to sort again, which keeps their areas exact
 
 
 class _Kept(NamedTuple):
@@ -62,7 +62,7 @@ class Tally:
         span = Span(max(start, self.since), max(end, self.since))
 
         def still_fits(kept: Histogram, moved: float) -> bool:
-            return kept.added / max(kept.fitted, 1) + moved < 0.25
+            return kept.added / max(kept.fitted, 1) + moved < kept.tolerance
 
         histogram: Histogram = self._moved((sheet, binning), sheet, span, still_fits)
         if histogram is None:
@@ -71,7 +71,7 @@ class Tally:
             for piece in range(1, pieces):
                 histogram = histogram.plus(self.counter.count(sheet, [span], piece=(piece, pieces)))
             histogram = Histogram(histogram.groups, binning, histogram.fitted + histogram.added)
-        if rows >= _FEWEST_SCORES_TO_KEEP * groups:
+        if rows >= _FEWEST_SCORES_TO_KEEP:
             self._keep((sheet, binning), span, histogram)
         return histogram
 

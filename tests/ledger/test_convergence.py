@@ -95,6 +95,7 @@ def test_inserts_corrections_and_deletions_in_a_database_survive_restarts(tmp_pa
         "DELETE FROM p WHERE id % 4 = 0",
     ]
     with closing(sqlite3.connect(tmp_path / "app.db", isolation_level=None)) as db:
+        db.execute("PRAGMA synchronous = off")
         db.executescript("CREATE TABLE p (id, time, score, country); CREATE TABLE l (id, label, known)")
         for _ in range(3):
             with daemon(config, tmp_path / "data") as evaluator:
@@ -119,7 +120,7 @@ def test_each_step_of_a_replay_equals_a_check_at_that_time(tmp_path, shape):
     config = configure(tmp_path, predictions=rows, labels=truth | {"time": "known", "maturity": "3h"}, **MODEL)
     times = [AT - timedelta(hours=hours) for hours in range(14, -1, -2)]
     with evaluators(config) as models:
-        replayed = backtest(models["m"], times, "figures").evaluations
+        replayed = backtest(models["m"], times, "figures", id).evaluations
     for evaluation in replayed[::2]:
         fresh = gist(evaluate(config, evaluation.at), segments=False)
         figures = {key: value for key, value in gist(evaluation).items() if not isinstance(key, Subject)}

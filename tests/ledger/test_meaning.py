@@ -37,7 +37,11 @@ def test_a_window_holds_its_end_but_not_its_start(look):
     evaluation = look([(i, time, 0.9) for i, time in enumerate(times)], [(0, 0), (1, 1), (2, 1), (3, 0)])
     assert counts(evaluation) == [2, 0, 0, 0]
     assert evaluation.left_out["future_prediction"] == 1
-    assert any("timezone" in note for note in evaluation.notes)
+
+
+def test_times_well_in_the_future_point_to_the_timezone(look):
+    assert not look(flags(1, hours=-0.01), []).notes
+    assert "predictions.timezone" in look(flags(1, hours=-2), []).notes[0]
 
 
 def test_the_latest_label_wins_a_null_retracts_and_the_future_is_unseen(look):

@@ -1,0 +1,70 @@
+"""Paging rules, each giving the hours at which it pages: the product's, and three that teams use in its place."""
+
+import tempfile
+from pathlib import Path
+
+import numpy as np
+from scipy.special import betainc
+
+from benchmarks.traffic import hours_of, time_of
+from monitor.backtest.replaying import backtest
+from monitor.evaluation import evaluators
+
+PEERS = "value below target", "daily 3-sigma", "one-window exact test"
+RULES = "ontarget", *PEERS
+
+
+def product_pages(traffic, hours, targets, on_step=id, **settings):
+    """By metric, from a backtest."""
+    with tempfile.TemporaryDirectory() as folder:
+        config = traffic.config(Path(folder), targets=targets, **settings)
+        with evaluators(config) as models:
+            pages = backtest(models["m"], [time_of(hour) for hour in hours], "alerts", on_step).pages
+    critical = [page.alert for page in pages if page.alert.severity == "critical"]
+    return {
+        target["metric"]: [
+            hours_of(alert.fired_at) for alert in critical if alert.key.target.startswith(target["metric"])
+        ]
+        for target in targets
+    }
+
+
+def _onsets(hours, fires, clears):
+    """With a rule that neither fires nor clears, the state stays as it was."""
+    decided = np.flatnonzero(fires | clears)
+    return hours[decided[np.diff(fires[decided].astype(int), prepend=0) == 1]].tolist()
+
+
+def peer_pages(rng, hours, right, rows, target, healthy, usual_rows):
+    """`right` of `rows` are what SQL would count over the 24 hours before each of `hours`.
+
+    3-sigma judges each midnight against 30 fully labelled days of a model whose figure is `healthy`.
+    """
+    value = right / np.where(rows > 0, rows, np.nan)
+    reference = rng.binomial(usual_rows, healthy, 30) / usual_rows
+    low = value < reference.mean() - 3 * reference.std()
+    midnight = np.isclose(hours % 24, 0) & (rows > 0)
+    proven = (rows > right) & (betainc(np.maximum(rows - right, 1), right + 1, 1 - target) <= 1e-4)
+    onsets = (
+        _onsets(hours, value < target, value >= target),
+        _onsets(hours, midnight & low, midnight & ~low),
+        _onsets(hours, proven, value >= target),
+    )
+    return dict(zip(PEERS, onsets, strict=True))
+
+
+def median_hours(runs, began):
+    """To the first page of an incident; a dash if most runs never paged."""
+    median = np.median(
+        [
+            min((hour - start for hour in pages if hour > start), default=np.inf)
+            for pages, start in zip(runs, began, strict=True)
+        ]
+    )
+    return f"{median:.2g}" if median < 10 else f"{median:.0f}" if np.isfinite(median) else "-"
+
+
+def print_table(title, heading, rows):
+    print(f"\n{title}\n")
+    for row in (heading, ["---"] * len(heading), *rows):
+        print("| " + " | ".join(map(str, row)) + " |", flush=True)

@@ -1,0 +1,34 @@
+"""The peer of `check`: what a careful data scientist would write with pandas and scikit-learn.
+
+Usage: script.py FOLDER TIME
+"""
+
+import json
+import sys
+
+import pandas as pd
+from sklearn.metrics import confusion_matrix, roc_auc_score
+
+folder, at = sys.argv[1], pd.Timestamp(sys.argv[2])
+recent = [("time", ">", at - pd.Timedelta("7D")), ("time", "<=", at)]
+scores = pd.read_parquet(f"{folder}/scores.parquet", filters=recent, read_dictionary=["country"])
+reviews = pd.read_parquet(f"{folder}/reviews.parquet", filters=[("known", "<=", at)])
+latest = reviews.sort_values("known").drop_duplicates("id", keep="last")[["id", "label"]]
+rows = scores.merge(latest, on="id").drop(columns="id")
+del scores, reviews, latest
+
+figures = []
+for window in ("1h", "24h", "7d"):
+    inside = rows[rows.time > at - pd.Timedelta(window.replace("d", "D"))]
+    for segment, group in [(None, inside), *inside.groupby("country", observed=True)]:
+        truth, score = group.label.to_numpy(bool), group.score.to_numpy()
+        tn, fp, fn, tp = confusion_matrix(truth, score >= 0.5, labels=[False, True]).ravel().tolist()
+        found = {
+            "precision": tp / (tp + fp),
+            "recall": tp / (tp + fn),
+            "accuracy": (tp + tn) / len(truth),
+            "f1": 2 * tp / (2 * tp + fp + fn),
+            "roc_auc": roc_auc_score(truth, score),
+        }
+        figures += [[window, segment, metric, value] for metric, value in found.items()]
+json.dump(figures, sys.stdout)
