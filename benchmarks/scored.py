@@ -3,7 +3,8 @@
 import numpy as np
 from scipy.special import expit, ndtr
 
-from benchmarks.traffic import Traffic
+from benchmarks.traffic import Traffic, time_of
+from monitor.evaluation import evaluators
 
 SEPARATION = 3.4  # between the classes' means, in standard deviations
 
@@ -26,3 +27,15 @@ def true_figures(threshold, prevalence=0.05):
     evidence = (np.log(threshold / (1 - threshold) * (1 - prevalence) / prevalence)) / SEPARATION - SEPARATION / 2
     caught, wrong = prevalence * ndtr(-evidence), (1 - prevalence) * ndtr(-evidence - SEPARATION)
     return caught / (caught + wrong), caught / prevalence
+
+
+def evaluation_of(config, hours):
+    """With its advice, diagnosis and estimates."""
+    with evaluators(config) as models:
+        return checked(models["m"].evaluate(time_of(hours)))
+
+
+def checked(evaluation):
+    if failures := [note for note in evaluation.notes if "could not be worked out" in note]:
+        raise RuntimeError(failures)
+    return evaluation

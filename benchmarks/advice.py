@@ -1,0 +1,98 @@
+"""Does an advised threshold meet its requirement on fresh rows? Run: python -m benchmarks.advice [HISTORIES]"""
+
+import sys
+import tempfile
+from dataclasses import replace
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from benchmarks.scored import scored, true_figures
+from benchmarks.traffic import NEVER, time_of
+from monitor.evaluation import evaluators
+from monitor.thresholds.advice import Study
+from monitor.thresholds.goals import Goal, Measure, Requirement
+from monitor.times import micros
+
+DAYS = 7
+MARKS = 16_384
+
+
+class Case(NamedTuple):
+    per_day: int
+    metric: str = "precision"
+    limit: float = 0.9
+    audited: float = 1  # of the rows that the live threshold does not flag
+    burst: int = 1
+
+    def history(self, rng):
+        traffic = scored(rng, DAYS, self.per_day // self.burst)
+        traffic = traffic.only(np.repeat(np.arange(len(traffic.time)), rng.geometric(1 / self.burst, len(traffic.time))))
+        seen = (traffic.score >= 0.7) | (rng.random(len(traffic.time)) < self.audited)
+        return replace(traffic, known=np.where(seen, traffic.time, NEVER))
+
+    def holds(self, precision, recall):
+        return {"precision": precision, "recall": recall}[self.metric] >= self.limit
+
+
+CASES = {
+    "precision 90%, 2,000 rows a day": Case(2000),
+    "precision 90%, 20,000 rows a day": Case(20_000),
+    "the same, 10% of unflagged rows labelled": Case(20_000, audited=0.1),
+    "the same, rows in bursts of 5": Case(20_000, burst=5),
+    "recall 80%, 5,000 rows a day": Case(5000, "recall", 0.8),
+}
+
+
+def advised(traffic, folder, requirement, objective):
+    """The threshold by default, and with --plain."""
+    with evaluators(traffic.config(folder, threshold=0.7, windows=["7d"])) as models, models["m"].explained():
+        study = Study(models["m"].look(micros(time_of(24 * DAYS)))[0], "7d", MARKS)
+        points = [study.recommend(Goal((requirement,), Measure(objective), plain=plain))[0] for plain in (False, True)]
+    return [point and point.threshold for point in points]
+
+
+def trial(rng, case, folder):
+    """By default and with --plain: whether it holds in truth, whether on a fresh week, and the true figures."""
+    objective = "recall" if case.metric == "precision" else "precision"
+    thresholds = advised(case.history(rng), folder, Requirement(Measure(case.metric), "min", case.limit), objective)
+    fresh, outcomes = case.history(rng), []
+    for threshold in thresholds:
+        if threshold is None:
+            outcomes.append([np.nan] * 4)
+            continue
+        flagged, truth = fresh.score >= threshold, true_figures(threshold)
+        seen = fresh.label[flagged].mean(), flagged[fresh.label].mean()
+        outcomes.append([case.holds(*truth), case.holds(*seen), *truth])
+    return outcomes
+
+
+def lured(rng, folder):
+    """The worst case for a search: precision is 89.9% at every threshold, so that any advice is wrong."""
+    traffic = scored(rng, DAYS, 2000)
+    traffic = replace(traffic, label=rng.random(len(traffic.time)) < 0.899)
+    return [each is not None for each in advised(traffic, folder, Requirement(Measure("precision"), "min", 0.9), "recall")]
+
+
+def row(name, outcomes):
+    (safe, plain), advice = np.nanmean(outcomes, axis=0), np.isfinite(outcomes[:, 0, 0]).sum()
+    rates = [f"{safe[column]:.1%} / {plain[column]:.1%}" for column in range(4)]
+    return f"| {name} | {advice} of {len(outcomes)} | {' | '.join(rates)} |"
+
+
+def main(histories):
+    rng, everything = np.random.default_rng(0), []
+    print("| Default / --plain | Advised | Holds in truth | Holds on a fresh week | Precision | Recall |")
+    print("|---|---|---|---|---|---|")
+    with tempfile.TemporaryDirectory() as folder:
+        for name, case in CASES.items():
+            everything.append(np.array([trial(rng, case, Path(folder)) for _ in range(histories // len(CASES))], float))
+            print(row(name, everything[-1]), flush=True)
+        print(row("all", np.concatenate(everything)))
+        safe, plain = np.mean([lured(rng, Path(folder)) for _ in range(histories // 2)], axis=0)
+    print(f"\nWrongly advised when no threshold meets the requirement: {safe:.1%} / {plain:.1%} of {histories // 2}")
+
+
+if __name__ == "__main__":
+    main(int(sys.argv[1]) if len(sys.argv) > 1 else 500)
