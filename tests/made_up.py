@@ -31,6 +31,7 @@ def share(metric, value, n=800, window="24h", segment=None, segment_value=None, 
     where = (window, AT - WAIT, segment, segment_value, of_class, metric)
     if value is None:
         return Measurement(*where, None, None, None, None, 0, 0, "No row has settled yet.")
+    value = round(value * n) / n
     spread = 2 * math.sqrt(value * (1 - value) / n)
     band = (max(value - spread, 0), min(value + spread, 1))
     return Measurement(*where, value, *band, min(value + 0.01, 1), n, round(value * n), None)

@@ -1,5 +1,5 @@
 # Hours are played as seconds here. A real policy has windows such as 24h, and an interval of 1m.
-interval: 1s
+interval: 2s
 sources:
   app: sqlite:///traffic.db
 models:
@@ -21,7 +21,7 @@ models:
     predictions: {source: app, table: routing_scores, predicted: queue}
     labels: {source: app, table: routing_labels, time: time}
     threshold: 0.5
-    interval: 5s
+    interval: 10s
     windows: [2m]
     history: 4m
     targets:

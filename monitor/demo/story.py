@@ -17,8 +17,8 @@ from monitor.demo.traffic import BROKEN_COUNTRY
 from monitor.output import words
 
 _CALM_SECONDS = 10
-_SECONDS_TO_MEND = 6
-_SECONDS_BETWEEN_READINGS = 3
+_SECONDS_TO_MEND = 4
+_SECONDS_BETWEEN_READINGS = 4
 _COLOURS = {"met": "green", "at_risk": "yellow", "breached": "red"}
 
 

@@ -70,10 +70,12 @@ def verdict_json(model: str, verdict: Verdict) -> Json:
 
 
 def _model_json(evaluation: Evaluation) -> Json:
+    recommended = evaluation.advice and evaluation.advice.recommended
     return {
         "model": evaluation.model,
         "threshold": evaluation.threshold,
         "negative_below": evaluation.negative_below,
+        "recommended_threshold": recommended and recommended.threshold,
         "newest_prediction": evaluation.newest_prediction and _time(evaluation.newest_prediction),
         "rows": dict(evaluation.rows),
         "left_out": dict(evaluation.left_out),

@@ -43,9 +43,22 @@ def urgency(verdict: Verdict) -> tuple[int, bool, bool, float]:
     """Sorts the worst first. A segment with too few rows to judge is routine, so it comes after those that are met."""
     in_segment = verdict.subject.segment is not None
     rank = len(STATUSES) if in_segment and verdict.status == "unknown" else STATUSES.index(verdict.status)
-    value = verdict.measurement and verdict.measurement.value
-    headroom = math.inf if value is None else (value - verdict.limit) * (1 if verdict.bound == "min" else -1)
-    return rank, verdict.severity != "critical", in_segment, headroom / (abs(verdict.limit) or 1)
+    return rank, verdict.severity != "critical", in_segment, headroom(verdict, _value(verdict))
+
+
+def headroom(verdict: Verdict, value: float | None) -> float:
+    """How far a value is within the verdict's limit, as a share of that limit. Past the limit it is negative."""
+    if value is None:
+        return math.inf
+    return (value - verdict.limit) * (1 if verdict.bound == "min" else -1) / (abs(verdict.limit) or 1)
+
+
+def past_limit(verdict: Verdict) -> bool:
+    return headroom(verdict, _value(verdict)) < 0
+
+
+def _value(verdict: Verdict) -> float | None:
+    return verdict.measurement.value if verdict.measurement else None
 
 
 def model_urgency(evaluation: Evaluation) -> tuple[float, ...]:

@@ -23,7 +23,7 @@ def verdict_lines(evaluations: Sequence[Evaluation], *, everything: bool) -> Ite
             if everything or verdict is target.worst:
                 yield from _explanation(verdict)
         if rest := target.verdicts[len(shown) :]:
-            yield text(""), text(f"Its other segments: {words.statuses(rest)}.", "dim")
+            yield text(""), text(f"Its other verdicts: {words.statuses(rest)}.", "dim")
     for evaluation in evaluations:
         for heading, caution in words.cautions(evaluation):
             yield text("WARNING", _STYLES["at_risk"]), text(f"{evaluation.model}: {heading.lower()}. {caution}")
@@ -47,8 +47,8 @@ def _headline(model: str, verdict: Verdict) -> Text:
         line.append("no value")
     else:
         line.append(words.figure(figure.value, figure.metric), "bold").append(f" ({words.counts(figure)})")
-    line.append(f", needs {words.limit(verdict)}")
-    return line.append(", recovering", "green") if verdict.recovering else line
+    phase = words.phase(verdict)
+    return line.append(f", needs {words.limit(verdict)}{f', {phase}' if phase else ''}")
 
 
 def _explanation(verdict: Verdict) -> Iterator[Line]:

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 
 from monitor.catalog import METRICS
-from monitor.output.figures import count_statuses
+from monitor.output.figures import count_statuses, past_limit
 from monitor.results import Estimate, Evaluation, LabelHabit, Measurement, Verdict
 from monitor.times import spoken_duration
 
@@ -32,6 +32,8 @@ def interval(measurement: Measurement) -> str:
 def counts(measurement: Measurement) -> str:
     if measurement.hits is None or not measurement.n:
         return counted(measurement.n, "row")
+    if measurement.value is not None and abs(measurement.hits / measurement.n - measurement.value) > 5e-4:
+        return f"{counted(measurement.n, 'row')}, weighted"  # the plain counts would seem to contradict the figure
     return f"{measurement.hits:,} of {measurement.n:,}"
 
 
@@ -48,6 +50,13 @@ def limit(verdict: Verdict) -> str:
     ratio = METRICS[verdict.metric].unit == "ratio"
     spelled = f"{verdict.limit * 100:.10g}%" if ratio else f"{verdict.limit:,.10g}"  # never rounded: it is the policy
     return f"{'at least' if verdict.bound == 'min' else 'at most'} {spelled}"
+
+
+def phase(verdict: Verdict) -> str:
+    """What the status alone does not say. A breach often comes before the settled figure crosses its limit."""
+    if verdict.recovering:
+        return "recovering"
+    return "breached in recent rows" if verdict.status == "breached" and not past_limit(verdict) else ""
 
 
 def segment(verdict: Verdict) -> str:

@@ -45,6 +45,11 @@ def number_axis(values: Iterable[float | None], title: str = "", *, ratio: bool 
     return Axis(low, high, step, _percent if ratio else _number, title)
 
 
+def tight_axis(low: float, high: float, title: str) -> Axis:
+    """From one value to another, with no room at the ends."""
+    return Axis(low, high, _round_step((high - low) / (_MOST_STEPS + 1)), _number, title)
+
+
 def time_axis(first: float, last: float) -> Axis:
     """From and to seconds since 1970."""
     first = min(first, last - 1)

@@ -3,8 +3,9 @@
 from typing import NamedTuple
 
 from monitor.output import words
-from monitor.results import Band, Evaluation, SweepPoint, Verdict
-from monitor.web.plots import overall_limits, sweep, threshold_axis
+from monitor.output.figures import headroom
+from monitor.results import Evaluation, SweepPoint, Verdict
+from monitor.web.plots import band_of, overall_limits, sweep, threshold_axis
 
 _TILES = ("precision", "recall", "accuracy", "coverage", "flagged_per_day")
 _CELLS = ("true_positives", "false_positives", "false_negatives", "true_negatives")
@@ -32,7 +33,7 @@ def explorer(evaluation: Evaluation) -> Explorer | None:
 
 
 def _stop(point: SweepPoint, limits: dict[str, list[Verdict]]) -> dict[str, str]:
-    values = {metric: point.figures.get(metric, Band(None, None, None)).value for metric in (*limits, *_CELLS)}
+    values = {metric: band_of(point, metric).value for metric in (*limits, *_CELLS)}
     stop = {metric: words.figure(value, metric) for metric, value in values.items()}
     for metric, verdicts in limits.items():
         stop[f"{metric}_target"] = _standing(values[metric], verdicts)
@@ -42,5 +43,5 @@ def _stop(point: SweepPoint, limits: dict[str, list[Verdict]]) -> dict[str, str]
 def _standing(value: float | None, verdicts: list[Verdict]) -> str:
     if value is None or not verdicts:
         return ""
-    missed = [each for each in verdicts if (value < each.limit if each.bound == "min" else value > each.limit)]
+    missed = [each for each in verdicts if headroom(each, value) < 0]
     return f"\N{BALLOT X} needs {words.limit(missed[0])}" if missed else f"\N{CHECK MARK} {words.limit(verdicts[0])}"

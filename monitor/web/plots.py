@@ -10,7 +10,7 @@ from monitor.catalog import METRICS
 from monitor.output import words
 from monitor.results import Advice, Band, Evaluation, SweepPoint, Verdict
 from monitor.snapshot import Point
-from monitor.web.axes import Axis, number_axis, time_axis
+from monitor.web.axes import Axis, number_axis, tight_axis, time_axis
 from monitor.web.chart import Chart, Line, Mark
 
 _AGAINST_THRESHOLD = {
@@ -63,7 +63,7 @@ def sweep(advice: Advice) -> list[SweepPoint]:
 
 
 def threshold_axis(points: Sequence[SweepPoint]) -> Axis:
-    return number_axis((point.threshold for point in points), "threshold")
+    return tight_axis(points[0].threshold, points[-1].threshold, "threshold")
 
 
 def overall_limits(evaluation: Evaluation, metric: str) -> list[Verdict]:
@@ -76,13 +76,12 @@ def overall_limits(evaluation: Evaluation, metric: str) -> list[Verdict]:
 
 
 def threshold_charts(evaluation: Evaluation) -> Iterator[Chart]:
-    if not evaluation.advice:
+    if not evaluation.advice or len(points := sweep(evaluation.advice)) < 2:
         return
-    points = sweep(evaluation.advice)
     named = {"live": evaluation.advice.live, "advised": evaluation.advice.recommended}
     cuts = {point.threshold: name for name, point in reversed(named.items()) if point and point in points}
     for title, metrics in _AGAINST_THRESHOLD.items():
-        lines = [Line(name, [(each.threshold, _band(each, name)) for each in points]) for name in metrics]
+        lines = [Line(name, [(each.threshold, band_of(each, name)) for each in points]) for name in metrics]
         if lines := [line for line in lines if any(band.value is not None for _, band in line.readings)]:
             limits = [each for line in lines for each in overall_limits(evaluation, line.name)]
             marks = [Mark(name, x=threshold) for threshold, name in cuts.items()]
@@ -104,15 +103,15 @@ def score_charts(evaluation: Evaluation) -> Iterator[Chart]:
 
 
 def _trade_off(title: str, advice: Advice, across: str, up: str, diagonal: str = "") -> Iterator[Chart]:
-    pairs = [(_band(point, across).value, _band(point, up)) for point in sweep(advice)]
+    pairs = [(band_of(point, across).value, band_of(point, up)) for point in sweep(advice)]
     if readings := [(x, band) for x, band in pairs if x is not None and band.value is not None]:
-        x, y = (_band(advice.live, metric).value if advice.live else None for metric in (across, up))
+        x, y = (band_of(advice.live, metric).value if advice.live else None for metric in (across, up))
         marks = [] if x is None or y is None else [Mark("live", x, y)]
         axes = number_axis([0, 1], words.plain(across), ratio=True), number_axis([0, 1], ratio=True)
         yield Chart(title, *axes, [Line(up, readings)], marks, diagonal=diagonal)
 
 
-def _band(point: SweepPoint, metric: str) -> Band:
+def band_of(point: SweepPoint, metric: str) -> Band:
     return point.figures.get(metric, Band(None, None, None))
 
 

@@ -39,6 +39,13 @@ def test_a_breach_says_where_it_is_what_to_try_and_that_it_is_clearing(show):
         assert words in shown
 
 
+def test_a_figure_does_not_seem_to_contradict_its_verdict_or_its_counts(show):
+    early = verdict(share("recall", 0.95)._replace(hits=799), status="breached")
+    assert "95.0% (800 rows, weighted), needs at least 90%, breached in recent rows" in show(
+        made_up.binary(verdicts=(early,))
+    )
+
+
 @pytest.mark.parametrize("columns", [80, 120])
 def test_many_segments_and_classes_are_no_flood(show, columns):
     lines = show(made_up.binary(countries=MANY), made_up.multiclass(), columns=columns).splitlines()

@@ -123,7 +123,7 @@ def test_the_explorer_follows_the_keyboard(page, site):
     shown = {"threshold": "0.5", "true_positives": "872", "false_positives": "562", "flagged_per_day": "1,434"}
     for name, text in (shown | {"precision": "60.8%", "precision_target": "✗ needs at least 90%"}).items():
         expect(slot(page, name)).to_have_text(text)
-    expect(page.locator(".cursor").first).to_have_attribute("x1", "50.0%")
+    expect(page.locator(".cursor").first).to_have_attribute("x1", "50.51%")
 
 
 def test_a_refresh_keeps_the_readers_place_and_a_dead_daemon_is_not_hidden(page, site):

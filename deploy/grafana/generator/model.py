@@ -85,18 +85,31 @@ def _quality(metric: str):
         "The value is for the latest window whose labels have settled, with its 95% interval. "
         "Provisional counts the labels in so far, and is biased while they are still arriving."
     )
-    provisional = {"provisional": _figure(f"provisional_{metric}_ratio")}
-    panel = _against_targets(metric.capitalize(), description, metric, "_ratio", provisional)
-    return panel.override_by_name("provisional", style(color=colour("text"), custom_lineWidth=1))
+    early = {"provisional": _figure(f"provisional_{metric}_ratio")}
+    if metric != "coverage":
+        description += " The estimate comes from scores alone, and misses a drop that leaves them unchanged."
+        early["estimate"] = _figure(f"estimated_{metric}_ratio")
+    return (
+        _against_targets(metric.capitalize(), description, metric, "_ratio", early)
+        .override_by_name("provisional", style(color=colour("text"), custom_lineWidth=1))
+        .override_by_name("estimate", style(color=colour("purple"), custom_lineWidth=1, custom_lineStyle=_DASHED))
+    )
 
 
 def _decisions():
     capacity = "Positive decisions per day. A target on flagged_per_day draws the review capacity."
-    yield _against_targets("Flagged volume", capacity, "flagged_per_day", "", {}).span(8)
+    yield _against_targets("Flagged volume", capacity, "flagged_per_day", "", {})
     cells = {"said {{decision}}, truly {{label}}": _figure("confusion_rows", "decision", "label")}
-    yield graph("Confusion counts", "Weighted rows of the settled window.", "short", cells, 8)
-    cuts = {"live": once(f"ontarget_threshold{{{MODEL}}}")}
-    yield graph("Threshold", "The threshold that the figures are computed at.", "none", cuts, 8)
+    yield graph("Confusion counts", "Weighted rows of the settled window.", "short", cells)
+    cuts = {
+        "live": once(f"ontarget_threshold{{{MODEL}}}"),
+        "recommended": once(f"ontarget_recommended_threshold{{{MODEL}}}"),
+    }
+    yield graph("Threshold", "None is recommended while none would meet the targets.", "none", cuts)
+    drift = {"drift": _figure("score_drift_ratio")}
+    yield graph("Score drift", "How far the scores differ from the settled period's, from 0 to 1.", "none", drift).min(
+        0
+    )
 
 
 def _labels():
