@@ -5,7 +5,7 @@ from datetime import datetime, timedelta
 
 from monitor.alerts.conditions import Condition, Findings
 from monitor.alerts.records import AT_RISK, BREACHED, Alert, AlertState, Failure, Transition
-from monitor.config.model import Model
+from monitor.config.model import Model, Target
 from monitor.results import Evaluation, Standing, Subject
 from monitor.times import parse_duration
 
@@ -74,7 +74,7 @@ class _Step:
             return self._resolve(alert, "The target was removed from the configuration.")
         if reason := self._findings.clearance(key):
             clear_for = self._tick(alert.clear_for)
-            if target and key.name == BREACHED and alert.fired_at and clear_for < target.keep_firing_for:
+            if target and key.name == BREACHED and clear_for < self._kept_for(alert, target):
                 return replace(alert, clear_for=clear_for, waited=None, absent_for=None)
             return self._resolve(alert, reason)
         if target and self._findings.segment_absent(key):
@@ -83,6 +83,13 @@ class _Step:
                 return replace(alert, absent_for=absent_for)
             return self._resolve(alert, f"The segment has had no rows to judge for {target.window}.")
         return replace(alert, absent_for=None) if alert.absent_for is not None else alert
+
+    def _kept_for(self, alert: Alert, target: Target) -> timedelta:
+        if alert.fired_at is None:
+            return timedelta()
+        if self._now < alert.fired_at:  # the clock stepped back, and the bad rows seem not to have happened yet
+            return max(target.keep_firing_for, parse_duration(target.window))
+        return target.keep_firing_for
 
     def _tick(self, clock: timedelta | None) -> timedelta:
         return timedelta() if clock is None else clock + self._elapsed

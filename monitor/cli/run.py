@@ -6,7 +6,7 @@ import click
 from monitor.cli import options
 
 
-def _address(text: str) -> str:
+def listen_address(text: str) -> str:
     from monitor.config.service import address
 
     address(text)
@@ -15,7 +15,9 @@ def _address(text: str) -> str:
 
 @click.command(epilog="SIGHUP reloads the configuration. SIGTERM stops the daemon within 5 seconds.")
 @options.config
-@click.option("--listen", type=_address, metavar="HOST:PORT", help="Listen here, whatever the configuration says.")
+@click.option(
+    "--listen", type=listen_address, metavar="HOST:PORT", help="Listen here, whatever the configuration says."
+)
 @click.option("--log-format", type=click.Choice(["text", "json"]), default="text", show_default=True)
 @click.option(
     "--log-level", type=click.Choice(["debug", "info", "warning", "error"]), default="info", show_default=True

@@ -65,6 +65,7 @@ class Fleet:
         self._shared.schedule.follow_clock()
         if gone := [name for name, watch in self._leaving.items() if not watch.busy]:
             for name in gone:
+                self._shared.schedule.cancel(name)
                 self._leaving.pop(name).close()
             self._drop_unused_ledgers()
 

@@ -33,7 +33,7 @@ log = logging.getLogger(__name__)
 
 _TICK = 0.5
 _READY_WITHIN = 30.0  # one slow model must not keep the daemon out of service
-_STOP_WITHIN = 3.5
+_STOP_WITHIN = 3.0  # and the interpreter takes up to a second more
 
 
 class Loaded(NamedTuple):
@@ -175,7 +175,7 @@ class Daemon:
         for courier in self._couriers.values():
             courier.stop()
         for courier in self._couriers.values():  # a message on its way is recorded, so that it is not sent again
-            courier.thread.join(deadline - 1.5 - time.monotonic())
+            courier.thread.join(deadline - 1 - time.monotonic())
         self._keeper.stop(deadline - time.monotonic())
         for thread in closers:
             thread.join(deadline - time.monotonic())

@@ -7,6 +7,7 @@ from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from typing import NamedTuple
 
+from monitor.advising import Adviser
 from monitor.alerts.records import Failure
 from monitor.alerts.transitions import standing
 from monitor.config.root import Config
@@ -51,6 +52,7 @@ class Watch:
         self._failures = 0
         self._recorded_at: float | None = None
         self._plotter = Plotter()
+        self._adviser = Adviser()  # outlives a reload, to notice a new threshold
 
     @property
     def view(self) -> ModelView:
@@ -75,7 +77,6 @@ class Watch:
         """From now on, nothing that a cycle finds is recorded."""
         with self._lock:
             self._paused = True
-            self._shared.schedule.cancel(self._name)
 
     def close(self) -> None:
         if self._evaluator:
@@ -101,23 +102,25 @@ class Watch:
             self._shared.workers.submit(lambda: self._cycle(due))
 
     def _cycle(self, due: float) -> None:
+        with self._lock:
+            config, connections, renew = self._config, self._connections, self._outdated
+            self._outdated = self._again = False
         try:
-            with self._lock:
-                config, connections, renew = self._config, self._connections, self._outdated
-                self._outdated = self._again = False
             began = time.monotonic()
             outcome = self._evaluate(config, connections, renew)
             with self._lock:
                 if self._outdated or self._paused:
                     return
                 self._publish(outcome, time.monotonic() - began)
-                if renew:  # counting from the end of the first cycle spreads many models over the interval
-                    self._shared.schedule.every(self._name, self._view.interval, self._due)
                 self._record(outcome, due)
             self._shared.gauges.prepare(self.view)
         except Exception:
             log.exception("%s: a fault in ontarget; please report it", self._name)
         finally:
+            # Counting from the end of the first cycle spreads many models over the interval.
+            # Not under the lock: the scheduler holds its own while it calls `_due`.
+            if renew:
+                self._shared.schedule.every(self._name, config.interval_of(self._name), self._due)
             with self._lock:
                 self.busy = False
                 if self._again:
@@ -127,7 +130,9 @@ class Watch:
         try:
             if renew:
                 self.close()
-            self._evaluator = self._evaluator or Evaluator(self._name, config, self._shared.ledgers, connections)
+            self._evaluator = self._evaluator or Evaluator(
+                self._name, config, self._shared.ledgers, connections, self._adviser
+            )
             return self._evaluator.evaluate(datetime.now(UTC), standing(self._shared.book.alerting(self._name)))
         except Exception as error:  # one broken model leaves the others running
             failure = Failure(cause(error), self._failures + 1)

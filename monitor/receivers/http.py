@@ -70,7 +70,7 @@ class Caller:
 
     def _masked(self, text: str, sent: str) -> str:
         """An error page may echo any part of the URL or the credentials, in any of its words."""
-        private = set(re.findall(r"\w{4,}", f"{self._secrets} {sent}"))
+        private = set(re.findall(r"\w{4,}", f"{self._secrets} {sent}")) - {"http", "https"}
         masked = re.sub(r"\w+", lambda word: "***" if word[0] in private else word[0], unquote(text))
         return " ".join(redact(masked).split())[:200]
 

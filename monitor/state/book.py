@@ -124,13 +124,13 @@ class Book:
             self.role = "alone"
             self.changed.notify_all()
 
-    def take_changes(self) -> tuple[Changes, dict[str, ModelState]]:
-        """What is unwritten, and what was paged while alone. The keeper's next call is `settle`, or this again."""
+    def take_changes(self) -> tuple[Changes, dict[str, ModelState], bool]:
+        """The arguments of an exchange. The keeper's next call is `settle`, or this again."""
         with self.changed:
             self._saving.absorb(self._fresh)
             self._fresh = Changes()
-            alone = self.role == "alone"
-            return self._saving, {name: state for name, state in self._models.items() if alone and state.pages}
+            paging = {name: state for name, state in self._models.items() if state.pages}
+            return self._saving, paging, self.role == "alone"
 
     def settle(self, exchange: Exchange, claimed: float) -> None:
         with self.changed:

@@ -38,14 +38,14 @@ class Store:
         self._revision: int | None = None
         self._pruned = float("-inf")
 
-    def exchange(self, changes: Changes, improvised: Mapping[str, ModelState]) -> Exchange:
-        """`improvised` is what this daemon paged while it could not reach the database."""
+    def exchange(self, changes: Changes, paging: Mapping[str, ModelState], alone: bool) -> Exchange:
+        """`paging` has the models with open pages; `alone` says that this daemon has been paging from memory."""
         try:
             if self._connection is None:
                 self._connection = self._engine.connect()
                 migrate(self._connection)
             with self._connection.begin():
-                exchange, revision = self._exchange(self._connection, changes, improvised)
+                exchange, revision = self._exchange(self._connection, changes, paging, alone)
         except Exception:
             self.close()
             raise
@@ -60,12 +60,13 @@ class Store:
             self._connection = None
 
     def _exchange(
-        self, connection: Connection, changes: Changes, improvised: Mapping[str, ModelState]
+        self, connection: Connection, changes: Changes, paging: Mapping[str, ModelState], alone: bool
     ) -> tuple[Exchange, int]:
         leader = not self.shared or connection.execute(_CLAIM, {"holder": self._holder}).rowcount == 1
         revision = connection.execute(select(tables.lease.c.revision)).scalar_one()
         if not leader or revision != self._revision:
-            _insert(connection, tables.handovers, _state_rows(improvised))
+            if alone or revision < (self._revision or 0):  # lower after a restore from a backup
+                _insert(connection, tables.handovers, _state_rows(paging))
             # A deposed leader has changes to forget, even if its successor has written nothing yet.
             stale = revision != self._revision or changes.models or changes.finished
             return Exchange(leader, _load(connection) if stale else None, []), revision

@@ -150,6 +150,13 @@ def test_a_segment_without_labels_is_no_warning():
     assert line.step(found("met", verdict("unknown", "DE"))) == []
 
 
+def test_a_clock_that_steps_back_before_the_breach_does_not_resolve_it():
+    line = Timeline()
+    line.step("breached")
+    line.now -= timedelta(minutes=3)
+    assert line.play("met", "met", "met") == "firing firing -"
+
+
 def test_a_longer_for_does_not_demote_a_page():
     line = Timeline()
     line.step("breached")

@@ -106,7 +106,7 @@ class Daemon:
 
     def __exit__(self, failure, *_):
         self.stop()
-        print(self.log[-20_000:])
+        print(self.log[-20_000:], file=sys.stderr)
         assert failure or "Traceback" not in self.log
 
     def reload(self, **settings):

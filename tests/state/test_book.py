@@ -123,6 +123,13 @@ def test_a_page_stored_before_an_outage_is_resolved_by_a_daemon_that_started_dur
     after.die()
 
 
+def test_an_open_page_survives_the_database_going_back_in_time(pair, postgres):
+    leader, _ = pair
+    leader.see("breached").send()
+    execute(postgres, "DELETE FROM ontarget_models; UPDATE ontarget_lease SET revision = 0")
+    assert leader.sync().sync().see("met").send() == ["closed"]
+
+
 def test_of_replicas_that_start_together_one_leads(postgres):
     with ThreadPoolExecutor(4) as pool:
         replicas = list(pool.map(Replica.sync, [Replica(postgres) for _ in range(4)]))

@@ -1,0 +1,98 @@
+"""Faults of the machine that the daemon runs on, and of the way to its receiver."""
+
+import signal
+import subprocess
+import time
+from contextlib import suppress
+from pathlib import Path
+
+import pytest
+
+from tests.daemon.running import ONTARGET, Daemon, hears, sqlite_traffic, story
+from tests.faults.scale import FULL, answering, figure
+from tests.servers import require, wait_until
+
+
+@pytest.fixture
+def traffic(tmp_path):
+    return sqlite_traffic(tmp_path)
+
+
+def test_a_full_disk(tmp_path, traffic, webhook):
+    (disk := tmp_path / "disk").mkdir()
+    mount = [require("unshare"), "-rm", "sh", "-c", 'mount -t tmpfs -o size=24m tmpfs "$0" && exec "$@"', disk]
+    if subprocess.run([*mount, "true"], capture_output=True).returncode:
+        pytest.skip("this system does not let a process mount a small disk of its own")
+    with Daemon(tmp_path, traffic, webhook, command=[*mount, *ONTARGET], data_dir="disk") as daemon, answering(daemon):
+        filler = Path(f"/proc/{daemon.process.pid}/root{disk}/filler")
+        with suppress(OSError):
+            filler.write_bytes(bytes(25_000_000))
+        traffic.spoil()
+        wait_until(lambda: webhook.alerts("firing"), what="a page of the breach, or of being unable to evaluate")
+        daemon.says("disk is full")
+        daemon.shows("state_up", 0)
+
+        filler.unlink()
+        daemon.shows("state_up", 1)
+        hears(webhook, "firing")
+        traffic.mend()
+        hears(webhook, "firing", "resolved")
+
+
+@pytest.mark.parametrize("intact", [0, 12_288][: 1 + FULL], ids=lambda intact: f"after {intact} bytes")
+def test_a_corrupt_ledger(tmp_path, traffic, webhook, intact):
+    traffic.spoil()
+    with Daemon(tmp_path, traffic, webhook) as daemon:
+        hears(webhook, "firing")
+        daemon.stop(signal.SIGTERM)
+        ledger = tmp_path / "ontarget-data/ledger.duckdb"
+        ledger.write_bytes(ledger.read_bytes()[:intact].ljust(ledger.stat().st_size, b"x"))
+        daemon.start()
+        daemon.shows("precision_ratio", 0.5)
+        daemon.says("ledger")
+        traffic.mend()
+        hears(webhook, "firing", "resolved")
+
+
+def test_a_clock_that_steps_both_ways(tmp_path, traffic, webhook):
+    require("faketime")
+    clock = tmp_path / "clock"
+
+    def step(offset):
+        clock.with_suffix(".new").write_text(offset)
+        clock.with_suffix(".new").replace(clock)
+
+    step("+0")
+    env = {
+        "LD_PRELOAD": str(next(Path("/usr/lib").glob("**/faketime/libfaketimeMT.so.1"))),
+        "FAKETIME_TIMESTAMP_FILE": str(clock),
+        "FAKETIME_CACHE_DURATION": "1",
+        "FAKETIME_DONT_FAKE_MONOTONIC": "1",
+        "FAKETIME_FORCE_MONOTONIC_FIX": "0",
+    }
+    traffic.spoil()
+    models = {"fraud": traffic.model(), "patient": traffic.model(**{"for": "10m"})}
+    with Daemon(tmp_path, traffic, webhook, env=env, models=models) as daemon, answering(daemon):
+        hears(webhook, "firing")
+        for offset, direction in [("+20m", "forward"), ("-20m", "back")]:
+            step(offset)
+            daemon.says(f"The clock stepped {direction}")
+            daemon.cycles()
+        assert story(webhook) == ["firing"]
+        step("+0")
+        traffic.mend()
+        hears(webhook, "firing", "resolved")
+
+
+def test_an_incident_that_comes_and_goes_while_the_receiver_is_down(tmp_path, traffic, webhook):
+    outage, accept = 180 if FULL else 0, webhook.answer
+    webhook.answer = lambda _: (503, {}, "maintenance")
+    traffic.spoil()
+    with Daemon(tmp_path, traffic, webhook, interval="1s") as daemon, answering(daemon):
+        daemon.says("HTTP 503 maintenance")
+        traffic.mend()
+        daemon.shows("receiver_queued_messages", 2)
+        time.sleep(outage)
+        attempts, began, webhook.answer = len(webhook.requests), time.monotonic(), accept
+        hears(webhook, "firing", "resolved")
+        figure(f"receiver down {outage} s: {attempts} attempts; caught up in {time.monotonic() - began:.0f} s")

@@ -1,0 +1,63 @@
+import signal
+import time
+from contextlib import contextmanager
+
+import psycopg
+
+from tests.daemon.running import Daemon, Traffic, hears, story
+from tests.faults.scale import always, answering, figure
+from tests.servers import Postgres, execute, wait_until
+
+WAITING = "SELECT count(*) FROM pg_stat_activity WHERE datname = current_database() AND wait_event_type = 'Lock'"
+
+
+@contextmanager
+def locked(traffic):
+    with psycopg.connect(traffic.url) as connection:
+        connection.execute("LOCK TABLE scores")
+        yield
+
+
+def test_a_source_that_restarts_locks_up_or_loses_a_table(tmp_path, webhook):
+    def fails_saying(words):
+        def told():
+            return [a for a in webhook.alerts("firing", **failing) if words in a["annotations"]["description"]]
+
+        wait_until(told, what=f"a page that says {words!r}")
+
+    def one_query_at_most():
+        assert execute(traffic.url, WAITING)[0][0] <= 1
+
+    failing = {"alertname": "ModelEvaluationFailing"}
+    with Postgres() as server:
+        traffic = Traffic(server.new_database())
+        traffic.spoil()
+        with Daemon(tmp_path, traffic, webhook, query_timeout="1s", interval="200ms") as daemon, answering(daemon):
+            hears(webhook, "firing")
+            server.stop()
+            fails_saying("cannot connect")
+            server.start()
+            daemon.shows("precision_ratio", 0.5)
+
+            with locked(traffic), always(one_query_at_most):
+                fails_saying("query_timeout")
+            daemon.shows("precision_ratio", 0.5)
+
+            traffic.run("ALTER TABLE scores RENAME TO gone")
+            fails_saying("does not exist")
+            traffic.run("ALTER TABLE gone RENAME TO scores")
+            daemon.shows("precision_ratio", 0.5)
+
+            assert story(webhook) == ["firing"]
+            traffic.mend()
+            hears(webhook, "firing", "resolved")
+
+
+def test_sigterm_ends_a_hung_query_on_the_server_too(tmp_path, postgres):
+    traffic = Traffic(postgres)
+    with locked(traffic), Daemon(tmp_path, traffic) as daemon:
+        wait_until(lambda: execute(postgres, WAITING) == [(1,)])
+        began = time.monotonic()
+        assert daemon.stop(signal.SIGTERM) == 0
+        figure(f"SIGTERM in a hung query: {time.monotonic() - began:.1f} s")
+        wait_until(lambda: execute(postgres, WAITING) == [(0,)])
