@@ -4,7 +4,7 @@ import logging
 import time
 from collections.abc import Callable
 from contextlib import suppress
-from datetime import UTC, timedelta
+from datetime import UTC, datetime, timedelta
 
 from apscheduler.executors.debug import DebugExecutor
 from apscheduler.jobstores.base import JobLookupError
@@ -24,7 +24,8 @@ class Schedule:
         self._scheduler.start()
 
     def every(self, name: str, interval: timedelta, job: Callable[[], None]) -> None:
-        self._scheduler.add_job(job, _trigger(interval), id=name, replace_existing=True)
+        trigger = IntervalTrigger(seconds=interval.total_seconds(), timezone=UTC)
+        self._scheduler.add_job(job, trigger, id=name, replace_existing=True)
 
     def cancel(self, name: str) -> None:
         with suppress(JobLookupError):
@@ -38,12 +39,11 @@ class Schedule:
             log.warning(
                 "The clock stepped %s by %.0fs; windows follow it", "back" if step < 0 else "forward", abs(step)
             )
+            self._scheduler.pause()
             for job in self._scheduler.get_jobs():
-                job.modify(trigger=_trigger(job.trigger.interval), next_run_time=job.next_run_time + timedelta(0, step))
+                now = datetime.now(UTC)
+                job.modify(next_run_time=now + (job.next_run_time - now) % job.trigger.interval)
+            self._scheduler.resume()
 
     def stop(self) -> None:
         self._scheduler.shutdown()
-
-
-def _trigger(interval: timedelta) -> IntervalTrigger:
-    return IntervalTrigger(seconds=interval.total_seconds(), timezone=UTC)
