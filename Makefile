@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: dashboards check-dashboards demo test faults lint
+.PHONY: dashboards check-dashboards demo test test-trino faults lint
 
 demo: .venv/.product
 	$(BIN)/ontarget demo
@@ -11,6 +11,9 @@ test: .venv/.development
 
 faults: .venv/.development
 	FAULTS=full $(BIN)/pytest -n 4 --dist worksteal -rP --show-capture=stdout tests/faults
+
+test-trino: .venv/.development
+	$(BIN)/pytest -m trino tests/engines
 
 lint: .venv/.development
 	$(BIN)/ruff check .
