@@ -5,6 +5,7 @@ Each sheet's spans are cut at one another's ends into stretches, and each stretc
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -13,10 +14,9 @@ import numpy as np
 from monitor.engines.dialects import EngineDialect
 from monitor.engines.sketch import sketching_query
 from monitor.tally.counter import Axis, Frame, Sheet, Span, counting_query
+from monitor.tally.sheets import bits
 
 INTEGERS = ("cell", "n", "spread")
-_CELL_BITS = 52
-_SLOT_BITS = 11
 
 
 class Slot(NamedTuple):
@@ -30,9 +30,13 @@ class Batch:
     wanted: Mapping[Sheet, set[Span]]
     dialect: EngineDialect
 
-    @property
+    @cached_property
     def slots(self) -> list[Slot]:
         return [slot for sheet in self.wanted for slot in self._stretches(sheet)]
+
+    @property
+    def cell_bits(self) -> int:
+        return 62 - bits(len(self.slots))
 
     @property
     def span(self) -> Span:
@@ -54,14 +58,15 @@ class Batch:
         names = list(dict.fromkeys(name for sheet in sheets for name, _ in sheet.sums))
         sums = tuple((name, each([dict(sheet.sums).get(name, zero) for sheet in sheets])) for name in names)
         scored = any(sheet.by_score for sheet in sheets)
-        whole = Sheet((Axis("slot", "slot", _SLOT_BITS), Axis("cell", cell, _CELL_BITS)), sums, "slot >= 0", scored)
+        axes = Axis("slot", "slot", bits(len(slots))), Axis("cell", cell, self.cell_bits)
+        whole = Sheet(axes, sums, "slot >= 0", scored)
         score = each(["score" if sheet.by_score else zero for sheet in sheets])
         counts = counting_query(whole, [(rows, self.span, "1")], self.dialect, score)
         return sketching_query(counts, names, most_exact, self.dialect) if scored else counts
 
     def answers(self, frame: Frame) -> Iterator[tuple[tuple[Sheet, Span], list[Frame]]]:
         """Each span's answer, in the frames of its stretches."""
-        slot_of, cells = np.divmod(frame["cell"], 2**_CELL_BITS)
+        slot_of, cells = np.divmod(frame["cell"], 2**self.cell_bits)
         columns = frame | {"cell": cells}
         stretches = {
             slot: {name: column[slot_of == index] for name, column in columns.items()}

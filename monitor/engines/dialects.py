@@ -157,7 +157,7 @@ class ClickHouse(EngineDialect):
         "float": "B?Float",
         "decimal": "Decimal",
         "boolean": "Bool",
-        "instant": "DateTime.*'",
+        "instant": "DateTime.*'(?!UTC')[A-Z]",
         "clock": "DateTime",
         "date": "Date",
     }
@@ -212,7 +212,7 @@ class ClickHouse(EngineDialect):
         return f"replaceRegexpAll({text}, {self.text(pattern)}, {replacement})"
 
     def microseconds(self, time: str, kind: Kind, zone: str) -> str:
-        """A DateTime is an instant already. Only a `timezone` says that its clock was another zone's."""
+        """A DateTime is an instant already. Only a `timezone` says that it holds another zone's clock."""
         shown = kind == "date" or (kind == "clock" and zone != "UTC")
         placed = f"toDateTime64(toString({time}), 6, {self.text(zone)})" if shown else f"toDateTime64({time}, 6)"
         return self.integer(f"toUnixTimestamp64Micro({placed})")

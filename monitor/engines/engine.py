@@ -1,4 +1,4 @@
-"""`compute: source`. It stands where a ledger does, but the rows stay in the user's engine and only counts come back."""
+"""`compute: source`. It stands where a ledger does, but the rows stay in the user's engine, which sends counts."""
 
 from collections.abc import Collection, Sequence
 from itertools import islice
@@ -7,37 +7,20 @@ import numpy as np
 
 from monitor.config.model import Model
 from monitor.config.urls import backend
+from monitor.dialect import Dialect
 from monitor.engines.batch import INTEGERS, Batch
-from monitor.engines.dialects import DIALECTS, EngineDialect
+from monitor.engines.dialects import DIALECTS
 from monitor.engines.relation import Relation
 from monitor.engines.sketch import MOST_EXACT_SCORES, spread_out
 from monitor.engines.survey import Survey
 from monitor.engines.visit import Visit
-from monitor.dialect import Dialect
 from monitor.ledger.survey import Inventory, unmatched_share
 from monitor.sources.connections import Connections
 from monitor.sources.projection import Projection, Side
 from monitor.tally.counter import Frame, Sheet, Span
-from monitor.errors import UserError
 
 MOST_ROWS_EXACT = 100_000  # a model with no more gets every score back
 _MOST_SHEETS = 12  # in one query, which engines compile and limit in length
-
-
-def _dialect_of(name: str, model: Model, connections: Connections) -> EngineDialect:
-    source, place = model.predictions.source, f"models.{name}.compute"
-    if source is None or not (model.labels.inline or model.labels.source == source):
-        raise UserError(
-            f"{place}: `source` joins inside one database, so predictions and labels must name the same `source`, not"
-            " two sources or a `path`. Leave `compute` out to join them here."
-        )
-    kind = backend(connections.url(source))
-    if kind not in DIALECTS:
-        raise UserError(
-            f"{place}: `source` works on PostgreSQL, ClickHouse and Trino, and sources.{source} is {kind}."
-            " Leave `compute` out."
-        )
-    return DIALECTS[kind]
 
 
 class Engine:
@@ -46,7 +29,7 @@ class Engine:
     def __init__(self, name: str, model: Model, connections: Connections) -> None:
         source = model.predictions.source or ""
         self.name, self.model, self.version = name, model, 0
-        self._dialect = _dialect_of(name, model, connections)
+        self._dialect = DIALECTS[backend(connections.url(source))]
         self.dialect: Dialect = self._dialect
         self._visit = Visit(connections, source, self._dialect, f"models.{name}")
         self._exact = True

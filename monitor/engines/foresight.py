@@ -7,11 +7,11 @@ from collections.abc import Iterator
 
 from monitor.assessment import Assessor
 from monitor.config.model import Model
-from monitor.sources.connections import Connections
 from monitor.engines.engine import Engine
 from monitor.ledger.survey import Inventory
 from monitor.results import Evaluation, Standing
 from monitor.scene import Scene
+from monitor.sources.connections import Connections
 from monitor.tally.counter import Sheet, Span
 from monitor.tally.sheets import Strata
 from monitor.tally.tally import Tally

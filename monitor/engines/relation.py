@@ -7,12 +7,12 @@ from typing import NamedTuple
 from monitor.engines.dialects import EngineDialect, Kind
 from monitor.errors import UserError
 from monitor.sources.databases.filters import later_than
-from monitor.names import suggest
-from monitor.sources.databases.session import Session, subquery
+from monitor.sources.databases.reading import locate
+from monitor.sources.databases.session import Session, TimeKind
 from monitor.sources.instants import EPOCH_BANDS
 from monitor.sources.projection import Projection, Want
+from monitor.sources.values import SPACES
 
-SPACES = " \t\r\n\u00a0\u202f\u200b\ufeff"
 _UUID = "________-____-____-____-____________"
 _NUMBERS = ("integer", "double", "float", "decimal")
 _TIMES = ("instant", "clock", "date")
@@ -30,18 +30,13 @@ class Relation:
     projection: Projection
     dialect: EngineDialect
     session: Session
-    origin: str
     sql: str
     columns: dict[str, Column]  # by output
 
     @classmethod
     def reflect(cls, projection: Projection, dialect: EngineDialect, session: Session) -> "Relation":
-        rows = projection.rows
-        origin = f"{f'table {rows.table}' if rows.table else 'the query'} in {rows.source}"
-        relation = session.table(rows.table) if rows.table else subquery(rows.query or "")
-        listed = session.columns(relation)
-        found = projection.match(listed, origin)
-        projection.require(found, listed, origin)
+        relation, _ = locate(session, projection)  # whose expressions cast some types for transfer
+        found = projection.match(session.columns(relation), projection.origin)
         wants = [want for want in projection.wants if want.output in found]
         names = [session.quote(found[want.output]) for want in wants]
         columns = {}
@@ -53,7 +48,7 @@ class Relation:
                     f" source` needs a column of {want.kind}s. Cast it in a `query`, or leave `compute` out."
                 )
             columns[want.output] = Column(want, name, kind)
-        return cls(projection, dialect, session, origin, relation, columns)
+        return cls(projection, dialect, session, relation, columns)
 
     @property
     def has_ids(self) -> bool:
@@ -81,10 +76,9 @@ class Relation:
         if not self.projection.dated_by:
             return "1 = 1"
         column = self.columns[self.projection.dated_by]
+        kind: TimeKind = "zoned" if column.kind == "instant" else "timestamp" if column.kind in _TIMES else "epoch"
         local = column.kind == "date" or self.projection.rows.timezone != "UTC"
-        return later_than(
-            self.session, column.sql, "timestamp" if column.kind in _TIMES else "epoch", after, local=local
-        )
+        return later_than(self.session, column.sql, kind, after, local=local)
 
     def _outputs(self) -> Iterator[tuple[str, str]]:
         """With `id` for samples, and `unread_t` and `unread_known` for times that are there but are none."""
@@ -121,7 +115,7 @@ class Relation:
         text = self._canonical(column.sql, column.kind)
         if column.want.kind != "label" or column.kind != "text":
             return text
-        blanks = ", ".join(map(self.dialect.text, self.projection._words_for_no_label()))
+        blanks = ", ".join(map(self.dialect.text, self.projection.words_for_no_label()))
         return f"CASE WHEN {self.dialect.string(column.sql)} NOT IN ({blanks}) THEN {text} END"
 
     def _finite(self, value: str) -> str:
@@ -140,9 +134,7 @@ class Relation:
     def _time(self, column: Column) -> str:
         dialect, value = self.dialect, column.sql
         if column.kind in _TIMES:
-            rows = self.projection.model.labels if column.want.output == "known" else self.projection.rows
-            zone = rows.timezone if "timezone" in rows.model_fields_set else self.projection.rows.timezone
-            return dialect.microseconds(value, column.kind, zone)
+            return dialect.microseconds(value, column.kind, self.projection.clock_of(column.want)[0])
         number = dialect.integer(value) if column.kind == "integer" else dialect.double(value)
         cases = ""
         for low, high, unit in EPOCH_BANDS:

@@ -12,7 +12,7 @@ from monitor.engines.dialects import EngineDialect
 from monitor.tally.counter import Frame
 
 MOST_EXACT_SCORES = 1024  # in one cell
-_STEPS = 8192  # so many steps stand for a cell's scores once they are spread out again
+_STEPS = 16_384  # so many steps stand for a cell's scores once they are spread out again
 _FEWEST_STEPS = 8  # to a run
 
 
@@ -26,10 +26,10 @@ def sketching_query(counts: str, sums: Sequence[str], most_exact: int, dialect: 
     )
 
     def run(above: str) -> str:
-        """Evenly, and more finely when rows are few; one by one at the very top; and by ratio in between."""
-        return (
-            f"floor({above} / total * (64 + 1000000 / total) + 256 * {above} / ({above} + 256) + 8 * ln({above} + 1))"
-        )
+        evenly = f"{above} / total * (160 + 1000000 / total)"  # more finely where each row weighs more
+        singly_at_the_top = f"256 * {above} / ({above} + 256)"
+        finer_towards_both_ends = f"8 * ln(({above} + 1) / (total - {above}))"
+        return f"floor({evenly} + {singly_at_the_top} + {finer_towards_both_ends})"
 
     key = f"CASE WHEN scores <= {most_exact} THEN upto ELSE {run('(upto - r.n)')} + {run('(upto - 1)')} END"
     return (
@@ -41,7 +41,8 @@ def sketching_query(counts: str, sums: Sequence[str], most_exact: int, dialect: 
 def spread_out(runs: Frame) -> Frame:
     """Each run's rows, evenly from its lowest score to its highest. A run of one score comes out exact."""
     cells, rows = runs["cell"], runs["n"]
-    fine = np.maximum(rows * _STEPS // np.bincount(cells, rows)[cells], _FEWEST_STEPS).astype(np.int64)
+    own = np.unique(cells, return_inverse=True)[1]
+    fine = np.maximum(rows * _STEPS // np.bincount(own, rows)[own], _FEWEST_STEPS).astype(np.int64)
     steps = np.minimum(runs["spread"], fine)
     run = np.repeat(np.arange(len(rows)), steps)
     step = np.arange(len(run)) - np.repeat(np.cumsum(steps) - steps, steps)

@@ -43,7 +43,6 @@ class Survey:
             self._refuse_recurring_ids(predictions)
         if not self.model.labels.inline:
             self._account_for_labels(predictions, labelled)
-        self.notes += survey.future_notes(self.left_out["future_prediction"])
         rows = self.read | {"predictions": predictions, "labelled": labelled}
         # Without a snapshot, rows that come between two queries can take a difference below zero.
         left_out = {reason: count for reason, count in self.left_out.items() if count > 0}
@@ -80,20 +79,21 @@ class Survey:
 
     def _account_for_reading(self, relation: Relation) -> None:
         side, time = relation.projection.side, relation.projection.dated_by or self.dialect.integer("NULL")
+        later = ", ".join(f"count(CASE WHEN {time} > {self.at + skew} THEN 1 END)" for skew in (0, survey.CLOCK_SKEW))
         unread = "".join(f", count(unread_{output}), min(unread_{output})" for output in relation.times)
-        rows, future, dated, *faulty = self.visit.rows(
-            f"SELECT count(*), count(CASE WHEN {time} > {self.at} THEN 1 END), count({time}){unread}"
-            f" FROM {self.rows_of(relation)} r"
+        rows, future, far_ahead, dated, *faulty = self.visit.rows(
+            f"SELECT count(*), {later}, count({time}){unread} FROM {self.rows_of(relation)} r"
         )[0]
         self.read[f"{side}_read"], self.left_out[f"future_{side.removesuffix('s')}"] = rows, future
         if relation is self.predictions:
             self.left_out["no_time"] = rows - dated
+            self.notes += survey.future_notes(future if far_ahead else 0)
         faults = {
             output: Fault(relation.columns[output].want.setting, count, (sample,))
             for output, count, sample in zip(relation.times, faulty[::2], faulty[1::2], strict=True)
             if count
         }
-        BaseFeed(relation.projection, relation.origin).refuse(list(faults.values()), rows)
+        BaseFeed(relation.projection).refuse(list(faults.values()), rows)
         if "known" in faults:
             self.left_out["unreadable_label_time"] = faults["known"].rows
 
@@ -101,10 +101,8 @@ class Survey:
         exists = f"t <= {self.at}" if relation is self.predictions else "1 = 1"
         if column == "label" and self.model.labels.time:
             exists += f" AND (known IS NULL OR known <= {self.at})"
-        return {
-            text: rows
-            for text, rows in self.visit.rows(survey.census_query(self.rows_of(relation), column, exists, weight))
-        }
+        found = self.visit.rows(survey.census_query(self.rows_of(relation), column, exists, weight))
+        return {row[0]: row[1] for row in found}
 
     def _vocabulary(self, pinned: Collection[tuple[str, str]]) -> Vocabulary:
         model, segments = self.model, []

@@ -7,9 +7,11 @@ from dataclasses import dataclass, field
 from monitor.config.model import Model
 from monitor.errors import UserError
 from monitor.ledger.vocabulary import MOST_SEGMENT_VALUES, Vocabulary, samples
+from monitor.times import MINUTE
 
 MOST_TEXTS = 5000
 FEWEST_RECURRING_IDS = 100
+CLOCK_SKEW = 5 * MINUTE  # a live source is always a little ahead of an evaluation
 
 
 @dataclass(frozen=True)
