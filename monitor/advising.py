@@ -17,7 +17,7 @@ from monitor.thresholds.advice import Study, filled
 from monitor.thresholds.goals import Goal, from_breaches, from_targets, moved_metrics
 from monitor.times import HOUR, MINUTE, micros
 
-_MARKS = 1024  # as for the areas under curves, whose histograms are then used again
+_MARKS = 1024
 _MOST_SEGMENTS_DIAGNOSED = 5
 
 log = logging.getLogger("ontarget")
@@ -47,9 +47,9 @@ class Adviser:
         if not scene.lengths:
             return evaluation
         circumstances = _circumstances(scene, evaluation)
-        trouble = frozenset((verdict.subject, verdict.recovering) for verdict in breached)
+        trouble = {verdict.subject for verdict in breached}
         lifetime = min(
-            [HOUR, scene.longest // 24, *(min(15 * MINUTE, scene.lengths[v.window] // 24) for v in breached)]
+            [3 * HOUR, scene.longest // 24, *(min(15 * MINUTE, scene.lengths[v.window] // 24) for v in breached)]
         )
         advice, diagnoses = self._findings.get(
             scene.at, lifetime, (circumstances, trouble), lambda: self._investigate(scene, breached)

@@ -1,26 +1,27 @@
 """How often settled rows were positive at each step of the score, and how well that foretold the rows after them."""
 
+from math import isfinite
 from typing import NamedTuple
 
 import numpy as np
 from scipy.special import expit
 
+from monitor.dialect import Dialect
 from monitor.metrics.outcomes import Outcomes
 from monitor.metrics.shares import SHARES
 from monitor.scene import Scene
-from monitor.tally.binned import Gates, binned_table
-from monitor.tally.counter import Array, Axis, Span
+from monitor.tally.counter import Array, Axis, Sheet
 from monitor.tally.histogram import Binning
-from monitor.tally.sheets import CALLS, FLAGGED, NO, PASSED, PENDING, YES
+from monitor.tally.sheets import CALLS, FLAGGED, NO, PASSED, PENDING, YES, bits
 from monitor.times import WEEK
 
 # Each decision's rows are cut at these quantiles. Errors gather at the ends, and so does a shift in the inputs.
-_STEPS = expit(np.linspace(-6, 6, 25))
+_STEPS = expit(np.linspace(-6, 6, 21))
 _FEWEST_LABELS = 50
 _FEWEST_ROWS_FOR_DRIFT = 100
 _MOST_BUCKETS = 1000
 _PAST_WINDOWS = 14
-_ROWS_TO_PLACE_STEPS = 200_000
+_ROWS_TO_PLACE_STEPS = 100_000
 
 
 class Chances(NamedTuple):
@@ -63,7 +64,10 @@ class Calibration:
         self._buckets, self._length = -(-span // self._width), max(1, length // self._width)
         self._waits = {call: -(-scene.habits.wait([call]) // self._width) for call in (PASSED, FLAGGED)}
         start = scene.at - self._buckets * self._width
-        self.gates = _steps(scene, start)
+        edges = _edges(scene, start)
+        self._steps = len(edges) + 2  # the first is for rows without a score
+        step = f"CASE WHEN score IS NULL THEN 0 ELSE {_step(edges, 1, scene.reading.dialect)} END"
+        self._step_axis = Axis("step", step, bits(self._steps))
         self._usable, self._running = self._count(scene, start)
         self.chances = self._fitted(self._buckets)
         self.rows = self._between(self._buckets - max(self._waits.values()), self._length)[0]
@@ -76,6 +80,12 @@ class Calibration:
             window: self._between(self._buckets + -max(wait, size) // self._width, self._length)[0]
             for window, size in scene.lengths.items()
         }
+
+    def latest(self, scene: Scene, window: str) -> Array:
+        """The rows of the window that ends now, by call and step."""
+        sheet = Sheet((scene.reading.question_axes(None)[0], self._step_axis))
+        columns = scene.tally.table(sheet, scene.at - scene.lengths[window], scene.at).columns
+        return Outcomes.by(columns["call"] * self._steps + columns["step"], columns["n"], CALLS, self._steps)
 
     def drift(self, window: str, rows: Array) -> float | None:
         """The Kolmogorov-Smirnov distance from the scores of the settled period before the window."""
@@ -94,7 +104,7 @@ class Calibration:
             reading.stratum_axis(scene.strata),
             *reading.question_axes(None),
         )
-        columns = rows_by_step(scene, axes, start, self.gates)
+        columns = scene.tally.table(Sheet((*axes, self._step_axis)), start, scene.at).columns
         weights, usable = np.ones((CALLS, scene.strata.size)), []
         for call, metric in ((PASSED, "accuracy"), (FLAGGED, "precision")):
             outcomes = scene.trusted(longest, metric).outcomes
@@ -102,9 +112,9 @@ class Calibration:
             if outcomes.rows[-1, call].any() and not outcomes.blind[-1, call]:
                 usable.append(call)
         truth = columns["truth"] % PENDING if scene.model.labels.default is not None else columns["truth"]
-        labels, shape = columns["n"] * (truth < PENDING), (self._buckets + 1, CALLS, len(self.gates.wide) + 2)
+        labels, shape = columns["n"] * (truth < PENDING), (self._buckets + 1, CALLS, self._steps)
         weighted = labels * weights[columns["call"], columns["stratum"]]
-        slots = np.ravel_multi_index((columns["bucket"] + 1, columns["call"], columns["bin"]), shape)
+        slots = np.ravel_multi_index((columns["bucket"] + 1, columns["call"], columns["step"]), shape)
         sums = [
             Outcomes.by(slots, each, *shape) for each in (columns["n"], labels, weighted, weighted * (truth == YES))
         ]
@@ -136,16 +146,21 @@ class Calibration:
         return None if np.isnan(errors).all() else float(np.nanmean(errors))
 
 
-def rows_by_step(scene: Scene, axes: tuple[Axis, ...], start: int, gates: Gates) -> dict[str, Array]:
-    return binned_table(scene.tally, axes, Span(start, scene.at), gates, scene.rows_between(start, scene.at)).columns
-
-
-def _steps(scene: Scene, start: int) -> Gates:
+def _edges(scene: Scene, start: int) -> list[float]:
     rows, sheet = scene.rows_between(start, scene.at), scene.reading.scores(None)
     scores = scene.tally.sampled_histogram(sheet, start, scene.at, Binning(4096), rows, _ROWS_TO_PLACE_STEPS).overall
-    edges = [np.array(scene.strata.edges)]
+    edges = set(scene.strata.edges)
     for call in range(CALLS):
         running = np.cumsum(scores.where((call,)))
         if running[-1]:
-            edges.append(scores.floors()[np.searchsorted(running, _STEPS * running[-1])])
-    return Gates.at(np.concatenate(edges)).sorted()
+            edges.update(scores.floors()[np.searchsorted(running, _STEPS * running[-1])].tolist())
+    return sorted(filter(isfinite, edges))
+
+
+def _step(edges: list[float], first: int, dialect: Dialect) -> str:
+    """SQL that finds a score's step by halving."""
+    if not edges:
+        return str(first)
+    half = len(edges) // 2
+    above, below = _step(edges[half + 1 :], first + half + 1, dialect), _step(edges[:half], first, dialect)
+    return f"CASE WHEN score >= {dialect.number(edges[half])} THEN {above} ELSE {below} END"

@@ -6,13 +6,11 @@ from functools import partial
 from math import isnan
 
 from monitor.catalog import METRICS
-from monitor.metrics.outcomes import Outcomes
-from monitor.outlook.calibration import Calibration, rows_by_step
+from monitor.outlook.calibration import Calibration
 from monitor.refreshing import Refreshed
 from monitor.results import Estimate, Evaluation, Outlook, Verdict
 from monitor.scene import Scene
 from monitor.tally.counter import Array
-from monitor.tally.sheets import CALLS
 from monitor.times import HOUR, MINUTE
 
 _ESTIMATED = {"binary": ["precision", "recall", "f1", "accuracy"], "multiclass": ["accuracy"]}
@@ -31,7 +29,7 @@ class Forecaster:
         estimates, drifts, warnings = [], {}, {}
         for window, length in scene.lengths.items():
             look = partial(_look, scene, calibration, window)
-            rows, own = self._recent[window].get(scene.at, min(length // 30, 15 * MINUTE), calibration, look)
+            rows, own = self._recent[window].get(scene.at, min(length // 20, 20 * MINUTE), calibration, look)
             estimates += own
             if (drift := calibration.drift(window, rows)) is not None:
                 drifts[window] = drift
@@ -69,12 +67,7 @@ class Forecaster:
 
 
 def _look(scene: Scene, calibration: Calibration, window: str) -> tuple[Array, list[Estimate]]:
-    """The rows of the window that ends now, by call and step, and what is expected of them."""
-    columns = rows_by_step(
-        scene, scene.reading.question_axes(None)[:1], scene.at - scene.lengths[window], calibration.gates
-    )
-    steps = calibration.rows.shape[1]
-    rows = Outcomes.by(columns["call"] * steps + columns["bin"], columns["n"], CALLS, steps)
+    rows = calibration.latest(scene, window)
     values = {metric: calibration.chances.figure(metric, rows) for metric in _ESTIMATED[scene.model.task]}
     return rows, [
         Estimate(window, metric, value, calibration.past_errors[window, metric])

@@ -10,11 +10,12 @@ import numpy as np
 from monitor.catalog import METRICS
 from monitor.config.model import ThresholdColumn
 from monitor.measuring import measure
+from monitor.output.words import counted
 from monitor.results import Advice, SweepPoint
 from monitor.scene import Scene, length_of
 from monitor.tally.counter import Array
 from monitor.thresholds.cuts import Cuts, thinned
-from monitor.thresholds.goals import Goal, Measure
+from monitor.thresholds.goals import Goal, Measure, abstains
 from monitor.thresholds.search import Search, Shortfall
 from monitor.thresholds.sweep import Sweep, candidates, width
 from monitor.times import DAY
@@ -48,6 +49,8 @@ class Study:
     def recommend(self, goal: Goal) -> tuple[SweepPoint | None, str]:
         if not len(self._thresholds):
             return None, self._undefined(Measure("accuracy")) or "No row in this window has a score."
+        if abstains(self.scene.model) and not (goal.requirements or goal.objective):
+            return None, "With no target or requirement, nothing says how much coverage is worth giving up."
         measures = [each.measure for each in goal.requirements] + [goal.objective or Measure("coverage")]
         most = max(100, _FIGURES_PER_MARK * self.marks // width(self.scene, *measures))
         cuts = Cuts(self._thresholds if self.given else thinned(self._thresholds, most))
@@ -92,7 +95,7 @@ class Study:
             sentence = f"{name} {'meets' if same else 'would meet'} {every} {surely}, at {best} over {self.window}"
         binary = self.scene.model.task == "binary"
         shown = [*(("precision", "recall") if binary else ()), *(each.measure.metric for each in goal.requirements)]
-        if not binary or self.scene.model.negative_below is not None:
+        if abstains(self.scene.model):
             shown += ["coverage", "accuracy"]
         changes: list[str] = []
         for metric in dict.fromkeys([*shown, search.objective.metric]):
@@ -115,7 +118,8 @@ class Study:
         if not shortfall.alone:
             sentence += f" together with the other {'targets' if goal.of_targets else 'requirements'}"
         sentence += "." if goal.plain else ", with 95% confidence."
-        sentence += f" The nearest is {setting(point)}, which gives {spell(shortfall.value)} on {shortfall.rows:,} rows"
+        rows = counted(shortfall.rows, "row")
+        sentence += f" The nearest is {setting(point)}, which gives {spell(shortfall.value)} on {rows}"
         if shortfall.segment_value:
             sentence += f" for {requirement.measure.by} {shortfall.segment_value}"
         return sentence + ("." if goal.plain else f" and can promise {spell(shortfall.assured)}.")

@@ -50,6 +50,7 @@ def _roundest(least: Array, most: Array, otherwise: Array) -> Array:
     return found + 0.0  # never -0
 
 
+@np.errstate(all="ignore")
 def thinned(thresholds: Array, count: int) -> Array:
     """About so many of the sorted thresholds, the roundest of each stretch. Both ends stay."""
     if len(thresholds) <= count:

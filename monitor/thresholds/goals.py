@@ -64,6 +64,10 @@ class Goal(NamedTuple):
     of_targets: bool = False  # whether the requirements are the model's targets
 
 
+def abstains(model: Model) -> bool:
+    return model.task == "multiclass" or model.negative_below is not None
+
+
 def moved_metrics(model: Model) -> list[str]:
     """Those that depend on the threshold."""
     return [metric for metric in _MOVED if metric in model.metrics]
@@ -84,7 +88,7 @@ def from_breaches(model: Model, onsets: Mapping[Verdict, int | None]) -> Iterato
     """A breached target must also hold on the rows since it broke, which the healthy ones before would dilute."""
     for target in model.targets:
         for by in (None, target.by)[: 1 + bool(target.by)] if target.metric in _MOVED else ():
-            own = [each for each in onsets if each.subject[:2] == (target.name, by) and not each.recovering]
+            own = [each for each in onsets if each.subject[:2] == (target.name, by)]
             if own:
                 since = max(filter(None, map(onsets.get, own)), default=None)
                 only = frozenset(str(each.subject.segment_value) for each in own) if by else None

@@ -11,9 +11,9 @@ from monitor.config.model import ThresholdColumn
 from monitor.metrics.intervals import ratio
 from monitor.metrics.outcomes import Outcomes, Question
 from monitor.scene import Scene
-from monitor.tally.binned import Gates, binned_table
 from monitor.tally.counter import Array, Axis, Span
 from monitor.tally.sheets import ABSTAINED, CALLS, FLAGGED, NO, PASSED, PENDING, TRUTHS, UNSCORED, YES, bits
+from monitor.thresholds.binned import Gates, binned_table
 
 _SURPRISE = 5  # none of so many expected labels turn up less than once in a hundred times
 
@@ -50,7 +50,7 @@ def rank(scene: Scene, span: Span, by: str | None, gates: Gates) -> Ranked:
         ),
         Axis("unsure", unsure, int(own_low_cut)),
     )
-    table = binned_table(scene.tally, axes, span, gates, scene.rows_between(span.start, span.end))
+    table = binned_table(scene, axes, span, gates)
     outcomes = Outcomes(table, reading, scene.strata, len(reading.groups(by)), scene.unsampled)
     group, call, columns = outcomes.group, outcomes.call, outcomes.columns
     rows, labelled = (each.ravel()[outcomes.stratum] for each in (outcomes.rows, outcomes.labelled_rows))

@@ -11,7 +11,7 @@ from monitor.metrics.intervals import USUAL_TAIL
 from monitor.metrics.shares import SHARES
 from monitor.tally.counter import Array
 from monitor.thresholds.cuts import Cuts
-from monitor.thresholds.goals import Goal, Measure, Requirement
+from monitor.thresholds.goals import Goal, Measure, Requirement, abstains
 from monitor.thresholds.sweep import Sweep, width
 
 RISK = 0.05
@@ -83,8 +83,7 @@ class Search:
     def objective(self) -> Measure:
         model = self.sweep.model
         # Abstaining on all but the surest rows makes any other figure look perfect.
-        usual = "coverage" if model.task == "multiclass" or model.negative_below is not None else "f1"
-        objective = self.goal.objective or Measure(usual)
+        objective = self.goal.objective or Measure("coverage" if abstains(model) else "f1")
         # With the misses out of sight, the most recall is still the most positives caught.
         replaceable = model.task == "binary" and (objective.metric == "recall" or self.goal.objective is None)
         if replaceable and np.isnan(self.sweep.figure(objective, self._spread, None).value).all():

@@ -12,9 +12,10 @@ from monitor.metrics.intervals import USUAL_TAIL, Figure, class_mean, count_of
 from monitor.metrics.shares import OUTCOMES, SHARES
 from monitor.results import Band, SweepPoint
 from monitor.scene import Scene, length_of
-from monitor.tally.binned import Gates
 from monitor.tally.counter import Array, Span
+from monitor.tally.histogram import Binning
 from monitor.tally.sheets import ABSTAINED, FLAGGED, PASSED
+from monitor.thresholds.binned import Gates
 from monitor.thresholds.cuts import Cuts, between
 from monitor.thresholds.goals import Measure, moved_metrics
 from monitor.thresholds.ranked import Decided, Ranked, rank, with_older, without_labels
@@ -31,8 +32,14 @@ def span_of(scene: Scene, window: str, metric: str) -> Span:
 
 def candidates(scene: Scene, window: str, marks: int) -> Array:
     """Every threshold that makes a difference while the rows are at most twice `marks`; else a spread of them."""
+    sheet = scene.reading.scores(None)
     spans = {span_of(scene, window, metric) for metric in ("precision", "accuracy", "coverage")}
-    scores = [scene.histogram(span.start, span.end, None, marks).overall.marks for span in spans]
+    scores = [
+        scene.tally.sampled_histogram(
+            sheet, start, end, Binning(marks), scene.rows_between(start, end), 32 * marks
+        ).overall.marks
+        for start, end, _ in spans
+    ]
     thresholds = between(np.concatenate(scores), scene.model.strict)
     return np.union1d(thresholds, live_cuts(scene)) if len(thresholds) else thresholds
 
@@ -157,10 +164,12 @@ class Sweep:
         return Figure(value, lower, upper, figure.n)
 
     def _classes(self, measure: Measure) -> range:
+        reading = self.scene.reading
         if measure.of_class is None:
-            return range(self.scene.reading.classes)
-        code = self.scene.reading.vocabulary.class_code(measure.of_class)
-        return range(0) if code is None else range(code, code + 1)
+            return range(max(reading.classes, 1))
+        code = reading.vocabulary.class_code(measure.of_class)
+        first = reading.classes if code is None else code  # no answered row has that one
+        return range(first, first + 1)
 
 
 def width(scene: Scene, *measures: Measure) -> int:

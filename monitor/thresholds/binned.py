@@ -4,10 +4,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from monitor.scene import Scene
 from monitor.tally.counter import Array, Axis, Frame, Sheet, Span
-from monitor.tally.sheets import bits
+from monitor.tally.sheets import UNSCORED, bits
 from monitor.tally.table import Table
-from monitor.tally.tally import Tally
 
 _MOST_SCORES_HELD = 4_000_000
 
@@ -28,17 +28,17 @@ class Gates(NamedTuple):
         return Gates(wide, np.maximum.accumulate(self.narrow[first]))
 
 
-def binned_table(tally: Tally, axes: tuple[Axis, ...], span: Span, gates: Gates, rows: int) -> Table:
-    """With one more axis, `bin`: 0 without a score, else one more than the gates passed. `rows` is a rough count."""
-    spans, counter = [Span(max(span.start, tally.since), max(span.end, tally.since))], tally.counter
-    binned = Sheet((*axes, Axis("bin", "0", bits(len(gates.wide) + 2))), where="score IS NULL")
-    table = Table.empty(binned).plus(counter.count(binned, spans))
-    scored, pieces = (
-        Sheet(binned.axes, where="score IS NOT NULL", by_score=True),
-        counter.pieces(rows, _MOST_SCORES_HELD),
-    )
+def binned_table(scene: Scene, axes: tuple[Axis, ...], span: Span, gates: Gates) -> Table:
+    """With one more axis, `bin`: 0 without a score, else one more than the gates passed."""
+    tally, axes = scene.tally, (*axes, Axis("bin", "0", bits(len(gates.wide) + 2)))
+    unscored, scored = Sheet(axes, where="score IS NULL"), Sheet(axes, where="score IS NOT NULL", by_score=True)
+    table = Table.empty(unscored)
+    if scene.model.threshold is None or scene.timeline.rows[UNSCORED].any():
+        table = tally.table(unscored, span.start, span.end)
+    spans = [Span(max(span.start, tally.since), max(span.end, tally.since))]
+    pieces = tally.counter.pieces(scene.rows_between(span.start, span.end), _MOST_SCORES_HELD)
     for piece in range(pieces):
-        table = table.plus(_in_bins(counter.count(scored, spans, piece=(piece, pieces)), gates))
+        table = table.plus(_in_bins(tally.counter.count(scored, spans, piece=(piece, pieces)), gates))
     return table
 
 
