@@ -89,7 +89,7 @@ class Postgres(EngineDialect):
         "clock": "timestamp without time zone$",
         "date": "date$",
     }
-    # The planner takes the latest rows for a two-hundredth of all, and might join them pair by pair.
+    # The planner expects only a handful of latest rows, and would join them pair by pair.
     preamble = ("SELECT set_config('enable_nestloop', 'off', true), set_config('extra_float_digits', '1', true)",)
 
     def text(self, value: str) -> str:

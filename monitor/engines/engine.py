@@ -32,13 +32,14 @@ class Engine:
         self._dialect = DIALECTS[backend(connections.url(source))]
         self.dialect: Dialect = self._dialect
         self._visit = Visit(connections, source, self._dialect, f"models.{name}")
+        self.windows: set[Span] = set()  # the spans of this evaluation's windows, settled or not
         self._exact = True
         self._expected: dict[Sheet, set[Span]] = {}
         self._answers: dict[tuple[Sheet, Span], list[Frame]] = {}
 
     def sync(self, at: int, since: int, pinned: Collection[tuple[str, str]] = ()) -> Inventory:
         self.version += 2  # nothing is carried forward
-        self._expected, self._answers = {}, {}
+        self._forget()
         predictions = self._reflect("predictions")
         labels = predictions if self.model.labels.inline else self._reflect("labels")
         self._survey = Survey(self._visit, predictions, labels, at, since)
@@ -48,7 +49,7 @@ class Engine:
 
     def rest(self) -> None:
         """Give the connection back and forget the counts, until the next evaluation."""
-        self._expected, self._answers = {}, {}
+        self._forget()
         self._visit.end()
 
     def history_held(self) -> int:
@@ -69,7 +70,8 @@ class Engine:
         [span] = spans
         if span.start >= span.end:
             return {}
-        self.expect(sheet, span)
+        for wanted in (span, *self._likely_next(sheet, span)):
+            self.expect(sheet, wanted)
         while (sheet, span) not in self._answers:
             self._count_expected()
         frames = self._answers[sheet, span]
@@ -82,6 +84,19 @@ class Engine:
 
     def pieces(self, rows: int, most: int) -> int:
         return 1
+
+    def _forget(self) -> None:
+        self.windows, self._expected, self._answers = set(), {}, {}
+
+    def _likely_next(self, sheet: Sheet, span: Span) -> list[Span]:
+        """What is asked of one window is soon asked of it at its other ends, and unless costly, of other windows."""
+        if span not in self.windows or (sheet, span) in self._answers or sheet in self._expected:
+            return []
+        return [
+            other
+            for other in self.windows
+            if other.end - other.start == span.end - span.start or (other.end == span.end and not sheet.by_score)
+        ]
 
     def _reflect(self, side: Side) -> Relation:
         with self._visit.session() as session:

@@ -4,6 +4,7 @@ A count that is not announced costs one more query, and is just as right.
 """
 
 from collections.abc import Iterator
+from itertools import product
 
 from monitor.assessment import Assessor
 from monitor.config.model import Model
@@ -12,7 +13,7 @@ from monitor.ledger.survey import Inventory
 from monitor.results import Evaluation, Standing
 from monitor.scene import Scene
 from monitor.sources.connections import Connections
-from monitor.tally.counter import Sheet, Span
+from monitor.tally.counter import Span
 from monitor.tally.sheets import Strata
 from monitor.tally.tally import Tally
 from monitor.tally.timeline import Timeline
@@ -23,14 +24,14 @@ _AREAS = ("roc_auc", "average_precision")
 class EngineTally(Tally):
     counter: Engine
 
-    def expect(self, sheet: Sheet, start: int, end: int) -> None:
-        self.counter.expect(sheet, Span(max(start, self.since), max(end, self.since)))
+    def span(self, start: int, end: int) -> Span:
+        return Span(max(start, self.since), max(end, self.since))
 
     def timeline(self, width: int, start: int) -> Timeline:
         if self.reading.model.labels.time:
             origin, first, _ = self._grid(width, start)
             for sheet in (self.reading.arrivals(origin, width), self.reading.delays()):
-                self.expect(sheet, origin + first * width, self.at)
+                self.counter.expect(sheet, self.span(origin + first * width, self.at))
         return super().timeline(width, start)
 
     def timelines(
@@ -43,7 +44,8 @@ class EngineTally(Tally):
     ) -> Iterator[tuple[int, Timeline]]:
         """Announced when it is called, and counted when it is first read."""
         origin, first, _ = self._grid(width, start)
-        self.expect(self.reading.timeline(origin, width, by, focus, strata), origin + first * width, self.at)
+        sheet = self.reading.timeline(origin, width, by, focus, strata)
+        self.counter.expect(sheet, self.span(origin + first * width, self.at))
         return super().timelines(width, start, by, focus, strata)
 
     def _keep(self, *_: object) -> None:
@@ -60,12 +62,14 @@ class EngineAssessor(Assessor):
 
     def evaluation(self, scene: Scene, inventory: Inventory, standing: Standing) -> Evaluation:
         reading, tally = scene.reading, self.tally
-        for by in scene.breakdowns or (None,):
-            for metric in self.model.metrics:
-                sheet = reading.scores(by) if metric in _AREAS else reading.outcomes(by, scene.strata)
-                for length in scene.lengths.values():
-                    for end in (scene.at, scene.at - scene.wait(metric)):
-                        tally.expect(sheet, end - length, end)
+        for metric in self.model.metrics:
+            ends = scene.at, scene.at - scene.wait(metric)
+            spans = {tally.span(end - length, end) for end in ends for length in scene.lengths.values()}
+            tally.counter.windows |= spans
+            for by, span in product(scene.breakdowns or (None,), spans):
+                tally.counter.expect(
+                    reading.scores(by) if metric in _AREAS else reading.outcomes(by, scene.strata), span
+                )
         if self.model.targets:
             tally.timelines(scene.timeline.width, scene.oldest, strata=scene.strata)
         return super().evaluation(scene, inventory, standing)

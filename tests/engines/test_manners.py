@@ -146,8 +146,9 @@ def test_a_query_cannot_write_to_postgresql(postgresql):
 
 def test_a_session_cannot_write_to_clickhouse(clickhouse):
     table = clickhouse.load(Rows(count=10).predictions())
-    with closing(Connections(in_engine(clickhouse, {"table": "unused"}))) as pool, pool.session("e") as session:
-        pytest.raises(Exception, session.rows, f"TRUNCATE TABLE {table}").match("READONLY")
+    pool = Connections(in_engine(clickhouse, {"table": table}))
+    with closing(pool), pool.session("e") as session, pytest.raises(Exception, match="READONLY"):
+        session.rows(f"TRUNCATE TABLE {table}")
     assert clickhouse.run(f"SELECT count(*) FROM {table}") == [(10,)]
 
 
