@@ -196,7 +196,8 @@ class ClickHouse(EngineDialect):
         return f"nullIf(transform({expression}, [{', '.join(map(self.text, codes))}], {list(codes.values())}, -1), -1)"
 
     def string(self, expression: str) -> str:
-        return f"toValidUTF8(CAST({expression} AS Nullable(String)))"
+        text = f"CAST({expression} AS Nullable(String))"
+        return f"if(isValidUTF8({text}), {text}, hex({text}))"
 
     def is_plain(self, text: str) -> str:
         return (

@@ -25,7 +25,7 @@ SLOW = {
 }
 RUNNING = {
     "postgresql": "SELECT 1 FROM pg_stat_activity WHERE wait_event = 'PgSleep' AND datname = current_database()",
-    "clickhouse": "SELECT 1 FROM system.processes WHERE query LIKE 'SELECT count(%{table}%'",
+    "clickhouse": "SELECT 1 FROM system.processes WHERE query LIKE '/*%SELECT count(%{table}%'",
     "trino": "SELECT 1 FROM system.runtime.queries WHERE state = 'RUNNING' AND query LIKE 'SELECT count(%{table}%'",
 }
 

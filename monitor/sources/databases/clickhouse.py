@@ -2,11 +2,12 @@
 
 import math
 import uuid
+from collections.abc import Iterator, Sequence
 from contextlib import closing
 from datetime import datetime, timedelta
 
 from monitor.sources.databases.generic import GenericSession
-from monitor.sources.databases.session import CONNECT_TIMEOUT
+from monitor.sources.databases.session import CONNECT_TIMEOUT, Row
 
 # A profile may tell the server to stop at one of these limits and answer with what it has.
 _LIMITS = ("timeout", "read", "result", "group_by", "sort", "join", "set", "distinct")
@@ -16,13 +17,17 @@ class ClickHouseSession(GenericSession):
     def __init__(self, url: str, timeout: timedelta) -> None:
         seconds = math.ceil(timeout.total_seconds())
         super().__init__(url)
-        self._url, self._mark = url, f"ontarget {uuid.uuid4()}"
+        self._url, self._mark = url, f"/* ontarget {uuid.uuid4()} */"
         settings: dict[str, str | int] = {f"{limit}_overflow_mode": "throw" for limit in _LIMITS}
-        settings |= {"max_execution_time": seconds + CONNECT_TIMEOUT, "log_comment": self._mark, "readonly": 2}
+        settings |= {"max_execution_time": seconds + CONNECT_TIMEOUT, "precise_float_parsing": 1, "readonly": 2}
         client = self._driver.client
         for name, value in settings.items():
-            if not client.server_settings[name].readonly:  # an account that is already read-only keeps its own
+            known = client.server_settings.get(name)
+            if known and not known.readonly:  # an account that is already read-only keeps its own
                 client.set_client_setting(name, value)
+
+    def fetch(self, query: str) -> tuple[list[str], Iterator[Sequence[Row]]]:
+        return super().fetch(f"{self._mark} {query}")
 
     def quote(self, name: str) -> str:
         return "`" + name.replace("\\", "\\\\").replace("`", "\\`") + "`"
@@ -37,4 +42,4 @@ class ClickHouseSession(GenericSession):
 
     def cancel(self) -> None:
         with closing(GenericSession(self._url)) as other:
-            other.rows(f"KILL QUERY WHERE Settings['log_comment'] = '{self._mark}' ASYNC")
+            other.rows(f"KILL QUERY WHERE startsWith(query, '{self._mark}') ASYNC")
