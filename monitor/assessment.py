@@ -11,7 +11,7 @@ from monitor.labels.rhythm import unusual_silence
 from monitor.ledger.survey import Inventory
 from monitor.measuring import confusion, measure
 from monitor.policy.verdicts import judge
-from monitor.results import Evaluation, Measurement, Standing
+from monitor.results import Evaluation, Measurement, Standing, Subject
 from monitor.scene import Scene, length_of
 from monitor.tally.counter import Counter
 from monitor.tally.sheets import YES, Reading, Strata
@@ -35,6 +35,7 @@ class Assessor:
         self.name, self.model = name, model
         self.tally = Tally(counter)
         self._strata: tuple[Strata, int, Cuts, int] | None = None  # with when, under which cuts and at which version
+        self._closed: dict[Subject, int] = {}
         self._labelled: int | None = None
         self._arrivals: list[tuple[int, int]] = []  # when labels without a time were seen to come, and how many
 
@@ -42,6 +43,7 @@ class Assessor:
         counter = self.tally.counter
         self.tally.advance(Reading(self.model, inventory.vocabulary, counter.dialect, *cuts), at, since)
         self._note_arrivals(inventory.rows.get("labelled"), at, since)
+        self._closed = {subject: until for subject, until in self._closed.items() if since < until <= at}
         strata, learned = None, at
         if self._strata and self._strata[2:] == (cuts, counter.version - 1) and abs(at - self._strata[1]) < DAY:
             strata, learned = self._strata[:2]
@@ -55,7 +57,7 @@ class Assessor:
             self.name,
             moment(scene.at),
             (),
-            tuple(judge(scene, standing)),
+            tuple(judge(scene, standing, self._closed)),
             scene.reading.cut,
             scene.reading.low_cut,
             data_missing=_data_missing(scene, inventory.newest),

@@ -41,11 +41,15 @@ def measure(
     if by:
         groups = np.flatnonzero((trusted.outcomes.rows + recent.outcomes.rows)[:-1].any(axis=(1, 2))).tolist()
         names = scene.reading.groups(by)  # type: ignore[assignment]
-    hits = np.full(plain.shape, np.nan) if figure.hits is None else figure.hits
-    table = np.stack([figure.value, figure.lower, figure.upper, plain, figure.n, hits], axis=-1)[groups]
+    hits = figure.n * np.nan if figure.hits is None else figure.hits
+    table = np.array([figure.value, figure.lower, figure.upper, plain, figure.n, hits])[
+        :, groups if by else slice(-1, None)
+    ]
     classes = scene.reading.vocabulary.classes if per_class else [None]
     end = moment(scene.end(window, metric))
-    for group, rows in zip(groups, table.reshape(len(groups), len(classes), 6).tolist(), strict=True):
+    for group, rows in zip(
+        groups, table.reshape(6, len(groups), len(classes)).transpose(1, 2, 0).tolist(), strict=True
+    ):
         for of_class, (value, lower, upper, provisional, n, hit) in zip(classes, rows, strict=True):
             reason = None
             if isnan(value):

@@ -1,6 +1,6 @@
 """Late, uneven and missing labels: false pages, time to page, and the bias and coverage of `value`.
 
-100,000 rows a day with a daily swing in volume, 5% flagged; targets precision 0.90 and recall 0.80 over 24h.
+20,000 rows a day with a daily swing in volume, 5,000 of them flagged; targets precision 0.90 and recall 0.80 over 24h.
 Usage: python -m benchmarks.paging.delays [RUNS [SCENARIO...]]
 """
 
@@ -13,7 +13,7 @@ from benchmarks.paging.rules import RULES, median_hours, peer_pages, print_table
 from benchmarks.traffic import NEVER, during, hours_of, lognormal, simulate
 
 LIMITS = {"precision": 0.9, "recall": 0.8}
-TRUTH = {"precision": 0.91, "recall": 0.81, "accuracy": 1 - 0.05 * (0.09 + 0.91 * (1 / 0.81 - 1))}
+TRUTH = {"precision": 0.91, "recall": 0.81, "accuracy": 1 - 0.25 * (0.09 + 0.91 * (1 / 0.81 - 1))}
 TARGETS = [{"metric": metric, "min": limit} for metric, limit in (LIMITS | {"accuracy": 0.5}).items()]
 
 
@@ -104,7 +104,9 @@ def seen_so_far(traffic, hours):
 
 def run(rng, scenario, days, hours, on_step=id, **quality):
     """The pages by metric and rule, and the plain figures."""
-    traffic = scenario.labelling(rng, simulate(rng, days, 100_000, swing=0.5, burst=scenario.burst, **quality))
+    traffic = scenario.labelling(
+        rng, simulate(rng, days, 20_000, flag_rate=0.25, swing=0.5, burst=scenario.burst, **quality)
+    )
     ours = product_pages(traffic, hours, TARGETS, on_step, labels=scenario.labels)
     right, *wholes = seen_so_far(traffic, hours)
     pages, plain = {}, {}

@@ -81,12 +81,12 @@ class Replay:
 def _facts(ledger: Ledger, vocabulary: Vocabulary, until: int, undated_wait: int) -> str:
     join, labels = ledger.joining(vocabulary), ledger.model.labels
     described = ", ".join(f"p.{column}" for column in join.described)
-    predictions = join.successions(join.predictions("predictions", until))
+    predictions = join.successions(join.predictions("(FROM predictions SEMI JOIN eventful USING (ident))", until))
     known = "known" if labels.time else "NULL"
     if labels.inline:
         labelled = f"SELECT *, {NEVER} AS ends, true AS earliest FROM ({predictions}) p"
     else:
-        revisions = join.revisions(join.labels("labels", until))
+        revisions = join.revisions(join.labels("(FROM labels SEMI JOIN eventful USING (ident))", until))
         match = " AND l.since >= p.t AND l.since < p.next_t" if join.separate else ""
         # A later label that belongs to a later prediction does not end this one.
         ends = f"CASE WHEN l.upto < p.next_t THEN l.upto ELSE {NEVER} END" if join.separate else "l.upto"
@@ -98,12 +98,20 @@ def _facts(ledger: Ledger, vocabulary: Vocabulary, until: int, undated_wait: int
                 FROM ({revisions})
             ) l ON l.ident = p.ident{match}"""
     blank = ", ".join(f"NULL AS {column}" for column in join.labelling)
+    # An id with one prediction and at most one label has had no other life than the one that the ledger shows.
+    tables = ["predictions"] if labels.inline else ["predictions", "labels"]
+    eventful = " UNION ".join(
+        f"SELECT ident FROM {table} GROUP BY ident HAVING count(*) > {int(not join.separate)}" for table in tables
+    )
+    plain = (
+        f"SELECT *, {NEVER} AS next_t, {NEVER} AS ends, true AS earliest FROM joined ANTI JOIN eventful USING (ident)"
+    )
     return f"""
-        WITH lives AS MATERIALIZED (
+        WITH eventful AS MATERIALIZED ({eventful}), lives AS MATERIALIZED (
             SELECT *, {NEVER if join.separate else "next_t"} AS replaced,
                 CASE WHEN {known} IS NOT NULL THEN greatest(t, {known})
                     WHEN label IS NOT NULL THEN least(t + {undated_wait}, ends) ELSE ends END AS arrives
-            FROM ({labelled})
+            FROM ({plain} UNION ALL BY NAME {labelled})
         )
         SELECT * FROM (
             SELECT {described}, {", ".join(join.labelling)}, arrives AS since, least(ends, replaced) AS upto

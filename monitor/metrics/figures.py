@@ -35,6 +35,7 @@ class Figures:
         self.outcomes, self.days = outcomes, days
         self._histogram, self._defaulted = histogram, defaulted
         self._model = outcomes.reading.model
+        self._any_blind = bool(outcomes.blind.any())
         self._made: dict[tuple[str, float, float | None], Figure] = {}
 
     def of(self, metric: str, bursts: float, tail: float | None) -> Figure:
@@ -45,11 +46,15 @@ class Figures:
 
     def _defined(self, metric: str, figure: Figure) -> Figure:
         calls = calls_judged(metric)
-        lacking = self.outcomes.blind[:, calls].any(axis=1)
         if calls and METRICS[metric].unit != "ratio":  # a count of nothing known is not a count of zero
-            labelled, rows = (each.sum(axis=-1) for each in (self.outcomes.labelled_rows, self.outcomes.rows))
-            lacking |= (labelled[:, calls].sum(axis=1) == 0) & ((rows[:, calls].sum(axis=1) > 0) | ~rows.any(axis=1))
-        return _without(figure, lacking)
+            labelled, rows = self._by_call
+            unknown = ~labelled[:, calls].any(axis=1) & (rows[:, calls].any(axis=1) | ~rows.any(axis=1))
+            figure = _without(figure, unknown)
+        return _without(figure, self.outcomes.blind[:, calls].any(axis=1)) if self._any_blind else figure
+
+    @cached_property
+    def _by_call(self) -> tuple[Array, Array]:
+        return self.outcomes.labelled_rows.sum(axis=-1), self.outcomes.rows.sum(axis=-1)
 
     def by_class(self, metric: str, bursts: float, tail: float | None) -> Figure:
         """By group and class. A class's precision rests on its own labels alone."""

@@ -40,7 +40,7 @@ def _gamma(mass: Mass, bursts: float, one_more: bool) -> tuple[Array, Array]:
     total, squares = mass.total, mass.squares * bursts
     if one_more:
         total, squares = total + mass.heaviest * bursts, squares + (mass.heaviest * bursts) ** 2
-    scale = ratio(squares, total)
+    scale = squares / total
     return total / scale, scale
 
 

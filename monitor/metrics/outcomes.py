@@ -1,7 +1,8 @@
 """One window's rows by decision and label, each labelled row weighted to stand for the unlabelled ones like it."""
 
 from collections.abc import Collection
-from functools import cached_property
+from math import prod
+from functools import cache, cached_property
 
 import numpy as np
 
@@ -13,16 +14,25 @@ from monitor.tally.table import Table
 NEARLY_ALL = 0.98
 
 
+@cache
+def _calls_in(cells: bytes) -> Array:
+    return np.flatnonzero(np.frombuffer(cells).reshape(CALLS, TRUTHS).any(axis=1))
+
+
 class Question:
     """Weighted rows by call and truth, for any leading shape of groups and classes."""
 
     def __init__(self, moments: Array, heaviest: Array) -> None:
         self.moments = moments  # rows, weights and squared weights; the last axis is call * TRUTHS + truth
         self.heaviest = heaviest  # the last axis is the call
+        self._masses: dict[bytes, Mass] = {}
 
     def mass(self, cells: Array) -> Mass:
-        rows, total, squares = self.moments @ cells.ravel()
-        return Mass(rows, total, squares, (self.heaviest * cells.any(axis=1)).max(axis=-1))
+        key = cells.tobytes()
+        if key not in self._masses:
+            sums = self.moments @ cells.ravel()
+            self._masses[key] = Mass(sums[0], sums[1], sums[2], self.heaviest[..., _calls_in(key)].max(axis=-1))
+        return self._masses[key]
 
 
 class Outcomes:
@@ -70,10 +80,7 @@ class Outcomes:
 
     @staticmethod
     def by(slots: Array, values: Array, *shape: int) -> Array:
-        size = 1
-        for length in shape:
-            size *= length
-        return np.bincount(slots, values, size).reshape(shape)
+        return np.bincount(slots, values, prod(shape)).reshape(shape)
 
     @cached_property
     def heaviest(self) -> Array:
@@ -85,7 +92,7 @@ class Outcomes:
         """Rows, weights and squared weights of the chosen entries, by group and slot."""
         rows = self.n if chosen is None else self.n * chosen
         weighted = rows * self.weight
-        slots = self.group * int(np.prod(shape)) + slots
+        slots = self.group * prod(shape) + slots
         return np.array(
             [self.by(slots, each, self.groups, *shape) for each in (rows, weighted, weighted * self.weight)]
         )

@@ -61,9 +61,14 @@ class Course:
         found: Array = trial.chance.min(axis=0) <= self.alpha * leeway
         return found
 
-    def last_troubled(self, firing: bool, past_limit: bool) -> int | None:
-        """The latest position that calls for the alert. Once it fires, all must be back within their limits."""
+    def last_troubled(self, firing: bool, past_limit: bool, closed: int | None) -> int | None:
+        """The latest position that calls for the alert. Once it fires, all must be back within their limits.
+
+        Positions up to the time `closed` belong to an incident that has been paged and has resolved.
+        """
         troubled = self.significant(self.recent, _HOLDING if firing else 1)
+        if closed is not None and not firing and closed < self.evidence.timeline.at:
+            troubled &= self.recent.positions > self.evidence.timeline.upto(closed)
         if firing:
             troubled[0] |= self.recent.over[:, 0].any() or past_limit
         return int(self.recent.positions[troubled][-1]) if troubled.any() else None
@@ -104,23 +109,36 @@ class Course:
         arrived[: max(timeline.upto(self.settled), waiting[0] if len(waiting) else timeline.length)] = 1
         return np.where((labelled == rows) & (rows > 0), 1, arrived)
 
+    @cached_property
+    def ripe(self) -> int:
+        """How many buckets are old enough for half their errors to have come to light."""
+        ripe = np.flatnonzero(self._arrived >= 0.5)
+        return int(ripe[-1]) + 1 if len(ripe) else 0
+
+    def _overdue(self, span: slice) -> float:
+        """The labels that rows able to be errors should have had by now, beyond chance, and have not."""
+        timeline, overdue = self.evidence.timeline, 0.0
+        for call in np.flatnonzero(self.evidence.bad.any(axis=1)).tolist():
+            paces = [pace for pace in self.habits.paces if call in pace.calls]
+            due = np.minimum(sum(pace.by_age(timeline.ages[span]) for pace in paces), 1)
+            rows = timeline.rows[call, span]
+            short = (rows * due).sum() - timeline.labelled[call, span].sum()
+            overdue += max(0, short - 2 * np.sqrt((rows * due * (1 - due)).sum()))
+        return overdue
+
     def _chance_of_calm(self, after: int, length: int) -> float:
         """Of so few errors since the position `after`, over at least `length`, were the target only just met."""
-        ripe = np.flatnonzero(self._arrived >= 0.5)
-        if self.habits.stalled_for or not len(ripe):
+        if self.habits.stalled_for or after >= self.ripe:
             return 1.0
-        end = int(ripe[-1]) + 1
-        start = max(0, min(after, end - max(1, length // self.evidence.timeline.width)))
-        return self.evidence.chance_of_so_few(slice(start, end), self._arrived, self.allowed) if after < end else 1.0
+        span = slice(max(0, min(after, self.ripe - max(1, length // self.evidence.timeline.width))), self.ripe)
+        return self.evidence.chance_of_so_few(span, self._arrived, self.allowed, self._overdue(span))
 
     def is_over(self, last_troubled: int, firing: bool) -> bool:
-        """It takes clear evidence to resolve a page, but less to keep it resolved, or the alert would flap."""
-        return self._chance_of_calm(last_troubled, self.window) < (0.01 if firing else 0.3)
+        """It takes clear evidence to resolve a page, and less to keep it resolved across a restart."""
+        return self._chance_of_calm(last_troubled, self.window) < (0.01 if firing else 0.1)
 
     def recovering(self) -> bool:
-        timeline = self.evidence.timeline
-        ripe = np.flatnonzero(self._arrived >= 0.5)
-        return bool(len(ripe)) and self._chance_of_calm(int(ripe[-1]), max(self.window // 8, timeline.width)) < 0.2
+        return self._chance_of_calm(self.ripe - 1, self.window // 8) < 0.2
 
     def lingering(self, open_already: bool, past_limit: bool) -> Proof | None:
         """A shortfall too slight or too thinly labelled to page, that has lasted four or sixteen windows."""

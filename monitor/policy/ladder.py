@@ -106,15 +106,18 @@ class Evidence:
         errors = errors.sum(axis=0)
         return Trial(lengths, limits, positions, errors, errors + others.sum(axis=0), waiting.sum(axis=0), rate, chance)
 
-    def chance_of_so_few(self, span: slice, arrived: Array, allowed: float) -> float:
-        """Of so few errors in `span`, were the rate at `allowed`. `arrived` is by bucket: the share of errors in."""
+    def chance_of_so_few(self, span: slice, arrived: Array, allowed: float, overdue: float) -> float:
+        """Of so few errors in `span`, were the rate at `allowed`. `arrived` is by bucket: the share of errors in.
+
+        So many `overdue` labels count as errors too: it may be just the bad news that is held up.
+        """
         errors, others, labelled, rows = self.series[..., span]
         expected = np.maximum(labelled, self._shares[:, None] * rows)
         weights = 1 / self._shares[:, None]
         exposed = ((errors + others + self._forgiven[:, None] * (expected - labelled)) * weights * arrived[span]).sum()
         fallible = [index for index, (_, call) in enumerate(self.parts) if self.bad[call].any()]
-        scale = weights[fallible].max(initial=1) * self.bursts
-        count, total = (errors * weights).sum() / scale, exposed / scale
+        heaviest = weights[fallible].max(initial=1)
+        count, total = np.array([(errors * weights).sum() / heaviest + overdue, exposed / heaviest]) / self.bursts
         return float(betainc(total - count, count + 1, 1 - allowed)) if total > count else 1.0
 
     def share_seen(self, span: slice) -> float:

@@ -24,15 +24,16 @@ from monitor.times import DAY, WEEK, moment, spoken_duration, spoken_time
 _MOST_SEGMENT_BUCKETS = 400_000
 
 
-def judge(scene: Scene, standing: Standing) -> list[Verdict]:
+def judge(scene: Scene, standing: Standing, closed: dict[Subject, int]) -> list[Verdict]:
+    """`closed` is carried from one evaluation to the next: up to when each resolved incident's rows are dealt with."""
     failure = model_failure(scene.timeline, scene.model.task == "binary")
     verdicts = []
     for target in scene.model.targets:
         if not (target.by and _also_judged_overall(target, scene)):
-            overall = _Judge(scene, target, None, standing).verdicts()
+            overall = _Judge(scene, target, None, standing, closed).verdicts()
             verdicts += [_failed(verdict, failure) for verdict in overall]
         if target.by:
-            verdicts += _Judge(scene, target, target.by, standing).verdicts()
+            verdicts += _Judge(scene, target, target.by, standing, closed).verdicts()
     return verdicts
 
 
@@ -61,6 +62,7 @@ class _Judge:
     target: Target
     by: str | None
     standing: Standing
+    closed: dict[Subject, int]
 
     def __post_init__(self) -> None:
         self.metric = METRICS[self.target.metric]
@@ -135,10 +137,12 @@ class _Judge:
     def _by_course(self, segment_value: str | None, measurement: Measurement | None, course: Course) -> Verdict:
         verdict = self._verdict(segment_value, measurement)
         firing, past_limit = verdict.subject in self.standing.breached, verdict.status == "at_risk"
-        troubled = course.last_troubled(firing, past_limit)
+        troubled = course.last_troubled(firing, past_limit, self.closed.get(verdict.subject))
         over = troubled is not None and course.is_over(troubled, firing)
         if troubled is not None and not over:
             return self._breached(verdict, course)
+        if firing:  # or it would page again when the wait grows, or the evidence that it is over wavers
+            self.closed[verdict.subject] = course.evidence.timeline.end_of(course.ripe) if over else course.settled
         if verdict.status == "unknown":
             judged = over or (course.recent.rows[0, 0] > course.recent.waiting[0, 0])
             verdict = replace(verdict, cleared=firing and bool(judged))

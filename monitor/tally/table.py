@@ -26,19 +26,17 @@ class Table:
     def plus(self, frame: Frame) -> "Table":
         if not len(frame.get("cell", ())):
             return self
-        added, slots = np.unique(frame["cell"], return_inverse=True)
+        cells, values = self.cells, self.values
+        places = np.searchsorted(cells, frame["cell"])
+        new = frame["cell"][cells.take(places, mode="clip") != frame["cell"]] if len(cells) else frame["cell"]
+        if len(new):
+            new = np.sort(new)
+            new = new[np.append(True, new[1:] != new[:-1])]
+            gaps = np.searchsorted(cells, new)
+            cells, values = np.insert(cells, gaps, new), np.insert(values, gaps, 0, axis=1)
+            places = np.searchsorted(cells, frame["cell"])
         names = ["n", *(name for name, _ in self.sheet.sums)]
-        totals = np.array([np.bincount(slots, frame[name], len(added)) for name in names])
-        cells, values = added, totals
-        if len(self.cells):
-            places = np.searchsorted(self.cells, added)
-            known = self.cells.take(places, mode="clip") == added
-            values = self.values.copy()
-            values[:, places[known]] += totals[:, known]
-            cells = self.cells
-            if not known.all():
-                cells = np.insert(cells, places[~known], added[~known])
-                values = np.insert(values, places[~known], totals[:, ~known], axis=1)
+        values = values + [np.bincount(places, frame[name], len(cells)) for name in names]
         occupied = values[0] != 0
         return (
             Table(self.sheet, cells, values)

@@ -126,3 +126,14 @@ def test_nights_without_flags_are_not_a_dead_model(rng, tmp_path):
         tmp_path, targets=[PRECISION_90]
     )
     assert alerts(config, 3 * DAY, 10 * DAY, step=1) == []
+
+
+def test_an_incident_that_spans_a_routine_hold_up_of_labels_is_one_page(rng, tmp_path):
+    rows = traffic(rng, 28, 8000, recall=during(394, 562, 0.6, 0.82))
+    known = rows.time + lognormal(rng, rows, 3, 0.75)
+    into = (known - 72) % 168
+    config = replace(rows, known=np.where(rows.label & (into < 48), known - into + 48, known)).config(
+        tmp_path, targets=[RECALL_80]
+    )
+    ((name, _, resolved),) = alerts(config, 380, 28 * DAY, step=3)
+    assert (name, resolved > 562) == (BREACHED, True)
