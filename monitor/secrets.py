@@ -7,7 +7,7 @@ MASK = "***"
 _LONG_ENOUGH_TO_FIND_INSIDE_WORDS = 10
 _SECRET_PARAMETER = r"(?:password|passwd|pwd|secret|token|api_?key|private_key)"
 _PASSWORD_IN_URL = re.compile(r"(?<=:/)(/*[^\s:/@]{0,200}:)(\S{1,2000})(?=@)")
-_PASSWORD_AS_PARAMETER = re.compile(rf"({_SECRET_PARAMETER}=)([^\s&;]+)", re.IGNORECASE)
+PASSWORD_AS_PARAMETER = re.compile(rf"({_SECRET_PARAMETER}=)([^\s&;]+)", re.IGNORECASE)
 
 _hidden: frozenset[str] = frozenset()
 
@@ -23,7 +23,7 @@ def hide_passwords(url: str) -> None:
     """Hide the passwords in a database URL, however malformed. Its host and database help in messages, and stay."""
     for found in re.findall(r"^[^:]*:/*[^:/]*:(.+)@", url, re.DOTALL):
         hide(found)
-    for _, found in _PASSWORD_AS_PARAMETER.findall(unquote(url)) + _PASSWORD_AS_PARAMETER.findall(url):
+    for _, found in PASSWORD_AS_PARAMETER.findall(unquote(url)) + PASSWORD_AS_PARAMETER.findall(url):
         hide(found)
 
 
@@ -33,4 +33,4 @@ def redact(text: str) -> str:
             text = text.replace(secret, MASK)
         elif secret in text:
             text = re.sub(rf"(?<!\w){re.escape(secret)}(?!\w)", MASK, text)
-    return _PASSWORD_AS_PARAMETER.sub(rf"\1{MASK}", _PASSWORD_IN_URL.sub(rf"\1{MASK}", text))
+    return PASSWORD_AS_PARAMETER.sub(rf"\1{MASK}", _PASSWORD_IN_URL.sub(rf"\1{MASK}", text))

@@ -4,7 +4,7 @@ import sys
 
 import click
 
-from monitor.cli import backtest, check, completion, demo, report, run, test_receiver, thresholds, validate
+from monitor.cli import backtest, check, completion, demo, init, report, run, test_receiver, thresholds, validate
 from monitor.errors import UserError
 
 
@@ -17,6 +17,7 @@ def ontarget() -> None:
 ontarget.add_command(backtest.backtest)
 ontarget.add_command(check.check)
 ontarget.add_command(completion.completion)
+ontarget.add_command(init.init)
 ontarget.add_command(demo.demo)
 ontarget.add_command(report.report)
 ontarget.add_command(run.run)

@@ -27,7 +27,10 @@ if TYPE_CHECKING:
     default=None,
     help="Also recommend a threshold, locate a breach and estimate ahead of labels.  [default: for the table only]",
 )
-def check(config_path: Path, at: datetime, output_format: str, everything: bool, advice: bool | None) -> None:
+@click.option("--explain", is_flag=True, help="Also follow the rows from their source to each window, with samples.")
+def check(
+    config_path: Path, at: datetime, output_format: str, everything: bool, advice: bool | None, explain: bool
+) -> None:
     """Evaluate every model once. Sends nothing and keeps nothing."""
     from monitor.config.load import load_config
 
@@ -42,6 +45,10 @@ def check(config_path: Path, at: datetime, output_format: str, everything: bool,
         from monitor.output.as_table import print_evaluations
 
         print_evaluations(at, evaluations, everything=everything)
+    if explain:
+        from monitor.explain import explain as account
+
+        click.echo(printable("\n".join(["", *account(config, at)])), err=not for_people, nl=False)
     print_errors(errors)
     sys.exit(exit_status(evaluations, errors))
 

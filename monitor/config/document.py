@@ -23,11 +23,12 @@ _LOADER = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
 _NULLS = ("", "~", "null", "Null", "NULL")
 _HINTS = {
     "\t": "indent with spaces, not tabs",
+    "\u00a0": "there is a non-breaking space on or above this line",
+    "```": "remove the ``` lines",
     "${": "inside [ ] or { }, put quotes around a value that has ${...}",
     "%": "put quotes around a value that starts with %",
     "*": "put quotes around a value that starts with *",
     "\\": "put a path with backslashes in single quotes",
-    "\u00a0": "the line has a non-breaking space",
 }
 
 
@@ -140,8 +141,8 @@ def _syntax_error(path: Path, text: str, error: yaml.YAMLError) -> str:
     if not isinstance(error, yaml.MarkedYAMLError) or not error.problem_mark:
         return f"{path}: is not YAML text: {getattr(error, 'reason', 'it cannot be parsed')}"
     mark = error.problem_mark
-    line = "".join(text.splitlines()[mark.line : mark.line + 1])
-    hint = next((f"; {hint}" for sign, hint in _HINTS.items() if sign in line), "")
+    nearby = "".join(text.splitlines()[max(0, mark.line - 1) : mark.line + 1])
+    hint = next((f"; {hint}" for sign, hint in _HINTS.items() if sign in nearby), "")
     began = error.context_mark and error.context_mark.line != mark.line
     context = f" ({error.context} from line {error.context_mark.line + 1})" if began and error.context_mark else ""
     return f"{path}:{mark.line + 1}:{mark.column + 1}: not valid YAML: {error.problem}{context}{hint}"

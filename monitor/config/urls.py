@@ -6,7 +6,7 @@ from urllib.parse import quote, unquote
 
 FILE_BACKENDS = ("sqlite", "duckdb")
 _SCHEME = re.compile(r"([A-Za-z][\w]*)(?:\+(\w+))?://")
-_PASSWORD = re.compile(r"^([^:]+://[^:/]*:)(?!\d+/[^@]*\?[^@]*=)(.+)(?=@)", re.DOTALL)  # not host:port/db?user=a@b
+PASSWORD = re.compile(r"^([^:]+://[^:/]*:)(?!\d+/[^@]*\?[^@]*=)(.+)(?=@)", re.DOTALL)  # not host:port/db?user=a@b
 
 
 def backend(url: str) -> str:
@@ -41,4 +41,4 @@ def normalised(url: str, folder: Path) -> str:
     """A file's path starts at `folder`. A password is percent-encoded, or part of it could be taken for a host."""
     if path := database_file(url):
         return file_url(backend(url), folder / path.expanduser())
-    return _PASSWORD.sub(lambda found: found[1] + quote(unquote(found[2]), safe=""), url)
+    return PASSWORD.sub(lambda found: found[1] + quote(unquote(found[2]), safe=""), url)

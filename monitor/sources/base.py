@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
 _TOLERATED_SHARE = 0.05
 _TOLERATED_ROWS = 2  # a line of totals and a footer
-_DAY_AND_MONTH = re.compile(r"\s*\d\d?([-/.])\d\d?\1(\d{4}|\d\d)(?!\d)")
+DAY_AND_MONTH = r"\s*\d\d?([-/.])\d\d?[-/.](\d{4}|\d\d)\b"
 _TIMES = ("time", "label time")
 
 
@@ -44,11 +44,11 @@ class BaseFeed:
             raise UserError("\n".join(problems))
 
     def _ambiguous(self, fault: Fault) -> bool:
-        return fault.setting in _TIMES and any(_DAY_AND_MONTH.match(sample) for sample in fault.samples)
+        return fault.setting in _TIMES and any(map(is_day_and_month, fault.samples))
 
     def _remedy(self, fault: Fault) -> str:
         if self._ambiguous(fault):
-            day_first, month_first = time_formats(next(filter(_DAY_AND_MONTH.match, fault.samples)))
+            day_first, month_first = time_formats(next(filter(is_day_and_month, fault.samples)))
             return f'Day and month are never guessed: set time_format to "{day_first}" or "{month_first}".'
         if fault.setting in _TIMES:
             return 'Name a column of times, or set time_format to their spelling, such as "%d %b %y %H:%M".'
@@ -59,9 +59,13 @@ class BaseFeed:
         return "Name a column of numbers, written without separators between thousands."
 
 
+def is_day_and_month(text: str) -> bool:
+    return re.match(DAY_AND_MONTH, text) is not None
+
+
 def time_formats(sample: str) -> tuple[str, str]:
     """The two readings of a time such as 10/03/2026 11:30: day first, and month first."""
-    date = _DAY_AND_MONTH.match(sample)
+    date = re.match(DAY_AND_MONTH, sample)
     assert date
     mark, year, clock = date[1], "%Y" if len(date[2]) == 4 else "%y", sample[date.end() :].rstrip()
     hour = "%I" if re.search("[AP]M", clock, re.IGNORECASE) else "%H"

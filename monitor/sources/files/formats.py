@@ -141,7 +141,8 @@ def _delimited(text: Text, wanted: Collection[str], scratch: Path) -> Opened:
     # One column more than the header has shows the rows whose values have slipped to the right.
     cells = [f"c{i}" for i in range(len(header) + 1)]
     options = (
-        f"{_compression(text)}, auto_detect = false, header = false, skip = {above + 1}, delim = {sql.text(separator)}, "
+        f"{_compression(text)}, auto_detect = false, header = false, skip = {above + 1}, "
+        f"delim = {sql.text(separator)}, "
         f"""quote = '"', escape = '"', nullstr = ['', '\\N'], null_padding = true, strict_mode = false, """
         f"max_line_size = {LONGEST_LINE}, parallel = {not text.quotes}, "
         f"columns = {dict.fromkeys(cells, 'VARCHAR')}"

@@ -1,0 +1,1 @@
+"""Writes a first configuration from a look at the data."""

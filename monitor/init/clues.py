@@ -1,0 +1,166 @@
+"""How well a column fits a role, by its name and its values. Zero rules it out; a lead of one is clear."""
+
+from monitor.init.profile import MOST_CLASSES, Field, Table, words
+
+
+def _set(text: str) -> frozenset[str]:
+    return frozenset(text.split())
+
+
+_PREDICTION_TABLE = _set("prediction predictions preds pred scores score scored scoring inference inferences forecasts")
+_LABEL_TABLE = _set("label labels truth truths actual actuals outcome outcomes review reviews feedback annotations")
+_POSITIVES_TABLE = _set("chargebacks disputes defaults conversions clicks cancellations churned confirmed positives")
+_TIME = _set("time timestamp ts at date datetime dt when on day epoch ms")
+_SCORED = _set("scored predicted prediction inference served event request requested score")
+_KNOWN = _set("labelled labeled label reviewed decided resolved known confirmed reported closed outcome annotated")
+_NOT_AN_EVENT = _set("birth born dob signup expires expiry due loaded ingested exported")
+_SCORE = _set("score prob proba probability p confidence conf risk likelihood propensity logit")
+_PREDICTED = _set("predicted prediction pred yhat hat guess decision forecast estimate estimated output flagged")
+_LABEL = _set("label truth actual true gt observed obs outcome target")
+_MAYBE_LABEL = _set("result y class verdict is was fraud churn churned converted clicked defaulted spam answer status")
+_THRESHOLD = _set("threshold cutoff")
+_ID = _set("id uuid guid key ref reference no number")
+_PERSON = _set("user customer account client member device session merchant patient")
+_SEGMENT = _set("country region market segment channel platform device tier plan product language locale site")
+_POSITIVE_CLASS = _set("1 pos positive true yes")
+
+POSITIVE_WORDS = _set("fraud fraudulent spam churn churned default defaulted bad malicious abuse toxic pos chargeback")
+NEGATIVE_WORDS = _set("legit legitimate ham genuine good benign ok clean normal neg not non no retained stayed paid")
+UNDECIDED_WORDS = _set("pending unknown unsure open unreviewed unlabelled unlabeled skipped inconclusive undecided tbd")
+
+
+def table_interest(name: str) -> int:
+    return len(words(name) & (_PREDICTION_TABLE | _LABEL_TABLE | _POSITIVES_TABLE))
+
+
+def holds_predictions(table: Table) -> float:
+    times, outputs = (max(map(fit, table.fields), default=0) for fit in (as_time, _as_output))
+    named = words(table.name)
+    return times and outputs and outputs + 2 * bool(named & _PREDICTION_TABLE) - 0.9 * bool(named & _LABEL_TABLE)
+
+
+def holds_labels(table: Table, predictions: Table) -> float:
+    """A table with no label in it may list only the positives."""
+    named = words(table.name)
+    best = max((as_label_for(field, predictions) for field in table.fields), default=0)
+    if table is predictions:
+        return max(best, 0.1)
+    return max(best + 2 * bool(named & _LABEL_TABLE), 2.5 * bool(named & _POSITIVES_TABLE), 0.5)
+
+
+def _as_output(field: Field) -> float:
+    return max(as_score(field), as_predicted(field))
+
+
+def _is_dated(field: Field) -> bool:
+    """Many a number could be an epoch, so a number needs the name too."""
+    return field.is_time and (not field.is_number or bool(field.words & (_TIME | {"created"})))
+
+
+def as_time(field: Field) -> float:
+    if not _is_dated(field):
+        return 0.5 if not field.filled and field.words & _TIME else 0
+    doubtful = field.words & (_KNOWN | _NOT_AN_EVENT | {"updated", "modified"})
+    precise = any(":" in value for value in list(field.values)[:9]) or field.is_number
+    return (
+        1
+        if doubtful
+        else 2 + 2 * bool(field.words & _SCORED) + bool(field.words & {"created", "time", "timestamp", "ts"}) + precise
+    )
+
+
+def as_label_time(field: Field) -> float:
+    if not _is_dated(field) or field.words & _NOT_AN_EVENT:
+        return 0
+    return 4 if field.words & _KNOWN else 0 if field.words & _SCORED else 1 + bool(field.words & {"updated", "created"})
+
+
+def as_score(field: Field) -> float:
+    if not field.is_number or field.words & (_THRESHOLD | _ID | _LABEL) or _is_dated(field):
+        return 0
+    named = bool(field.words & _SCORE) or (field.is_probability and bool(field.words & _PREDICTED))
+    if field.is_probability and field.distinct > 3:
+        return 2 + 2 * named + bool(field.words & _POSITIVE_CLASS)
+    return named * (1 + field.is_continuous + (field.words <= _SCORE))
+
+
+def as_predicted(field: Field) -> float:
+    if not field.words & _PREDICTED or field.words & (_ID | _THRESHOLD) or _is_dated(field):
+        return 0
+    return (
+        0
+        if field.is_probability and field.distinct > 2
+        else 3 + bool(field.words & {"predicted", "prediction", "pred"})
+    )
+
+
+def as_label(field: Field) -> float:
+    if field.words & (_PREDICTED | _SCORE | _ID | _THRESHOLD) or _is_dated(field):
+        return 0
+    few = field.distinct <= MOST_CLASSES and not field.is_continuous
+    if field.words & _LABEL:
+        return 5 + few + (field.words <= _LABEL) - 2 * bool(field.words & {"by", "source", "name", "reason"})
+    return few * (2 * min(2, len(field.words & _MAYBE_LABEL)) + (field.distinct in (2, 3)))
+
+
+def as_label_for(field: Field, predictions: Table) -> float:
+    """Whatever its name, a label resembles what is predicted."""
+    guesses = [other for other in predictions.fields if as_predicted(other)]
+    return as_label(field) + 2 * any(_resembles(field, guess) for guess in guesses if field not in guesses)
+
+
+def as_threshold(field: Field) -> float:
+    return 3 * bool(field.is_number and field.words & _THRESHOLD)
+
+
+def as_version(field: Field) -> float:
+    fits = "version" in field.words and not field.words & {"app", "os", "schema", "api", "client"}
+    return 3 + ("model" in field.words) if fits or field.words in ({"model"}, {"model", "name"}) else 0
+
+
+def as_segment(field: Field) -> float:
+    named = bool(field.words & _SEGMENT)
+    fits = 2 <= field.distinct <= (200 if named else 20) and (named or field.uniqueness < 0.2)
+    is_an_outcome = field.words & (_LABEL | _PREDICTED | _KNOWN)
+    return (
+        0 if not fits or is_an_outcome or _is_dated(field) or field.is_continuous else 2 * named + (not field.is_number)
+    )
+
+
+def as_own_id(field: Field) -> float:
+    return 3 * bool(field.words & _ID and not field.words & _PERSON and field.uniqueness > 0.9)
+
+
+def as_join(ours: Field, theirs: Field, predictions: Table) -> float:
+    """Two tables' own counters also match, so a column that both name in the same way comes before `id`."""
+    if ours.is_continuous or _is_dated(ours) or _is_dated(theirs):
+        return 0
+    overlap = len(ours.values & theirs.values) / max(1, min(ours.distinct, theirs.distinct))
+    keys = bool(ours.words & _ID) + bool(theirs.words & _ID)
+    if not keys and (ours.uniqueness < 0.3 or overlap < 0.3):
+        return 0
+    table = {word.removesuffix("s") for word in words(predictions.name)}
+    refers_to_it = ours.words <= _ID and bool(theirs.words & _ID) and bool(theirs.words & (table | {"prediction"}))
+    same = ours.words == theirs.words
+    by_name = 4 if refers_to_it else (2 if ours.words <= _ID else 3.5) if same else 0.4 * keys
+    return (by_name >= 2 or overlap > 0) and by_name + 2 * (overlap > 0.05) + 2 * ours.uniqueness
+
+
+def may_be_part_of_key(field: Field) -> bool:
+    return not (field.is_continuous or as_label(field) > 2 or field.words <= _ID)
+
+
+def class_words(name: str) -> frozenset[str]:
+    """The same for the class `cat` and its column, be that cat, p_cat or prob_class_cat."""
+    return words(name) - _SCORE - _PREDICTED - {"class"} or words(name)
+
+
+def lists_only_positives(table: Table) -> bool:
+    return bool(words(table.name) & _POSITIVES_TABLE)
+
+
+def _resembles(label: Field, predicted: Field) -> bool:
+    if predicted.is_continuous:
+        in_range = (predicted.high or 0) / 2 <= (label.high or 0) <= (predicted.high or 0) * 2
+        return label.is_number and in_range and not label.words & _ID
+    return not label.is_number and len(label.values & predicted.values) > label.distinct / 2

@@ -1,0 +1,122 @@
+"""What only the whole history can tell: what the labels mean, which windows hold enough rows, what is met today."""
+
+import math
+from collections.abc import Iterator, Mapping
+from contextlib import closing
+from dataclasses import dataclass
+from datetime import datetime
+
+import duckdb
+
+from monitor.catalog import METRICS
+from monitor.config.root import Config
+from monitor.init import clues
+from monitor.init.interview import Interview
+from monitor.init.picker import Settings
+from monitor.init.profile import words
+from monitor.results import Evaluation, Measurement
+from monitor.sources.connections import Connections
+from monitor.sources.open import open_feeds
+from monitor.sources.whole import copy_whole
+from monitor.times import DAY, SECOND, micros, moment, parse_duration
+
+_WINDOWS = ("1h", "24h", "7d", "30d", "90d", "1y", "10y")
+_ROWS_FOR_A_WINDOW = 30
+_ROWS_FOR_A_TARGET = 200
+_UNDERSTOOD = {"0", "1", "true", "false", "yes", "no", "t", "f", "y", "n", "positive", "negative"}
+_TARGETS = {"binary": ("precision", "recall"), "multiclass": ("accuracy",), "regression": ("mae",)}
+
+
+@dataclass(frozen=True)
+class History:
+    end: datetime  # now, or where the data stops if that is over a day ago
+    rows: Mapping[str, int]  # by window, up to the newest prediction
+    mean_scores: Mapping[str, float | None]  # by label
+    decisions: tuple[str, ...]
+
+    @property
+    def windows(self) -> list[str]:
+        """The shortest three that hold enough rows."""
+        enough = min(_ROWS_FOR_A_WINDOW, max(self.rows.values()))
+        filled = [window for window in _WINDOWS[:-1] if self.rows[window] >= enough] or [_WINDOWS[-1]]
+        return filled[:3]
+
+
+def read_history(db: duckdb.DuckDBPyConnection, config: Config, now: datetime) -> History:
+    [(name, model)] = config.models.items()
+    with closing(Connections(config)) as connections:
+        copy_whole(db, open_feeds(name, config, connections), micros(now))
+    [(newest,)] = db.execute(
+        f"SELECT coalesce(max(t), {micros(now)}) FROM all_predictions WHERE t <= {micros(now)}"
+    ).fetchall()
+    counts = ", ".join(f"count(*) FILTER (t > {newest - micros(parse_duration(window))})" for window in _WINDOWS)
+    rows = dict(
+        zip(
+            _WINDOWS, db.execute(f"SELECT {counts} FROM all_predictions WHERE t <= {newest}").fetchall()[0], strict=True
+        )
+    )
+    end = now if micros(now) - newest < DAY else moment(-(-newest // SECOND) * SECOND)
+    if model.task != "binary":
+        return History(end, rows, {}, ())
+    both = "(SELECT l.label, p.score FROM all_labels l LEFT JOIN all_predictions p USING (id))"
+    joined = "all_labels" if model.labels.inline else both
+    by_label = f"""SELECT min(label), avg(score) FROM {joined} WHERE label IS NOT NULL
+        GROUP BY lower(label) ORDER BY count(*) DESC, 1 LIMIT 30"""
+    decided = "SELECT DISTINCT predicted FROM all_predictions WHERE predicted IS NOT NULL ORDER BY 1 LIMIT 30"
+    decisions = tuple(text for (text,) in db.execute(decided).fetchall())
+    return History(end, rows, dict(db.execute(by_label).fetchall()), decisions)
+
+
+def meanings(history: History, interview: Interview) -> Settings:
+    """`positive` and `negative`, where the labels are not spelt in a way that is understood anyhow."""
+    seen = {text.lower(): text for text in (*history.decisions, *history.mean_scores)}
+    decided = [text for text in seen.values() if not words(text) & clues.UNDECIDED_WORDS]
+    positive = list(interview.flags["positive"])
+    if not positive and (len(_UNDERSTOOD & seen.keys()) > 1 or seen.keys() <= _UNDERSTOOD):
+        return {}
+    positive = positive or _positive_by_name(decided)
+    if not positive:
+        means = {text: mean for text in decided if (mean := history.mean_scores.get(text)) is not None}
+        clear = len(means) == len(decided) == 2 and abs(max(means.values()) - min(means.values())) > 0.1 * max(
+            map(abs, means.values())
+        )
+        fits = {text: float(clear and means[text] == max(means.values())) for text in decided}
+        positive = [interview.choose("positive", "Which label is the positive class?", fits)]
+    negative = [text for text in decided if text.lower() not in {each.lower() for each in positive}]
+    return {
+        key: texts[0] if len(texts) == 1 else texts
+        for key, texts in (("positive", positive), ("negative", negative))
+        if texts
+    }
+
+
+def _positive_by_name(labels: list[str]) -> list[str]:
+    negative = [text for text in labels if words(text) & clues.NEGATIVE_WORDS]
+    positive = [text for text in labels if text not in negative and words(text) & clues.POSITIVE_WORDS]
+    return positive if len(positive) + len(negative) == len(labels) else []
+
+
+def targets(evaluation: Evaluation, task: str) -> Iterator[tuple[Settings, Measurement]]:
+    """Limits a little short of what every window shows, each on the shortest window with enough rows to judge it."""
+    for name in _TARGETS[task]:
+        found = [
+            each
+            for each in evaluation.measurements
+            if each.metric == name and not each.segment and not each.of_class and each.value is not None
+        ]
+        if not found:
+            continue
+        wanted = min(_ROWS_FOR_A_TARGET, max(each.n for each in found))
+        chosen = min(
+            (each for each in found if each.n >= wanted),
+            key=lambda each: (each.window == "1h", parse_duration(each.window)),
+        )
+        judged = [each for each in found if each.n >= chosen.n]
+        if METRICS[name].higher_is_better:
+            lowest = min(each.lower if each.lower is not None else each.value or 0 for each in judged)
+            bound, limit = "min", math.floor(100 * lowest - 1) / 100
+        else:
+            highest = max(each.upper or each.value or 0 for each in judged)
+            bound, limit = "max", float(f"{1.1 * highest:.2g}")
+        if limit > 0:
+            yield {"metric": name, bound: limit, "window": chosen.window}, chosen

@@ -1,0 +1,24 @@
+"""Every row of a feed, whatever its date, for a one-off look at the data."""
+
+import duckdb
+
+from monitor.errors import UserError
+from monitor.sources.feed import Feed
+
+_FOREVER = -(2**62)
+_USUAL_COLUMNS = """SELECT NULL::VARCHAR AS id, NULL::BIGINT AS t, NULL::DOUBLE AS score, NULL::VARCHAR AS predicted,
+    NULL::VARCHAR AS label, NULL::BIGINT AS known, NULL::VARCHAR AS fault WHERE false"""
+
+
+def copy_whole(db: duckdb.DuckDBPyConnection, feeds: tuple[Feed, Feed | None], now: int) -> None:
+    """Into all_predictions and all_labels. Columns that a feed lacks are there, and NULL."""
+    for table, feed in zip(("all_predictions", "all_labels"), feeds, strict=True):
+        if feed is None:
+            db.execute(f"CREATE TEMP VIEW {table} AS FROM all_predictions")
+            continue
+        try:
+            for batch in feed.pull(db, _FOREVER, {}, now):  # a first pull is one batch
+                rows = f" UNION ALL BY NAME ({batch.select})" if batch.select else ""
+                db.execute(f"CREATE TEMP TABLE {table} AS ({_USUAL_COLUMNS}){rows}")
+        except duckdb.Error as error:
+            raise UserError(feed.describe_failure(error)) from None
