@@ -27,7 +27,7 @@ class Metric:
         if self.needs_scores:  # areas and losses are not spoken of as percentages
             return f"{value:.3f}" if value >= 0.01 else f"{value:.2g}"
         if self.unit == "ratio":
-            return f"{value:.2%}" if 0 < min(value, 1 - value) < 0.01 else f"{value:.1%}"
+            return f"{value:.2%}" if 5e-5 < min(value, 1 - value) < 0.01 else f"{value:.1%}"
         return f"{value:,.0f}" if self.unit == "rows" or abs(value) >= 1000 else f"{value:.4g}"
 
 

@@ -1,5 +1,7 @@
 """The command line. A command imports its machinery when it runs, so `--help` and `validate` start at once."""
 
+import gc
+import os
 import sys
 
 import click
@@ -27,6 +29,9 @@ ontarget.add_command(validate.validate)
 
 
 def main() -> None:
+    # No matrix here is large, and a pool of BLAS threads only spins on the cores that queries need.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    gc.set_threshold(50_000)  # imports make many lasting objects, which the default would scan again and again
     try:
         ontarget(prog_name="ontarget")
     except UserError as error:
