@@ -66,12 +66,12 @@ def first_page(config):
     return evaluation_of(config, hours_of(fired[0])).verdicts[0] if fired else None
 
 
-def main(runs):
+def main(most_runs):
     rng = np.random.default_rng(0)
     print("| From the onset | Paged | Diagnosis right |\n|---|---|---|")
     with tempfile.TemporaryDirectory() as folder:
         for name, case in CASES.items():
-            right = []
+            right, runs = [], most_runs if name.startswith("one") else most_runs // 4
             for _ in range(runs):
                 change, truth = case(rng)
                 if verdict := first_page(configured(flags(rng, 5000, **change), Path(folder))):
@@ -80,4 +80,4 @@ def main(runs):
 
 
 if __name__ == "__main__":
-    main(int(sys.argv[1]) if len(sys.argv) > 1 else 100)
+    main(int(sys.argv[1]) if len(sys.argv) > 1 else 160)

@@ -58,11 +58,11 @@ def main(runs):
             found = 100 * np.array([misses(drifting(rng, 100_000, shift, audited=audited), Path(name)) for _ in range(runs)])
             cells = (f"{own.mean():.2f} / {own.max():.2f} ({idle.mean():.1f})" for own, idle in found.transpose(2, 1, 0))
             print(f"| {case} | {' | '.join(cells)} |", flush=True)
-        healthy = [drifting(rng, 5000, days=30) for _ in range(max(1, runs // 4))]
+        healthy = [drifting(rng, 5000, days=30) for _ in range(max(1, runs // 2))]
         limit = float(np.mean([true_figures(each, 0, 720)[0] for each in healthy]))
         looks = np.array([warned(each, Path(name), range(120, 720, 12), limit) for each in healthy])
     print(f"\nWarnings on a steady model that sits at its limit: {looks.sum()} in {looks.size} evaluations")
 
 
 if __name__ == "__main__":
-    main(int(sys.argv[1]) if len(sys.argv) > 1 else 20)
+    main(int(sys.argv[1]) if len(sys.argv) > 1 else 10)
