@@ -5,7 +5,7 @@ import shutil
 import sys
 import textwrap
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Generator, Iterator
 from pathlib import Path
 
 import click
@@ -45,11 +45,13 @@ class Story:
         yield from self._pause(_CALM_SECONDS)
         traffic.broken = True
         self._say("INCIDENT", "yellow", f"A bad release makes honest payments from {BROKEN_COUNTRY} look like fraud.")
-        yield from self._page()
+        page = yield from self._message("firing")
+        self._say("PAGE", "red", f"{page['summary']}\n{page['description']}")
         yield from self._pause(_SECONDS_TO_MEND)
         traffic.broken = False
         self._say("FIX", "cyan", "The release is rolled back. The alert holds until later labels prove the fix.")
-        yield from self._page()
+        page = yield from self._message("resolved")
+        self._say("RESOLVED", "green", page["resolution"])
         program = (
             shlex.quote(sys.argv[0]) if Path(sys.argv[0]).stem == "ontarget" else "ontarget"
         )  # it may not be on PATH
@@ -64,14 +66,12 @@ class Story:
         end = time.monotonic() + seconds
         return self._until(lambda: time.monotonic() >= end)
 
-    def _page(self) -> Iterator[None]:
-        yield from self._until(lambda: not self._stage.pages.empty())
-        page = self._stage.pages.get()
-        about = page["alerts"][0]["annotations"]
-        if page["status"] == "firing":
-            self._say("PAGE", "red", f"{about['summary']}\n{about['description']}")
-        else:
-            self._say("RESOLVED", "green", about["resolution"])
+    def _message(self, status: str) -> Generator[None, None, dict[str, str]]:
+        """Wait for the pager. With --state, what an earlier run left may come first."""
+        while True:
+            yield from self._until(lambda: not self._stage.pages.empty())
+            if (message := self._stage.pages.get())["status"] == status:
+                return dict(message["alerts"][0]["annotations"])
 
     def _until(self, done: Callable[[], bool]) -> Iterator[None]:
         while not done():

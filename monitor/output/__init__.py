@@ -1,1 +1,1 @@
-"""Evaluations as JSON and as text for a terminal."""
+"""What every view shares of picking and spelling figures, and `check`'s JSON and table."""

@@ -115,13 +115,13 @@ def _remarks(evaluation: Evaluation, window: str | None, headline: list[Measurem
         if each.window == window and each.value is not None:
             gap = words.gap(each.value, evaluation.reference[each.metric], each.metric)
             yield "Reference", f"{each.metric} over {window} is {gap}."
-    if guesses := [each for each in evaluation.outlook.estimates if each.window == window]:
+    if lags and (guesses := [each for each in evaluation.outlook.estimates if each.window == window]):
         listed = ", ".join(f"{each.metric} {words.estimate(each)}" for each in guesses)
         yield "Estimate", f"From the scores of the last {window}, before labels: {listed}."
     if window in evaluation.outlook.score_drift:
         drift = evaluation.outlook.score_drift[str(window)]
         yield "Drift", f"Scores of the last {window} differ from the settled period by {drift:.2f}, out of 1."
-    if evaluation.advice:
+    if evaluation.advice and not any(verdict.advice for verdict in evaluation.verdicts):
         yield "Threshold", evaluation.advice.reason
     if left_out := words.left_out(evaluation):
         yield "Left out", f"{left_out}. --explain shows samples."

@@ -84,6 +84,12 @@ def test_a_broken_model_does_not_hide_the_others(run, model):
     assert "fraud precision_24h: 98.0% (980 of 1,000)" in run("check", broken=BROKEN, fraud=model()).stdout
 
 
+def test_explain_leaves_the_json_alone(run, model):
+    outcome = run("check", "--format", "json", "--explain", fraud=model())
+    assert json.loads(outcome.stdout)["verdicts"]
+    assert "Rows of fraud" in outcome.stderr
+
+
 def test_json_from_files_loads_no_library_that_it_can_do_without(arguments, model):
     command = [sys.executable, "-X", "importtime", "-m", "monitor", *arguments("check", "--format", "json", m=model())]
     lines = subprocess.run(command, capture_output=True, text=True, check=True).stderr.splitlines()
