@@ -15,12 +15,12 @@ from monitor.scene import Scene
 from monitor.secrets import redact
 from monitor.thresholds.advice import Study, filled
 from monitor.thresholds.goals import Goal, from_breaches, from_targets, moved_metrics
-from monitor.times import HOUR, MINUTE, micros
+from monitor.times import HOUR, micros
 
 _MARKS = 1024
 _MOST_SEGMENTS_DIAGNOSED = 5
 
-log = logging.getLogger("ontarget")
+log = logging.getLogger(__name__)
 
 
 class Adviser:
@@ -47,27 +47,24 @@ class Adviser:
         if not scene.lengths:
             return evaluation
         circumstances = _circumstances(scene, evaluation)
-        trouble = {verdict.subject for verdict in breached}
-        lifetime = min(
-            [3 * HOUR, scene.longest // 24, *(min(15 * MINUTE, scene.lengths[v.window] // 24) for v in breached)]
-        )
         advice, diagnoses = self._findings.get(
-            scene.at, lifetime, (circumstances, trouble), lambda: self._investigate(scene, breached)
+            scene.at,
+            self._lifetime(scene),
+            (circumstances, set(self._breached_at)),
+            lambda: self._investigate(scene, breached),
         )
-        movable = moved_metrics(scene.model)
-
-        def explained(verdict: Verdict) -> Verdict:
-            if verdict.status != "breached" and not verdict.lingering:
-                return verdict
-            helps = advice and verdict.metric in movable and not verdict.recovering
-            return replace(
-                verdict, advice=advice.reason if advice and helps else None, diagnosis=diagnoses.get(verdict.subject)
-            )
-
-        evaluation = replace(evaluation, verdicts=tuple(map(explained, evaluation.verdicts)), advice=advice)
+        verdicts = tuple(_explained(each, scene, advice, diagnoses.get(each.subject)) for each in evaluation.verdicts)
+        evaluation = replace(evaluation, verdicts=verdicts, advice=advice)
         if not scene.model.scored:
             return evaluation
         return replace(evaluation, outlook=self._forecaster.outlook(scene, evaluation, circumstances))
+
+    def _lifetime(self, scene: Scene) -> int:
+        """Findings change fastest early in a breach, while its first rows settle."""
+        usual = min(scene.longest // 24, 3 * HOUR)
+        if not self._breached_at:
+            return usual
+        return min(max((scene.at - max(self._breached_at.values())) // 2, usual // 18), usual // 3)
 
     def _remember(self, scene: Scene, breached: list[Verdict]) -> None:
         cuts = {"threshold": scene.reading.cut, "negative_below": scene.reading.low_cut}
@@ -93,6 +90,13 @@ class Adviser:
             point, reason = study.recommend(goal._replace(both_cuts=True))
             advice = replace(advice, recommended=point, reason=reason) if point else advice
         return advice, diagnoses
+
+
+def _explained(verdict: Verdict, scene: Scene, advice: Advice | None, diagnosis: str | None) -> Verdict:
+    if verdict.status != "breached" and not verdict.lingering:
+        return verdict
+    helps = verdict.metric in moved_metrics(scene.model) and not verdict.recovering
+    return replace(verdict, advice=advice.reason if advice and helps else None, diagnosis=diagnosis)
 
 
 def examined(scene: Scene, verdicts: Iterable[Verdict]) -> list[Breach]:

@@ -122,7 +122,7 @@ class Advice:
 
 @dataclass(frozen=True)
 class Estimate:
-    """A figure for the window that ends now, with unlabelled rows filled in from their scores. It never pages."""
+    """A figure for the window that ends now, from its rows' scores alone. It never pages."""
 
     window: str
     metric: str

@@ -18,17 +18,20 @@ from monitor.thresholds.cuts import Cuts, thinned
 from monitor.thresholds.goals import Goal, Measure, abstains
 from monitor.thresholds.search import Search, Shortfall
 from monitor.thresholds.sweep import Sweep, candidates, width
-from monitor.times import DAY
+from monitor.times import HOUR
 
-CURVE_POINTS = 200
+_CURVE_POINTS = 200
 _CURVE_FIGURES = 20_000  # a model with many classes gets fewer points
 _FIGURES_PER_MARK = 24
+_NO_LABELS = "The scores in question have no labels."
 
 
 def filled(scene: Scene, window: str) -> str:
-    """The window, cut to the whole days that have rows: empty days would lower every figure per day."""
-    days = max(1, -(-(scene.end(window, "accuracy") - scene.oldest) // DAY))
-    return f"{days}d" if days * DAY < length_of(window) else window
+    """The window, cut to the history, though to no less than a day: empty days would lower the flags per day."""
+    hours = max(24, -(-(scene.at - scene.oldest) // HOUR))
+    if hours * HOUR >= length_of(window):
+        return window
+    return f"{hours}h" if hours % 24 else f"{hours // 24}d"
 
 
 @dataclass(eq=False)
@@ -42,7 +45,7 @@ class Study:
     extra: Sequence[float] = ()  # others whose figures will be asked for
 
     def advice(self, goal: Goal) -> Advice:
-        count = min(CURVE_POINTS, max(20, _CURVE_FIGURES // width(self.scene, Measure("f1"))))
+        count = min(_CURVE_POINTS, max(20, _CURVE_FIGURES // width(self.scene, Measure("f1"))))
         curve = self.sweep.points(Cuts(self._thresholds if self.given else thinned(self._thresholds, count)))
         return Advice(self.window, tuple(curve), self.live, *self.recommend(goal))
 
@@ -127,9 +130,6 @@ class Study:
     def _undefined(self, wanted: Measure) -> str | None:
         """Why the figure is undefined at the live threshold."""
         return next(measure(self.scene, wanted.window or self.window, wanted.metric, None)).reason
-
-
-_NO_LABELS = "The scores in question have no labels."
 
 
 def setting(point: SweepPoint) -> str:

@@ -28,7 +28,7 @@ class Ranked(NamedTuple):
     label: Array  # -1 without one
     unsure: Array  # whether it reaches a negative_below of its own
     n: Array
-    weight: Array
+    weight: Array  # that it has, or would have with a label
     expected: Array  # how many labels such rows usually get
     unknown: Array  # whether no labelled row stands for it
 
@@ -65,7 +65,7 @@ def rank(scene: Scene, span: Span, by: str | None, gates: Gates) -> Ranked:
         columns["unsure"] > 0,
         outcomes.n,
         # Where part of a call never gets labels, the rest speaks for itself alone.
-        np.where(blind & sampled & outcomes.labelled, ratio(rows, labelled), outcomes.weight),
+        np.where(blind & sampled & (labelled > 0), ratio(rows, labelled), outcomes.weights.ravel()[outcomes.stratum]),
         outcomes.n * np.where(labelled > 0, labelled / rows, call_share),
         blind & ~outcomes.labelled & ((labelled == 0) | ~sampled),
     )

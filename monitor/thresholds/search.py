@@ -14,7 +14,7 @@ from monitor.thresholds.cuts import Cuts
 from monitor.thresholds.goals import Goal, Measure, Requirement, abstains
 from monitor.thresholds.sweep import Sweep, width
 
-RISK = 0.05
+_RISK = 0.05
 _FIGURES_PER_STEP = 2000
 
 
@@ -92,16 +92,16 @@ class Search:
 
     @cached_property
     def tail(self) -> float | None:
-        """The chance left to each limit, so that among all the candidates it is RISK that any passes by luck.
+        """The chance left to each limit, so that among all the candidates it is _RISK that any passes by luck.
 
         Neighbouring thresholds share most of their rows. A standardised running sum over n rows crosses a high bar
         about as often as 4 ln n independent looks would, and the first 30 rows prove little.
         """
         if self.goal.plain:
             return None
-        rows = self.sweep.scene.rows_between(*self.sweep.span(Measure("accuracy"))[:2])
+        rows = self.sweep.scene.rows_between(*self.sweep.span(Measure("precision"))[:2])
         looks = (1 + 4 * np.log(max(rows / 30, 1))) ** (1 if self.candidates.low is None else 2)
-        return float(RISK / max(1, min(looks, len(self.candidates.high))))
+        return float(_RISK / max(1, min(looks, len(self.candidates.high))))
 
     @cached_property
     def _step(self) -> int:
@@ -119,9 +119,9 @@ class Search:
         merit = self.goal.sign * sweep.figure(self.objective, cuts, None).value[0]
         second = "precision" if self.objective.metric == "true_positives" else "accuracy"
         accuracy = sweep.figure(Measure(second), cuts, None).value[0]
-        change = abs(cuts.high - (reading.cut or 0)) + (
-            0 if cuts.low is None else abs(cuts.low - (reading.low_cut or 0))
-        )
+        change = abs(cuts.high - (reading.cut or 0))
+        if cuts.low is not None:
+            change += abs(cuts.low - (reading.low_cut or 0))
         order = np.lexsort((change, -accuracy.round(12), -merit.round(12)))
         return cuts.take(order[~np.isnan(merit[order])])
 
@@ -144,9 +144,8 @@ class Search:
         margins = sign * ((figure.lower if sign > 0 else figure.upper) - requirement.limit) + slack
         margins[np.isnan(margins)] = -np.inf
         if requirement.only:
-            margins[
-                [name not in requirement.only for name in self.sweep.scene.reading.groups(requirement.measure.by)]
-            ] = np.inf
+            names = self.sweep.scene.reading.groups(requirement.measure.by)
+            margins[[name not in requirement.only for name in names]] = np.inf
         elif requirement.measure.by and (thin := self._thin[requirement]).any():
             # A segment that could never prove its case blocks only where it is shown to fail.
             margins[thin] = np.inf

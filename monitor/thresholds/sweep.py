@@ -32,14 +32,10 @@ def span_of(scene: Scene, window: str, metric: str) -> Span:
 
 def candidates(scene: Scene, window: str, marks: int) -> Array:
     """Every threshold that makes a difference while the rows are at most twice `marks`; else a spread of them."""
-    sheet = scene.reading.scores(None)
-    spans = {span_of(scene, window, metric) for metric in ("precision", "accuracy", "coverage")}
-    scores = [
-        scene.tally.sampled_histogram(
-            sheet, start, end, Binning(marks), scene.rows_between(start, end), 32 * marks
-        ).overall.marks
-        for start, end, _ in spans
-    ]
+    sheet, scores = scene.reading.scores(None), []
+    for start, end, _ in {span_of(scene, window, metric) for metric in ("precision", "accuracy", "coverage")}:
+        rows = scene.rows_between(start, end)
+        scores.append(scene.tally.sampled_histogram(sheet, start, end, Binning(marks), rows, 32 * marks).overall.marks)
     thresholds = between(np.concatenate(scores), scene.model.strict)
     return np.union1d(thresholds, live_cuts(scene)) if len(thresholds) else thresholds
 
@@ -88,11 +84,10 @@ class Sweep:
             metric: _bands(self.figure(Measure(metric), cuts, USUAL_TAIL), 0) for metric in moved_metrics(self.model)
         }
         low = self._low(cuts)
+        lows = [None] * len(cuts.high) if low is None else low.tolist()
         return [
-            SweepPoint(threshold, {metric: each[place] for metric, each in bands.items()}, lower)
-            for place, (threshold, lower) in enumerate(
-                zip(cuts.high.tolist(), [None] * len(cuts.high) if low is None else low.tolist(), strict=True)
-            )
+            SweepPoint(threshold, {metric: each[place] for metric, each in bands.items()}, lows[place])
+            for place, threshold in enumerate(cuts.high.tolist())
         ]
 
     def live(self) -> SweepPoint:

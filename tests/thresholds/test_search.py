@@ -129,9 +129,9 @@ def test_a_volume_target_is_held_to_its_own_window(tmp_path):
 
 
 def test_a_short_history_does_not_dilute_the_flags_per_day(tmp_path):
-    traffic = scored(np.random.default_rng(10), 2, 3000)
-    advice = ask(traffic.config(tmp_path), time_of(48), window=None).advice
-    assert (advice.window, *figures(advice.live, "flagged_per_day")) == ("2d", traffic.flagged.sum() / 2)
+    traffic = scored(np.random.default_rng(10), 2.5, 3000)
+    advice = ask(traffic.config(tmp_path), time_of(60), window=None).advice
+    assert (advice.window, *figures(advice.live, "flagged_per_day")) == ("60h", traffic.flagged.sum() / 2.5)
 
 
 def test_old_rows_do_not_make_a_lower_threshold_look_better_after_a_drop(tmp_path):

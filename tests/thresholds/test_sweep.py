@@ -46,6 +46,13 @@ def test_labels_keep_the_weight_of_the_live_decision(tmp_path):
         assert figures(point, "flagged_per_day") == [flagged.sum()]
 
 
+def test_taking_in_thinly_labelled_rows_widens_the_interval_before_any_of_their_labels(tmp_path):
+    scores = np.repeat([0.9, 0.4, 0.1], [500, 100, 10_000])
+    labels = [1] * 500 + [None] * 100 + [int(row % 1000 == 0) if row % 100 == 0 else None for row in range(10_000)]
+    lower, live = ask(table(tmp_path, {"score": scores, "label": labels}), candidates="0.3,0.5").advice.curve
+    assert lower.figures["precision"].lower < 500 / 600 < 0.99 < live.figures["precision"].lower
+
+
 @pytest.mark.parametrize("labels", [{}, {"default": "negative", "maturity": "1d"}])
 def test_at_the_live_threshold_the_curve_gives_the_values_of_check(tmp_path, labels):
     rng = np.random.default_rng(3)
