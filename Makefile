@@ -10,7 +10,7 @@ test: .venv/.development
 	$(BIN)/pytest -n 2
 
 faults: .venv/.development
-	FAULTS=full $(BIN)/pytest -n 4 --dist worksteal -rP --show-capture=stdout tests/faults
+	FAULTS=full $(BIN)/pytest -n 2 --dist worksteal tests/faults -rP
 
 test-trino: .venv/.development
 	$(BIN)/pytest -m trino tests/engines

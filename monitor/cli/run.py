@@ -27,5 +27,5 @@ def run(config_path: Path, listen: str | None, log_format: str, log_level: str) 
     from monitor import daemon, logs
 
     logs.start(log_format, log_level)
-    if not daemon.run(config_path, listen):
-        os._exit(0)
+    daemon.run(config_path, listen)
+    os._exit(0)  # all is stored; the interpreter's own exit is slow, and may wait for a query that will not stop

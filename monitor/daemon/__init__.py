@@ -7,8 +7,8 @@ from queue import SimpleQueue
 from monitor.daemon.orders import Order
 
 
-def run(config_path: Path, listen: str | None = None) -> bool:
-    """Block until SIGTERM or SIGINT. False if a query could not be stopped, and would hold up the exit."""
+def run(config_path: Path, listen: str | None = None) -> None:
+    """Block until SIGTERM or SIGINT."""
     orders: SimpleQueue[Order] = SimpleQueue()  # unlike a lock, its `put` is safe in a signal handler
     signal.signal(signal.SIGHUP, lambda *_: orders.put("reload"))
     for ending in (signal.SIGTERM, signal.SIGINT):
@@ -16,4 +16,4 @@ def run(config_path: Path, listen: str | None = None) -> bool:
 
     from monitor.daemon.service import Daemon
 
-    return Daemon(config_path, listen, orders).serve()
+    Daemon(config_path, listen, orders).serve()

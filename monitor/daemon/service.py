@@ -33,7 +33,7 @@ log = logging.getLogger(__name__)
 
 _TICK = 0.5
 _READY_WITHIN = 30.0  # one slow model must not keep the daemon out of service
-_STOP_WITHIN = 3.0  # and the interpreter takes up to a second more
+_STOP_WITHIN = 3.0
 
 
 class Loaded(NamedTuple):
@@ -58,7 +58,7 @@ class Daemon:
         config = self._loaded.config
 
         self._claims = Claims()
-        place = locate(config.state.get_secret_value() if config.state else None, config_path.parent, config.data_dir)
+        place = locate(config.state.get_secret_value() if config.state else None, config.data_dir)
         if isinstance(place, Path):
             self._claims.state_file(place)
         engine = open_engine(place)
@@ -71,7 +71,7 @@ class Daemon:
         self._app = App(config.web, self._snapshot, gauges, history, self._ready, self._ask_reload)
         self._listener = Listener(config.listen, self._app, self._loaded.tls)
 
-    def serve(self) -> bool:
+    def serve(self) -> None:
         config = self._loaded.config
         log.info("Watching %d model(s); the status page is at %s", len(config.models), config.public_url)
         if not config.receivers:
@@ -90,7 +90,7 @@ class Daemon:
                 epoch = self._book.epoch
                 self._book.retain(self._loaded.config, datetime.now(UTC))
                 self._fleet.wake()
-        return self._stop()
+        self._stop()
 
     def _next_order(self) -> Order | None:
         began = time.monotonic()
@@ -163,7 +163,7 @@ class Daemon:
     def _healthy(self) -> bool:
         return self._book.sending and self._fleet.healthy()
 
-    def _stop(self) -> bool:
+    def _stop(self) -> None:
         log.info("Stopping")
         deadline = time.monotonic() + _STOP_WITHIN
         self._fleet.pause()
@@ -179,7 +179,6 @@ class Daemon:
         self._keeper.stop(deadline - time.monotonic())
         for thread in closers:
             thread.join(deadline - time.monotonic())
-        return not any(thread.is_alive() for thread in closers)
 
 
 def _refuse_fixed(old: Config, new: Config) -> None:

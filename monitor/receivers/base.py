@@ -28,6 +28,10 @@ class Links(NamedTuple):
             url = url and url.replace(f"{{{field}}}", quote(value or "", safe=""))
         return url
 
+    def named(self, alert: Alert) -> dict[str, str]:
+        links = {"Status page": self.model(alert), "Runbook": self.runbook(alert)}
+        return {text: url for text, url in links.items() if url}
+
 
 class Transport(ABC, Generic[Settings]):
     spacing = 0.0  # seconds between messages, for a service with a rate limit

@@ -28,7 +28,6 @@ class PagerDutyTransport(Transport[PagerDuty]):
         details = {clip(subject(alert), 200): clip(alert.description, 2000) for alert in alerts[:_LISTED]}
         if alerts[_LISTED:]:
             details["also"] = clip(", ".join(map(subject, alerts[_LISTED:])), 20_000)
-        links = {"Status page": self.links.model(first), "Runbook": self.links.runbook(first)}
         return {
             "payload": {
                 "summary": clip(f"{headline(alerts)}. {first.description}", 1024),
@@ -38,7 +37,7 @@ class PagerDutyTransport(Transport[PagerDuty]):
                 "class": first.key.name,
                 "custom_details": self.settings.labels | details,
             },
-            "links": [{"href": url, "text": text} for text, url in links.items() if url],
+            "links": [{"href": url, "text": text} for text, url in self.links.named(first).items()],
             "client": "ontarget",
             "client_url": self.links.external_url,
         }

@@ -18,8 +18,9 @@ class SlackTransport(Transport[Slack]):
             texts.append("Also: " + ", ".join(map(subject, others)))
         if message.firing and message.resolved:
             texts.append("Resolved: " + ", ".join(subject(end.alert) for end in message.resolved))
-        links = {"Status page": self.links.model(first), "Runbook": self.links.runbook(first)}
-        footer = "  ".join(f"<{_escape(url).replace('|', '%7C')}|{text}>" for text, url in links.items() if url)
+        footer = "  ".join(
+            f"<{_escape(url).replace('|', '%7C')}|{text}>" for text, url in self.links.named(first).items()
+        )
         # Plain text, so that no value from the data can mention anyone or become a link.
         sections = [
             {"type": "plain_text", "text": clip(_escape(text), 3000), "emoji": False} for text in (title, *texts)

@@ -6,6 +6,7 @@ from pathlib import Path
 from sqlalchemy import URL, Connection, Engine, create_engine, event, inspect, make_url, text
 from sqlalchemy.exc import ArgumentError
 
+from monitor.config.urls import database_file
 from monitor.errors import UserError
 from monitor.state.tables import REVISION, VERSION_TABLE
 
@@ -18,16 +19,16 @@ _LIMITS = text(
 _CONNECT = {"connect_timeout": "5", "tcp_user_timeout": "10000", "keepalives_idle": "5", "keepalives_interval": "2"}
 
 
-def locate(state: str | None, config_folder: Path, data_dir: Path) -> URL | Path:
+def locate(state: str | None, data_dir: Path) -> URL | Path:
     """The PostgreSQL database, or the SQLite file."""
     if state is None:
         return data_dir / "state.db"
+    if file := database_file(state):
+        return file
     try:
         url = make_url(state)
     except (ArgumentError, ValueError):
         raise UserError("state: cannot read the URL; percent-encode any @, / or : in its password") from None
-    if url.get_backend_name() == "sqlite":
-        return config_folder / (url.database or "")
     if "@" in f"{url.host}{url.database}":  # a driver would quote the rest of the password as the host's name
         raise UserError("state: the URL has a second @; write one in the password as %40")
     return url.set(drivername="postgresql+psycopg", query={"application_name": "ontarget", **_CONNECT, **url.query})

@@ -106,8 +106,9 @@ class Daemon:
 
     def __exit__(self, failure, *_):
         self.stop()
-        print(self.log[-20_000:], file=sys.stderr)
-        assert failure or "Traceback" not in self.log
+        if failure:
+            print(self.log[-20_000:], file=sys.stderr)
+        assert failure or "Traceback" not in self.log, self.log[self.log.find("Traceback") - 300 :][:5000]
 
     def reload(self, **settings):
         self.configure(**settings)

@@ -12,7 +12,7 @@ from tests.alerts.timeline import MINUTE, found, model
 
 class Replica:
     def __init__(self, url, folder=None, receiver=None, **target):
-        self.engine = open_engine(locate(url, folder, folder))
+        self.engine = open_engine(locate(url, folder))
         self.store = Store(self.engine, timedelta(days=30))
         self.book = Book(self.store.shared)
         receivers = {"hook": receiver or {"type": "webhook", "url": "http://127.0.0.1:1"}}

@@ -170,5 +170,5 @@ def test_replicas_that_are_alone_use_one_key_and_the_leader_resolves_their_pages
 @pytest.mark.parametrize("url", ["postgresql://me:Mar@ker@db/x", "postgresql://me:x@db:Marker/x"])
 def test_a_malformed_url_is_refused_without_being_quoted(url, tmp_path):
     with pytest.raises(UserError, match="state: ") as raised:
-        locate(url, tmp_path, tmp_path)
+        locate(url, tmp_path)
     assert "ker" not in str(raised.value)
