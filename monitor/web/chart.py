@@ -14,6 +14,7 @@ Reading = tuple[float, Band]  # a position along the horizontal axis, and the fi
 class Line(NamedTuple):
     name: str
     readings: Sequence[Reading]
+    limits: Sequence[float] = ()  # drawn in its colour and unlabelled, as several may lie close together
 
 
 class Mark(NamedTuple):

@@ -37,7 +37,8 @@ def _stop(point: SweepPoint, limits: dict[str, list[Verdict]]) -> dict[str, str]
     stop = {metric: words.figure(value, metric) for metric, value in values.items()}
     for metric, verdicts in limits.items():
         stop[f"{metric}_target"] = _standing(values[metric], verdicts)
-    return stop | {"threshold": f"{point.threshold:.6g}"}
+    lower_cut = "" if point.negative_below is None else f"negative below {point.negative_below:.6g}"
+    return stop | {"threshold": f"{point.threshold:.6g}", "lower_cut": lower_cut}
 
 
 def _standing(value: float | None, verdicts: list[Verdict]) -> str:

@@ -80,15 +80,18 @@ def threshold_charts(evaluation: Evaluation) -> Iterator[Chart]:
         return
     named = {"live": evaluation.advice.live, "advised": evaluation.advice.recommended}
     cuts = {point.threshold: name for name, point in reversed(named.items()) if point and point in points}
+    marks = [Mark(name, x=threshold) for threshold, name in cuts.items()]
     for title, metrics in _AGAINST_THRESHOLD.items():
-        lines = [Line(name, [(each.threshold, band_of(each, name)) for each in points]) for name in metrics]
+        lines = [_swept_line(evaluation, points, metric) for metric in metrics]
         if lines := [line for line in lines if any(band.value is not None for _, band in line.readings)]:
-            limits = [each for line in lines for each in overall_limits(evaluation, line.name)]
-            marks = [Mark(name, x=threshold) for threshold, name in cuts.items()]
-            marks += [Mark(_limit_name(each, len(lines)), y=each.limit) for each in limits]
             values = [band.value for line in lines for _, band in line.readings]
-            y = _metric_axis(metrics[0], [0, *values, *(each.limit for each in limits)])
+            y = _metric_axis(metrics[0], [0, *values, *(limit for line in lines for limit in line.limits)])
             yield Chart(title, threshold_axis(points), y, lines, marks, follows_slider=True)
+
+
+def _swept_line(evaluation: Evaluation, points: Sequence[SweepPoint], metric: str) -> Line:
+    limits = [verdict.limit for verdict in overall_limits(evaluation, metric)]
+    return Line(metric, [(point.threshold, band_of(point, metric)) for point in points], limits)
 
 
 def score_charts(evaluation: Evaluation) -> Iterator[Chart]:
@@ -117,7 +120,3 @@ def band_of(point: SweepPoint, metric: str) -> Band:
 
 def _metric_axis(metric: str, values: Sequence[float | None], margin: float = 0) -> Axis:
     return number_axis(values, ratio=METRICS[metric].unit == "ratio", margin=margin)
-
-
-def _limit_name(verdict: Verdict, lines: int) -> str:
-    return f"{verdict.metric} target" if lines > 1 else words.limit(verdict)

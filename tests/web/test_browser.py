@@ -108,6 +108,7 @@ def test_the_report_works_from_a_file(page, tmp_path):
         assert page.get_by_role("img", name=title).locator("path.stroke").first.bounding_box()["width"] > 100
     page.get_by_role("button", name="Advised").click()
     expect(slot(page, "threshold")).to_have_text("0.78")
+    expect(slot(page, "lower_cut")).to_have_text("negative below 0.2")
     page.get_by_role("link", name="topics").click()
     expect(page.get_by_role("heading", name="topics")).to_be_in_viewport()
 
