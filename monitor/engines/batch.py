@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from monitor.engines.dialects import EngineDialect
+from monitor.engines.dialects.base import EngineDialect
 from monitor.engines.sketch import sketching_query
 from monitor.tally.counter import Axis, Frame, Sheet, Span, counting_query
 from monitor.tally.sheets import bits

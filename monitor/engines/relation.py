@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from monitor.engines.dialects import EngineDialect, Kind
+from monitor.engines.dialects.base import EngineDialect, Kind
 from monitor.errors import UserError
 from monitor.sources.databases.filters import later_than
 from monitor.sources.databases.reading import locate

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from monitor.engines.dialects import EngineDialect
+from monitor.engines.dialects.base import EngineDialect
 from monitor.tally.counter import Frame
 
 MOST_EXACT_SCORES = 1024  # in one cell

@@ -6,7 +6,7 @@ from contextlib import ExitStack, contextmanager
 import numpy as np
 import pyarrow as pa
 
-from monitor.engines.dialects import EngineDialect
+from monitor.engines.dialects.base import EngineDialect
 from monitor.errors import UserError
 from monitor.sources.connections import Connections
 from monitor.sources.databases.session import Row, Session
