@@ -43,7 +43,8 @@ def urgency(verdict: Verdict) -> tuple[int, bool, bool, float]:
     """Sorts the worst first. A segment with too few rows to judge is routine, so it comes after those that are met."""
     in_segment = verdict.subject.segment is not None
     rank = len(STATUSES) if in_segment and verdict.status == "unknown" else STATUSES.index(verdict.status)
-    return rank, verdict.severity != "critical", in_segment, headroom(verdict, _value(verdict))
+    value = _value(verdict) if verdict.status == "met" else _hopeful(verdict.measurement, verdict.bound == "min")
+    return rank, verdict.severity != "critical", in_segment, headroom(verdict, value)
 
 
 def headroom(verdict: Verdict, value: float | None) -> float:
@@ -137,12 +138,17 @@ def _breakdown(
 
 
 def _strength(figure: Measurement | None) -> float:
-    """The hopeful end of the interval, so that one wrong row of two does not outrank a thousand wrong rows."""
+    higher_is_better = figure is None or METRICS[figure.metric].higher_is_better
+    value = _hopeful(figure, higher_is_better)
+    return math.inf if value is None else value if higher_is_better else -value
+
+
+def _hopeful(figure: Measurement | None, higher_is_better: bool) -> float | None:
+    """The better end of the interval, so that two wrong rows of two do not outrank a thousand wrong rows."""
     if figure is None or figure.value is None:
-        return math.inf
-    if METRICS[figure.metric].higher_is_better:
-        return figure.value if figure.upper is None else figure.upper
-    return -(figure.value if figure.lower is None else figure.lower)
+        return None
+    end = figure.upper if higher_is_better else figure.lower
+    return figure.value if end is None else end
 
 
 def confusion_in(evaluation: Evaluation, window: str | None) -> Confusion | None:

@@ -1,9 +1,12 @@
+import re
+
 import pytest
 
 from monitor.output.as_table import print_evaluations
 from tests import made_up
 from tests.made_up import AT, MARKUP, share, verdict
 
+SIZES = {"tiny": (0.5, 2), "large": (0.6, 1000)}
 MANY = [f"country-{number}" for number in range(200)]
 
 
@@ -53,6 +56,12 @@ def test_many_segments_and_classes_are_no_flood(show, columns):
     assert max(map(len, lines)) <= columns
     assert any(line.startswith("country-0 ") for line in lines)
     assert any(line.startswith("and 195 more") for line in lines)
+
+
+def test_a_segment_that_is_surely_bad_comes_before_a_tiny_one(show):
+    tiny, large = (share("precision", *size, segment="city", segment_value=name) for name, size in SIZES.items())
+    shown = show(made_up.binary(measurements=(tiny, large), verdicts=(verdict(tiny), verdict(large))))
+    assert re.findall("tiny|large", shown) == ["large", "tiny"] * 2
 
 
 def test_everything_can_be_asked_for(show):
