@@ -87,7 +87,8 @@ def profile(
                         OR regexp_matches(raw, {sql.text("^" + DAY_AND_MONTH)}) AS dated
                 FROM spellings WHERE NOT {is_missing(text)})
             SELECT cell, sum(n), count(DISTINCT text), sum(if(number IS NULL, 0, n)),
-                sum(if(number <> trunc(number), n, 0)), sum(if(dated, n, 0)), min(number), max(number), list(DISTINCT text)
+                sum(if(number <> trunc(number), n, 0)), sum(if(dated, n, 0)),
+                min(number), max(number), list(DISTINCT text)
             FROM parsed WHERE text IS NOT NULL GROUP BY cell""").fetchall()
     }
     fields = []

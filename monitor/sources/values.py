@@ -68,7 +68,9 @@ def number(column: Column) -> str:
         rounded = [f"round(CAST({column.sql} AS DOUBLE), {digits})" for digits in (7, 8, 9)]
         shortcuts = " ".join(f"WHEN CAST({short} AS FLOAT) = {column.sql} THEN {short}" for short in rounded)
         return f"CASE WHEN abs({column.sql}) > 1 THEN {parsed} {shortcuts} ELSE {parsed} END"
-    return parsed if column.is_number else f"coalesce({parsed}, {_formatted_number(column)})"
+    if column.is_number:
+        return parsed
+    return f"CASE WHEN {parsed} IS NULL THEN {_formatted_number(column)} ELSE {parsed} END"
 
 
 def _formatted_number(column: Column) -> str:
@@ -77,6 +79,7 @@ def _formatted_number(column: Column) -> str:
     closed_up = rf"regexp_replace({trimmed(column.as_text)}, {gap}, '\1', 'g')"
     text = f"replace(replace({closed_up}, '\u2212', '-'), '%', 'e-2')"
     with_point = f"TRY_CAST(replace({column.as_text}, ',', '.') AS DOUBLE)"
+    is_plain = f"{with_point} IS NOT NULL" if column.origin == "otherwise separated" else "false"
     # 1,234 is a thousand or nearly one. Only a file that avoids the comma as its separator says which.
     ambiguous = rf"regexp_full_match({text}, '[-+]?[1-9]\d{{0,2}},\d{{3}}')"
     grouped = rf"""TRY_CAST(CASE
@@ -85,7 +88,7 @@ def _formatted_number(column: Column) -> str:
             THEN replace(replace({text}, '.', ''), ',', '.')
         WHEN regexp_full_match({text}, '[-+]?\d{{1,3}}(,\d{{3}})+(\.\d+)?') THEN replace({text}, ',', '')
         ELSE {text} END AS DOUBLE)"""
-    return f"coalesce({with_point}, {grouped})" if column.origin == "otherwise separated" else grouped
+    return f"CASE WHEN {is_plain} THEN {with_point} ELSE {grouped} END"
 
 
 def is_rounded_id(column: Column) -> str:

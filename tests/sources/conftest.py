@@ -1,36 +1,19 @@
-import os
 import sqlite3
-import subprocess
 import uuid
 from contextlib import closing
+from functools import partial
 
 import duckdb
-import pymysql
 import pytest
 
-from tests.servers import execute, free_port, require, wait_until
+from tests.servers import execute
+from tests.sources.mariadb import mariadb, run_on_mariadb
 
 
 @pytest.fixture(scope="session")
 def mariadb_port(tmp_path_factory):
-    folder, port = tmp_path_factory.mktemp("mariadb"), free_port()
-    options = [f"--datadir={folder}", f"--socket={folder}/s", f"--port={port}", "--bind-address=127.0.0.1"]
-    options += ["--skip-grant-tables", "--default-time-zone=+09:00", "--innodb-log-file-size=8M"]
-    options += ["--user=root"] * (os.geteuid() == 0)
-    server = subprocess.Popen([require("mariadbd"), "--no-defaults", *options], stderr=subprocess.DEVNULL)
-
-    def answers():
-        try:
-            return pymysql.connect(host="127.0.0.1", port=port, user="root").close() is None
-        except pymysql.OperationalError:
-            return False
-
-    try:
-        wait_until(answers, what="MariaDB")
+    with mariadb(tmp_path_factory.mktemp("mariadb")) as port:
         yield port
-    finally:
-        server.kill()
-        server.wait()
 
 
 class Database:
@@ -41,15 +24,8 @@ class Database:
 @pytest.fixture
 def mysql(mariadb_port):
     name = f"test_{uuid.uuid4().hex}"
-
-    def run(statement, database=name):
-        settings = {"database": database, "autocommit": True, "init_command": "SET time_zone = '+00:00'"}
-        with pymysql.connect(host="127.0.0.1", port=mariadb_port, user="root", **settings) as connection:
-            cursor = connection.cursor()
-            cursor.execute(statement)
-            return list(cursor.fetchall())
-
-    run(f"CREATE DATABASE {name} CHARACTER SET utf8mb4", None)
+    run_on_mariadb(mariadb_port, None, f"CREATE DATABASE {name} CHARACTER SET utf8mb4")
+    run = partial(run_on_mariadb, mariadb_port, name)
     return Database("mysql", f"mysql://root@127.0.0.1:{mariadb_port}/{name}", run)
 
 

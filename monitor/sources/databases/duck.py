@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 import duckdb
 import pyarrow as pa
 
-from monitor.sources.databases.session import ROWS_PER_FETCH, Row, Session, TimeKind
+from monitor.sources.databases.session import Row, Session, TimeKind
 from monitor.sources.databases.sqlite import existing_file
 
 _TABLES = """SELECT CASE WHEN table_schema = 'main' THEN table_name ELSE table_schema || '.' || table_name END
@@ -26,7 +26,7 @@ class DuckSession(Session):
         return [column[0] for column in result.description], iter([result.fetchall()])
 
     def stream(self, query: str) -> tuple[pa.Schema, Iterable[pa.RecordBatch]]:
-        reader: pa.RecordBatchReader = self._db.sql(query).to_arrow_reader(ROWS_PER_FETCH)
+        reader: pa.RecordBatchReader = self._db.sql(query).to_arrow_reader()
         return reader.schema, reader
 
     def tables(self) -> list[str]:

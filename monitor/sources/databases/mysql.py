@@ -1,7 +1,9 @@
 """MySQL and MariaDB."""
 
+from collections.abc import Iterable
 from datetime import timedelta
 
+import pyarrow as pa
 import sqlalchemy as sa
 
 from monitor.sources.databases.generic import GenericSession
@@ -18,6 +20,14 @@ class MysqlSession(GenericSession):
         self._db.exec_driver_sql(f"SET SESSION time_zone = '+00:00', {limit}")
         self._db.exec_driver_sql("SET SESSION TRANSACTION READ ONLY")
         self._db.rollback()
+
+    def stream(self, query: str) -> tuple[pa.Schema, Iterable[pa.RecordBatch]]:
+        """The server sends text, and DuckDB parses it many times faster than the driver would."""
+        decoders, self._driver.decoders = self._driver.decoders, {}
+        try:
+            return super().stream(query)
+        finally:
+            self._driver.decoders = decoders
 
     def limited(self, query: str, rows: int) -> str:
         return f"{query} LIMIT {rows}"

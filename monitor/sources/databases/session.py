@@ -16,7 +16,7 @@ from monitor.sources.base import gist
 TimeKind = Literal["zoned", "timestamp", "epoch", "sqlite", "other"]
 Row = Sequence[Any]
 
-ROWS_PER_FETCH = 50_000
+ROWS_PER_FETCH = 2048  # few enough to stay in the processor's cache while they are turned into columns
 CONNECT_TIMEOUT = 10
 _NAME_PART = re.compile(r'"((?:[^"]|"")+)"|`([^`]+)`|\[([^\]]+)\]|([^.]+)')
 

@@ -29,6 +29,7 @@ if TYPE_CHECKING:
 _SEPARATORS = ",;\t|"
 _LINES_ABOVE_HEADER = 50
 _NAME = re.compile(r"\W*[^\W\d]")
+_JSON_LINE = re.compile(r'(?:.*\n){0,3}? ?\{ *".*\}[ \t]*\r?$', re.MULTILINE)  # maybe below a banner, or half a record
 _CUT_SHORT = "(the last line is cut short)"
 
 csv.field_size_limit(LONGEST_LINE)
@@ -68,7 +69,7 @@ def open_file(
         text = read_text(path, encoding, scratch)
         if not text.head.strip():
             return None
-        if re.match(r'\s*(\[\s*)?\{\s*["}]', text.head):
+        if _JSON_LINE.match(text.head) or re.match(r'\s*(\[\s*)?\{\s*["}]', text.head):
             return _json(db, text, wanted)
         return _delimited(text, wanted, scratch)
     except (UserError, OSError, EOFError, zlib.error, csv.Error, duckdb.Error) as error:
@@ -97,7 +98,7 @@ def _compression(text: Text) -> str:
 
 
 def _json(db: DuckDBPyConnection, text: Text, wanted: Collection[str]) -> Opened:
-    line_by_line = re.match(r"\s*\{.*\}[ \t]*(\r|\n|$)|\s*\{.*$", text.head)
+    line_by_line = _JSON_LINE.match(text.head) or re.fullmatch(r"\s*\{.*", text.head)
     style = "'newline_delimited', ignore_errors = true" if line_by_line else "'auto'"
     options = f"{_compression(text)}, format = {style}"
     objects = Layout("read_json_objects", options, (), keep="json_type(json) = 'OBJECT'").relation([text.path])

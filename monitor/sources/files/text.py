@@ -15,6 +15,7 @@ from monitor.errors import UserError
 
 LONGEST_LINE = 2 * 2**20
 _HEAD = 2**18
+_SIGNATURE = 64  # bytes within which other formats, such as workbooks, have a NUL
 # A word of another script, or UTF-8 in a file that also has other bytes: cp1252 would garble both.
 _NOT_WESTERN = re.compile(rb"[\x80-\xff]{4}|\xc3[\xa1-\xbf]")
 
@@ -73,7 +74,7 @@ def _inspect(path: Path, scratch: Path) -> Text:
     decoder = codecs.getincrementaldecoder("utf-8")()
     head, last_line, quotes, is_ascii = "", "", 0, True
     for chunk in _chunks(path):
-        if b"\0" in chunk:
+        if not head and b"\0" in chunk[:_SIGNATURE]:
             raise UserError("it is not CSV, JSON Lines or Parquet, plain or gzipped; export it as one of those")
         text = decoder.decode(chunk)
         head = head or text[:_HEAD]
