@@ -146,5 +146,5 @@ def _thin_segments(search: Search) -> str:
     sentences = ""
     for by, values in search.thin_segments().items():
         names = ", ".join(sorted(values)[:3]) + (f" and {len(values) - 3} more" if len(values) > 3 else "")
-        sentences += f" That leaves out {by} {names}, with too few labels to tell."
+        sentences += f" There are too few labels to be sure of {by} {names}."
     return sentences

@@ -5,9 +5,8 @@ from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
+from scipy.special import ndtri
 
-from monitor.catalog import METRICS
-from monitor.metrics.intervals import USUAL_TAIL
 from monitor.metrics.shares import SHARES
 from monitor.tally.counter import Array
 from monitor.thresholds.cuts import Cuts
@@ -15,6 +14,8 @@ from monitor.thresholds.goals import Goal, Measure, Requirement, abstains
 from monitor.thresholds.sweep import Sweep, width
 
 _RISK = 0.05
+_FEWEST_ROWS = 100
+_TINY_RISK = 0.2
 _FIGURES_PER_STEP = 2000
 
 
@@ -71,11 +72,11 @@ class Search:
         return Shortfall(requirement, alone, cuts, name, value, lower if requirement.sign > 0 else upper, round(rows))
 
     def thin_segments(self) -> dict[str, set[str]]:
-        """By segment column: the values with too few rows to prove their requirement at any threshold."""
+        """By segment column: the values that were not asked to prove their requirement."""
         thin: dict[str, set[str]] = {}
-        for requirement, groups in self._thin.items():
+        for requirement, (groups, _) in self._thin.items():
             by = str(requirement.measure.by)
-            for group in np.flatnonzero(groups & self.sweep.has_rows(requirement.measure)).tolist():
+            for group in np.flatnonzero(groups).tolist():
                 thin.setdefault(by, set()).add(self.sweep.scene.reading.groups(by)[group])
         return thin
 
@@ -86,7 +87,8 @@ class Search:
         objective = self.goal.objective or Measure("coverage" if abstains(model) else "f1")
         # With the misses out of sight, the most recall is still the most positives caught.
         replaceable = model.task == "binary" and (objective.metric == "recall" or self.goal.objective is None)
-        if replaceable and np.isnan(self.sweep.figure(objective, self._spread, None).value).all():
+        spread = self.candidates.take(slice(None, None, len(self.candidates.high) // 50 + 1))
+        if replaceable and np.isnan(self.sweep.figure(objective, spread, None).value).all():
             return Measure("true_positives")
         return objective
 
@@ -95,7 +97,7 @@ class Search:
         """The chance left to each limit, so that among all the candidates it is _RISK that any passes by luck.
 
         Neighbouring thresholds share most of their rows. A standardised running sum over n rows crosses a high bar
-        about as often as 4 ln n independent looks would, and the first 30 rows prove little.
+        about as often as 4 ln n independent looks would, and the first few rows prove little.
         """
         if self.goal.plain:
             return None
@@ -106,10 +108,6 @@ class Search:
     @cached_property
     def _step(self) -> int:
         return max(50, _FIGURES_PER_STEP // width(self.sweep.scene, *(each.measure for each in self.goal.requirements)))
-
-    @cached_property
-    def _spread(self) -> Cuts:
-        return self.candidates.take(np.unique(np.linspace(0, len(self.candidates.high) - 1, 50).astype(np.int64)))
 
     @cached_property
     def _by_merit(self) -> Cuts:
@@ -126,31 +124,47 @@ class Search:
         return cuts.take(order[~np.isnan(merit[order])])
 
     @cached_property
-    def _thin(self) -> dict[Requirement, Array]:
-        thin: dict[Requirement, Array] = {}
+    def _thin(self) -> dict[Requirement, tuple[Array, Array]]:
+        """By segment value: whether it has too few rows to prove its case, and too few even to go by its figure.
+
+        This goes by the live threshold, so that no candidate escapes a segment by leaving it few rows.
+        """
+        thin: dict[Requirement, tuple[Array, Array]] = {}
+        live, tried = self.sweep.scene.reading.cut, self.candidates.high
+        usual = Cuts(np.array([tried[len(tried) // 2] if live is None else live]))
         for requirement in (each for each in self.goal.requirements if each.measure.by and not each.only):
-            metric, figure = requirement.measure.metric, self.sweep.figure(requirement.measure, self._spread, None)
-            thin[requirement] = np.asarray(np.isnan(figure.value).all(axis=1))
-            if metric in SHARES and self.tail and METRICS[metric].needs_labels:
-                limit = SHARES[metric].share(requirement.limit)
-                flawless = (limit if requirement.sign > 0 else 1 - limit) ** figure.n.max(axis=1)
-                thin[requirement] |= flawless > self.tail ** self.sweep.scene.bursts(metric)
+            metric, figure = requirement.measure.metric, self.sweep.figure(requirement.measure, usual, None)
+            few = np.isnan(figure.value[:, 0])
+            if metric in SHARES and self.tail:
+                rows, limit = figure.n[:, 0] / self.sweep.scene.bursts(metric), SHARES[metric].share(requirement.limit)
+                allowed = 1 - limit if requirement.sign > 0 else limit
+                # With fewer rows, it would fail to convince even with a quarter fewer errors than allowed.
+                few |= rows * allowed < 16 * ndtri(self.tail) ** 2 * (1 - allowed)
+            few &= self.sweep.has_rows(requirement.measure)
+            thin[requirement] = few, few & ~((figure.n[:, 0] >= _FEWEST_ROWS) & np.isfinite(figure.value[:, 0]))
         return thin
 
     def _margins(self, requirement: Requirement, cuts: Cuts, tail: float | None) -> Array:
         """By segment value and candidate: how far the figure is inside the limit. Undefined is never inside."""
-        figure, sign = self.sweep.figure(requirement.measure, cuts, tail), requirement.sign
-        slack = 1e-12 * max(1, abs(requirement.limit))
-        margins = sign * ((figure.lower if sign > 0 else figure.upper) - requirement.limit) + slack
-        margins[np.isnan(margins)] = -np.inf
+
+        def inside(tail: float | None, *, at_worst: bool) -> Array:
+            figure = self.sweep.figure(requirement.measure, cuts, tail)
+            edge = figure.lower if at_worst == (requirement.sign > 0) else figure.upper
+            room: Array = requirement.sign * (edge - requirement.limit) + 1e-12 * max(1, abs(requirement.limit))
+            return room
+
+        margins = inside(tail, at_worst=True)
         if requirement.only:
             names = self.sweep.scene.reading.groups(requirement.measure.by)
             margins[[name not in requirement.only for name in names]] = np.inf
-        elif requirement.measure.by and (thin := self._thin[requirement]).any():
-            # A segment that could never prove its case blocks only where it is shown to fail.
-            margins[thin] = np.inf
+        elif requirement.measure.by:
+            thin, tiny = self._thin[requirement]
             if tail:
-                hoped = self.sweep.figure(requirement.measure, cuts, USUAL_TAIL / thin.sum())
-                room = sign * ((hoped.upper if sign > 0 else hoped.lower) - requirement.limit) + slack
-                margins[thin] = np.where(room < 0, room, np.inf)[thin]
-        return margins
+                margins[thin] = inside(None, at_worst=True)[thin]
+            # A tiny segment blocks only where it is worse than the worst of so many would be by chance.
+            margins[tiny] = np.inf
+            if tiny.any() and tail == self.tail:
+                hoped = inside(tail and _TINY_RISK / tiny.sum(), at_worst=False)
+                margins[tiny] = np.where(hoped < 0, hoped, np.inf)[tiny]
+            margins[~self.sweep.has_rows(requirement.measure)] = np.inf
+        return np.where(np.isnan(margins), -np.inf, margins)

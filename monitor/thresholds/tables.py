@@ -67,7 +67,7 @@ def _points_table(heading: str, rows: Sequence[tuple[str, SweepPoint]], width: i
     if all(point.figures["coverage"].value == 1 for point in points):
         metrics.remove("coverage")
     # In a narrow terminal only the first columns have room for their margins.
-    margins = max(0, (width - 20) // 5 - 2 * len(metrics))
+    margins = max(0, (width - 14) // 5 - 2 * len(metrics))
     cells = [
         [mark, _cuts(point), *(_cell(point, metric, place < margins) for place, metric in enumerate(metrics))]
         for mark, point in rows

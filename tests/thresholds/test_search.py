@@ -99,7 +99,20 @@ def test_every_segment_must_meet_its_target_but_those_too_thin_to_tell(tmp_path)
     target = {"metric": "precision", "min": 0.8, "by": "country"}
     advice = ask(table(tmp_path, {"score": scores, "label": labels, "country": country}, targets=[target])).advice
     assert 0.8 < labels[(country == "BR") & (scores >= advice.recommended.threshold)].mean() < 0.88
-    assert advice.reason.endswith("That leaves out country VA, with too few labels to tell.")
+    assert advice.reason.endswith("There are too few labels to be sure of country VA.")
+
+
+def test_a_long_tail_of_small_segments_does_not_block_but_a_large_bad_one_does(tmp_path):
+    rng = np.random.default_rng(13)
+    (scores, labels), country = informative(rng, 20_000), rng.zipf(1.5, 20_000)
+
+    def advised(labels):
+        columns = {"score": scores, "label": labels, "country": country}
+        config = table(tmp_path, columns, predictions={"segments": ["country"]})
+        return ask(config, require=("precision by country>=0.75",)).advice
+
+    assert 0.5 < advised(labels).recommended.threshold < 0.85
+    assert "for country 2 and can promise" in advised(np.where(country == 2, rng.random(20_000) < 0.65, labels)).reason
 
 
 def test_a_class_can_be_required(tmp_path):
