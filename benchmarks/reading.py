@@ -29,7 +29,7 @@ COLUMNS = "id varchar(20), time timestamp(6), score double precision, country va
 def export(path, rows):
     duckdb.sql(f"""
         COPY (SELECT 'pay_' || range AS id, make_timestamp({NOW} - ({rows} - range) * {WEEK // rows}) AS time,
-            round(random(), 6) AS score, 'c' || range % 10 AS country, (random() < score)::INT AS label
+            round(random(), 6) AS score, 'c' || range % 10 AS country, (random() < 0.5)::INT AS label
         FROM range({rows})) TO '{path}'""")
     return path
 

@@ -41,7 +41,7 @@ def mirror(database, top=None, labels=None, **rows):
 
 
 def as_if_large(feed):
-    feed.bookmark.update(cost=60, rows=10**7)
+    feed.bookmark.update(costs=[60], rows=10**7)
     return feed
 
 
@@ -97,6 +97,14 @@ def test_a_large_source_gives_new_rows_at_once_and_corrections_within_15_minutes
         assert (len(feed.rows), feed.read, feed.bookmark["checked"]) == (52 + minute, 2 + minute, NOW)
     feed.pull(NOW + 14 * MINUTE)
     assert (feed.column("label").count("0"), len(feed.rows), feed.bookmark["checked"]) == (1, 55, NOW + 14 * MINUTE)
+
+
+def test_one_slow_read_does_not_delay_corrections(sqlite):
+    scores(sqlite, 5000)
+    feed = mirror(sqlite).pull()
+    feed.bookmark["costs"] = [60]
+    sqlite.run("UPDATE scores SET label = 0")
+    assert feed.pull(NOW + MINUTE).column("label") == ["0"]
 
 
 @pytest.mark.parametrize("per_second", [1, 10**3, 10**6, 10**9])

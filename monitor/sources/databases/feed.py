@@ -21,6 +21,7 @@ from monitor.times import HOUR, MINUTE, SECOND, micros
 LONGEST_UNCHECKED = 15 * MINUTE
 _CHEAP_SHARE_OF_INTERVAL = 1 / 20
 _SHARE_OF_TIME_FOR_RECHECKS = 1 / 100
+_COSTS_KEPT = 3
 _FEW_ROWS = 20_000
 _SLOW_MOMENT = 3 * SECOND  # that a read of few rows may take on a busy machine, and still count as cheap
 _OVERLAP = 5 * MINUTE  # for rows that are committed a little after their time
@@ -57,7 +58,8 @@ class DatabaseFeed(BaseFeed):
             elif in_full or kind != "other":
                 yield from self._read(reading, since, None if in_full else bookmark["mark"], bookmark, now)
         if in_full:
-            bookmark.update(checked=now, read=now, stamps=stamps)
+            costs = [*bookmark.get("costs", []), reading.seconds][-_COSTS_KEPT:]
+            bookmark.update(checked=now, read=now, stamps=stamps, costs=costs)
 
     def sample(self, db: duckdb.DuckDBPyConnection, rows: int) -> list[dict[str, Any]]:
         with self._reading(db) as reading:
@@ -90,7 +92,7 @@ class DatabaseFeed(BaseFeed):
         with reading.select(reading.query(reading.later_than(kind, start)), start) as select:
             if after is None:
                 yield Batch(select)
-                bookmark.update(cost=reading.seconds, rows=reading.rows, mark=max(since, now - _FIRST_OVERLAP))
+                bookmark.update(rows=reading.rows, mark=max(since, now - _FIRST_OVERLAP))
                 return
             reading.db.execute(f"CREATE OR REPLACE TEMP TABLE tail AS FROM ({select}) WHERE {dated_by} IS NOT NULL")
         [(newest,)] = reading.db.execute(f"SELECT max({dated_by}) FROM tail WHERE {dated_by} <= {now}").fetchall()
@@ -102,8 +104,10 @@ class DatabaseFeed(BaseFeed):
         return bool(self.projection.rows.table) and reading.session.has_row_versions(reading.relation)
 
     def _recheck_is_due(self, bookmark: Bookmark, now: int) -> bool:
-        cost = bookmark.get("cost", 0) * SECOND
-        is_small = bookmark.get("rows", 0) <= _FEW_ROWS and cost <= _SLOW_MOMENT
+        """One slow read proves nothing: it may have waited for a lock, or for a busy host."""
+        costs = bookmark.get("costs", [])
+        cost = min(costs, default=0) * SECOND
+        is_small = bookmark.get("rows", 0) <= _FEW_ROWS and (len(costs) < _COSTS_KEPT or cost <= _SLOW_MOMENT)
         if is_small or cost <= self._interval * _CHEAP_SHARE_OF_INTERVAL:
             return True
         return self._overdue(bookmark["read"], now, min(LONGEST_UNCHECKED, cost / _SHARE_OF_TIME_FOR_RECHECKS))

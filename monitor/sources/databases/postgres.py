@@ -54,8 +54,6 @@ class PostgresSession(Session):
         self._statement.execute_update()
 
     def stream(self, query: str) -> tuple[pa.Schema, Iterable[pa.RecordBatch]]:
-        if self.interrupted:
-            raise InterruptedError
         self._statement.set_sql_query(query)
         reader = pa.RecordBatchReader.from_stream(self._statement.execute_query()[0])
         return reader.schema, reader

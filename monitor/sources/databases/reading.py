@@ -41,7 +41,7 @@ class Reading:
     relation: str
     columns: dict[str, str]
     on_failure: Callable[[Exception], None]  # while streaming, when DuckDB would bury the error in its own
-    seconds: float = 0  # spent waiting for rows
+    seconds: float = 0  # that it takes to fetch the rows
     rows: int = 0
 
     @property
@@ -65,6 +65,8 @@ class Reading:
         self, query: str, after: int | None, part: str = "0", watch: Callable[[pa.RecordBatch], None] | None = None
     ) -> Iterator[str]:
         """The ledger's SELECT over the answer to `query`. It can run once, inside the block."""
+        if self.session.interrupted:  # between two queries, when there was none to cancel
+            raise InterruptedError
         started = time.perf_counter()
         schema, batches = self.session.stream(query)
         self.seconds += time.perf_counter() - started

@@ -86,7 +86,6 @@ class Slots:
             self._bookmark["storage"] = storage
             self._digests = {}
             yield from self._read("true", None)
-            self._bookmark["cost"] = self._reading.seconds
         else:
             changed = self._changed_before(mark) if prove else []
             if changed:
@@ -117,7 +116,7 @@ class Slots:
         older = f"FROM {self._reading.relation} WHERE {self._wanted} AND {self._axis.before_slot(mark)}"
         started = time.perf_counter()
         [(rows, ages)] = session.rows(f"SELECT count(*), coalesce(sum(age(xmin)), 0) {older}")
-        self._bookmark["cost"] = _REREAD_PER_PROOF * (time.perf_counter() - started)
+        self._reading.seconds = _REREAD_PER_PROOF * (time.perf_counter() - started)
         expected = sum(rows for rows, _ in known.values()), sum(total for _, total in known.values()) % _XIDS
         if self._digest(rows, ages) == expected:
             return []

@@ -92,7 +92,7 @@ class FileFeed(BaseFeed):
         if opened is None:
             return []
         own = [name for name, _ in opened.layout.columns]
-        found, names = in_folders | projection.match(own, path), [*own, *partitions]
+        found, names = in_folders | projection.match(own, path), [*own, *opened.unread, *partitions]
         may_be_absent = [want.output for want in projection.wants if want.kind != "id" and want.output != "t"]
         projection.require([*found, *(may_be_absent if opened.layout.sparse else ())], names, path, partial=True)
         return [_File(part, opened.path, opened.layout, partitions, names, found)]

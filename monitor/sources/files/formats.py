@@ -56,6 +56,7 @@ class Layout:
 class Opened:
     layout: Layout
     path: Path  # the file, or its copy
+    unread: tuple[str, ...] = ()  # names that the layout may leave out, for suggestions
 
 
 def open_file(
@@ -72,6 +73,8 @@ def open_file(
         if _JSON_LINE.match(text.head) or re.match(r'\s*(\[\s*)?\{\s*["}]', text.head):
             return _json(db, text, wanted)
         return _delimited(text, wanted, scratch)
+    except RecursionError:
+        raise UserError(f"cannot read {path}: its records are nested too deeply") from None
     except (UserError, OSError, EOFError, zlib.error, csv.Error, duckdb.Error) as error:
         if isinstance(error, duckdb.InterruptException):
             raise
@@ -102,21 +105,21 @@ def _json(db: DuckDBPyConnection, text: Text, wanted: Collection[str]) -> Opened
     style = "'newline_delimited', ignore_errors = true" if line_by_line else "'auto'"
     options = f"{_compression(text)}, format = {style}"
     objects = Layout("read_json_objects", options, (), keep="json_type(json) = 'OBJECT'").relation([text.path])
+    names = {folded(name) for name in wanted}
     for limit in ("LIMIT 200" if wanted else "LIMIT 20000", ""):  # the rest only if a wanted field is rare
         [(structure,)] = db.execute(f"SELECT json_group_structure(json) FROM (FROM {objects} {limit})").fetchall()
-        paths = sorted(_json_paths(json.loads(structure or "{}"), ()))
-        if {folded(name) for name in wanted} <= {folded(".".join(path)) for path in paths}:
+        fields = {".".join(path): path for path in sorted(_json_paths(json.loads(structure or "{}"), ()))}
+        if names <= set(map(folded, fields)):
             break
-    if not paths:
+    if not fields:
         raise UserError("it holds no whole JSON object")
-    keys = {path[0]: "VARCHAR" for path in paths} | {path[0]: "JSON" for path in paths if len(path) > 1}
+    used = {name: path for name, path in fields.items() if folded(name) in names} or fields
+    keys = {path[0]: "JSON" if len(path) > 1 else "VARCHAR" for path in used.values()}
     declared = ", ".join(f"{sql.text(key)}: '{kind}'" for key, kind in keys.items())
-    columns = tuple((".".join(path), Column(_json_field(path))) for path in paths)
-    names = {folded(name) for name in wanted}
-    used = [column.sql for name, column in columns if folded(name) in names] or ["1"]
-    damage = f"CASE WHEN coalesce({', '.join(used)}) IS NULL THEN 'a line that is not a whole JSON record' END"
+    columns = tuple((name, Column(_json_field(path))) for name, path in used.items())
+    damage = f"CASE WHEN coalesce({', '.join(c.sql for _, c in columns)}) IS NULL THEN 'not a whole JSON record' END"
     options += f", records = true, columns = {{{declared}}}"
-    return Opened(Layout("read_json", options, columns, damage, sparse=True), text.path)
+    return Opened(Layout("read_json", options, columns, damage, sparse=True), text.path, tuple(fields))
 
 
 def _json_paths(structure: Any, path: tuple[str, ...]) -> Iterator[tuple[str, ...]]:

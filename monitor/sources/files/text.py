@@ -80,14 +80,19 @@ def _inspect(path: Path, scratch: Path) -> Text:
         head = head or text[:_HEAD]
         is_ascii = is_ascii and text.isascii()
         quotes += chunk.count(b'"') if b'"' in chunk and not head.startswith("{") else 0
-        end = max(text.rfind("\n"), text.rfind("\r"))
-        last_line = last_line + text if end < 0 else text[end + 1 :]
-        if len(last_line) > LONGEST_LINE and not head.startswith("["):
-            raise UserError(f"a line is longer than the limit of {LONGEST_LINE // 2**20} MiB")
+        if not head.startswith("["):  # a JSON array may be one line
+            last_line = _last_line(last_line, text)
     if decoder.getstate()[0]:  # half a character so far, or else the only one of a code page
         decoder.decode(b"", final=is_ascii)
         path = _as_utf8(path, "utf-8", scratch)
     return Text(path, head, last_line, quotes)
+
+
+def _last_line(begun: str, text: str) -> str:
+    breaks = [at for mark in "\n\r" for at in (text.find(mark), text.rfind(mark)) if at >= 0]
+    if len(begun) + min(breaks, default=len(text)) > LONGEST_LINE:
+        raise UserError(f"a line is longer than the limit of {LONGEST_LINE // 2**20} MiB")
+    return text[max(breaks) + 1 :] if breaks else begun + text
 
 
 def _as_utf8(path: Path, encoding: str, scratch: Path) -> Path:
