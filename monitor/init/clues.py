@@ -13,6 +13,7 @@ _POSITIVES_TABLE = _set("chargebacks disputes defaults conversions clicks cancel
 _TIME = _set("time timestamp ts at date datetime dt when on day epoch ms")
 _SCORED = _set("scored predicted prediction inference served event request requested score")
 _KNOWN = _set("labelled labeled label reviewed decided resolved known confirmed reported closed outcome annotated")
+_KNOWN |= _set("delivered completed finished arrived settled verified")
 _NOT_AN_EVENT = _set("birth born dob signup expires expiry due loaded ingested exported")
 _SCORE = _set("score prob proba probability p confidence conf risk likelihood propensity logit")
 _PREDICTED = _set("predicted prediction pred yhat hat guess decision forecast estimate estimated output flagged")

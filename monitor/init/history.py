@@ -23,6 +23,7 @@ from monitor.times import DAY, SECOND, micros, moment, parse_duration
 _WINDOWS = ("1h", "24h", "7d", "30d", "90d", "1y", "10y")
 _ROWS_FOR_A_WINDOW = 30
 _ROWS_FOR_A_TARGET = 200
+_FEWEST_ROWS_FOR_A_TARGET = 10
 _UNDERSTOOD = {"0", "1", "true", "false", "yes", "no", "t", "f", "y", "n", "positive", "negative"}
 _TARGETS = {"binary": ("precision", "recall"), "multiclass": ("accuracy",), "regression": ("mae",)}
 
@@ -50,11 +51,8 @@ def read_history(db: duckdb.DuckDBPyConnection, config: Config, now: datetime) -
         f"SELECT coalesce(max(t), {micros(now)}) FROM all_predictions WHERE t <= {micros(now)}"
     ).fetchall()
     counts = ", ".join(f"count(*) FILTER (t > {newest - micros(parse_duration(window))})" for window in _WINDOWS)
-    rows = dict(
-        zip(
-            _WINDOWS, db.execute(f"SELECT {counts} FROM all_predictions WHERE t <= {newest}").fetchall()[0], strict=True
-        )
-    )
+    [counted] = db.execute(f"SELECT {counts} FROM all_predictions WHERE t <= {newest}").fetchall()
+    rows = dict(zip(_WINDOWS, counted, strict=True))
     end = now if micros(now) - newest < DAY else moment(-(-newest // SECOND) * SECOND)
     if model.task != "binary":
         return History(end, rows, {}, ())
@@ -74,20 +72,22 @@ def meanings(history: History, interview: Interview) -> Settings:
     positive = list(interview.flags["positive"])
     if not positive and (len(_UNDERSTOOD & seen.keys()) > 1 or seen.keys() <= _UNDERSTOOD):
         return {}
-    positive = positive or _positive_by_name(decided)
-    if not positive:
-        means = {text: mean for text in decided if (mean := history.mean_scores.get(text)) is not None}
-        clear = len(means) == len(decided) == 2 and abs(max(means.values()) - min(means.values())) > 0.1 * max(
-            map(abs, means.values())
-        )
-        fits = {text: float(clear and means[text] == max(means.values())) for text in decided}
-        positive = [interview.choose("positive", "Which label is the positive class?", fits)]
+    positive = positive or _positive_by_score(decided, history.mean_scores) or _positive_by_name(decided)
+    positive = positive or [interview.answer("positive", "Which label is the positive class?", decided or list(seen))]
     negative = [text for text in decided if text.lower() not in {each.lower() for each in positive}]
     return {
         key: texts[0] if len(texts) == 1 else texts
         for key, texts in (("positive", positive), ("negative", negative))
         if texts
     }
+
+
+def _positive_by_score(labels: list[str], mean_scores: Mapping[str, float | None]) -> list[str]:
+    means = sorted((mean, text) for text in labels if (mean := mean_scores.get(text)) is not None)
+    if len(labels) != 2 or len(means) != 2:
+        return []
+    (low, _), (high, higher) = means
+    return [higher] if high - low > 0.1 * max(abs(low), abs(high)) else []
 
 
 def _positive_by_name(labels: list[str]) -> list[str]:
@@ -104,7 +104,7 @@ def targets(evaluation: Evaluation, task: str) -> Iterator[tuple[Settings, Measu
             for each in evaluation.measurements
             if each.metric == name and not each.segment and not each.of_class and each.value is not None
         ]
-        if not found:
+        if max((each.n for each in found), default=0) < _FEWEST_ROWS_FOR_A_TARGET:
             continue
         wanted = min(_ROWS_FOR_A_TARGET, max(each.n for each in found))
         chosen = min(

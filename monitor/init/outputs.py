@@ -24,7 +24,7 @@ def propose_outputs(scores: Picker, label: Field | None) -> tuple[str, Settings,
     if not predicted:
         score = scores.require("score", "holds the score", clues.as_score)
     elif task == "binary" or (task == "multiclass" and (flags["score"] or not chances)):
-        score = scores.find("score", "holds the score", clues.as_score, least=3)
+        score = scores.find("score", "holds the score", clues.as_score, least=2 if task == "binary" else 3)
     has_cut = flags["score"] or flags["threshold"] is not None or any(scores.fits(clues.as_threshold).values())
     if task == "binary" and score and predicted and not has_cut and _served(scores, score, predicted) is None:
         score = None  # a confidence in either class, or a score that did not decide alone

@@ -41,7 +41,7 @@ def mirror(database, top=None, labels=None, **rows):
 
 
 def as_if_large(feed):
-    feed.bookmark.update(costs=[60], rows=10**7)
+    feed.bookmark.update(costs=[60] * 3, rows=10**7)
     return feed
 
 
