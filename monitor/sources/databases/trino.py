@@ -10,4 +10,5 @@ from monitor.sources.databases.session import CONNECT_TIMEOUT
 class TrinoSession(GenericSession):
     def __init__(self, url: str, timeout: timedelta) -> None:
         super().__init__(url, timezone="UTC", source="ontarget")  # or times without a zone are read in this host's
-        self.rows(f"SET SESSION query_max_run_time = '{math.ceil(timeout.total_seconds()) + CONNECT_TIMEOUT}s'")
+        seconds = math.ceil(timeout.total_seconds()) + CONNECT_TIMEOUT
+        self._driver.cursor().execute(f"SET SESSION query_max_run_time = '{seconds}s'").fetchall()
