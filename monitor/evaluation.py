@@ -48,12 +48,13 @@ class Evaluator:
         with self.explained():
             scene, inventory = self.look(micros(at), standing)
             evaluation = self._opened()[1].evaluation(scene, inventory, standing)
-            if not advise:
-                return evaluation
-            from monitor.advising import Adviser
+            if advise:
+                from monitor.advising import Adviser
 
-            self._adviser = self._adviser or Adviser()
-            return self._adviser.advise(scene, evaluation)
+                self._adviser = self._adviser or Adviser()
+                evaluation = self._adviser.advise(scene, evaluation)
+            scene.tally.rest()
+            return evaluation
 
     @property
     def ledger(self) -> Ledger:

@@ -1,7 +1,7 @@
 """One model at one moment: its rows, what is known of its labels, and the figures of any window, made on demand."""
 
 from collections.abc import Callable
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -19,6 +19,7 @@ from monitor.tally.tally import Tally
 from monitor.tally.timeline import USUAL_WIDTH, Timeline, bucket_width, summed_back
 from monitor.times import DAY, WEEK, micros, parse_duration
 
+_MARKS = 1024
 _BURSTS_LIKE = {"flagged_per_day": "flag_rate", "true_positives": "precision", "false_positives": "precision"}
 
 
@@ -106,15 +107,23 @@ class Scene:
             outcomes = Outcomes(table, self.reading, self.strata, groups, self.unsampled if settled else None)
             self._figures[key] = Figures(
                 outcomes,
-                lambda: self.histogram(end - length, end, by),
+                self._histogram_maker(end - length, end, by),
                 length / DAY,
                 settled and self.model.labels.default is not None,
             )
         return self._figures[key]
 
-    def histogram(self, start: int, end: int, by: str | None = None, marks: int = 1024) -> Histogram:
-        binning, groups = Binning(marks, self.strata.edges), len(self.reading.groups(by))
-        return self.tally.histogram(self.reading.scores(by), start, end, groups, binning, self.rows_between(start, end))
+    def histogram(self, start: int, end: int, by: str | None = None, marks: int = _MARKS) -> Histogram:
+        return self._histogram_maker(start, end, by, marks)()
+
+    def _histogram_maker(self, start: int, end: int, by: str | None, marks: int = _MARKS) -> Callable[[], Histogram]:
+        """It holds no reference to the scene, whose arrays are then freed as soon as an evaluation ends."""
+        binning, groups, rows = (
+            Binning(marks, self.strata.edges),
+            len(self.reading.groups(by)),
+            self.rows_between(start, end),
+        )
+        return partial(self.tally.histogram, self.reading.scores(by), start, end, groups, binning, rows)
 
     def rows_between(self, start: int, end: int) -> int:
         """To the nearest bucket."""

@@ -3,11 +3,14 @@
 import gc
 import os
 import sys
+import traceback
 
 import click
 
 from monitor.cli import backtest, check, completion, demo, init, report, run, test_receiver, thresholds, validate
 from monitor.errors import UserError
+from monitor.output.printable import printable
+from monitor.secrets import redact
 
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
@@ -33,7 +36,13 @@ def main() -> None:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     gc.set_threshold(50_000)  # imports make many lasting objects, which the default would scan again and again
     try:
-        ontarget(prog_name="ontarget")
+        sys.exit(ontarget(prog_name="ontarget", standalone_mode=False))
+    except click.ClickException as error:
+        error.show()
+    except click.Abort:
+        click.echo("Interrupted.", err=True)
     except UserError as error:
-        click.echo(f"Error: {error}", err=True)
-        sys.exit(2)
+        click.echo(printable(redact(f"Error: {error}")), err=True)
+    except Exception:  # the interpreter's own status, 1, would mean a breached target
+        click.echo(redact(f"A fault in ontarget; please report it.\n{traceback.format_exc()}"), err=True)
+    sys.exit(2)

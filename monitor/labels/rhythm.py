@@ -6,6 +6,7 @@ from monitor.tally.counter import Array
 from monitor.times import DAY, HOUR, WEEK
 
 _MISSED_ROWS = 20  # by chance, none of so many expected rows turn up once in 500 million times
+_GAP_QUANTILES = np.array([0.25, 0.5, 0.9])  # of time, not of gaps: a night is one gap, but most of a day
 
 
 def unusual_silence(series: Array, width: int) -> int:
@@ -16,16 +17,23 @@ def unusual_silence(series: Array, width: int) -> int:
     if len(busy) < 3:
         return 0
     began, silence, past = busy[-1] + 1, len(series) - busy[-1] - 1, busy[-1] + 1 - busy[0]
-    period = next((length // width for length in (WEEK, DAY) if 0 < length // width <= past), min(silence, past))
+    gaps = np.diff(busy)
+    ordered = np.sort(gaps)
+    short_gap, usual_gap, long_gap = ordered[np.searchsorted(np.cumsum(ordered), _GAP_QUANTILES * gaps.sum())]
+    in_batches = usual_gap >= 3 and short_gap >= 0.75 * usual_gap
+    overdue = silence - (usual_gap // 2 if in_batches else 1)
     # The same stretch of earlier weeks or days. One of several may itself have been an outage.
+    period = next((length // width for length in (WEEK, DAY) if 0 < length // width <= past), min(silence, past))
     starts = began - period * np.arange(1, min(past // period, 7) + 1)
-    stretches = [series[start : start + min(silence - 1, began - start)] for start in starts]
+    stretches = [series[start : start + min(max(overdue, 0), began - start)] for start in starts]
     usual = 1 if len(stretches) >= 3 else 0
-    if sorted(stretch.sum() for stretch in stretches)[usual] < _MISSED_ROWS:
-        return 0
-    gaps = np.sort(np.diff(busy))
-    long_gap = gaps[np.searchsorted(np.cumsum(gaps), 0.9 * gaps.sum())]
+    missed_rows = sorted(stretch.sum() for stretch in stretches)[usual]
+    if in_batches and overdue > usual_gap and missed_rows >= _MISSED_ROWS:
+        return int(silence)
+    # Where rows come in bursts, it is bursts that must be missed; those that end a lull show their size.
+    after_lulls = series[busy[1:][gaps > 1]]
+    burst = after_lulls.mean() if len(after_lulls) >= 3 else 1
+    # A shift may start some hours late.
     missed_buckets = sorted(np.count_nonzero(stretch) for stretch in stretches)[usual]
-    # A batch or a shift may start late: either hours of work are missing, or the gap is well past the usual ones.
-    overdue = missed_buckets >= max(3, min(4 * HOUR / width, long_gap)) or silence > 1.5 * long_gap
-    return int(silence) if overdue else 0
+    stopped = missed_rows >= _MISSED_ROWS * burst and missed_buckets >= max(3, min(4 * HOUR / width, long_gap))
+    return int(silence) if stopped else 0

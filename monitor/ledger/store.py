@@ -78,8 +78,8 @@ class Ledgers:
 
     def _connect(self) -> duckdb.DuckDBPyConnection:
         settings: dict[str, str | bool | int | float | list[str]] = {
-            # The rest is for the interpreter, the drivers and the arrays that counts are fetched into.
-            "memory_limit": f"{max(self._memory * 5 // 8, 10**8)}B",
+            # The rest is for the interpreter, the drivers and the counts. A lasting ledger fills its share with cache.
+            "memory_limit": f"{max(int(self._memory * (0.3 if self.lasting else 0.625)), 2 * 10**8)}B",
             "autoinstall_known_extensions": False,
             "autoload_known_extensions": False,
             "python_enable_replacements": False,

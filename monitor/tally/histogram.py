@@ -49,10 +49,10 @@ class Scores(NamedTuple):
         row = np.zeros(_KINDS, np.int64)
         row[present] = range(len(present))
         width = self.counts.shape[1]
-        counts = np.bincount(row[kinds] * width + bins, weights, len(present) * width).astype(np.int32)
+        counts = np.bincount(row[kinds] * width + bins, weights, len(present) * width)
         counts = counts.reshape(-1, width)
         counts[row[list(self.kinds)]] += self.counts
-        return Scores(self.marks, tuple(present), counts)
+        return Scores(self.marks, tuple(present), _narrowed(counts))
 
 
 class _Run(NamedTuple):
@@ -108,6 +108,11 @@ class Histogram:
         return Histogram(updated, self.binning, self.fitted, self.added + len(group))
 
 
+def _narrowed(counts: Array) -> Array:
+    """Every model holds dozens of these between cycles."""
+    return counts.astype(np.int16 if counts.max(initial=0) < 2**15 else np.int64)
+
+
 def _sorted_runs(frame: Frame, groups: int) -> list[list[_Run]]:
     runs: list[list[_Run]] = [[] for _ in range(groups)]
     if not len(frame.get("cell", ())):
@@ -146,8 +151,8 @@ def _binned(runs: list[_Run], binning: Binning) -> Scores:
     marks = _marks(runs, binning)
     starts = np.concatenate([[-np.inf], np.column_stack([marks, np.nextafter(marks, np.inf)]).ravel(), [np.inf]])
     kinds = sorted({run.kind for run in runs})
-    counts = np.zeros((len(kinds), len(starts) - 1), np.int32)
+    counts = np.zeros((len(kinds), len(starts) - 1), np.int64)
     for run in runs:
         below = np.searchsorted(run.scores, starts)
         counts[kinds.index(run.kind)] += np.diff(below if run.before is None else run.before[below])
-    return Scores(marks, tuple(kinds), counts)
+    return Scores(marks, tuple(kinds), _narrowed(counts))

@@ -1,6 +1,7 @@
 """The counts behind one model's evaluations. It counts only what moved since it last counted something similar."""
 
 from collections.abc import Callable, Hashable, Iterator
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -39,12 +40,16 @@ class Tally:
         follows = self.counter.version == self._version + 1
         if not follows:
             self._anchor = at
-        latest = {key: [each for each in kept if each.version == self._version] for key, kept in self._kept.items()}
-        self._kept = {key: kept for key, kept in latest.items() if kept and follows}
+            self._kept = {}
+        self.rest()
         self._version = self.counter.version
 
-    def forget(self) -> None:
-        self._kept = {}
+    def rest(self) -> None:
+        """Hold on to no more than the next version can start from."""
+        latest = {
+            key: {each.span: each for each in kept if each.version == self._version} for key, kept in self._kept.items()
+        }
+        self._kept = {key: list(kept.values()) for key, kept in latest.items() if kept}
 
     def table(self, sheet: Sheet, start: int, end: int) -> Table:
         span = Span(max(start, self.since), max(end, self.since))
@@ -54,7 +59,7 @@ class Tally:
         if table is None:
             table = Table.empty(sheet).plus(self.counter.count(sheet, [span]))
         if movable:
-            self._keep(sheet, span, table)
+            self._keep(sheet, span, replace(table))  # a copy, without the columns that readers unpack
         return table
 
     def histogram(self, sheet: Sheet, start: int, end: int, groups: int, binning: Binning, rows: int) -> Histogram:

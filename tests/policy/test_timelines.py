@@ -33,7 +33,7 @@ def test_a_sharp_drop_is_one_early_page_that_resolves_as_the_window_clears(rng, 
 
 def test_bursts_on_a_healthy_model_do_not_page(rng, tmp_path):
     config = traffic(rng, 30, 2000, precision=0.92, burst=5).config(tmp_path, targets=[PRECISION_90])
-    assert BREACHED not in names(alerts(config, 2 * DAY, 30 * DAY))
+    assert alerts(config, 2 * DAY, 30 * DAY) == []
     precision = evaluate(config, time_of(30 * DAY)).measurements[0]
     assert precision.upper - precision.lower > 2 * 4 * (0.92 * 0.08 / precision.n) ** 0.5
 

@@ -1,0 +1,36 @@
+import numpy as np
+import pytest
+
+from monitor.labels.rhythm import unusual_silence
+from monitor.times import MINUTE
+
+WIDTH, HOUR, DAY = 5 * MINUTE, 12, 288
+
+
+@pytest.mark.parametrize("burst", [1, 8])
+@pytest.mark.parametrize("events_per_bucket", [0.02, 0.2, 1, 4])
+def test_random_traffic_is_never_called_silent(events_per_bucket, burst):
+    daily = 1 + 0.9 * np.sin(np.arange(30 * DAY) * 2 * np.pi / DAY)
+    series = np.random.default_rng(3).poisson(events_per_bucket * daily) * burst
+    assert not any(unusual_silence(series[:end], WIDTH) for end in range(2 * DAY, len(series)))
+
+
+def every(period, weekdays_only=False):
+    buckets = np.arange(24 * DAY + 1)
+    return 500 * ((buckets % period == 0) & ((buckets // DAY % 7 < 5) | (not weekdays_only)))
+
+
+@pytest.mark.parametrize(
+    ("series", "earliest", "latest"),
+    [
+        (every(1), 4, 6),
+        (every(HOUR), HOUR + 1, 2 * HOUR),
+        (every(DAY), DAY + 6 * HOUR, 2 * DAY),
+        (every(DAY, weekdays_only=True), DAY + 6 * HOUR, 2 * DAY),
+        (np.random.default_rng(0).poisson(0.2, 20 * DAY), 4 * HOUR, 16 * HOUR),
+    ],
+)
+def test_a_stop_is_noticed_once_it_is_out_of_rhythm_and_stays_noticed(series, earliest, latest):
+    noticed = [bool(unusual_silence(np.append(series, np.zeros(quiet)), WIDTH)) for quiet in range(9 * DAY)]
+    assert earliest <= noticed.index(True) <= latest
+    assert all(noticed[latest:])
