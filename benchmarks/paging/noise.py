@@ -56,14 +56,15 @@ def false_pages(rng, scale, precision, healthy, burst=1):
     for per_day, months in MONTHS.items():
         months = max(1, round(months * scale / (1 if burst == 1 else 5)))
         runs = [run(rng, per_day, 37, precision, healthy, burst) for _ in range(months)]
-        columns.append([f"{np.mean([len(each[rule]) for each in runs]):.2g}" for rule in RULES])
+        columns.append([f"{float(f'{np.mean([len(each[rule]) for each in runs]):.2g}'):g}" for rule in RULES])
     return [" / ".join(cells) for cells in zip(*columns, strict=True)]
 
 
 def incidents(rng, scale, dropped):
     speeds, repeats = [], []
     for per_day, count in INCIDENTS.items():
-        began = WARM_UP + rng.uniform(0, 24, max(1, round(count * scale)))
+        count = max(1, round(count * scale))
+        began = WARM_UP + 24 * (np.arange(count) + rng.random(count)) / count  # spread evenly over the day
         runs = [run(rng, per_day, 17, during(start, start + 168, dropped, 0.92), 0.92) for start in began]
         speeds.append([median_hours([each[rule] for each in runs], began) for rule in RULES])
         paged = [

@@ -15,10 +15,9 @@ from monitor.ledger.join import NEVER, Join
 from monitor.ledger.vocabulary import MOST_SEGMENT_VALUES, Vocabulary, build_vocabulary
 from monitor.ledger.worked import fetch
 from monitor.sources.feed import Fault
-from monitor.times import HOUR, MINUTE
+from monitor.times import HOUR
 
 NAMED = f"ident >= {FIRST_NAMED}"
-_CLOCK_SKEW = 5 * MINUTE  # a live source is always a little ahead of an evaluation
 _MOST_KEYS_SORTED = 25_000_000
 
 
@@ -58,7 +57,7 @@ class Builder:
     def _account_for_reading(self, intake: Intake) -> None:
         time = intake.dated_by
         rows, future, far_ahead, dated, faulty = self._one(
-            f"SELECT count(*), count(*) FILTER ({time} > {self.at}), count(*) FILTER ({time} > {self.at + _CLOCK_SKEW}),"
+            f"SELECT count(*), count(*) FILTER ({time} > {self.at}), count(*) FILTER ({time} > {self.at + survey.CLOCK_SKEW}),"
             f" count({time}), count(fault) FROM {intake.table}"
         )
         self.read[f"{intake.table}_read"] = rows

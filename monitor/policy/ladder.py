@@ -12,6 +12,8 @@ from monitor.tally.sheets import NO, PENDING, YES
 from monitor.tally.timeline import Timeline
 
 ALPHA = 1e-4
+# Bursts vary in length, and the rare long ones make the far tail heavier than their variance alone implies.
+_LONG_BURSTS = 1.4
 _SHORTENINGS = np.array([1, 4, 16, 64])
 _MULTIPLIERS = np.array([1, 1.25, 1.5, 2])
 
@@ -45,7 +47,8 @@ class Evidence:
 
     def __init__(self, timeline: Timeline, bad: Array, good: Array, shares: Array | None, bursts: float) -> None:
         """`shares` is by stratum and call: how many rows get a label. None is for metrics that need no labels."""
-        self.timeline, self.bad, self.bursts = timeline, bad, bursts
+        self.timeline, self.bad = timeline, bad
+        self.bursts = 1 + _LONG_BURSTS * (bursts - 1)
         counts = timeline.counts
         if shares is None:
             errors, others = (np.einsum("ck,ckt->t", mask, timeline.plain) for mask in (bad, good))

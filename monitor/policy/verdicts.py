@@ -240,6 +240,7 @@ class _Judge:
             yield 0, timeline, scene.expected_shares if sampled else everyone
             return
         daily = scene.tally.timelines(DAY, scene.oldest, self.by, self.focus, strata) if sampled else ()
+        fine = scene.tally.timelines(width, start, self.by, self.focus, strata)  # asked together, for one query
         shares = {group: expected_shares(timeline, scene.habits) for group, timeline in daily}
-        for group, timeline in scene.tally.timelines(width, start, self.by, self.focus, strata):
+        for group, timeline in fine:
             yield group, timeline, shares.get(group, everyone)
