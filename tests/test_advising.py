@@ -39,7 +39,7 @@ def test_a_breach_whose_rows_have_not_settled_gets_no_threshold(tmp_path):
 def test_the_curve_is_short_and_spans_every_score(tmp_path):
     curve = evaluation_of(scored(np.random.default_rng(3), 1, 50_000).config(tmp_path), 24).advice.curve
     recalls = [point.figures["recall"].value for point in curve]
-    assert 100 < len(curve) <= 200
+    assert 80 < len(curve) <= 120
     assert (recalls[0], recalls[-1]) == (1, 0)
     assert -0.05 < np.diff(recalls).min() <= np.diff(recalls).max() <= 0
 

@@ -80,6 +80,7 @@ class Calibration:
             window: self._between(self._buckets + -max(wait, size) // self._width, self._length)[0]
             for window, size in scene.lengths.items()
         }
+        del self._running  # megabytes, and a daemon keeps a calibration for each model
 
     def latest(self, scene: Scene, window: str) -> Array:
         """The rows of the window that ends now, by call and step."""

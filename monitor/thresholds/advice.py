@@ -20,7 +20,7 @@ from monitor.thresholds.search import Search, Shortfall
 from monitor.thresholds.sweep import Sweep, candidates, width
 from monitor.times import HOUR
 
-_CURVE_POINTS = 200
+_CURVE_POINTS = 120
 _CURVE_FIGURES = 20_000  # a model with many classes gets fewer points
 _FIGURES_PER_MARK = 24
 _NO_LABELS = "The scores in question have no labels."

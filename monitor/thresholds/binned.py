@@ -10,6 +10,7 @@ from monitor.tally.sheets import UNSCORED, bits
 from monitor.tally.table import Table
 
 _MOST_SCORES_HELD = 4_000_000
+_RUN = 16_384
 
 
 class Gates(NamedTuple):
@@ -45,12 +46,14 @@ def binned_table(scene: Scene, axes: tuple[Axis, ...], span: Span, gates: Gates)
 def _in_bins(frame: Frame, gates: Gates) -> Frame:
     if not len(frame.get("cell", ())):
         return frame
-    scores = frame["score"]
-    narrow = scores.astype(np.float32) == scores
-    passed = np.empty(len(scores), np.int64)
-    for rows, edges in ((narrow, gates.narrow), (~narrow, gates.wide)):
-        passed[rows] = np.searchsorted(edges, scores[rows], "right")
-    cells = frame["cell"] + passed + 1
+    cells = frame["cell"] + 1
+    # In order, scores find their gates several times faster, and short runs sort within the cache.
+    for start in range(0, len(cells), _RUN):
+        order = start + np.argsort(frame["score"][start : start + _RUN])
+        scores = frame["score"][order]
+        passed, narrow = np.searchsorted(gates.wide, scores, "right"), scores.astype(np.float32) == scores
+        passed[narrow] = np.searchsorted(gates.narrow, scores[narrow], "right")
+        cells[order] += passed
     if "n" in frame:
         return {"cell": cells, "n": frame["n"]}
     return dict(zip(("cell", "n"), np.unique(cells, return_counts=True), strict=True))
