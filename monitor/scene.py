@@ -43,7 +43,7 @@ class Scene:
         self.longest = max(self.lengths.values(), default=DAY)
         self.breakdowns = breakdowns
         self.timeline = tally.timeline(bucket_width(self.longest, self.at - self.oldest), self.oldest)
-        self.habits: Habits = learn_habits(tally, self.timeline, seen_silence(self.timeline.width))
+        self.habits: Habits = learn_habits(tally, self.timeline, self.oldest, seen_silence(self.timeline.width))
         self._figures: dict[tuple[int, int, str | None, bool], Figures] = {}
         self._complete: dict[str, bool] = {}
         self._bursts: dict[str, float] = {}

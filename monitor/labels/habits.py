@@ -50,7 +50,7 @@ class Habits:
         return tuple(habits)
 
 
-def learn_habits(tally: Tally, timeline: Timeline, seen_silence: int) -> Habits:
+def learn_habits(tally: Tally, timeline: Timeline, oldest: int, seen_silence: int) -> Habits:
     """`seen_silence` is for labels without a time: for how long the daemon has seen them stalled."""
     labels = tally.reading.model.labels
     paces, stalled_for, stalled_truths = _dated(tally, timeline) if labels.time else ([], seen_silence, (NO, YES))
@@ -61,6 +61,8 @@ def learn_habits(tally: Tally, timeline: Timeline, seen_silence: int) -> Habits:
             waits[call], bases[call] = micros(labels.maturity), "declared"
         else:
             waits[call], bases[call] = _learned_wait(timeline, call, paces, labels.default is not None)
+            if bases[call] == "label times":  # delays are rounded up, but none can be longer than the history
+                waits[call] = min(waits[call], timeline.at - oldest)
             if not paces:  # a stall looks like a longer wait, and must not be counted twice
                 waits[call] = max(0, waits[call] - stalled_for)
     growing = [call for call in SCORED_CALLS if bases[call] == "still growing"]

@@ -158,3 +158,11 @@ def test_multiclass_review_that_depends_on_the_class_is_weighted(rng, tmp_path):
     )
     accuracy = find(evaluation, "accuracy")
     assert (accuracy.value, accuracy.provisional) == pytest.approx(((guess == label).mean(), 0.66), abs=0.01)
+
+
+def test_with_little_history_the_wait_is_what_has_been_seen(tmp_path):
+    rows = [(ago(hours=3), 0.9, label, ago(seconds=1)) for label in (1, 1, 0, None)]
+    config = configure(
+        tmp_path, predictions=write_csv(tmp_path / "p.csv", "time,score,label,known", rows), labels={"time": "known"}
+    )
+    assert find(evaluate(config), "precision").value == pytest.approx(2 / 3)
