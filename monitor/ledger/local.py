@@ -147,12 +147,10 @@ class Ledger:
     def _amend(self, memo: _Memo, at: int) -> Inventory | None:
         inventory, self._built = memo.inventory, self._built or at
         held = inventory.rows["predictions"] if inventory else 0
-        if inventory is None or held < FEWEST_ROWS_TO_AMEND or not inventory.rows["labelled"]:
-            return None
-        if abs(at - self._built) >= _REBUILD_AFTER * max(1, held / 5e6):
+        if inventory is None or abs(at - self._built) >= _REBUILD_AFTER * max(1, held / 5e6):
             return None
         touched = note_passing_time(self.db, self._intakes, memo.at, at)
-        if touched > held / 4:
+        if touched > held / 4 or (touched and (held < FEWEST_ROWS_TO_AMEND or not inventory.rows["labelled"])):
             return None
         if touched:
             inventory = amend(self.db, self._intakes, self.joining(inventory.vocabulary), inventory, memo.texts, at)
