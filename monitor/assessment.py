@@ -2,16 +2,17 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
-
-import numpy as np
+from functools import partial
 
 from monitor.catalog import METRICS
 from monitor.config.model import Model
 from monitor.labels.rhythm import unusual_silence
+from monitor.labels.sightings import Sightings
 from monitor.ledger.survey import Inventory
 from monitor.measuring import confusion, measure
+from monitor.metrics.figures import calls_judged
 from monitor.policy.verdicts import judge
-from monitor.results import Evaluation, Measurement, Standing, Subject
+from monitor.results import CalibrationBin, Evaluation, Measurement, Standing, Subject
 from monitor.scene import Scene, length_of
 from monitor.tally.counter import Counter
 from monitor.tally.sheets import YES, Reading, Strata
@@ -36,18 +37,18 @@ class Assessor:
         self.tally = Tally(counter)
         self._strata: tuple[Strata, int, Cuts, int] | None = None  # with when, under which cuts and at which version
         self._closed: dict[Subject, int] = {}
-        self._labelled: int | None = None
-        self._arrivals: list[tuple[int, int]] = []  # when labels without a time were seen to come, and how many
+        self._predictions, self._labels = Sightings(), Sightings()
 
     def scene(self, inventory: Inventory, cuts: Cuts, at: int, since: int, breakdowns: tuple[str, ...]) -> Scene:
         counter = self.tally.counter
         self.tally.advance(Reading(self.model, inventory.vocabulary, counter.dialect, *cuts), at, since)
-        self._note_arrivals(inventory.rows.get("labelled"), at, since)
+        self._predictions.note(at, inventory.newest if inventory.rows else None)
+        self._labels.note(at, inventory.rows.get("labelled"))
         self._closed = {subject: until for subject, until in self._closed.items() if since < until <= at}
         strata, learned = None, at
         if self._strata and self._strata[2:] == (cuts, counter.version - 1) and abs(at - self._strata[1]) < DAY:
             strata, learned = self._strata[:2]
-        scene = Scene(self.tally, inventory.oldest, breakdowns, strata, self._seen_silence)
+        scene = Scene(self.tally, inventory.oldest, breakdowns, strata, partial(self._labels.silence, at))
         self._strata = scene.strata, learned, cuts, counter.version
         return scene
 
@@ -60,14 +61,12 @@ class Assessor:
             tuple(judge(scene, standing, self._closed)),
             scene.reading.cut,
             scene.reading.low_cut,
-            data_missing=_data_missing(scene, inventory.newest),
-            labels_stalled=_labels_stalled(scene),
+            data_missing=_data_missing(scene, inventory.newest, self._predictions),
+            labels_stalled=_labels_stalled(scene, self._labels),
         )
 
     def evaluation(self, scene: Scene, inventory: Inventory, standing: Standing) -> Evaluation:
         measured = tuple(measurements(scene))
-        longest = max(scene.lengths, key=scene.lengths.__getitem__, default=None)
-        calibrated = longest and "brier" in self.model.metrics and scene.trusted(longest, "brier")
         return replace(
             self.alerting(scene, inventory, standing),
             measurements=measured,
@@ -77,28 +76,10 @@ class Assessor:
             left_out=inventory.left_out,
             habits=scene.habits.report(scene.timeline, scene.reading),
             confusions=tuple(filter(None, (confusion(scene, window) for window in scene.lengths))),
-            calibration=calibrated.probabilities.bins()
-            if calibrated and not calibrated.outcomes.blind[-1, :3].any()
-            else (),
+            calibration=_calibration(scene),
             reference=self.model.reference,
             notes=(*inventory.notes, *_staleness(scene, inventory), *_easy_accuracy(scene, measured)),
         )
-
-    def _note_arrivals(self, labelled: int | None, at: int, since: int) -> None:
-        if self.model.labels.time or labelled is None:
-            return
-        if self._labelled is not None and labelled > self._labelled:
-            self._arrivals.append((at, labelled - self._labelled))
-        if self._arrivals and self._arrivals[0][0] < since - DAY:
-            self._arrivals = [arrival for arrival in self._arrivals if arrival[0] > since]
-        self._labelled = labelled
-
-    def _seen_silence(self, width: int) -> int:
-        if not self._arrivals or self.tally.at - self._arrivals[-1][0] < 4 * width:
-            return 0
-        times, counts = np.array(self._arrivals).T
-        ages = np.maximum(self.tally.at - times, 0) // width
-        return unusual_silence(np.bincount(ages, counts)[::-1], width) * width
 
 
 def measurements(scene: Scene) -> Iterator[Measurement]:
@@ -113,11 +94,20 @@ def measurements(scene: Scene) -> Iterator[Measurement]:
                     yield from measure(scene, window, metric, by, per_class=True)
 
 
-def _data_missing(scene: Scene, newest: int | None) -> str | None:
+def _calibration(scene: Scene) -> tuple[CalibrationBin, ...]:
+    if not scene.lengths or "brier" not in scene.model.metrics:
+        return ()
+    figures = scene.trusted(max(scene.lengths, key=scene.lengths.__getitem__), "brier")
+    return () if figures.outcomes.blind[-1, calls_judged("brier")].any() else figures.probabilities.bins()
+
+
+def _data_missing(scene: Scene, newest: int | None, seen: Sightings) -> str | None:
     timeline = scene.timeline
-    if newest is None:
+    if newest is None or scene.at - newest <= micros(scene.model.predictions.max_silence):
         return None
-    if newest > scene.tally.since and not unusual_silence(timeline.rows.sum(axis=0), timeline.width):
+    if newest > scene.tally.since and not unusual_silence(timeline.rows.sum(axis=0), timeline.width, scene.at):
+        return None
+    if seen.on_schedule(scene.at):
         return None
     return (
         f"No prediction has come for {spoken_duration(scene.at - newest)}, since {spoken_time(moment(newest))}."
@@ -125,13 +115,18 @@ def _data_missing(scene: Scene, newest: int | None) -> str | None:
     )
 
 
-def _labels_stalled(scene: Scene) -> str | None:
+def _labels_stalled(scene: Scene, seen: Sightings) -> str | None:
     habits, timeline = scene.habits, scene.timeline
     waiting = slice(timeline.upto(scene.at - habits.wait()), None)
-    if not habits.stalled_for or (timeline.rows[:, waiting] == timeline.labelled[:, waiting]).all():
+    if habits.stalled_for <= micros(scene.model.labels.max_silence):
+        return None
+    every_kind = len(habits.stalled_truths) > 1
+    if (timeline.rows[:, waiting] == timeline.labelled[:, waiting]).all() or (
+        every_kind and seen.on_schedule(scene.at)
+    ):
         return None
     kind = "label"
-    if len(habits.stalled_truths) == 1 and scene.model.task != "regression" and not scene.model.labels.constant:
+    if not every_kind and scene.model.task != "regression" and not scene.model.labels.constant:
         kinds = ("negative label", "positive label") if scene.model.task == "binary" else ("correction", "confirmation")
         kind = kinds[habits.stalled_truths[0] == YES]
     return (

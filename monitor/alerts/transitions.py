@@ -4,7 +4,7 @@ from dataclasses import replace
 from datetime import datetime, timedelta
 
 from monitor.alerts.conditions import Condition, Findings
-from monitor.alerts.records import AT_RISK, BREACHED, Alert, AlertState, Failure, Transition
+from monitor.alerts.records import AT_RISK, BREACHED, DATA_MISSING, Alert, AlertState, Failure, Transition
 from monitor.config.model import Model, Target
 from monitor.results import Evaluation, Standing, Subject
 from monitor.times import parse_duration
@@ -51,7 +51,9 @@ class _Step:
         waited = self._tick(old.waited if old else None)
         if old is None or old.fired_at is None:
             fresh = replace(fresh, pending_since=(old or fresh).pending_since)
-            return self._fire(fresh) if waited >= found.pending_for else replace(fresh, waited=waited)
+            # One look cannot tell rows that have stopped from a stream that is always somewhat behind.
+            too_soon = found.key.name == DATA_MISSING and not self._elapsed
+            return self._fire(fresh) if waited >= found.pending_for and not too_soon else replace(fresh, waited=waited)
         if old.severity != found.severity:
             self._resolve(old, f"Not over: it goes on with the severity {found.severity}.", replaced=True)
             return self._fire(replace(fresh, incident=old.incident))

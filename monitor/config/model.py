@@ -22,6 +22,7 @@ class Rows(Section):
     timezone: Zone = Field(default="UTC", description="The zone of times that state none, such as Europe/Berlin.")
     time_format: TimeFormat | None = Field(default=None, description="Such as %d/%m/%Y %H:%M.")
     encoding: Encoding | None = Field(default=None, description="Of text files, such as cp1250.")
+    max_silence: Duration = Field(default=timedelta(), description="No silence up to this long is ever reported.")
 
 
 class Predictions(Rows):

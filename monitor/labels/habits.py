@@ -79,8 +79,8 @@ def learn_habits(tally: Tally, timeline: Timeline, oldest: int, seen_silence: in
 
 def _dated(tally: Tally, timeline: Timeline) -> tuple[list[Pace], int, tuple[int, ...]]:
     task, arrivals = tally.reading.model.task, tally.arrivals(timeline)
-    everything = unusual_silence(arrivals.sum(axis=0), timeline.width)
-    silent = np.array([max(unusual_silence(series, timeline.width), everything) for series in arrivals])
+    everything = unusual_silence(arrivals.sum(axis=0), timeline.width, timeline.at)
+    silent = np.array([max(unusual_silence(series, timeline.width, timeline.at), everything) for series in arrivals])
     silent *= timeline.width
     delays = tally.table(tally.reading.delays(), timeline.start, timeline.at)
     paces = learn_paces(delays, timeline, task == "binary", task == "regression", silent)

@@ -6,10 +6,17 @@ from monitor.tally.counter import Array
 from monitor.times import DAY, HOUR, WEEK
 
 _MISSED_ROWS = 20  # by chance, none of so many expected rows turn up once in 500 million times
+_A_FRIDAY_NOON = 36 * HOUR  # 1970 began on a Thursday
 _GAP_QUANTILES = np.array([0.25, 0.5, 0.9])  # of time, not of gaps: a night is one gap, but most of a day
 
 
-def unusual_silence(series: Array, width: int) -> int:
+def _maybe_weekend(began: int, at: int, period: int) -> bool:
+    """Whether a silence lies between Friday noon and Monday evening in UTC, which covers every zone's weekend."""
+    friday_noon = began + period - (began + period - _A_FRIDAY_NOON) % WEEK
+    return began < friday_noon + DAY and at < friday_noon + 78 * HOUR + period
+
+
+def unusual_silence(series: Array, width: int, at: int) -> int:
     """How many buckets at the end of `series` are empty, if that is out of its rhythm; otherwise zero."""
     if series[-4:].any():
         return 0
@@ -20,6 +27,12 @@ def unusual_silence(series: Array, width: int) -> int:
     gaps = np.diff(busy)
     ordered = np.sort(gaps)
     short_gap, usual_gap, long_gap = ordered[np.searchsorted(np.cumsum(ordered), _GAP_QUANTILES * gaps.sum())]
+    if (
+        past * width < WEEK
+        and long_gap * width >= 4 * HOUR
+        and _maybe_weekend(at - silence * width, at, usual_gap * width)
+    ):
+        return 0  # it rests at night, and has not yet had a weekend to show whether it rests then too
     in_batches = usual_gap >= 3 and short_gap >= 0.75 * usual_gap
     overdue = silence - (usual_gap // 2 if in_batches else 1)
     # The same stretch of earlier weeks or days. One of several may itself have been an outage.

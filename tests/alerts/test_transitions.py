@@ -162,3 +162,9 @@ def test_a_longer_for_does_not_demote_a_page():
     line.step("breached")
     line.model = model(**{"for": "1h"})
     assert line.play("breached") == "firing"
+
+
+def test_missing_data_takes_a_second_look_after_a_start():
+    timeline, quiet = Timeline(), found(data_missing="No prediction has come for 2h.")
+    assert timeline.step(quiet, elapsed=timedelta()) == []
+    assert timeline.step(quiet) == ["firing ModelDataMissing"]

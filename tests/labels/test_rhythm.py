@@ -2,9 +2,12 @@ import numpy as np
 import pytest
 
 from monitor.labels.rhythm import unusual_silence
-from monitor.times import MINUTE
+from monitor.labels.sightings import Sightings
+from monitor.times import MINUTE, micros
+from tests.support import AT
 
 WIDTH, HOUR, DAY = 5 * MINUTE, 12, 288
+TUESDAY = micros(AT)
 
 
 @pytest.mark.parametrize("burst", [1, 8])
@@ -12,7 +15,7 @@ WIDTH, HOUR, DAY = 5 * MINUTE, 12, 288
 def test_random_traffic_is_never_called_silent(events_per_bucket, burst):
     daily = 1 + 0.9 * np.sin(np.arange(30 * DAY) * 2 * np.pi / DAY)
     series = np.random.default_rng(3).poisson(events_per_bucket * daily) * burst
-    assert not any(unusual_silence(series[:end], WIDTH) for end in range(2 * DAY, len(series)))
+    assert not any(unusual_silence(series[:end], WIDTH, TUESDAY) for end in range(2 * DAY, len(series)))
 
 
 def every(period, weekdays_only=False):
@@ -31,6 +34,16 @@ def every(period, weekdays_only=False):
     ],
 )
 def test_a_stop_is_noticed_once_it_is_out_of_rhythm_and_stays_noticed(series, earliest, latest):
-    noticed = [bool(unusual_silence(np.append(series, np.zeros(quiet)), WIDTH)) for quiet in range(9 * DAY)]
+    noticed = [bool(unusual_silence(np.append(series, np.zeros(quiet)), WIDTH, TUESDAY)) for quiet in range(9 * DAY)]
     assert earliest <= noticed.index(True) <= latest
     assert all(noticed[latest:])
+
+
+@pytest.mark.parametrize("period", [1, DAY])
+def test_rows_that_are_loaded_on_a_schedule_are_expected_on_it(period):
+    seen, on_schedule = Sightings(), []
+    for bucket in range(5 * DAY):
+        seen.note(bucket * WIDTH, min(bucket, 3 * DAY) // period)
+        on_schedule.append(seen.on_schedule(bucket * WIDTH))
+    last_excused = 3 * DAY + period * 3 // 2
+    assert on_schedule == [period <= bucket <= last_excused for bucket in range(5 * DAY)]

@@ -98,7 +98,7 @@ def test_nightly_labels_and_quiet_weekends_are_no_stall(rng, tmp_path):
     rows = rows.only((rows.time % 168 < 120) & (abs(rows.time % DAY - 13) < 4))
     jitter = rng.uniform(0, 3, 40)[(rows.time // DAY).astype(int)]
     config = replace(rows, known=np.ceil(rows.time / DAY) * DAY + jitter).config(tmp_path, targets=POLICY)
-    assert alerts(config, 15 * DAY, 30 * DAY) == []
+    assert alerts(config, 3 * DAY, 30 * DAY) == []
 
 
 @pytest.mark.parametrize(("batch", "within"), [(0, 1), (DAY, 40)])

@@ -1,0 +1,44 @@
+"""When the daemon has seen rows arrive, which their own times may not tell."""
+
+from collections import deque
+
+import numpy as np
+
+from monitor.labels.rhythm import unusual_silence
+from monitor.times import MINUTE, WEEK
+
+_REMEMBERED = 3 * WEEK
+
+
+class Sightings:
+    def __init__(self) -> None:
+        self._began: int | None = None
+        self._level: int | None = None
+        self._seen: deque[list[int]] = deque()  # when, and by how much the level rose
+
+    def note(self, at: int, level: int | None) -> None:
+        """`level` is anything that rises when rows arrive."""
+        if self._began is None or (self._seen and at < self._seen[-1][0]):
+            self._began, self._seen = at, deque()
+        if self._level is not None and level is not None and level > self._level:
+            # One entry for each few minutes keeps the memory small at any interval.
+            recent = len(self._seen) > 1 and at - self._seen[-2][0] < 5 * MINUTE
+            self._seen.append([at, level - self._level + (self._seen.pop()[1] if recent else 0)])
+        while self._seen and self._seen[0][0] < at - _REMEMBERED:
+            self._began = self._seen.popleft()[0]
+        self._level = level
+
+    def on_schedule(self, at: int) -> bool:
+        """Whether rows keep coming as they have, however old their own times: a lagging stream, or a nightly load."""
+        if not self._seen or self._began is None:
+            return False
+        gaps = np.sort(np.diff([self._began, *(time for time, _ in self._seen)]))
+        usual = gaps[np.searchsorted(np.cumsum(gaps), gaps.sum() / 2)]
+        return bool(at - self._seen[-1][0] <= 1.5 * usual)
+
+    def silence(self, at: int, width: int) -> int:
+        """For how long nothing has come, if that is out of rhythm."""
+        if not self._seen or at - self._seen[-1][0] < 4 * width:
+            return 0
+        times, counts = np.array(self._seen).T
+        return unusual_silence(np.bincount((at - times) // width, counts)[::-1], width, at) * width

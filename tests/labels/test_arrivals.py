@@ -1,0 +1,43 @@
+"""What only a running daemon can see: when rows reach the source."""
+
+from contextlib import closing
+from dataclasses import replace
+
+import numpy as np
+
+from benchmarks.traffic import NEVER, simulate, time_of
+from monitor.evaluation import Evaluator
+from monitor.ledger.store import Ledgers
+from monitor.sources.connections import Connections
+
+
+def watch(folder, rows_at, hours, **settings):
+    config = rows_at(hours[0]).config(folder, **settings)
+    with closing(Ledgers(None, config.memory)) as ledgers, closing(Connections(config)) as connections:
+        evaluator = Evaluator("m", config, ledgers, connections)
+        for hour in hours:
+            rows_at(hour).config(folder, **settings)
+            yield evaluator.evaluate(time_of(hour), advise=False)
+
+
+def test_a_nightly_load_of_a_steady_stream_is_missed_only_when_it_fails(tmp_path):
+    rows = simulate(np.random.default_rng(0), 14, 1000)
+
+    def loaded(hour):
+        return rows.only(rows.time < min(hour // 24 * 24, 288))
+
+    hours = range(246, 336, 6)
+    missing = [hour for hour, each in zip(hours, watch(tmp_path, loaded, hours), strict=True) if each.data_missing]
+    assert missing == [246, 252, 258, 330]  # until the first load is seen, and 36 hours after the last
+    patient = {"path": "predictions.parquet", "max_silence": "30h"}
+    assert [each.data_missing for each in watch(tmp_path, loaded, [258], predictions=patient)] == [None]
+
+
+def test_labels_without_a_time_stall_when_the_daemon_stops_seeing_them(tmp_path):
+    rows = simulate(np.random.default_rng(0), 12, 5000)
+
+    def labelled(hour):
+        return replace(rows, known=np.where(rows.time < min(hour, 250), rows.time, NEVER)).only(rows.time < hour)
+
+    stalled = [bool(each.labels_stalled) for each in watch(tmp_path, labelled, range(240, 256), dated=False)]
+    assert stalled == [False] * 12 + [True] * 4
