@@ -2,7 +2,7 @@
 
     python -m benchmarks.engines postgresql|trino|clickhouse [ROWS ...]
 
-ClickHouse runs inside this process, where only the time and the rows returned mean anything.
+ClickHouse runs inside this process, so there the counts are measured as arrays, and memory by tracemalloc.
 """
 
 import re
@@ -13,6 +13,7 @@ import sys
 import tempfile
 import threading
 import time
+import tracemalloc
 from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
 from pathlib import Path
@@ -23,8 +24,8 @@ import duckdb
 from benchmarks.database import tuned_postgres
 from benchmarks.workload import define_rows, model, write_config
 from monitor.config.load import load_config
-from monitor.engines.batch import Batch
-from monitor.evaluation import evaluators
+from monitor.engines.visit import Visit
+from monitor.evaluation import evaluate_once, evaluators
 from tests.engines import warehouses
 from tests.servers import free_port, get, wait_until
 
@@ -96,14 +97,25 @@ def through_the_daemon(engine, folder, models):
 
 def in_this_process(engine, folder, models):
     config = load_config(write_config(folder, models, sources={"e": engine.url}, query_timeout="1h"))
-    with (
-        evaluators(config) as found,
-        mock.patch.object(Batch, "answers", autospec=True, side_effect=Batch.answers) as spy,
-    ):
-        began = time.perf_counter()
-        found["m"].evaluate(datetime.now(UTC))
-    sizes = [len(call.args[1]["cell"]) for call in spy.call_args_list]
-    return f"{time.perf_counter() - began:.0f} s, {sum(sizes):,} rows returned by {len(sizes)} counting queries"
+    sizes, frame = [], Visit.frame
+
+    def measured(*arguments):
+        answer = frame(*arguments)
+        sizes.append(sum(column.nbytes for column in answer.values()))
+        return answer
+
+    evaluate_once(config, datetime(2000, 1, 1, tzinfo=UTC), advise=True)  # no rows, but all the imports
+    with evaluators(config) as found:
+        tracemalloc.start()
+        began = time.process_time()
+        with mock.patch.object(Visit, "frame", measured):
+            found["m"].evaluate(datetime.now(UTC))
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    return (
+        f"{time.process_time() - began:.0f} CPU s, {sum(sizes) / 1e6:.1f} MB of counts from {len(sizes)} queries,"
+        f" peak of Python and numpy {peak / 1e6:.0f} MB"
+    )
 
 
 def main(kind, *sizes):
