@@ -28,7 +28,9 @@ class Case(NamedTuple):
 
     def history(self, rng):
         traffic = scored(rng, DAYS, self.per_day // self.burst)
-        traffic = traffic.only(np.repeat(np.arange(len(traffic.time)), rng.geometric(1 / self.burst, len(traffic.time))))
+        traffic = traffic.only(
+            np.repeat(np.arange(len(traffic.time)), rng.geometric(1 / self.burst, len(traffic.time)))
+        )
         seen = (traffic.score >= 0.7) | (rng.random(len(traffic.time)) < self.audited)
         return replace(traffic, known=np.where(seen, traffic.time, NEVER))
 
@@ -72,7 +74,9 @@ def lured(rng, folder):
     """The worst case for a search: precision is 89.9% at every threshold, so that any advice is wrong."""
     traffic = scored(rng, DAYS, 2000)
     traffic = replace(traffic, label=rng.random(len(traffic.time)) < 0.899)
-    return [each is not None for each in advised(traffic, folder, Requirement(Measure("precision"), "min", 0.9), "recall")]
+    return [
+        each is not None for each in advised(traffic, folder, Requirement(Measure("precision"), "min", 0.9), "recall")
+    ]
 
 
 def row(name, outcomes):

@@ -61,7 +61,9 @@ CASES = {
 def first_page(config):
     """The verdict at the first evaluation that finds the breach, when the evidence is thinnest."""
     with evaluators(config) as models:
-        pages = backtest(models["m"], steps(time_of(ONSET), time_of(NOW), timedelta(hours=2)), "alerts", lambda *_: None).pages
+        pages = backtest(
+            models["m"], steps(time_of(ONSET), time_of(NOW), timedelta(hours=2)), "alerts", lambda *_: None
+        ).pages
         fired = [page.alert.fired_at for page in pages if page.alert.key.name == "ModelTargetBreached"]
     return evaluation_of(config, hours_of(fired[0])).verdicts[0] if fired else None
 

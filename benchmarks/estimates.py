@@ -2,7 +2,6 @@
 
 import sys
 import tempfile
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -31,7 +30,9 @@ def drifting(rng, per_day, shift=(0, 1), *, days=DAYS, since=24 * (DAYS - 1), au
 
 def true_figures(traffic, start, end):
     rows = traffic.only((traffic.time > start) & (traffic.time <= end))
-    return np.array([rows.label[rows.flagged].mean(), rows.flagged[rows.label].mean(), (rows.flagged == rows.label).mean()])
+    return np.array(
+        [rows.label[rows.flagged].mean(), rows.flagged[rows.label].mean(), (rows.flagged == rows.label).mean()]
+    )
 
 
 def misses(traffic, folder):
@@ -55,8 +56,12 @@ def main(runs):
     cases["inputs narrower, 10% of unflagged rows labelled"] = (0.65, 0.6), 0.1
     with tempfile.TemporaryDirectory() as name:
         for case, (shift, audited) in cases.items():
-            found = 100 * np.array([misses(drifting(rng, 100_000, shift, audited=audited), Path(name)) for _ in range(runs)])
-            cells = (f"{own.mean():.2f} / {own.max():.2f} ({idle.mean():.1f})" for own, idle in found.transpose(2, 1, 0))
+            found = 100 * np.array(
+                [misses(drifting(rng, 100_000, shift, audited=audited), Path(name)) for _ in range(runs)]
+            )
+            cells = (
+                f"{own.mean():.2f} / {own.max():.2f} ({idle.mean():.1f})" for own, idle in found.transpose(2, 1, 0)
+            )
             print(f"| {case} | {' | '.join(cells)} |", flush=True)
         healthy = [drifting(rng, 5000, days=30) for _ in range(max(1, runs // 2))]
         limit = float(np.mean([true_figures(each, 0, 720)[0] for each in healthy]))

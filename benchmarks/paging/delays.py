@@ -162,7 +162,7 @@ def main(runs=10, *chosen):
     for seed, name in enumerate(SCENARIOS):
         if name in chosen or not chosen:
             rng = np.random.default_rng(seed)
-            rates, biases = healthy(rng, SCENARIOS[name], int(runs))
+            rates, biases = healthy(rng, SCENARIOS[name], int(runs) * (3 if SCENARIOS[name].burst > 1 else 1))
             false.append([name, *rates])
             figures.append([name, *biases])
             speeds.append([name, *incident(rng, SCENARIOS[name], max(1, int(runs) // 2))])

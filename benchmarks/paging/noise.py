@@ -23,7 +23,7 @@ INCIDENTS = {50: 60, 500: 60, 5000: 40, 50_000: 10}
 
 
 def close_calls(right, wrong):
-    """The buckets at which the ladder comes near firing. At the others a replay has nothing to find, so it skips them."""
+    """The buckets at which the ladder comes near firing. A replay skips the others, where it would find nothing."""
     counts = np.zeros((1, CALLS, TRUTHS, len(right)))
     counts[0, FLAGGED, YES], counts[0, FLAGGED, NO] = right, wrong
     timeline = Timeline(counts, 0, 0, USUAL_WIDTH, len(right) * USUAL_WIDTH)

@@ -66,7 +66,7 @@ def against_before(before: Errors, during: Errors, columns: int) -> Finding | No
 
 
 def _bar(errors: Errors, columns: int) -> float:
-    return float(-ndtri(_FALSE_NAMING / (columns * max(1, np.count_nonzero(errors.rows)))))
+    return float(-ndtri(_FALSE_NAMING / (columns * max(1, int(np.count_nonzero(errors.rows))))))
 
 
 def _named(strength: Array, excess: Array, total: float, bar: float, *, mix: bool) -> Finding | None:

@@ -121,7 +121,7 @@ class Breach:
             if self.scene.model.labels.default is not None:
                 truth = np.where(settled, truth % PENDING, truth)
             weighted = n * self._weights(columns, truth < PENDING, settled, groups)
-            others = good.any(axis=1)[call] * (n - weighted * (1 - good[call, truth]))
+            others = good.max(axis=1)[call] * (n - weighted * (1 - good[call, truth]))
         errors, slots = weighted * bad[call, truth], columns["group"] * self.buckets + columns["bucket"]
         wrong, right = (Outcomes.by(slots, each, groups, self.buckets) for each in (errors, others))
         weight = (errors * weighted / n).sum() / errors.sum() if errors.any() else 1

@@ -57,8 +57,9 @@ class Builder:
     def _account_for_reading(self, intake: Intake) -> None:
         time = intake.dated_by
         rows, future, far_ahead, dated, faulty = self._one(
-            f"SELECT count(*), count(*) FILTER ({time} > {self.at}), count(*) FILTER ({time} > {self.at + survey.CLOCK_SKEW}),"
-            f" count({time}), count(fault) FROM {intake.table}"
+            f"SELECT count(*), count(*) FILTER ({time} > {self.at}),"
+            f" count(*) FILTER ({time} > {self.at + survey.CLOCK_SKEW}), count({time}), count(fault)"
+            f" FROM {intake.table}"
         )
         self.read[f"{intake.table}_read"] = rows
         self.left_out[f"future_{intake.table.removesuffix('s')}"] = future

@@ -1,8 +1,8 @@
 """One window's rows by decision and label, each labelled row weighted to stand for the unlabelled ones like it."""
 
 from collections.abc import Collection
-from math import prod
 from functools import cache, cached_property
+from math import prod
 
 import numpy as np
 
