@@ -70,6 +70,7 @@ class Scenario:
     days: int = 45
     settled_from: int = 18  # the day from which figures are scored
     burst: int = 1
+    paged_from: int = 0  # the day from which false pages are counted
     labels: dict = field(default_factory=dict)
 
 
@@ -84,7 +85,7 @@ SCENARIOS = {
     "appeals": Scenario(appeals, labels={"missing": "unknown"}),
     "review by score": Scenario(by_score),
     "bursts, reversed": Scenario(by_class(24, 1), burst=5),
-    "corrected": Scenario(corrected),
+    "corrected": Scenario(corrected, paged_from=7),
 }
 
 
@@ -132,8 +133,11 @@ def healthy(rng, scenario, runs):
     for _ in range(runs):
         scored_ends.clear()
         results.append(run(rng, scenario, scenario.days, hours, note, precision=0.91, recall=0.81))
-    months = runs * len(LIMITS) * scenario.days / 30
-    false = [sum(len(pages[metric][rule]) for pages, _ in results for metric in LIMITS) / months for rule in RULES]
+    months = runs * len(LIMITS) * (scenario.days - scenario.paged_from) / 30
+    false = [
+        sum(hour > scenario.paged_from * 24 for pages, _ in results for m in LIMITS for hour in pages[m][rule]) / months
+        for rule in RULES
+    ]
     plain = [np.nanmean([own[m][hours > scenario.settled_from * 24] for _, own in results]) - TRUTH[m] for m in LIMITS]
     means = [np.mean(found, axis=0) if found else None for found in figures.values()]
     return [f"{rate:.2g}" for rate in false], [

@@ -157,6 +157,12 @@ class Model(Section):
         return rows.predicted is None or "score" in rows.model_fields_set or self.threshold is not None
 
     @property
+    def tracks_corrections(self) -> bool:
+        """Whether a label's earlier classes, and their times, can be known."""
+        dated = self.labels.time is not None and not self.labels.inline
+        return dated and self.task != "regression" and self.predictions.repeats != "separate"
+
+    @property
     def metrics(self) -> tuple[str, ...]:
         return tuple(
             metric.name

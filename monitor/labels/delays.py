@@ -11,6 +11,7 @@ from monitor.tally.table import Table
 from monitor.tally.timeline import Timeline
 
 _DELAYS = delay_of_bin(np.arange(DELAY_BINS))
+_FEWEST_CORRECTIONS = 10
 _SHORTEST_DELAYS = delay_of_bin(np.arange(DELAY_BINS) - 1)
 
 
@@ -23,6 +24,7 @@ class Pace:
     label: int
     counts: Array  # by delay bin
     arrived: Array  # by delay bin: how many labels a row has got by that age, on average
+    mistaken: Array  # by delay bin: how many rows are at that age still under a wrong label, to be corrected to this
 
     @cached_property
     def labels(self) -> int:
@@ -37,7 +39,27 @@ class Pace:
         return int(_DELAYS[percentile])
 
     def by_age(self, ages: Array) -> Array:
-        return self.arrived[np.searchsorted(_DELAYS, ages, "right") - 1]
+        return self.arrived[_bins(ages)]
+
+    def corrected_by(self, tolerated: float) -> int:
+        """The age from which no more than that share of rows is still mistaken."""
+        unsettled = np.flatnonzero(self.mistaken[:-1] > tolerated)
+        return int(_DELAYS[unsettled[-1] + 1]) if len(unsettled) else 0
+
+
+def _bins(ages: Array) -> Array:
+    return np.searchsorted(_DELAYS, ages, "right") - 1
+
+
+def mistaken_share(paces: list[Pace], call: int, truth: int, ages: Array) -> Array | None:
+    """By age: of a call's labels so far, the share that is wrong and will be corrected to `truth`."""
+    own = [pace for pace in paces if call in pace.calls]
+    correcting = [pace.mistaken for pace in own if pace.truth == truth and pace.mistaken.any()]
+    if not correcting:
+        return None
+    labels = np.sum([pace.arrived + pace.mistaken for pace in own], axis=0)
+    share: Array = np.sum(correcting, axis=0) / np.maximum(labels, 1e-12)
+    return share[_bins(ages)]
 
 
 def learn_paces(delays: Table, timeline: Timeline, binary: bool, regression: bool, silent: Array) -> list[Pace]:
@@ -46,14 +68,11 @@ def learn_paces(delays: Table, timeline: Timeline, binary: bool, regression: boo
     `silent` is by truth: for how long such labels have been stalled, which is no part of their usual pace.
     """
     columns = delays.columns
-    kinds, slots = np.unique(delays.cells // DELAY_BINS, return_inverse=True)
-    counts = np.zeros((len(kinds), DELAY_BINS))
-    counts[slots, columns["delay"]] = columns["n"]
-    firsts = np.searchsorted(slots, np.arange(len(kinds)))
+    _, firsts, slots = np.unique(columns["side"] * 2**16 + columns["label"], return_index=True, return_inverse=True)
     exposures: dict[tuple[tuple[int, ...], int], Array] = {}
     paces = []
-    for own, side, label in zip(
-        counts, columns["side"][firsts].tolist(), columns["label"][firsts].tolist(), strict=True
+    for kind, (side, label) in enumerate(
+        zip(columns["side"][firsts].tolist(), columns["label"][firsts].tolist(), strict=True)
     ):
         calls, truth = ((side,), label) if binary else (tuple(range(CALLS)), YES if regression else side)
         key = calls, int(silent[truth])
@@ -61,7 +80,13 @@ def learn_paces(delays: Table, timeline: Timeline, binary: bool, regression: boo
             older = np.cumsum(timeline.rows[list(calls)].sum(axis=0))
             newest = (timeline.at - key[1] - timeline.start - _SHORTEST_DELAYS) // timeline.width
             exposures[key] = np.maximum(older.take(newest.astype(np.int64), mode="clip"), max(older[-1] / 50, 1))
-        paces.append(Pace(calls, truth, label, own, np.cumsum(own / exposures[key])))
+        delay, mistake, n = (columns[name][slots == kind] for name in ("delay", "mistake", "n"))
+        counts, mistaken = np.bincount(delay, n, DELAY_BINS), np.zeros(DELAY_BINS)
+        if n[mistake > 0].sum() >= _FEWEST_CORRECTIONS:
+            rates = (mistake > 0) * n / exposures[key][delay]
+            made, mended = (np.bincount(each, rates, DELAY_BINS) for each in (np.maximum(mistake - 1, 0), delay))
+            mistaken = np.maximum(np.cumsum(made - mended) - 1e-12, 0)
+        paces.append(Pace(calls, truth, label, counts, np.cumsum(counts / exposures[key]), mistaken))
     return paces
 
 

@@ -105,6 +105,10 @@ def _learned_wait(timeline: Timeline, call: int, paces: list[Pace], defaults: bo
         return 0, basis
     own = [pace for pace in paces if call in pace.calls]
     wait = max((pace.wait for pace in own), default=0) if paces else wait_from_shares(timeline, call)
+    if any(pace.mistaken.any() for pace in own):
+        # A few corrections of the common class can outnumber the rare one.
+        rarer = min(sum(pace.arrived[-1] for pace in own if pace.truth == truth) for truth in (NO, YES))
+        wait = max(wait, *(pace.corrected_by(rarer / 100) for pace in own))
     oldest = int(np.argmax(rows > 0))
     history = timeline.at - timeline.end_of(oldest)
     labels = timeline.labelled[call].sum()

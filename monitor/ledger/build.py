@@ -110,7 +110,9 @@ class Builder:
     def _join(self, join: Join) -> None:
         """Only ids that repeat go through the sorting that picks their latest row; the rest are joined as they are."""
         if not self.model.labels.inline:
-            self.db.execute(f"CREATE OR REPLACE TEMP TABLE coded_labels AS {join.labels('labels', self.at)}")
+            uncorrected = ", CAST(NULL AS INTEGER) AS mistaken_for" if self.model.tracks_corrections else ""
+            coded = f"SELECT *{uncorrected} FROM ({join.labels('labels', self.at)})"
+            self.db.execute(f"CREATE OR REPLACE TEMP TABLE coded_labels AS {coded}")
             if not join.separate:
                 self._keep_latest_labels(join)
         rows = join.rows(join.predictions("predictions", self.at), "FROM coded_labels", distinct=True)

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from monitor.config.model import Model, ThresholdColumn
 from monitor.dialect import Dialect
 from monitor.ledger.vocabulary import Vocabulary
+from monitor.times import SECOND
 
 NEVER = 2**62
 
@@ -49,7 +50,11 @@ class Join:
 
     @property
     def labelling(self) -> list[str]:
-        return list(label_columns(self.model))
+        """The columns of a joined row that come from its labels.
+
+        `mistaken_for` is the seconds from a first label of another class to this one.
+        """
+        return [*label_columns(self.model), *(["mistaken_for"] if self.model.tracks_corrections else [])]
 
     def predictions(self, relation: str, at: int) -> str:
         """The predictions that exist at `at`, with codes in place of texts."""
@@ -92,11 +97,14 @@ class Join:
             " CASE WHEN min(l.label) < max(l.label) THEN 1 ELSE 0 END AS disputed"
             f" FROM ({labels}) l GROUP BY l.ident{', l.known' if dated else ''}"
         )
-        upto = self.dialect.next_value("since", "PARTITION BY ident ORDER BY since", NEVER) if dated else NEVER
-        return (
-            f"SELECT ident, agreed AS label, {'known, ' if dated else ''}since, {upto} AS upto, disputed"
-            f" FROM ({agreed}) l"
-        )
+        window = "PARTITION BY ident ORDER BY since"
+        columns = {"ident": "ident", "label": "agreed"} | ({"known": "known"} if dated else {})
+        if self.model.tracks_corrections:
+            first = f"first_value(coalesce(agreed, -1)) OVER ({window})"
+            seconds = self.dialect.divide(f"known - min(known) OVER ({window})", SECOND)
+            columns["mistaken_for"] = f"CASE WHEN {first} >= 0 AND {first} <> agreed THEN {seconds} END"
+        upto = self.dialect.next_value("since", window, NEVER) if dated else NEVER
+        return f"SELECT {_listed(columns)}, since, {upto} AS upto, disputed FROM ({agreed}) l"
 
     def latest_predictions(self, predictions: str) -> str:
         columns = [*self.described, *(self.labelling if self.model.labels.inline else ())]

@@ -57,7 +57,7 @@ class Ledger:
         meaning += [described, *(getattr(cut, "column", None) for cut in (model.threshold, model.negative_below))]
         self._fingerprint = hashlib.sha256(repr(meaning).encode()).hexdigest()
         self._memo: _Memo | None = None
-        self._changed, self._built = False, 0
+        self._changed, self._carried, self._built = False, False, 0
         # What was last counted, which the next cycle will want again a little further on.
         self._sheets: dict[Sheet, None] = {}
         self._edges: set[int] = set()
@@ -67,12 +67,15 @@ class Ledger:
         """Bring the rows to how they stand at `at`. All or nothing."""
         memo, self._memo = self._memo or self._recall(), None
         self._frontier = None
+        self._carried = False
         self.version += 2  # counts made earlier cannot be carried forward unless the rows are amended
         if self._lasting:
             self.db.begin()
         try:
             inventory = self._update(memo, at, since, pinned)
-            if self._lasting:
+            if self._lasting and not self._changed and self._carried:
+                self.db.commit()  # the stored memo is older, but still true of the rows
+            elif self._lasting:
                 stored = json.dumps(memo, default=vars)
                 self.db.execute(f"DELETE FROM memo; INSERT INTO memo VALUES ({self.dialect.text(stored)}); COMMIT")
         except BaseException:
@@ -155,7 +158,7 @@ class Ledger:
         if touched:
             inventory = amend(self.db, self._intakes, self.joining(inventory.vocabulary), inventory, memo.texts, at)
         if inventory:
-            self.version, self._changed = self.version - 1, touched > 0
+            self.version, self._changed, self._carried = self.version - 1, touched > 0, True
             if self._sheets and 0 < at - memo.at <= _LONGEST_STEP:
                 self._frontier = Frontier(self.db, self._sheets, self._edges, at - memo.at, self._changed)
         return inventory

@@ -82,6 +82,7 @@ class Ledgers:
             "memory_limit": f"{max(int(self._memory * (0.3 if self.lasting else 0.625)), 2 * 10**8)}B",
             "autoinstall_known_extensions": False,
             "autoload_known_extensions": False,
+            "wal_autocheckpoint_entries": 2000,  # replaced rows and tables stay in memory until a checkpoint
             "python_enable_replacements": False,
         }
         if self._file is None:

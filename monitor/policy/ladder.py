@@ -1,11 +1,12 @@
 """The paging rule: four nested windows, each shorter one with a higher limit on errors, at every position in time."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 from scipy.special import betainc
 
+from monitor.labels.delays import Pace, mistaken_share
 from monitor.metrics.intervals import ratio
 from monitor.tally.counter import Array
 from monitor.tally.sheets import NO, PENDING, YES
@@ -14,6 +15,8 @@ from monitor.tally.timeline import Timeline
 ALPHA = 1e-4
 # Bursts vary in length, and the rare long ones make the far tail heavier than their variance alone implies.
 _LONG_BURSTS = 1.4
+# The mistaken labels add noise of their own, which the test does not otherwise allow for.
+_CORRECTIONS_MARGIN = 1.25
 _SHORTENINGS = np.array([1, 4, 16, 64])
 _MULTIPLIERS = np.array([1, 1.25, 1.5, 2])
 
@@ -21,6 +24,19 @@ _MULTIPLIERS = np.array([1, 1.25, 1.5, 2])
 def rungs(window: int, allowed: float) -> tuple[Array, Array]:
     """Each window's length, and its limit on the share of errors, which stays below 1 even for a low target."""
     return window // _SHORTENINGS, np.minimum(_MULTIPLIERS * allowed, allowed + (1 - allowed) * (_MULTIPLIERS - 1) / 2)
+
+
+def allowing_for_corrections(timeline: Timeline, paces: list[Pace], bad: Array) -> Timeline:
+    """With the errors that are usually first labels, later overturned, already put right."""
+    counts = timeline.counts
+    for call, shown in np.argwhere(bad[:, [NO, YES]]).tolist():
+        share = mistaken_share(paces, call, YES - shown, timeline.ages)
+        if share is not None:
+            moved = _CORRECTIONS_MARGIN * share * (timeline.counts[:, call, NO] + timeline.counts[:, call, YES])
+            counts = counts.copy()
+            counts[:, call, shown] -= moved
+            counts[:, call, YES - shown] += moved
+    return timeline if counts is timeline.counts else replace(timeline, counts=counts)
 
 
 @dataclass(frozen=True, eq=False)

@@ -13,7 +13,7 @@ from monitor.measuring import NO_ROWS, figure_of, measure
 from monitor.metrics.shares import SHARES
 from monitor.policy.failure import model_failure
 from monitor.policy.incidents import Course, Proof
-from monitor.policy.ladder import ALPHA, Evidence
+from monitor.policy.ladder import ALPHA, Evidence, allowing_for_corrections
 from monitor.results import Measurement, Standing, Subject, Verdict
 from monitor.scene import Scene
 from monitor.tally.counter import Array
@@ -221,6 +221,8 @@ class _Judge:
             bursts = scene.bursts(metric)
             if self.by or self.per_class:
                 bursts = scene.bursts_in(timeline, share, self.wait)
+            if self.metric.needs_labels and not self.per_class:
+                timeline = allowing_for_corrections(timeline, scene.habits.paces, bad)
             evidence = Evidence(timeline, bad, good, shares if self.metric.needs_labels else None, bursts)
             # The newest rows are always the least labelled, so shorter windows say nothing of the labelled share.
             ladder = metric != "labelled_share"

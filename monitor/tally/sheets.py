@@ -188,12 +188,19 @@ class Reading:
         side = self.truth(None) if self.model.task == "multiclass" else self.call(None)
         return Axis("side", side, bits(CALLS)), Axis("label", self.label(), bits(self.classes))
 
-    def delays(self) -> Sheet:
-        seconds = f"greatest(known - t, 1000000) / {self.dialect.number(1e6)}"
+    def _delay_bin(self, delay: str) -> str:
+        seconds = f"greatest({delay}, 1000000) / {self.dialect.number(1e6)}"
         steps = f"ceil(ln({seconds}) * {DELAY_STEPS / math.log(2):.17e})"
-        delay = f"CASE WHEN known <= t THEN 0 ELSE least({steps} + 1, {DELAY_BINS - 1}) END"
-        axes = (*self._label_kind_axes(), Axis("delay", delay, bits(DELAY_BINS)))
-        return Sheet(axes, where="label IS NOT NULL AND known IS NOT NULL")
+        return f"CASE WHEN {delay} <= 0 THEN 0 ELSE least({steps} + 1, {DELAY_BINS - 1}) END"
+
+    def delays(self) -> Sheet:
+        """`mistake` is 0, or one more than the delay bin of a first label that this one corrected."""
+        mistake = "0"
+        if self.model.tracks_corrections:
+            first = self._delay_bin(f"known - t - {self.dialect.integer('mistaken_for')} * 1000000")
+            mistake = f"CASE WHEN mistaken_for IS NULL THEN 0 ELSE {first} + 1 END"
+        delays = Axis("delay", self._delay_bin("known - t"), bits(DELAY_BINS)), Axis("mistake", mistake, 10)
+        return Sheet((*self._label_kind_axes(), *delays), where="label IS NOT NULL AND known IS NOT NULL")
 
     def arrivals(self, origin: int, width: int) -> Sheet:
         axes = self.bucket_axis("greatest(known, t)", origin, width), Axis("truth", self.truth(None), 1)

@@ -137,3 +137,15 @@ def test_an_incident_that_spans_a_routine_hold_up_of_labels_is_one_page(rng, tmp
     )
     ((name, _, resolved),) = alerts(config, 380, 28 * DAY, step=3)
     assert (name, resolved > 562) == (BREACHED, True)
+
+
+def test_first_labels_that_are_usually_overturned_do_not_page_but_a_real_drop_does(rng, tmp_path):
+    rows = traffic(rng, 22, 8000, precision=during(20 * DAY, 22 * DAY, 0.7, 0.92))
+    first, mistaken = rows.time + 1, rows.label & (rng.random(len(rows.time)) < 0.1)
+    known = first + mistaken * lognormal(rng, rows, 24, 0.5)
+    rows = replace(rows, known=known, first_guess=np.where(mistaken, first, NEVER))
+    config = rows.config(tmp_path, targets=[PRECISION_90])
+    ((name, fired, _),) = alerts(config, 10 * DAY, 21 * DAY)
+    assert (name, 20 * DAY < fired <= 20 * DAY + 8) == (BREACHED, True)
+    precision = evaluate(config, time_of(19 * DAY)).measurements[0]
+    assert precision.provisional < 0.87 < 0.9 < precision.value
