@@ -1,5 +1,7 @@
 """Evaluates a configured model: brings its ledger up to date, reads far enough back, and assesses it."""
 
+import importlib
+import threading
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import replace
@@ -44,11 +46,13 @@ class Evaluator:
         self._searched_back_at: int | None = None
         self._newest: int | None = None
 
-    def evaluate(self, at: datetime, standing: Standing = _NOTHING_FIRING, *, advise: bool = True) -> Evaluation:
+    def evaluate(self, at: datetime, standing: Standing = _NOTHING_FIRING, *, advise: bool | None = True) -> Evaluation:
+        """With `advise` None, there is advice only if a target is past its limit."""
         with self.explained():
             scene, inventory = self.look(micros(at), standing)
             evaluation = self._opened()[1].evaluation(scene, inventory, standing)
-            if advise:
+            missed = any(verdict.status in ("breached", "at_risk") for verdict in evaluation.verdicts)
+            if advise or (advise is None and missed):
                 from monitor.advising import Adviser
 
                 self._adviser = self._adviser or Adviser()
@@ -167,13 +171,14 @@ class Evaluator:
 @contextmanager
 def evaluators(config: Config) -> Iterator[dict[str, Evaluator]]:
     """One for each model, keeping nothing."""
+    threading.Thread(target=importlib.import_module, args=["scipy.special"]).start()  # while the sources are read
     with ExitStack() as stack:
         ledgers = stack.enter_context(closing(Ledgers(None, config.memory)))
         connections = stack.enter_context(closing(Connections(config)))
         yield {name: Evaluator(name, config, ledgers, connections) for name in config.models}
 
 
-def evaluate_once(config: Config, at: datetime, *, advise: bool = False) -> dict[str, Evaluation | UserError]:
+def evaluate_once(config: Config, at: datetime, *, advise: bool | None = False) -> dict[str, Evaluation | UserError]:
     outcomes: dict[str, Evaluation | UserError] = {}
     with evaluators(config) as models:
         for name, evaluator in models.items():

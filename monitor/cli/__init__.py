@@ -45,4 +45,6 @@ def main() -> None:
         click.echo(printable(redact(f"Error: {error}")), err=True)
     except Exception:  # the interpreter's own status, 1, would mean a breached target
         click.echo(redact(f"A fault in ontarget; please report it.\n{traceback.format_exc()}"), err=True)
+    finally:
+        gc.freeze()  # or the interpreter spends a tenth of a second collecting them as it exits
     sys.exit(2)

@@ -25,7 +25,8 @@ if TYPE_CHECKING:
 @click.option(
     "--advice/--no-advice",
     default=None,
-    help="Also recommend a threshold, locate a breach and estimate ahead of labels.  [default: for the table only]",
+    help="Also recommend a threshold, locate a breach and estimate ahead of labels."
+    "  [default: in the table, if a target is missed]",
 )
 @click.option("--explain", is_flag=True, help="Also follow the rows from their source to each window, with samples.")
 def check(
@@ -36,7 +37,7 @@ def check(
 
     for_people = output_format == "table"
     config = load_config(config_path)
-    evaluations, errors = evaluate_all(config, at, advise=for_people if advice is None else advice)
+    evaluations, errors = evaluate_all(config, at, advise=advice if for_people else bool(advice))
     if not for_people:
         from monitor.output.as_json import check_json, encode
 
@@ -53,7 +54,7 @@ def check(
     sys.exit(exit_status(evaluations, errors))
 
 
-def evaluate_all(config: "Config", at: datetime, *, advise: bool) -> tuple[list[Evaluation], dict[str, str]]:
+def evaluate_all(config: "Config", at: datetime, *, advise: bool | None) -> tuple[list[Evaluation], dict[str, str]]:
     """The models that could be evaluated, and the error of each that could not."""
     from monitor.evaluation import evaluate_once
     from monitor.secrets import redact

@@ -1,6 +1,7 @@
 """Builds the ledger's joined rows from scratch, and accounts for every row on the way."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
@@ -41,7 +42,8 @@ class Builder:
                 self._account_for_reading(intake)
         with self.predictions.blamed():
             join = Join(self.model, self._vocabulary(pinned), NAMED, Dialect())
-            self._join(join)
+            with self._in_any_order():
+                self._join(join)
         oldest, newest, predictions, labelled = self._one("SELECT min(t), max(t), count(*), count(label) FROM joined")
         existing = self.read["predictions_read"] - self.left_out["future_prediction"] - self.left_out["no_time"]
         self.left_out["repeated_prediction"] = existing - predictions
@@ -50,6 +52,18 @@ class Builder:
         rows = self.read | {"predictions": predictions, "labelled": labelled}
         left_out = {reason: count for reason, count in self.left_out.items() if count}
         return survey.Inventory(join.vocabulary, oldest, newest, rows, left_out, self.notes)
+
+    @contextmanager
+    def _in_any_order(self) -> Iterator[None]:
+        """A quarter quicker. The setting is the whole database's, so not where other models may be reading files."""
+        if self.predictions.lasting:
+            yield
+            return
+        self.db.execute("SET preserve_insertion_order = false")
+        try:
+            yield
+        finally:
+            self.db.execute("RESET preserve_insertion_order")
 
     def _one(self, query: str) -> tuple[Any, ...]:
         return self.db.execute(query).fetchall()[0]

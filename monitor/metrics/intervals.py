@@ -6,7 +6,7 @@
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import betaincinv, gammaincinv, ndtri
+import scipy  # which loads scipy.special when it is first used
 
 from monitor.tally.counter import Array
 
@@ -46,7 +46,7 @@ def _gamma(mass: Mass, bursts: float, one_more: bool) -> tuple[Array, Array]:
 
 def _lowest_share(hits: Mass, misses: Mass, bursts: float, tail: float) -> Array:
     (shape, scale), (other_shape, other_scale) = _gamma(hits, bursts, False), _gamma(misses, bursts, True)
-    share = betaincinv(shape, other_shape, tail)
+    share = scipy.special.betaincinv(shape, other_shape, tail)
     return np.where(hits.total > 0, share * scale / (share * scale + (1 - share) * other_scale), 0)
 
 
@@ -63,8 +63,8 @@ def count_of(mass: Mass, bursts: float, tail: float | None) -> Figure:
     if tail is None:
         return Figure(mass.total, mass.total, mass.total, mass.rows)
     (shape, scale), (wider_shape, wider_scale) = _gamma(mass, bursts, False), _gamma(mass, bursts, True)
-    lower = np.where(mass.total > 0, gammaincinv(shape, tail) * scale, 0)
-    return Figure(mass.total, lower, gammaincinv(wider_shape, 1 - tail) * wider_scale, mass.rows)
+    lower = np.where(mass.total > 0, scipy.special.gammaincinv(shape, tail) * scale, 0)
+    return Figure(mass.total, lower, scipy.special.gammaincinv(wider_shape, 1 - tail) * wider_scale, mass.rows)
 
 
 def bounded_mean(value: Array, effective_rows: Array, n: Array, tail: float | None) -> Figure:
@@ -72,8 +72,8 @@ def bounded_mean(value: Array, effective_rows: Array, n: Array, tail: float | No
     if tail is None:
         return Figure(value, value, value, n)
     hits, misses = value * effective_rows, (1 - value) * effective_rows
-    lower = np.where(hits > 0, betaincinv(hits, misses + 1, tail), value)
-    return Figure(value, lower, np.where(misses > 0, betaincinv(hits + 1, misses, 1 - tail), value), n)
+    lower = np.where(hits > 0, scipy.special.betaincinv(hits, misses + 1, tail), value)
+    return Figure(value, lower, np.where(misses > 0, scipy.special.betaincinv(hits + 1, misses, 1 - tail), value), n)
 
 
 def positive_mean(value: Array, variance: Array, n: Array, tail: float | None) -> Figure:
@@ -82,11 +82,16 @@ def positive_mean(value: Array, variance: Array, n: Array, tail: float | None) -
         return Figure(value, value, value, n)
     # A few rows say little of their own spread, so they get that of a squared normal error at least.
     shape = np.fmin(ratio(value**2, variance), np.where(n < 30, n / 2, 1e12))
-    return Figure(value, value * shape / gammaincinv(shape, 1 - tail), value * shape / gammaincinv(shape, tail), n)
+    return Figure(
+        value,
+        value * shape / scipy.special.gammaincinv(shape, 1 - tail),
+        value * shape / scipy.special.gammaincinv(shape, tail),
+        n,
+    )
 
 
 def normal(value: Array, variance: Array, n: Array, tail: float | None) -> Figure:
-    reach = 0 if tail is None else -ndtri(tail) * np.sqrt(variance)
+    reach = 0 if tail is None else -scipy.special.ndtri(tail) * np.sqrt(variance)
     return Figure(value, value - reach, value + reach, n)
 
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
-from scipy.special import betainc
+import scipy  # which loads scipy.special when it is first used
 
 from monitor.labels.delays import Pace, mistaken_share
 from monitor.metrics.intervals import ratio
@@ -121,7 +121,7 @@ class Evidence:
             share = limit * good_weight / (limit * good_weight + (1 - limit) * bad_weight)
             count = np.round(bad / bad_weight / self.bursts)
             total = np.round((bad / bad_weight + good / good_weight) / self.bursts)
-            chance[suspect] = np.where(count > 0, betainc(count, total - count + 1, share), 1)
+            chance[suspect] = np.where(count > 0, scipy.special.betainc(count, total - count + 1, share), 1)
         errors = errors.sum(axis=0)
         return Trial(lengths, limits, positions, errors, errors + others.sum(axis=0), waiting.sum(axis=0), rate, chance)
 
@@ -137,7 +137,7 @@ class Evidence:
         fallible = [index for index, (_, call) in enumerate(self.parts) if self.bad[call].any()]
         heaviest = weights[fallible].max(initial=1)
         count, total = np.array([(errors * weights).sum() / heaviest + overdue, exposed / heaviest]) / self.bursts
-        return float(betainc(total - count, count + 1, 1 - allowed)) if total > count else 1.0
+        return float(scipy.special.betainc(total - count, count + 1, 1 - allowed)) if total > count else 1.0
 
     def share_seen(self, span: slice) -> float:
         """Of the labels that the test counts on among rows that can be errors, how many there are."""

@@ -62,12 +62,11 @@ class _Run(NamedTuple):
     scores: Array
     before: Array | None  # rows below each entry, and all of them, where an entry stands for several rows
 
-    def sample(self, step: float) -> Array:
-        """About every `step`-th row's score, from the top down."""
-        if self.before is None:
-            return self.scores[:: -max(1, round(step))]
-        ranks = np.arange(self.before[-1] - 1, -1, -max(1.0, step))
-        return self.scores[np.searchsorted(self.before, ranks, "right") - 1]
+    def sample(self, step: float, phase: float) -> Array:
+        """About every `step`-th row's score, from the top down, starting `phase` of a step in."""
+        step = max(1.0, step)
+        ranks = np.arange(len(self) - 1 - int(phase * step), -1, -step).astype(np.int64)
+        return self.scores[ranks if self.before is None else np.searchsorted(self.before, ranks, "right") - 1]
 
     def __len__(self) -> int:
         return len(self.scores) if self.before is None else int(self.before[-1])
@@ -140,11 +139,13 @@ def _marks(runs: list[_Run], binning: Binning) -> Array:
     # Precision swings most among the highest scores, so marks crowd there.
     top = np.sort(np.concatenate([run.scores[-binning.marks :] for run in runs]))[::-1]
     ranks = np.geomspace(1, min(len(top), binning.marks), binning.marks // 8).astype(np.int64) - 1
-    spread = [run.sample(rows / (binning.marks // 4)) for run in runs]
-    lowest = [min(run.scores[0] for run in runs)]
-    return np.unique(
-        np.concatenate([binning.edges, lowest, top[ranks], *spread, *(run.sample(step) for run in positives)])
-    )
+    # Runs of like scores are sampled out of step, or their marks would fall together.
+    samples = [
+        run.sample(stride, index / len(chosen))
+        for chosen, stride in ((runs, rows / (binning.marks // 4)), (positives, step))
+        for index, run in enumerate(chosen)
+    ]
+    return np.unique(np.concatenate([binning.edges, [min(run.scores[0] for run in runs)], top[ranks], *samples]))
 
 
 def _binned(runs: list[_Run], binning: Binning) -> Scores:
