@@ -113,9 +113,9 @@ def scrape_times(url, seconds):
 def fleet(folder, server):
     """The models share one pair of tables; each keeps its own ledger of them."""
     workload = Workload(server, 100_000, now()).create()
-    busy = {name: workload.model() | {"interval": "1s"} for name in ("a", "b", "c")}
+    busy = {name: workload.model() | {"interval": "1s"} for name in "abcde"}
     with daemon(folder, workload, busy) as (_, url, _):
-        print("with three models cycling each second,", scrape_times(url, 20))
+        print("with five models cycling each second,", scrape_times(url, 20))
     with daemon(folder, workload, {f"m{index}": workload.model() for index in range(200)}) as (process, url, _):
         began, connections = now(), 0
         for second in range(0, 330, 10):

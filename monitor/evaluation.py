@@ -30,6 +30,7 @@ if TYPE_CHECKING:
     from monitor.engines.engine import Engine
 
 LONGEST_HISTORY = 36_500 * DAY
+_ROWS_THAT_DELAY_A_START = 500_000
 _NOTHING_FIRING = Standing()
 
 
@@ -49,7 +50,10 @@ class Evaluator:
     def evaluate(self, at: datetime, standing: Standing = _NOTHING_FIRING, *, advise: bool | None = True) -> Evaluation:
         """With `advise` None, there is advice only if a target is past its limit."""
         with self.explained():
+            starting = self._ledgers.lasting and self._searched_back_at is None
             scene, inventory = self.look(micros(at), standing)
+            if advise and starting and inventory.rows["predictions"] >= _ROWS_THAT_DELAY_A_START:
+                advise = None  # the first gauges matter more; advice follows in the next cycle
             evaluation = self._opened()[1].evaluation(scene, inventory, standing)
             missed = any(verdict.status in ("breached", "at_risk") for verdict in evaluation.verdicts)
             if advise or (advise is None and missed):

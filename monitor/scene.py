@@ -144,11 +144,15 @@ class Scene:
         return self._bursts[like]
 
     def bursts_in(self, timeline: Timeline, share: Share, wait: int) -> float:
-        """Over the last week that has settled, and all since."""
-        recent = timeline.plain.reshape(CALLS * TRUTHS, -1)[:, timeline.upto(self.at - wait - WEEK) :]
+        """Over the last week that has settled, and all since unless half-labelled bursts make it look calmer."""
+        first, settled = timeline.upto(self.at - wait - WEEK), timeline.upto(self.at - wait)
         masks = np.array([share.hits.ravel(), (share.hits + share.misses).ravel()])
-        width = min(USUAL_WIDTH, self.timeline.width)
-        return burst_factor(*summed_back(np.einsum("mc,ct->mt", masks, recent), width // timeline.width))
+        series = np.einsum("mc,ct->mt", masks, timeline.plain.reshape(CALLS * TRUTHS, -1)[:, first:])
+        stretches = (
+            [series, series[:, : settled - first]] if WEEK / 20 < wait < 4 * (self.at - self.oldest) / 5 else [series]
+        )
+        buckets = min(USUAL_WIDTH, self.timeline.width) // timeline.width
+        return max(burst_factor(*summed_back(stretch, buckets)) for stretch in stretches)
 
     def _learn_strata(self) -> Strata:
         start = self.at - self.habits.wait() - max(self.longest, 2 * WEEK)
