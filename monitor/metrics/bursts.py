@@ -4,6 +4,8 @@ import numpy as np
 
 from monitor.tally.counter import Array
 
+_SPLIT_BURSTS = 1.15  # a burst that lies across two buckets makes them more alike, not less
+
 
 def burst_factor(hits: Array, rows: Array) -> float:
     """How many rows count as one, from how much more neighbouring buckets differ than chance allows."""
@@ -19,4 +21,4 @@ def burst_factor(hits: Array, rows: Array) -> float:
     # One jump that dwarfs the rest is the start of an incident. Taken for a burst, it would silence a batch model.
     if step > 3 * differences.max():
         total -= step
-    return max(1.0, float(total / by_chance))
+    return 1 + _SPLIT_BURSTS * max(0.0, float(total / by_chance) - 1)

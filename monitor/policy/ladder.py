@@ -14,7 +14,7 @@ from monitor.tally.timeline import Timeline
 
 ALPHA = 1e-4
 # Bursts vary in length, and the rare long ones make the far tail heavier than their variance alone implies.
-_LONG_BURSTS = 1.4
+_LONG_BURSTS = 1.22
 # The mistaken labels add noise of their own, which the test does not otherwise allow for.
 _CORRECTIONS_MARGIN = 1.25
 _SHORTENINGS = np.array([1, 4, 16, 64])
