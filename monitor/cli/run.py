@@ -13,7 +13,10 @@ def listen_address(text: str) -> str:
     return text
 
 
-@click.command(epilog="SIGHUP reloads the configuration. SIGTERM stops the daemon within 5 seconds.")
+@click.command(
+    epilog="SIGHUP reloads the configuration. SIGTERM stops the daemon within 5 seconds.\n\n"
+    "Example: ontarget run -c ontarget.yaml --log-format json"
+)
 @options.config
 @click.option(
     "--listen", type=listen_address, metavar="HOST:PORT", help="Listen here, whatever the configuration says."

@@ -11,6 +11,7 @@ _SPREADSHEET_1970 = 25_569
 _YEAR_1700 = -98_615 * DAY  # %Y reads "26" as the year 26
 
 _SECONDS = "____-__-_____:__:__"
+_WITH_OFFSET = r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d:\d\d(?:\.\d+)?[-+]\d\d(?::\d\d)?"  # as PostgreSQL and Python write it
 _YEAR_FIRST = r"^(\d{4})[-/.](\d\d?)[-/.](\d\d?)"
 _CLOCK = r"[T ]+\d\d?:\d\d(?::\d\d(?:\.\d+)?)?"
 _DAYS = ("%Y-%m-%d", "%d %b %Y", "%d %B %Y", "%d-%b-%Y", "%b %d, %Y", "%B %d, %Y", "%b %d %Y")
@@ -70,9 +71,8 @@ def _from_text(column: Column, zone: str) -> str:
         WHEN {text} LIKE '{_SECONDS}' THEN {_local(naive, zone)}
         WHEN {text} LIKE '{_SECONDS}%' AND (suffix({text}, 'Z') OR suffix({text}, '+00:00'))
             AND NOT contains({text}, ',') AND NOT contains({text}, 'M') THEN epoch_us({naive})
+        WHEN regexp_full_match({text}, '{_WITH_OFFSET}') THEN epoch_us(TRY_CAST({text} AS TIMESTAMPTZ))
         WHEN {text} LIKE '{_SECONDS}.%' AND TRY_CAST({text}[21:] AS UINTEGER) IS NOT NULL THEN {_local(naive, zone)}
-        WHEN {text} LIKE '{_SECONDS}+__:__' OR {text} LIKE '{_SECONDS}-__:__'
-            THEN epoch_us(TRY_CAST({text} AS TIMESTAMPTZ))
         WHEN {plain_number.sql} IS NOT NULL THEN {_from_number(plain_number, zone)}
         WHEN {text} IS NOT NULL THEN {_from_untidy_text(text, zone)} END"""
 
