@@ -31,6 +31,7 @@ if TYPE_CHECKING:
 
 LONGEST_HISTORY = 36_500 * DAY
 _ROWS_THAT_DELAY_A_START = 500_000
+_MODELS_ADVISED_AT_ONCE = 20
 _NOTHING_FIRING = Standing()
 
 
@@ -45,15 +46,16 @@ class Evaluator:
         self._remote: tuple[Engine, Assessor] | None = None
         self.history = history_needed(self.model, 0)
         self._searched_back_at: int | None = None
+        self._cycles = 0
         self._newest: int | None = None
 
     def evaluate(self, at: datetime, standing: Standing = _NOTHING_FIRING, *, advise: bool | None = True) -> Evaluation:
         """With `advise` None, there is advice only if a target is past its limit."""
         with self.explained():
-            starting = self._ledgers.lasting and self._searched_back_at is None
             scene, inventory = self.look(micros(at), standing)
-            if advise and starting and inventory.rows["predictions"] >= _ROWS_THAT_DELAY_A_START:
-                advise = None  # the first gauges matter more; advice follows in the next cycle
+            if advise and self._ledgers.lasting and self._cycles < self._cycles_before_advice(inventory):
+                advise = None
+            self._cycles += 1
             evaluation = self._opened()[1].evaluation(scene, inventory, standing)
             missed = any(verdict.status in ("breached", "at_risk") for verdict in evaluation.verdicts)
             if advise or (advise is None and missed):
@@ -63,6 +65,11 @@ class Evaluator:
                 evaluation = self._adviser.advise(scene, evaluation)
             scene.tally.rest()
             return evaluation
+
+    def _cycles_before_advice(self, inventory: Inventory) -> int:
+        """After a start the gauges come first. A large model's advice waits a cycle, and many models take turns."""
+        turn = list(self._config.models).index(self.name) // _MODELS_ADVISED_AT_ONCE
+        return max(turn, inventory.rows["predictions"] >= _ROWS_THAT_DELAY_A_START)
 
     @property
     def ledger(self) -> Ledger:
