@@ -17,7 +17,7 @@ def later_than(session: Session, column: str, kind: TimeKind, time: int, *, loca
     match kind:
         case "zoned" | "timestamp":
             margin = _FURTHEST_ZONE if local and kind == "timestamp" else 0
-            later = f"{column} > {session.timestamp(_clock(time - margin))}"
+            later = f"{column} > {session.time_literal(_clock(time - margin), kind)}"
         case "epoch":
             later = _not_an_old_epoch(column, time)
         case "sqlite":

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from datetime import timedelta
+from datetime import datetime, timedelta
 
 import adbc_driver_manager as adbc
 import adbc_driver_postgresql
@@ -69,6 +69,10 @@ class PostgresSession(Session):
             field.name: self.quote(field.name) if _arrives_well(field) else f"CAST({self.quote(field.name)} AS text)"
             for field in self._schema(f"SELECT * FROM {relation}")
         }
+
+    def time_literal(self, time: datetime, kind: TimeKind) -> str:
+        """A literal of another type than the column's is converted again for every row."""
+        return f"TIMESTAMPTZ '{time:%Y-%m-%d %H:%M:%S}+00'" if kind == "zoned" else self.timestamp(time)
 
     def time_kind(self, relation: str, column: str) -> TimeKind:
         [kind] = self._schema(f"SELECT {column} FROM {relation}").types

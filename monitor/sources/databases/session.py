@@ -76,6 +76,10 @@ class Session(ABC):
     def timestamp(self, time: datetime) -> str:
         return f"TIMESTAMP '{time:%Y-%m-%d %H:%M:%S}'"
 
+    def time_literal(self, time: datetime, kind: TimeKind) -> str:
+        """For comparing with a column of that kind."""
+        return self.timestamp(time)
+
     def rows(self, query: str) -> list[Row]:
         return [row for rows in self.fetch(query)[1] for row in rows]
 

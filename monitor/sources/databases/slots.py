@@ -33,6 +33,7 @@ Digests = dict[int, tuple[int, int]]
 @dataclass(frozen=True)
 class _ByTime:
     reading: Reading
+    kind: TimeKind
     present: int  # on the column's own clock
 
     @property
@@ -52,7 +53,7 @@ class _ByTime:
         return None if newest is None else newest - 1
 
     def _edge(self, slot: int) -> str:
-        return self.reading.session.timestamp(moment(slot * _SLOT))
+        return self.reading.session.time_literal(moment(slot * _SLOT), self.kind)
 
 
 class _ByPlace:
@@ -73,7 +74,7 @@ class Slots:
         self._reading, self._since, self._bookmark = reading, since, bookmark
         zone = ZoneInfo(reading.projection.rows.timezone if kind == "timestamp" else "UTC")
         present = micros(moment(now).astimezone(zone).replace(tzinfo=UTC))
-        self._axis = _ByTime(reading, present) if kind in ("zoned", "timestamp") else _ByPlace()
+        self._axis = _ByTime(reading, kind, present) if kind in ("zoned", "timestamp") else _ByPlace()
         self._wanted = reading.later_than(kind, since)
         self._digests: Digests = {slot: (rows, total) for slot, rows, total in bookmark.get("digests", ())}
         # age() counts back from one transaction id that is fixed until ours ends, and is far cheaper than a cast.
@@ -85,7 +86,9 @@ class Slots:
         if mark is None or storage != self._bookmark.get("storage"):
             self._bookmark["storage"] = storage
             self._digests = {}
+            started = time.perf_counter()
             yield from self._read("true", None)
+            self._reading.seconds = time.perf_counter() - started  # the server runs ahead, so waiting for it is little
         else:
             changed = self._changed_before(mark) if prove else []
             if changed:
