@@ -60,7 +60,7 @@ def ontarget(config, *arguments):
 
 
 def check(folder):
-    for rows, runs in ((10**5, 5), (10**6, 7), (10**7, 3)):
+    for rows, runs in ((10**5, 3), (10**6, 5), (10**7, 3)):
         config = write_files(folder, rows, END)
         peer, ours, table, advice, report = side_by_side(
             [SCRIPT, folder, END.isoformat()],
@@ -74,7 +74,7 @@ def check(folder):
         gap = max(abs(found[tuple(key)]["provisional"] - value) for *key, value in json.loads(peer.output))
         assert gap < 1e-4, f"the figures differ by {gap}"
         print(f"{rows:,} rows: script {peer}; check {ours}: {peer.seconds / ours.seconds:.1f}x; largest gap {gap:.0e}")
-        for name, run in (("check as a table, with advice", table), ("thresholds", advice), ("report", report)):
+        for name, run in (("check as a table", table), ("thresholds", advice), ("report", report)):
             print(f"  {name} {run}: {run.seconds / ours.seconds:.2f} checks")
 
 

@@ -1,6 +1,6 @@
 """Sampling noise with prompt labels: false pages, time to page and pages per incident, for precision at least 0.90.
 
-Every rule is evaluated each five minutes. Usage: python -m benchmarks.paging.noise [SCALE]
+Every rule is evaluated each five minutes. Usage: python -m benchmarks.paging.noise [SCALE | speed]
 """
 
 import sys
@@ -75,6 +75,16 @@ def incidents(rng, scale, dropped):
     return [[" / ".join(cells) for cells in zip(*table, strict=True)] for table in (speeds, repeats)]
 
 
+def against_three_sigma(runs=300):
+    """The headline comparison, on more runs than the table affords: each ends two days after the drop begins."""
+    rng = np.random.default_rng(1)
+    for per_day in (500, 5000):
+        began = WARM_UP + 24 * (np.arange(runs) + rng.random(runs)) / runs
+        found = [run(rng, per_day, 10, during(start, np.inf, 0.7, 0.92), 0.92) for start in began]
+        medians = {rule: median_hours([each[rule] for each in found], began) for rule in RULES}
+        print(f"0.92 to 0.70 at {per_day:,} labels a day, median hours to page: {medians}", flush=True)
+
+
 def main(scale=1.0):
     rng = np.random.default_rng(0)
 
@@ -97,4 +107,4 @@ def main(scale=1.0):
 
 
 if __name__ == "__main__":
-    main(*map(float, sys.argv[1:]))
+    against_three_sigma() if sys.argv[1:] == ["speed"] else main(*map(float, sys.argv[1:]))

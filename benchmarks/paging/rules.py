@@ -59,7 +59,7 @@ def median_hours(runs, began):
             for pages, start in zip(runs, began, strict=True)
         ]
     )
-    return f"{median:.2g}" if median < 10 else f"{median:.0f}" if np.isfinite(median) else "-"
+    return f"{median:.3g}" if np.isfinite(median) else "-"
 
 
 def print_table(title, heading, rows):

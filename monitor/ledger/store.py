@@ -35,7 +35,8 @@ class Ledgers:
             self._database = self._database or self._connect()
             cursor = self._database.cursor()
             self._cursors.add(cursor)
-        cursor.execute(f"CREATE SCHEMA IF NOT EXISTS {_schema(model)}; USE {_schema(model)}; SET TimeZone = 'UTC'")
+        cursor.execute(f"CREATE SCHEMA IF NOT EXISTS {_schema(model)}; USE {_schema(model)}")
+        cursor.execute("SET TimeZone = 'UTC'; SET enable_progress_bar = false")
         return cursor
 
     def release(self, cursor: duckdb.DuckDBPyConnection) -> None:
