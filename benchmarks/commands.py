@@ -125,7 +125,10 @@ def formats(folder):
         for rows in (10**5, 10**6):
             place = Path(tempfile.mkdtemp(dir=folder))
             commands.append(ontarget(write(place, rows), "check", *AT, *JSON))
-        print(f"check on {name}, 100,000 and 1M rows, seconds:", [round(run.seconds, 2) for run in side_by_side(*commands, runs=3)])
+        print(
+            f"check on {name}, 100,000 and 1M rows, seconds:",
+            [round(run.seconds, 2) for run in side_by_side(*commands, runs=3)],
+        )
 
 
 def huge(folder):
