@@ -50,7 +50,8 @@ def test_bursts_take_more_evidence(tmp_path):
     copied = traffic.only(np.repeat(np.arange(len(traffic.time)), 10))
     asked = {"at": time_of(24), "maximize": "recall", "require": ("precision>=0.85",)}
     once, tenfold = (ask(each.config(tmp_path), **asked).advice.recommended for each in (traffic, copied))
-    assert figures(tenfold, "precision") == pytest.approx(figures(once, "precision"), abs=0.012)
+    # More independent rows would allow a lower precision. Copies buy nothing, and cost the burst factor's margin.
+    assert 0 <= figures(tenfold, "precision")[0] - figures(once, "precision")[0] < 0.02
 
 
 def test_it_says_which_requirement_blocks_and_how_near_the_best_comes(tmp_path):
