@@ -1,6 +1,6 @@
 """`compute: source`. It stands where a ledger does, but the rows stay in the user's engine, which sends counts."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from itertools import islice
 
 import numpy as np
@@ -63,9 +63,7 @@ class Engine:
         if span.start < span.end and (sheet, span) not in self._answers:
             self._expected.setdefault(sheet, set()).add(span)
 
-    def count(
-        self, sheet: Sheet, spans: Sequence[Span], changed: Span | None = None, piece: tuple[int, int] = (0, 1)
-    ) -> Frame:
+    def count(self, sheet: Sheet, spans: Sequence[Span], changed: Span | None = None) -> Frame:
         """One whole span: see EngineTally."""
         [span] = spans
         if span.start >= span.end:
@@ -82,8 +80,8 @@ class Engine:
             return {"cell": np.repeat(frame["cell"], frame["n"]), "score": np.repeat(frame["low"], frame["n"])}
         return spread_out(frame)
 
-    def pieces(self, rows: int, most: int) -> int:
-        return 1
+    def pieces(self, sheet: Sheet, span: Span, one_in: int) -> Iterator[Frame]:
+        yield self.count(sheet, [span])
 
     def _forget(self) -> None:
         self.windows, self._expected, self._answers = set(), {}, {}

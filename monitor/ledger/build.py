@@ -13,13 +13,14 @@ from monitor.dialect import Dialect
 from monitor.ledger import survey
 from monitor.ledger.intake import FIRST_NAMED, Intake
 from monitor.ledger.join import NEVER, Join
+from monitor.ledger.store import return_freed_memory
 from monitor.ledger.vocabulary import MOST_SEGMENT_VALUES, Vocabulary, build_vocabulary
-from monitor.ledger.worked import fetch
+from monitor.ledger.worked import fetch, stretches
 from monitor.sources.feed import Fault
 from monitor.times import HOUR
 
 NAMED = f"ident >= {FIRST_NAMED}"
-_MOST_KEYS_SORTED = 25_000_000
+_MOST_KEYS_SORTED = 50_000_000
 
 
 @dataclass
@@ -131,15 +132,21 @@ class Builder:
                 self._keep_latest_labels(join)
         rows = join.rows(join.predictions("predictions", self.at), "FROM coded_labels", distinct=True)
         self.db.execute(f"CREATE OR REPLACE TABLE joined AS {rows}")
+        if not self.predictions.lasting:
+            return_freed_memory(self.db)
         if not join.separate:
             self._keep_latest_predictions(join)
 
     def _find_repeated(self, table: str, key: str) -> bool:
         """Register the keys that occur more than once as `repeated`. numpy sorts several times quicker than SQL."""
-        pieces, found = self._one(f"SELECT count(*) FROM {table}")[0] // _MOST_KEYS_SORTED + 1, []
+        [rows] = self._one(f"SELECT count(*) FROM {table}")
+        pieces, room, found = (rows - 1) // _MOST_KEYS_SORTED + 1 or 1, np.empty(rows, np.uint64), []
         for piece in range(pieces):
-            share = f" AND ident % {pieces} = {piece}" if pieces > 1 else ""
-            keys = fetch(self.db, f"SELECT {key} AS k FROM {table} WHERE {NAMED}{share}")["k"]
+            share, keys = f" AND ident % {pieces} = {piece}" if pieces > 1 else "", room[:0]
+            for stretch in stretches(self.db, table):
+                more = fetch(self.db, f"SELECT {key} AS k FROM {table} WHERE {NAMED} AND {stretch}{share}")["k"]
+                keys = room[: len(keys) + len(more)]
+                keys[len(keys) - len(more) :] = more
             keys.sort()
             found.append(keys[1:][keys[1:] == keys[:-1]])
         repeated = np.concatenate(found)

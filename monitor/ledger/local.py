@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 
@@ -16,7 +16,7 @@ from monitor.ledger.intake import Intake
 from monitor.ledger.join import Join, label_columns, prediction_columns
 from monitor.ledger.survey import Inventory, unmatched_share
 from monitor.ledger.vocabulary import Vocabulary
-from monitor.ledger.worked import Frontier, fetch
+from monitor.ledger.worked import Frontier, fetch, stretches
 from monitor.sources.feed import Bookmark, Feed
 from monitor.tally.counter import Frame, Sheet, Span, counting_query
 from monitor.times import DAY, HOUR, MINUTE, WEEK
@@ -98,23 +98,24 @@ class Ledger:
         )
         return unmatched_share(self.model, inventory, lambda: self.db.execute(query).fetchall()[0][0])
 
-    def count(
-        self, sheet: Sheet, spans: Sequence[Span], changed: Span | None = None, piece: tuple[int, int] = (0, 1)
-    ) -> Frame:
+    def count(self, sheet: Sheet, spans: Sequence[Span], changed: Span | None = None) -> Frame:
         if changed:
             self._sheets[sheet] = None
             self._edges.update(span.end for span in spans)
-        if self._frontier and piece[1] == 1 and (changed or not sheet.by_score) and self._frontier.covers(sheet, spans):
+        if self._frontier and (changed or not sheet.by_score) and self._frontier.covers(sheet, spans):
             return self._frontier.count(sheet, spans, changed)
-        if piece[1] > 1:
-            sheet = sheet._replace(where=f"({sheet.where}) AND ident % {piece[1]} = {piece[0]}")
         relations = [("joined", span, str(span.sign)) for span in spans]
         if changed and self._changed:
             relations.append(("changes", changed, "sign"))
         return fetch(self.db, counting_query(sheet, relations, self.dialect)) if relations else {}
 
-    def pieces(self, rows: int, most: int) -> int:
-        return rows // most + 1
+    def pieces(self, sheet: Sheet, span: Span, one_in: int) -> Iterator[Frame]:
+        def among(condition: str) -> Frame:
+            return self.count(sheet._replace(where=f"({sheet.where}) AND {condition}"), [span])
+
+        yield among(f"ident % {one_in} = 0" if one_in > 1 else "true")
+        for rows in stretches(self.db, "joined") if one_in > 1 else ():
+            yield among(f"ident % {one_in} <> 0 AND {rows}")
 
     def joining(self, vocabulary: Vocabulary) -> Join:
         return Join(self.model, vocabulary, NAMED, self.dialect)

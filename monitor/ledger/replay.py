@@ -1,6 +1,6 @@
 """A ledger's past: its rows as they stood at any time, using only what was known by then."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import lru_cache
 
 import numpy as np
@@ -48,23 +48,22 @@ class Replay:
             return Inventory(self._vocabulary, newest=int(self._t[last - 1]) if last else None)
         return Inventory(self._vocabulary, int(self._t[first]), int(self._t[last - 1]))
 
-    def count(
-        self, sheet: Sheet, spans: Sequence[Span], changed: Span | None = None, piece: tuple[int, int] = (0, 1)
-    ) -> Frame:
+    def count(self, sheet: Sheet, spans: Sequence[Span], changed: Span | None = None) -> Frame:
         chosen = [self._true_in(span._replace(sign=1)) for span in spans]
         signs = [np.full(len(facts), span.sign) for facts, span in zip(chosen, spans, strict=True)]
         if changed:
             inside = (self._changed_at > changed.start) & (self._changed_at <= changed.end)
             chosen, signs = [*chosen, self._changed[inside]], [*signs, self._signs[inside]]
         facts, n = np.concatenate(chosen), np.concatenate(signs)
-        if piece[1] > 1:
-            wanted = self._ident[facts] % piece[1] == piece[0]
-            facts, n = facts[wanted], n[wanted]
-        unsigned = sheet.by_score and not changed and all(span.sign == 1 for span in spans)
-        return picked(sheet, self._columns(sheet), facts, None if unsigned else n)
+        return picked(sheet, self._columns(sheet), facts, n)
 
-    def pieces(self, rows: int, most: int) -> int:
-        return rows // most + 1
+    def pieces(self, sheet: Sheet, span: Span, one_in: int) -> Iterator[Frame]:
+        facts = self._true_in(span)
+        if one_in > 1:
+            sampled = self._ident[facts] % one_in == 0
+            yield picked(sheet, self._columns(sheet), facts[sampled], None)
+            facts = facts[~sampled]
+        yield picked(sheet, self._columns(sheet), facts, None)
 
     def _true_in(self, span: Span) -> Array:
         if span not in self._held:

@@ -19,11 +19,17 @@ def _schema(model: str) -> str:
     return "model_" + hashlib.sha256(model.encode()).hexdigest()[:16]
 
 
+def return_freed_memory(db: duckdb.DuckDBPyConnection) -> None:
+    """DuckDB holds on to what it frees for a second, out of numpy's reach, unless its limit is set again."""
+    db.execute("SET memory_limit = getvariable('memory_share')")
+
+
 class Ledgers:
     def __init__(self, folder: Path | None, memory: int) -> None:
         self.lasting = folder is not None
         self._file = folder / "ledger.duckdb" if folder else None
-        self._memory = memory
+        # The rest is for the interpreter, the drivers and the counts. A lasting ledger fills its share with cache.
+        self._memory_share = f"{max(int(memory * (0.3 if self.lasting else 0.625)), 2 * 10**8)}B"
         self._lock = threading.Lock()
         self._database: duckdb.DuckDBPyConnection | None = None
         self._scratch: tempfile.TemporaryDirectory[str] | None = None
@@ -37,6 +43,7 @@ class Ledgers:
             self._cursors.add(cursor)
         cursor.execute(f"CREATE SCHEMA IF NOT EXISTS {_schema(model)}; USE {_schema(model)}")
         cursor.execute("SET TimeZone = 'UTC'; SET enable_progress_bar = false")
+        cursor.execute(f"SET VARIABLE memory_share = '{self._memory_share}'")
         return cursor
 
     def release(self, cursor: duckdb.DuckDBPyConnection) -> None:
@@ -79,10 +86,11 @@ class Ledgers:
 
     def _connect(self) -> duckdb.DuckDBPyConnection:
         settings: dict[str, str | bool | int | float | list[str]] = {
-            # The rest is for the interpreter, the drivers and the counts. A lasting ledger fills its share with cache.
-            "memory_limit": f"{max(int(self._memory * (0.3 if self.lasting else 0.625)), 2 * 10**8)}B",
+            "memory_limit": self._memory_share,
             "autoinstall_known_extensions": False,
             "autoload_known_extensions": False,
+            # DuckDB underrates filtered predictions and would hash them, not the labels, losing their order in time.
+            "disabled_optimizers": "build_side_probe_side",
             "wal_autocheckpoint_entries": 2000,  # replaced rows and tables stay in memory until a checkpoint
             "python_enable_replacements": False,
         }

@@ -9,10 +9,18 @@ from monitor.dialect import Dialect
 from monitor.tally.counter import Array, Frame, Sheet, Span
 
 _EVERY_ROW = Sheet(()).where
+_STRETCH = 16 * 122_880  # whole row groups
 
 
 def fetch(db: duckdb.DuckDBPyConnection, query: str) -> Frame:
     return {name: np.asarray(column) for name, column in db.execute(query).fetchnumpy().items()}
+
+
+def stretches(db: duckdb.DuckDBPyConnection, table: str) -> list[str]:
+    """Conditions that share out a table's rows by their place, so that all of them together read it just once."""
+    first, last = db.execute(f"SELECT min(rowid), max(rowid) FROM {table}").fetchall()[0]
+    starts = range(first, last + 1, _STRETCH) if first is not None else ()
+    return [f"rowid >= {start} AND rowid < {start + _STRETCH}" for start in starts]
 
 
 def worked_columns(sheet: Sheet, dialect: Dialect) -> dict[str, str]:

@@ -1,6 +1,6 @@
 """How counts are asked for: a sheet says what to count by, and a counter counts it over spans of prediction time."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
@@ -55,16 +55,14 @@ class Counter(Protocol):
     dialect: Dialect
     version: int  # one more than before when `count` can give what changed since; otherwise further on
 
-    def count(
-        self, sheet: Sheet, spans: Sequence[Span], changed: Span | None = None, piece: tuple[int, int] = (0, 1)
-    ) -> Frame:
-        """The rows in `spans`, and the changes since the last version in `changed`. Cells may repeat.
+    def count(self, sheet: Sheet, spans: Sequence[Span], changed: Span | None = None) -> Frame:
+        """The rows in `spans`, and the changes since the last version in `changed`.
 
-        `piece` (i, k) keeps the i-th of k random shares of the rows. With nothing to count, the frame may be empty.
+        Cells may repeat. With nothing to count, the frame may be empty.
         """
 
-    def pieces(self, rows: int, most: int) -> int:
-        """In how many pieces to fetch so many scores, to hold no more than `most` at once."""
+    def pieces(self, sheet: Sheet, span: Span, one_in: int) -> Iterator[Frame]:
+        """The span's scores: first a random share of at least one row in so many, then the rest, a few at a time."""
 
 
 def counting_query(

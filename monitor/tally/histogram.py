@@ -1,5 +1,6 @@
 """Rows by score, in bins fitted to the scores themselves so that areas under curves come out all but exact."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -40,7 +41,7 @@ class Scores(NamedTuple):
         """The mark at or below each bin."""
         return np.concatenate([[-np.inf], np.repeat(self.marks, 2)])
 
-    def plus(self, kinds: Array, scores: Array, weights: Array | None) -> "Scores":
+    def plus(self, kinds: Array, scores: Array, weights: Array) -> "Scores":
         if not len(scores):
             return self
         above = np.searchsorted(self.marks, scores)
@@ -53,6 +54,19 @@ class Scores(NamedTuple):
         counts = counts.reshape(-1, width)
         counts[row[list(self.kinds)]] += self.counts
         return Scores(self.marks, tuple(present), _narrowed(counts))
+
+    def with_runs(self, runs: "list[_Run]") -> "Scores":
+        """For many rows, which are sorted far sooner than each finds its bin."""
+        marks = np.column_stack([self.marks, np.nextafter(self.marks, np.inf)]).ravel()
+        starts = np.concatenate([[-np.inf], marks, [np.inf]])
+        kinds = sorted({*self.kinds, *(run.kind for run in runs)})
+        counts = np.zeros((len(kinds), len(starts) - 1), np.int64)
+        for kind, held in zip(self.kinds, self.counts, strict=True):
+            counts[kinds.index(kind)] = held
+        for run in runs:
+            below = np.searchsorted(run.scores, starts)
+            counts[kinds.index(run.kind)] += np.diff(below if run.before is None else run.before[below])
+        return Scores(self.marks, tuple(kinds), _narrowed(counts))
 
 
 class _Run(NamedTuple):
@@ -89,11 +103,18 @@ class Histogram:
         return min(max(min(len(scores.marks) or 10**6 for scores in self.groups) / 4000, 0.02), 0.25)
 
     @classmethod
-    def fit(cls, frame: Frame, groups: int, binning: Binning) -> "Histogram":
-        runs = _sorted_runs(frame, groups)
-        if groups > 1 and binning.overall:
-            runs.append([run for group in runs for run in group])
-        return cls([_binned(group, binning) for group in runs], binning, len(frame.get("cell", ())))
+    def fit(cls, pieces: Iterable[Frame], groups: int, binning: Binning) -> "Histogram":
+        """The marks are fitted to the first piece."""
+        fitted: list[Scores] = []
+        rows = 0
+        for frame in pieces:
+            runs = _sorted_runs(frame, groups)
+            if groups > 1 and binning.overall:
+                runs.append([run for group in runs for run in group])
+            fitted = fitted or [Scores(_marks(group, binning), (), np.empty(0)) for group in runs]
+            fitted = [scores.with_runs(group) for scores, group in zip(fitted, runs, strict=True)]
+            rows += len(frame.get("cell", ()))
+        return cls(fitted, binning, rows)
 
     def plus(self, frame: Frame) -> "Histogram":
         if not len(frame.get("cell", ())):
@@ -103,7 +124,7 @@ class Histogram:
         for index, scores in enumerate(self.groups):
             everyone = index == len(self.groups) - 1 and (self.binning.overall or index == 0)
             rows = slice(None) if everyone else np.flatnonzero(group == index)
-            updated.append(scores.plus(kind[rows], frame["score"][rows], frame["n"][rows] if "n" in frame else None))
+            updated.append(scores.plus(kind[rows], frame["score"][rows], frame["n"][rows]))
         return Histogram(updated, self.binning, self.fitted, self.added + len(group))
 
 
@@ -146,14 +167,3 @@ def _marks(runs: list[_Run], binning: Binning) -> Array:
         for index, run in enumerate(chosen)
     ]
     return np.unique(np.concatenate([binning.edges, [min(run.scores[0] for run in runs)], top[ranks], *samples]))
-
-
-def _binned(runs: list[_Run], binning: Binning) -> Scores:
-    marks = _marks(runs, binning)
-    starts = np.concatenate([[-np.inf], np.column_stack([marks, np.nextafter(marks, np.inf)]).ravel(), [np.inf]])
-    kinds = sorted({run.kind for run in runs})
-    counts = np.zeros((len(kinds), len(starts) - 1), np.int64)
-    for run in runs:
-        below = np.searchsorted(run.scores, starts)
-        counts[kinds.index(run.kind)] += np.diff(below if run.before is None else run.before[below])
-    return Scores(marks, tuple(kinds), _narrowed(counts))

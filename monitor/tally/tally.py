@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from monitor.tally.counter import Array, Counter, Sheet, Span
+from monitor.tally.counter import Array, Counter, Frame, Sheet, Span
 from monitor.tally.histogram import Binning, Histogram
 from monitor.tally.sheets import CALLS, TRUTHS, Reading, Strata
 from monitor.tally.table import Table
@@ -71,11 +71,7 @@ class Tally:
 
         histogram: Histogram = self._moved((sheet, binning), sheet, span, still_fits)
         if histogram is None:
-            pieces = self.counter.pieces(rows, _MOST_SCORES_HELD)
-            histogram = Histogram.fit(self.counter.count(sheet, [span], piece=(0, pieces)), groups, binning)
-            for piece in range(1, pieces):
-                histogram = histogram.plus(self.counter.count(sheet, [span], piece=(piece, pieces)))
-            histogram = Histogram(histogram.groups, binning, histogram.fitted + histogram.added)
+            histogram = Histogram.fit(self.scores(sheet, start, end, rows, _MOST_SCORES_HELD), groups, binning)
         if rows >= _FEWEST_SCORES_TO_KEEP:
             self._keep((sheet, binning), span, histogram)
         return histogram
@@ -84,8 +80,12 @@ class Tally:
         self, sheet: Sheet, start: int, end: int, binning: Binning, rows: int, most: int
     ) -> Histogram:
         """All groups together, on a random share of about `most` rows."""
+        return Histogram.fit([next(self.scores(sheet, start, end, rows, most))], 1, binning)
+
+    def scores(self, sheet: Sheet, start: int, end: int, rows: int, most: int) -> Iterator[Frame]:
+        """In pieces, the first a random share of about `most` of the `rows`."""
         span = Span(max(start, self.since), max(end, self.since))
-        return Histogram.fit(self.counter.count(sheet, [span], piece=(0, self.counter.pieces(rows, most))), 1, binning)
+        return self.counter.pieces(sheet, span, rows // most + 1)
 
     def timelines(
         self,

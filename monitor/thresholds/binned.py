@@ -36,10 +36,9 @@ def binned_table(scene: Scene, axes: tuple[Axis, ...], span: Span, gates: Gates)
     table = Table.empty(unscored)
     if scene.model.threshold is None or scene.timeline.rows[UNSCORED].any():
         table = tally.table(unscored, span.start, span.end)
-    spans = [Span(max(span.start, tally.since), max(span.end, tally.since))]
-    pieces = tally.counter.pieces(scene.rows_between(span.start, span.end), _MOST_SCORES_HELD)
-    for piece in range(pieces):
-        table = table.plus(_in_bins(tally.counter.count(scored, spans, piece=(piece, pieces)), gates))
+    rows = scene.rows_between(span.start, span.end)
+    for frame in tally.scores(scored, span.start, span.end, rows, _MOST_SCORES_HELD):
+        table = table.plus(_in_bins(frame, gates))
     return table
 
 
