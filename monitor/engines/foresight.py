@@ -13,7 +13,6 @@ from monitor.ledger.survey import Inventory
 from monitor.results import Evaluation, Standing
 from monitor.scene import Scene
 from monitor.sources.connections import Connections
-from monitor.tally.counter import Span
 from monitor.tally.sheets import Strata
 from monitor.tally.tally import Tally
 from monitor.tally.timeline import Timeline
@@ -23,9 +22,6 @@ _AREAS = ("roc_auc", "average_precision")
 
 class EngineTally(Tally):
     counter: Engine
-
-    def span(self, start: int, end: int) -> Span:
-        return Span(max(start, self.since), max(end, self.since))
 
     def timeline(self, width: int, start: int) -> Timeline:
         if self.reading.model.labels.time:

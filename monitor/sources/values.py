@@ -52,7 +52,8 @@ def canonical(column: Column) -> str:
         return f"CASE WHEN isnan({value}) THEN NULL WHEN {value} = trunc({value}) THEN {whole} ELSE {text} END"
     marks, zeros = (" .", r"\.0+") if column.origin == "typed" else (" .,", r"\.0+|,00?")
     unmarked = " AND ".join(f"NOT contains({text}, '{mark}')" for mark in marks)
-    clean = f"{text} >= '!' AND strlen({text}) = length({text}) AND {unmarked} AND {text}[-1] > ' '"
+    unended = " AND ".join(f"NOT suffix({text}, chr({ord(space)}))" for space in "\t\r\n")
+    clean = f"{text} >= '!' AND strlen({text}) = length({text}) AND {unmarked} AND {unended}"
     tidied = rf"regexp_replace(nfc_normalize({trimmed(text)}), '^(0|-?[1-9]\d*)(?:{zeros})$', '\1')"
     uuid = f"CASE WHEN strlen({text}) = 36 THEN {text} LIKE '________-____-____-____-____________' END"
     return f"CASE WHEN {uuid} THEN lower({text}) WHEN {clean} THEN {text} ELSE nullif({tidied}, '') END"

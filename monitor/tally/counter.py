@@ -72,10 +72,12 @@ def counting_query(
 
     Scores come back one by one, unless `score` gives an expression to group them by.
     """
-    columns = f"{sheet.cell(dialect)} AS cell" + "".join(f", {sql} AS {name}" for name, sql in sheet.sums)
+    listed, cell = sheet.by_score and score is None, sheet.cell(dialect)
+    if listed and sum(axis.bits for axis in sheet.axes) < 16:
+        cell = f"CAST({cell} AS SMALLINT)"
+    columns = f"{cell} AS cell" + "".join(f", {sql} AS {name}" for name, sql in sheet.sums)
     if sheet.by_score:
         columns += f", {score} AS grouped" if score else ", score"  # in ClickHouse an alias would hide the column
-    listed = sheet.by_score and score is None
     signed = not listed or any(sign != "1" for _, _, sign in relations)
     rows = " UNION ALL ".join(
         f"SELECT {columns}{f', {sign} AS n' if signed else ''} FROM {relation} r"

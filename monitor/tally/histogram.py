@@ -6,10 +6,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from monitor.cores import on_all_cores
 from monitor.tally.counter import Array, Frame
 from monitor.tally.sheets import CALLS, TRUTHS, YES
 
 _KINDS = CALLS * TRUTHS
+_ENOUGH_TO_PLACE_MARKS = 50_000
 
 
 class Binning(NamedTuple):
@@ -86,6 +88,28 @@ class _Run(NamedTuple):
         return len(self.scores) if self.before is None else int(self.before[-1])
 
 
+class _Filling:
+    """One group's rows as they come."""
+
+    def __init__(self, binning: Binning) -> None:
+        self._binning = binning
+        self._waiting: list[_Run] = []
+        self._scores: Scores | None = None
+
+    def add(self, runs: list[_Run]) -> None:
+        self._waiting += runs
+        if sum(map(len, self._waiting)) >= _ENOUGH_TO_PLACE_MARKS:
+            self.binned()
+
+    def binned(self) -> Scores:
+        if self._scores is None:
+            self._scores = Scores(_marks(self._waiting, self._binning), (), np.empty(0)).with_runs(self._waiting)
+        elif self._waiting:
+            self._scores = self._scores.with_runs(self._waiting)
+        self._waiting = []
+        return self._scores
+
+
 @dataclass(frozen=True, eq=False)
 class Histogram:
     groups: list[Scores]  # by segment value, then all together if the binning says so
@@ -104,17 +128,17 @@ class Histogram:
 
     @classmethod
     def fit(cls, pieces: Iterable[Frame], groups: int, binning: Binning) -> "Histogram":
-        """The marks are fitted to the first piece."""
-        fitted: list[Scores] = []
-        rows = 0
+        """The first piece is a random share, so a group's marks can be placed as soon as it has enough rows."""
+        overall = groups > 1 and binning.overall
+        fillings, rows = [_Filling(binning) for _ in range(groups + overall)], 0
         for frame in pieces:
             runs = _sorted_runs(frame, groups)
-            if groups > 1 and binning.overall:
+            if overall:
                 runs.append([run for group in runs for run in group])
-            fitted = fitted or [Scores(_marks(group, binning), (), np.empty(0)) for group in runs]
-            fitted = [scores.with_runs(group) for scores, group in zip(fitted, runs, strict=True)]
+            for filling, group in zip(fillings, runs, strict=True):
+                filling.add(group)
             rows += len(frame.get("cell", ()))
-        return cls(fitted, binning, rows)
+        return cls([filling.binned() for filling in fillings], binning, rows)
 
     def plus(self, frame: Frame) -> "Histogram":
         if not len(frame.get("cell", ())):
@@ -138,16 +162,19 @@ def _sorted_runs(frame: Frame, groups: int) -> list[list[_Run]]:
     if not len(frame.get("cell", ())):
         return runs
     cells = frame["cell"].astype(np.uint16 if groups * _KINDS > 256 else np.uint8)  # narrow, for numpy's radix sort
-    order = np.argsort(cells, kind="stable")
-    scores, sizes = frame["score"][order], np.bincount(cells)
-    ends = np.cumsum(sizes)
-    for cell in np.flatnonzero(sizes).tolist():
-        rows = slice(ends[cell] - sizes[cell], ends[cell])
-        own, before = scores[rows], None
+    order, sizes = np.argsort(cells, kind="stable"), np.bincount(cells)
+    ends, present = np.cumsum(sizes), np.flatnonzero(sizes).tolist()
+
+    def run_of(cell: int) -> _Run:
+        rows = order[ends[cell] - sizes[cell] : ends[cell]]
+        own, before = frame["score"].take(rows), None
         if "n" in frame:
-            before = np.concatenate([[0], np.cumsum(frame["n"][order[rows]][np.argsort(own)])])
+            before = np.concatenate([[0], np.cumsum(frame["n"][rows[np.argsort(own)]])])
         own.sort()
-        runs[cell // _KINDS].append(_Run(cell % _KINDS, own, before))
+        return _Run(cell % _KINDS, own, before)
+
+    for cell, run in zip(present, on_all_cores(run_of, present, len(cells)), strict=True):
+        runs[cell // _KINDS].append(run)
     return runs
 
 

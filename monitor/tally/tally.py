@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Hashable, Iterator
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol, Self, TypeVar
 
 import numpy as np
 
@@ -15,6 +15,13 @@ from monitor.times import DAY
 
 _MOST_SCORES_HELD = 12_000_000
 _FEWEST_SCORES_TO_KEEP = 20_000  # fewer are quick to sort again, which keeps their areas exact
+
+
+class _Additive(Protocol):
+    def plus(self, frame: Frame) -> Self: ...
+
+
+_Counts = TypeVar("_Counts", bound=_Additive)
 
 
 class _Kept(NamedTuple):
@@ -51,8 +58,11 @@ class Tally:
         }
         self._kept = {key: list(kept.values()) for key, kept in latest.items() if kept}
 
+    def span(self, start: int, end: int) -> Span:
+        return Span(max(start, self.since), max(end, self.since))
+
     def table(self, sheet: Sheet, start: int, end: int) -> Table:
-        span = Span(max(start, self.since), max(end, self.since))
+        span = self.span(start, end)
         # Taking a huge error out of a sum of powers would leave its rounding behind.
         movable = self.reading.model.task != "regression" or not sheet.sums
         table: Table = self._moved(sheet, sheet, span, lambda _, moved: moved == 0 or (movable and moved < 0.5))
@@ -64,28 +74,35 @@ class Tally:
 
     def histogram(self, sheet: Sheet, start: int, end: int, groups: int, binning: Binning, rows: int) -> Histogram:
         """`rows` is about how many lie in the span."""
-        span = Span(max(start, self.since), max(end, self.since))
+        span = self.span(start, end)
 
         def still_fits(kept: Histogram, moved: float) -> bool:
             return kept.added / max(kept.fitted, 1) + moved < kept.tolerance
 
         histogram: Histogram = self._moved((sheet, binning), sheet, span, still_fits)
         if histogram is None:
-            histogram = Histogram.fit(self.scores(sheet, start, end, rows, _MOST_SCORES_HELD), groups, binning)
+            histogram = Histogram.fit(self._scores(sheet, span, rows, _MOST_SCORES_HELD), groups, binning)
         if rows >= _FEWEST_SCORES_TO_KEEP:
             self._keep((sheet, binning), span, histogram)
         return histogram
+
+    def summed(self, sheet: Sheet, start: int, end: int, rows: int, empty: _Counts, key: Hashable) -> _Counts:
+        """The span's scores added to `empty`, which `key` tells from others of its kind."""
+        span = self.span(start, end)
+        counts: _Counts | None = self._moved((sheet, key), sheet, span, lambda _, moved: moved < 0.5)
+        if counts is None:
+            counts = empty
+            for frame in self._scores(sheet, span, rows, _MOST_SCORES_HELD // 3):
+                counts = counts.plus(frame)
+        self._keep((sheet, key), span, counts)
+        return counts
 
     def sampled_histogram(
         self, sheet: Sheet, start: int, end: int, binning: Binning, rows: int, most: int
     ) -> Histogram:
         """All groups together, on a random share of about `most` rows."""
-        return Histogram.fit([next(self.scores(sheet, start, end, rows, most))], 1, binning)
-
-    def scores(self, sheet: Sheet, start: int, end: int, rows: int, most: int) -> Iterator[Frame]:
-        """In pieces, the first a random share of about `most` of the `rows`."""
-        span = Span(max(start, self.since), max(end, self.since))
-        return self.counter.pieces(sheet, span, rows // most + 1)
+        span = self.span(start, end)
+        return Histogram.fit([next(self._scores(sheet, span, rows, most))], 1, binning)
 
     def timelines(
         self,
@@ -122,6 +139,10 @@ class Tally:
         counts = np.zeros((2, length))
         counts[columns["truth"], columns["bucket"] - first] = columns["n"]
         return counts
+
+    def _scores(self, sheet: Sheet, span: Span, rows: int, most: int) -> Iterator[Frame]:
+        """In pieces, the first a random share of about `most` of the `rows`."""
+        return self.counter.pieces(sheet, span, rows // most + 1)
 
     def _grid(self, width: int, start: int) -> tuple[int, int, int]:
         """The origin, first bucket and number of buckets. Edges meet the time at which counting began."""

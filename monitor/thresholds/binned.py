@@ -4,12 +4,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from monitor.cores import on_all_cores
 from monitor.scene import Scene
 from monitor.tally.counter import Array, Axis, Frame, Sheet, Span
 from monitor.tally.sheets import UNSCORED, bits
 from monitor.tally.table import Table
 
-_MOST_SCORES_HELD = 4_000_000
 _RUN = 16_384
 
 
@@ -33,26 +33,36 @@ def binned_table(scene: Scene, axes: tuple[Axis, ...], span: Span, gates: Gates)
     """With one more axis, `bin`: 0 without a score, else one more than the gates passed."""
     tally, axes = scene.tally, (*axes, Axis("bin", "0", bits(len(gates.wide) + 2)))
     unscored, scored = Sheet(axes, where="score IS NULL"), Sheet(axes, where="score IS NOT NULL", by_score=True)
-    table = Table.empty(unscored)
+    rows, key = scene.rows_between(span.start, span.end), gates.wide.tobytes()
+    table = tally.summed(scored, span.start, span.end, rows, _Binned(Table.empty(scored), gates), key).table
     if scene.model.threshold is None or scene.timeline.rows[UNSCORED].any():
-        table = tally.table(unscored, span.start, span.end)
-    rows = scene.rows_between(span.start, span.end)
-    for frame in tally.scores(scored, span.start, span.end, rows, _MOST_SCORES_HELD):
-        table = table.plus(_in_bins(frame, gates))
+        lacking = tally.table(unscored, span.start, span.end)
+        table = table.plus({"cell": lacking.cells, "n": lacking.values[0]})
     return table
+
+
+class _Binned(NamedTuple):
+    table: Table
+    gates: Gates
+
+    def plus(self, frame: Frame) -> "_Binned":
+        return _Binned(self.table.plus(_in_bins(frame, self.gates)), self.gates)
 
 
 def _in_bins(frame: Frame, gates: Gates) -> Frame:
     if not len(frame.get("cell", ())):
         return frame
-    cells = frame["cell"] + 1
-    # In order, scores find their gates several times faster, and short runs sort within the cache.
-    for start in range(0, len(cells), _RUN):
+    cells = frame["cell"].astype(np.int64) + 1
+
+    def place(start: int) -> None:
+        """In order, scores find their gates several times faster, and short runs sort within the cache."""
         order = start + np.argsort(frame["score"][start : start + _RUN])
         scores = frame["score"][order]
         passed, narrow = np.searchsorted(gates.wide, scores, "right"), scores.astype(np.float32) == scores
         passed[narrow] = np.searchsorted(gates.narrow, scores[narrow], "right")
         cells[order] += passed
+
+    on_all_cores(place, range(0, len(cells), _RUN), len(cells))
     if "n" in frame:
         return {"cell": cells, "n": frame["n"]}
     return dict(zip(("cell", "n"), np.unique(cells, return_counts=True), strict=True))
