@@ -40,16 +40,22 @@ def sketching_query(counts: str, sums: Sequence[str], most_exact: int, dialect: 
 
 def spread_out(runs: Frame) -> Frame:
     """Each run's rows, evenly from its lowest score to its highest. A run of one score comes out exact."""
-    cells, rows = runs["cell"], runs["n"]
-    own = np.unique(cells, return_inverse=True)[1]
-    fine = np.maximum(rows * _STEPS // np.bincount(own, rows)[own], _FEWEST_STEPS).astype(np.int64)
-    steps = np.minimum(runs["spread"], fine)
+    order = np.argsort(runs["cell"], kind="stable")
+    by_cell = np.split(order, np.flatnonzero(np.diff(runs["cell"][order])) + 1)
+    # A cell at a time, or the working arrays would be several times the size of the result.
+    frames = [_spread_cell({name: column[own] for name, column in runs.items()}) for own in by_cell]
+    return {name: np.concatenate([frame.pop(name) for frame in frames]) for name in ("cell", "score", "n")}
+
+
+def _spread_cell(runs: Frame) -> Frame:
+    rows = runs["n"]
+    steps = np.minimum(runs["spread"], np.maximum(rows * _STEPS // rows.sum(), _FEWEST_STEPS))
     run = np.repeat(np.arange(len(rows)), steps)
     step = np.arange(len(run)) - np.repeat(np.cumsum(steps) - steps, steps)
     rows, steps, scores = rows[run], steps[run], runs["spread"][run]
     along = ((step + 0.5) * scores / steps - 0.5) / np.maximum(scores - 1, 1)
     return {
-        "cell": cells[run],
+        "cell": runs["cell"][run],
         "score": runs["low"][run] * (1 - along) + runs["high"][run] * along,
         "n": (2 * rows * (step + 1) + steps) // (2 * steps) - (2 * rows * step + steps) // (2 * steps),
     }

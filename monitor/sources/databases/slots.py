@@ -130,15 +130,18 @@ class Slots:
     def _read(self, where: str, slots: list[int] | None) -> Iterator[Batch]:
         for slot in slots or ():
             self._digests.pop(slot, None)
-        query = self._reading.query(f"{self._wanted} AND {where}", {"slot": self._axis.slot, "age": "age(xmin)"})
-        with self._reading.select(query, self._since, "c_slot", self._note) as select:
+        # As one column, because sending and parsing cost by the field.
+        stamp = f"CAST({self._axis.slot} AS bigint) << 32 | (age(xmin) & {_XIDS - 1})"
+        query = self._reading.query(f"{self._wanted} AND {where}", {"stamp": stamp})
+        with self._reading.select(query, self._since, "c_stamp >> 32", self._note) as select:
             yield Batch(select, None if slots is None else tuple(slots))
 
     def _note(self, batch: pa.RecordBatch) -> None:
         if not batch.num_rows:
             return
-        slots, index, counts = np.unique(np.from_dlpack(batch["c_slot"]), return_inverse=True, return_counts=True)
-        ages = np.bincount(index, np.from_dlpack(batch["c_age"])).astype(np.int64)
-        for slot, rows, age in zip(slots.tolist(), counts.tolist(), ages.tolist(), strict=True):
+        slots, ages = np.divmod(np.sort(np.from_dlpack(batch["c_stamp"])), _XIDS)
+        starts = np.flatnonzero(np.diff(slots, prepend=slots[0] - 1))
+        digests = slots[starts], np.diff(starts, append=len(slots)), np.add.reduceat(ages, starts)
+        for slot, rows, age in np.column_stack(digests).tolist():
             before, more = self._digests.get(slot, (0, 0)), self._digest(rows, age)
             self._digests[slot] = before[0] + more[0], (before[1] + more[1]) % _XIDS
