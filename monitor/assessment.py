@@ -12,7 +12,7 @@ from monitor.ledger.survey import Inventory
 from monitor.measuring import confusion, measure
 from monitor.metrics.figures import calls_judged
 from monitor.policy.verdicts import judge
-from monitor.results import CalibrationBin, Evaluation, Measurement, Standing, Subject
+from monitor.results import CalibrationBin, Evaluation, Measurement, Patience, Standing, Subject
 from monitor.scene import Scene, length_of
 from monitor.tally.counter import Counter
 from monitor.tally.sheets import YES, Reading, Strata
@@ -54,6 +54,11 @@ class Assessor:
 
     def alerting(self, scene: Scene, inventory: Inventory, standing: Standing) -> Evaluation:
         """Just what alerts depend on."""
+        age = scene.at - (inventory.newest or scene.at)
+        patience = Patience(
+            self._predictions.patience(scene.at, age, standing.patience.predictions),
+            self._labels.patience(scene.at, scene.habits.stalled_for, standing.patience.labels),
+        )
         return Evaluation(
             self.name,
             moment(scene.at),
@@ -61,8 +66,9 @@ class Assessor:
             tuple(judge(scene, standing, self._closed)),
             scene.reading.cut,
             scene.reading.low_cut,
-            data_missing=_data_missing(scene, inventory.newest, self._predictions),
-            labels_stalled=_labels_stalled(scene, self._labels),
+            data_missing=_data_missing(scene, inventory.newest, self._predictions, patience.predictions),
+            labels_stalled=_labels_stalled(scene, self._labels, patience.labels),
+            patience=patience,
         )
 
     def evaluation(self, scene: Scene, inventory: Inventory, standing: Standing) -> Evaluation:
@@ -101,13 +107,13 @@ def _calibration(scene: Scene) -> tuple[CalibrationBin, ...]:
     return () if figures.outcomes.blind[-1, calls_judged("brier")].any() else figures.probabilities.bins()
 
 
-def _data_missing(scene: Scene, newest: int | None, seen: Sightings) -> str | None:
+def _data_missing(scene: Scene, newest: int | None, seen: Sightings, patience: int) -> str | None:
     timeline = scene.timeline
     if newest is None or scene.at - newest <= micros(scene.model.predictions.max_silence):
         return None
     if newest > scene.tally.since and not unusual_silence(timeline.rows.sum(axis=0), timeline.width, scene.at):
         return None
-    if seen.on_schedule(scene.at):
+    if scene.at - newest <= patience or seen.on_schedule(scene.at):
         return None
     return (
         f"No prediction has come for {spoken_duration(scene.at - newest)}, since {spoken_time(moment(newest))}."
@@ -115,14 +121,14 @@ def _data_missing(scene: Scene, newest: int | None, seen: Sightings) -> str | No
     )
 
 
-def _labels_stalled(scene: Scene, seen: Sightings) -> str | None:
+def _labels_stalled(scene: Scene, seen: Sightings, patience: int) -> str | None:
     habits, timeline = scene.habits, scene.timeline
     waiting = slice(timeline.upto(scene.at - habits.wait()), None)
     if habits.stalled_for <= micros(scene.model.labels.max_silence):
         return None
     every_kind = len(habits.stalled_truths) > 1
     if (timeline.rows[:, waiting] == timeline.labelled[:, waiting]).all() or (
-        every_kind and seen.on_schedule(scene.at)
+        every_kind and (habits.stalled_for <= patience or seen.on_schedule(scene.at))
     ):
         return None
     kind = "label"

@@ -20,12 +20,20 @@ class Subject(NamedTuple):
     segment_value: str | None = None
 
 
+class Patience(NamedTuple):
+    """How old the newest rows have been seen to get between one load and the next, in microseconds."""
+
+    predictions: int = 0
+    labels: int = 0
+
+
 @dataclass(frozen=True)
 class Standing:
     """The alerts that are firing for a model. They stay so until the evidence clears them, not merely fades."""
 
     breached: frozenset[Subject] = frozenset()
     lingering: frozenset[Subject] = frozenset()
+    patience: Patience = field(default_factory=Patience)
 
 
 class Measurement(NamedTuple):
@@ -152,6 +160,7 @@ class Evaluation:
     habits: tuple[LabelHabit, ...] = ()
     data_missing: str | None = None  # why ModelDataMissing should fire
     labels_stalled: str | None = None  # why ModelLabelsStalled should fire
+    patience: Patience = field(default_factory=Patience)
     confusions: tuple[Confusion, ...] = ()
     calibration: tuple[CalibrationBin, ...] = ()  # of the longest settled window
     reference: Mapping[str, float] = field(default_factory=dict)  # offline figures by metric

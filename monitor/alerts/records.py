@@ -1,10 +1,10 @@
 """An alert, and a change to one."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from typing import Literal, NamedTuple
 
-from monitor.results import Severity
+from monitor.results import Patience, Severity
 
 BREACHED = "ModelTargetBreached"
 AT_RISK = "ModelTargetAtRisk"
@@ -59,6 +59,7 @@ class AlertState:
 
     alerts: tuple[Alert, ...] = ()  # pending and firing
     judged: frozenset[str] = frozenset()  # the overall targets that have ever had a verdict other than unknown
+    patience: Patience = field(default_factory=Patience)
 
 
 class Failure(NamedTuple):

@@ -19,7 +19,8 @@ def advance(
     earlier = {alert.key: alert for alert in state.alerts}
     alerts = [step.confirm(earlier.pop(found.key, None), found) for found in findings.conditions()]
     alerts += filter(None, map(step.doubt, earlier.values()))
-    return AlertState(tuple(alerts), findings.judged), step.transitions
+    patience = (state if isinstance(outcome, Failure) else outcome).patience
+    return AlertState(tuple(alerts), findings.judged, patience), step.transitions
 
 
 def retire(state: AlertState, now: datetime) -> list[Transition]:
@@ -32,7 +33,7 @@ def standing(state: AlertState) -> Standing:
         keys = (alert.key for alert in state.alerts if alert.key.name == name and alert.fired_at)
         return frozenset(Subject(key.target, key.segment, key.segment_value) for key in keys if key.target)
 
-    return Standing(firing(BREACHED), firing(AT_RISK))
+    return Standing(firing(BREACHED), firing(AT_RISK), state.patience)
 
 
 class _Step:

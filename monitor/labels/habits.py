@@ -37,7 +37,7 @@ class Habits:
     def report(self, timeline: Timeline, reading: Reading) -> tuple[LabelHabit, ...]:
         names = {FLAGGED: "positive", PASSED: "negative"} if reading.model.task == "binary" else {FLAGGED: "answered"}
         habits = []
-        for call, name in names.items():
+        for call, name in names.items() if timeline.rows.any() else ():
             by_label: dict[str, timedelta] = {}
             for pace in self.paces if reading.model.task != "regression" else ():
                 if call in pace.calls:

@@ -8,6 +8,8 @@ from monitor.labels.rhythm import unusual_silence
 from monitor.times import MINUTE, WEEK
 
 _REMEMBERED = 3 * WEEK
+_STEP = 15 * MINUTE  # of patience, which is stored whenever it changes
+_SIGHTINGS_OF_A_STREAM = 144  # some hours' worth, and more than one load brings
 
 
 class Sightings:
@@ -30,11 +32,23 @@ class Sightings:
 
     def on_schedule(self, at: int) -> bool:
         """Whether rows keep coming as they have, however old their own times: a lagging stream, or a nightly load."""
+        return bool(self._seen) and at <= self._overdue_at()
+
+    def patience(self, at: int, age: int, remembered: int) -> int:
+        """How old the newest row, now `age`, gets before the next are overdue.
+
+        What was `remembered` from before a restart stands until enough has been seen to overrule it.
+        """
         if not self._seen or self._began is None:
-            return False
-        gaps = np.sort(np.diff([self._began, *(time for time, _ in self._seen)]))
+            return remembered
+        own = (max(age - at + self._seen[-1][0], 0) + self._overdue_at() - self._seen[-1][0]) // _STEP * _STEP
+        enough = at - self._began > remembered or len(self._seen) >= _SIGHTINGS_OF_A_STREAM
+        return own if enough else max(own, remembered)
+
+    def _overdue_at(self) -> int:
+        gaps = np.sort(np.diff([self._began or 0, *(time for time, _ in self._seen)]))
         usual = gaps[np.searchsorted(np.cumsum(gaps), gaps.sum() / 2)]
-        return bool(at - self._seen[-1][0] <= 1.5 * usual)
+        return self._seen[-1][0] + int(1.5 * usual)
 
     def silence(self, at: int, width: int) -> int:
         """For how long nothing has come, if that is out of rhythm."""

@@ -58,7 +58,7 @@ def strange_labels(census: Mapping[str, int], vocabulary: Vocabulary) -> tuple[i
     strange = [text for text in census if text not in vocabulary.label_codes]
     rows = sum(census[text] for text in strange)
     return rows, [
-        f"{rows:,} labels such as {text[:60]!r} are left out: they are in neither labels.positive nor labels.negative."
+        f"Labels such as {text[:60]!r} are in neither labels.positive nor labels.negative: {rows:,} left out."
         for text in strange[:1]
     ]
 

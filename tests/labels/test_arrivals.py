@@ -2,22 +2,29 @@
 
 from contextlib import closing
 from dataclasses import replace
+from datetime import timedelta
 
 import numpy as np
 
 from benchmarks.traffic import NEVER, simulate, time_of
+from monitor.alerts.records import AlertState
+from monitor.alerts.transitions import advance, standing
 from monitor.evaluation import Evaluator
 from monitor.ledger.store import Ledgers
+from monitor.results import Patience
 from monitor.sources.connections import Connections
+from monitor.times import HOUR
 
 
-def watch(folder, rows_at, hours, **settings):
+def watch(folder, rows_at, hours, state=AlertState(), **settings):  # noqa: B008
     config = rows_at(hours[0]).config(folder, **settings)
     with closing(Ledgers(None, config.memory)) as ledgers, closing(Connections(config)) as connections:
         evaluator = Evaluator("m", config, ledgers, connections)
         for hour in hours:
             rows_at(hour).config(folder, **settings)
-            yield evaluator.evaluate(time_of(hour), advise=False)
+            evaluation = evaluator.evaluate(time_of(hour), standing(state), advise=False)
+            state, _ = advance("m", evaluator.model, state, evaluation, time_of(hour), timedelta())
+            yield evaluation
 
 
 def test_a_nightly_load_of_a_steady_stream_is_missed_only_when_it_fails(tmp_path):
@@ -31,6 +38,27 @@ def test_a_nightly_load_of_a_steady_stream_is_missed_only_when_it_fails(tmp_path
     assert missing == [246, 252, 258, 330]  # until the first load is seen, and 36 hours after the last
     patient = {"path": "predictions.parquet", "max_silence": "30h"}
     assert [each.data_missing for each in watch(tmp_path, loaded, [258], predictions=patient)] == [None]
+
+
+def test_a_restart_remembers_that_rows_are_loaded_nightly(tmp_path):
+    rows = simulate(np.random.default_rng(0), 16, 1000)
+
+    def loaded(hour):
+        return rows.only(rows.time < min(hour // 24 * 24, 336))
+
+    *_, last = watch(tmp_path, loaded, range(246, 300, 6))
+    hours = range(310, 380, 2)  # the first load comes two hours after the restart, and the last a day later
+    after = list(watch(tmp_path, loaded, hours, AlertState(patience=last.patience)))
+    assert [hour for hour, each in zip(hours, after, strict=True) if each.data_missing] == [374, 376, 378]
+    assert not any(each.labels_stalled for each in after[:-4])
+
+
+def test_a_remembered_nightly_load_gives_way_to_a_stream(tmp_path, monkeypatch):
+    monkeypatch.setattr("monitor.labels.sightings._SIGHTINGS_OF_A_STREAM", 12)
+    rows = simulate(np.random.default_rng(0), 12, 5000)
+    hours, nightly = np.arange(252, 255, 1 / 12), AlertState(patience=Patience(36 * HOUR))
+    *_, last = watch(tmp_path, lambda hour: rows.only(rows.time < min(hour, 254)), hours, nightly)
+    assert last.data_missing
 
 
 def test_labels_without_a_time_stall_when_the_daemon_stops_seeing_them(tmp_path):
