@@ -5,12 +5,11 @@ from queue import SimpleQueue
 import click
 
 from monitor.cli import options
-from monitor.cli.run import listen_address
 
 
 @click.command(epilog="Example: ontarget demo --listen 0.0.0.0:19720 --alertmanager http://localhost:9093")
 @click.option(
-    "--listen", type=listen_address, metavar="HOST:PORT", help="[default: 127.0.0.1:19720, or else a free port]"
+    "--listen", type=options.listen_address, metavar="HOST:PORT", help="[default: 127.0.0.1:19720, or else a free port]"
 )
 @click.option("--alertmanager", metavar="URL", help="Send the alerts to this Alertmanager too.")
 @click.option("--state", metavar="URL", help="Keep alerts and history in this PostgreSQL database.")

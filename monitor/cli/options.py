@@ -27,6 +27,13 @@ def duration(text: str | timedelta) -> timedelta:
     return parsed
 
 
+def listen_address(text: str) -> str:
+    from monitor.config.service import address
+
+    address(text)
+    return text
+
+
 config = click.option(
     "-c",
     "--config",

@@ -6,20 +6,13 @@ import click
 from monitor.cli import options
 
 
-def listen_address(text: str) -> str:
-    from monitor.config.service import address
-
-    address(text)
-    return text
-
-
 @click.command(
     epilog="SIGHUP reloads the configuration. SIGTERM stops the daemon within 5 seconds.\n\n"
     "Example: ontarget run -c ontarget.yaml --log-format json"
 )
 @options.config
 @click.option(
-    "--listen", type=listen_address, metavar="HOST:PORT", help="Listen here, whatever the configuration says."
+    "--listen", type=options.listen_address, metavar="HOST:PORT", help="Listen here, whatever the configuration says."
 )
 @click.option("--log-format", type=click.Choice(["text", "json"]), default="text", show_default=True)
 @click.option(
