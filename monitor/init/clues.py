@@ -16,17 +16,22 @@ _KNOWN = _set("labelled labeled label reviewed decided resolved known confirmed 
 _KNOWN |= _set("delivered completed finished arrived settled verified")
 _NOT_AN_EVENT = _set("birth born dob signup expires expiry due loaded ingested exported")
 _SCORE = _set("score prob proba probability p confidence conf risk likelihood propensity logit")
-_PREDICTED = _set("predicted prediction pred yhat hat guess decision forecast estimate estimated output flagged")
+_SCORE |= _set("scores probs probas probabilities")
+_PREDICTED = _set("predicted prediction pred yhat hat guess decision forecast estimate estimated output flagged eta")
 _LABEL = _set("label truth actual true gt observed obs outcome target")
 _MAYBE_LABEL = _set("result y class verdict is was fraud churn churned converted clicked defaulted spam answer status")
+_MAYBE_LABEL |= _set("fraudulent toxic malicious abusive gold final corrected")
+_CLASS = _set("class label category")
 _THRESHOLD = _set("threshold cutoff")
 _ID = _set("id uuid guid key ref reference no number")
 _PERSON = _set("user customer account client member device session merchant patient")
 _SEGMENT = _set("country region market segment channel platform device tier plan product language locale site")
+_SEGMENT |= _set("currency")
 _POSITIVE_CLASS = _set("1 pos positive true yes")
 
 POSITIVE_WORDS = _set("fraud fraudulent spam churn churned default defaulted bad malicious abuse toxic pos chargeback")
 NEGATIVE_WORDS = _set("legit legitimate ham genuine good benign ok clean normal neg not non no retained stayed paid")
+UNDERSTOOD_WORDS = _set("0 1 true false yes no t f y n positive negative")
 UNDECIDED_WORDS = _set("pending unknown unsure open unreviewed unlabelled unlabeled skipped inconclusive undecided tbd")
 
 
@@ -45,8 +50,8 @@ def holds_labels(table: Table, predictions: Table) -> float:
     named = words(table.name)
     best = max((as_label_for(field, predictions) for field in table.fields), default=0)
     if table is predictions:
-        return max(best, 0.1)
-    return max(best + 2 * bool(named & _LABEL_TABLE), 2.5 * bool(named & _POSITIVES_TABLE), 0.5)
+        return best
+    return max(best + 2 * bool(named & _LABEL_TABLE), 2.5 * lists_only_positives(table), 0.5)
 
 
 def _as_output(field: Field) -> float:
@@ -73,7 +78,9 @@ def as_time(field: Field) -> float:
 def as_label_time(field: Field) -> float:
     if not _is_dated(field) or field.words & _NOT_AN_EVENT:
         return 0
-    return 4 if field.words & _KNOWN else 0 if field.words & _SCORED else 1 + bool(field.words & {"updated", "created"})
+    if field.words & (_KNOWN | _SCORED):
+        return 4 * bool(field.words & _KNOWN)
+    return 2.5 if "updated" in field.words else 1.5 if "created" in field.words else 0.5  # a row may precede its label
 
 
 def as_score(field: Field) -> float:
@@ -81,12 +88,18 @@ def as_score(field: Field) -> float:
         return 0
     named = bool(field.words & _SCORE) or (field.is_probability and bool(field.words & _PREDICTED))
     if field.is_probability and field.distinct > 3:
-        return 2 + 2 * named + bool(field.words & _POSITIVE_CLASS)
+        of_positives = field.words & (_POSITIVE_CLASS | POSITIVE_WORDS) and not field.words & NEGATIVE_WORDS
+        return 2 + 2 * named + bool(of_positives)
     return named * (1 + field.is_continuous + (field.words <= _SCORE))
 
 
+def _is_key(field: Field) -> bool:
+    """`class_id` holds a class, unless each row has its own."""
+    return bool(field.words & _ID) and not (field.words & _CLASS and 0 < field.uniqueness < 0.2)
+
+
 def as_predicted(field: Field) -> float:
-    if not field.words & _PREDICTED or field.words & (_ID | _THRESHOLD) or _is_dated(field):
+    if not field.words & _PREDICTED or field.words & _THRESHOLD or _is_key(field) or _is_dated(field):
         return 0
     return (
         0
@@ -96,12 +109,15 @@ def as_predicted(field: Field) -> float:
 
 
 def as_label(field: Field) -> float:
-    if field.words & (_PREDICTED | _SCORE | _ID | _THRESHOLD) or _is_dated(field):
+    if field.words & (_PREDICTED | _SCORE | _THRESHOLD) or _is_key(field) or _is_dated(field):
         return 0
+    if "correct" in field.words and field.distinct == 2:
+        return 0  # whether the model was right is not the true class
     few = field.distinct <= MOST_CLASSES and not field.is_continuous
     if field.words & _LABEL:
         return 5 + few + (field.words <= _LABEL) - 2 * bool(field.words & {"by", "source", "name", "reason"})
-    return few * (2 * min(2, len(field.words & _MAYBE_LABEL)) + (field.distinct in (2, 3)))
+    two_or_three = field.distinct in (2, 3) and not field.words & _SEGMENT
+    return few * (2 * min(2, len(field.words & _MAYBE_LABEL)) + two_or_three)
 
 
 def as_label_for(field: Field, predictions: Table) -> float:
@@ -116,7 +132,7 @@ def as_threshold(field: Field) -> float:
 
 def as_version(field: Field) -> float:
     fits = "version" in field.words and not field.words & {"app", "os", "schema", "api", "client"}
-    return 3 + ("model" in field.words) if fits or field.words in ({"model"}, {"model", "name"}) else 0
+    return 3 + ("model" in field.words) + fits if fits or field.words in ({"model"}, {"model", "name"}) else 0
 
 
 def as_segment(field: Field) -> float:
@@ -157,7 +173,24 @@ def class_words(name: str) -> frozenset[str]:
 
 
 def lists_only_positives(table: Table) -> bool:
-    return bool(words(table.name) & _POSITIVES_TABLE)
+    """A name such as fraud_reports is not enough while some column could be a label."""
+    named = words(table.name)
+    hinted = named & POSITIVE_WORDS or {f"{word}s" for word in named} & _POSITIVES_TABLE
+    return bool(named & _POSITIVES_TABLE or (hinted and not any(map(as_label, table.fields))))
+
+
+def label_repeats(predictions: Table, other: Table) -> bool:
+    """A model's output is often logged as `label`, and then the truth is the other table's."""
+    best = max(predictions.fields, key=lambda field: as_label_for(field, predictions))
+    return other is not predictions and best.words <= _CLASS and any(as_class_of(best, each) for each in other.fields)
+
+
+def as_class_of(field: Field, label: Field) -> float:
+    """A column that holds the label's classes."""
+    if field is label or field.distinct < 2 or len(label.values & field.values) <= label.distinct / 2:
+        return 0
+    # Any two flags share 0 and 1, so numbers need the names too.
+    return float(not field.is_number or all(each.words & (_CLASS | _LABEL) for each in (field, label)))
 
 
 def _resembles(label: Field, predicted: Field) -> bool:

@@ -20,7 +20,7 @@ from monitor.config.variables import expand
 from monitor.errors import UserError
 from monitor.evaluation import evaluate_once
 from monitor.init.discover import database_tables, file_tables
-from monitor.init.history import meanings, read_history, targets
+from monitor.init.history import meanings, read_history, scores_run_backwards, targets
 from monitor.init.interview import Interview
 from monitor.init.picker import Settings
 from monitor.init.profile import Table
@@ -56,6 +56,11 @@ class Draft:
         if isinstance(outcome, UserError):
             raise UserError(
                 f"{outcome}\nNothing was written; `ontarget init --help` lists the flags that correct a guess."
+            )
+        if scores_run_backwards(outcome):
+            interview.assumptions.append(
+                f"The positives have the lower {model['predictions']['score']}. If it is the score of the other class,"
+                " name that class in `labels.positive`."
             )
         used = {model[side].get("source") for side in ("predictions", "labels")}
         sources = {source: url for source, url in self._written_urls.items() if source in used}

@@ -24,7 +24,6 @@ _WINDOWS = ("1h", "24h", "7d", "30d", "90d", "1y", "10y")
 _ROWS_FOR_A_WINDOW = 30
 _ROWS_FOR_A_TARGET = 200
 _FEWEST_ROWS_FOR_A_TARGET = 10
-_UNDERSTOOD = {"0", "1", "true", "false", "yes", "no", "t", "f", "y", "n", "positive", "negative"}
 _TARGETS = {"binary": ("precision", "recall"), "multiclass": ("accuracy",), "regression": ("mae",)}
 
 
@@ -67,14 +66,24 @@ def read_history(db: duckdb.DuckDBPyConnection, config: Config, now: datetime) -
 
 def meanings(history: History, interview: Interview) -> Settings:
     """`positive` and `negative`, where the labels are not spelt in a way that is understood anyhow."""
-    seen = {text.lower(): text for text in (*history.decisions, *history.mean_scores)}
-    decided = [text for text in seen.values() if not words(text) & clues.UNDECIDED_WORDS]
     positive = list(interview.flags["positive"])
-    if not positive and (len(_UNDERSTOOD & seen.keys()) > 1 or seen.keys() <= _UNDERSTOOD):
-        return {}
-    positive = positive or _positive_by_score(decided, history.mean_scores) or _positive_by_name(decided)
-    positive = positive or [interview.answer("positive", "Which label is the positive class?", decided or list(seen))]
-    negative = [text for text in decided if text.lower() not in {each.lower() for each in positive}]
+    spelt: dict[str, str] = {}
+    labels, decisions = ({text.lower(): text for text in side} for side in (history.mean_scores, history.decisions))
+    alike = bool(labels.keys() & decisions.keys())
+    sides = {"label": decisions | labels} if alike else {"label": labels, "prediction": decisions}
+    for noun, seen in sides.items():
+        is_understood = len(seen.keys() & clues.UNDERSTOOD_WORDS) > 1 or seen.keys() <= clues.UNDERSTOOD_WORDS
+        is_answered = bool(seen.keys() & {text.lower() for text in positive})
+        if is_understood and not is_answered:
+            continue
+        spelt |= seen
+        decided = [text for text in seen.values() if not words(text) & clues.UNDECIDED_WORDS]
+        if not is_answered:
+            found = _positive_by_score(decided, history.mean_scores) or _positive_by_name(decided)
+            question = f"Which {noun} is the positive class?"
+            positive += found or [interview.answer("positive", question, decided or list(seen))]
+    undecided = {key for key in spelt if words(key) & clues.UNDECIDED_WORDS}
+    negative = [text for key, text in spelt.items() if key not in {*map(str.lower, positive), *undecided}]
     return {
         key: texts[0] if len(texts) == 1 else texts
         for key, texts in (("positive", positive), ("negative", negative))
@@ -94,6 +103,12 @@ def _positive_by_name(labels: list[str]) -> list[str]:
     negative = [text for text in labels if words(text) & clues.NEGATIVE_WORDS]
     positive = [text for text in labels if text not in negative and words(text) & clues.POSITIVE_WORDS]
     return positive if len(positive) + len(negative) == len(labels) else []
+
+
+def scores_run_backwards(evaluation: Evaluation) -> bool:
+    """As when the score is the chance of the negative class."""
+    areas = [each for each in evaluation.measurements if each.metric == "roc_auc" and not each.segment]
+    return any(each.upper is not None and each.upper < 0.4 for each in areas)
 
 
 def targets(evaluation: Evaluation, task: str) -> Iterator[tuple[Settings, Measurement]]:

@@ -2,7 +2,7 @@
 
 from monitor.init import clues
 from monitor.init.picker import Picker, Settings
-from monitor.init.profile import MOST_CLASSES, Field
+from monitor.init.profile import MOST_CLASSES, Field, words
 from monitor.names import folded
 
 
@@ -10,6 +10,8 @@ def propose_outputs(scores: Picker, label: Field | None) -> tuple[str, Settings,
     """The task, the settings for the predictions, and those for the model."""
     flags = scores.interview.flags
     predicted = scores.find("predicted", "holds the predicted class or value", clues.as_predicted)
+    if label and not predicted and _scores_are_confidences(scores, label):
+        predicted = scores.find("predicted", "holds the predicted class", lambda field: clues.as_class_of(field, label))
     classes = {folded(value): value for value in label.values} if label and label.distinct <= MOST_CLASSES else {}
     columns = {clues.class_words(field.name): field.name for field in scores.table.fields if field.is_probability}
     chances = {name: columns[key] for name in sorted(classes.values()) if (key := clues.class_words(name)) in columns}
@@ -26,20 +28,49 @@ def propose_outputs(scores: Picker, label: Field | None) -> tuple[str, Settings,
     elif task == "binary" or (task == "multiclass" and (flags["score"] or not chances)):
         score = scores.find("score", "holds the score", clues.as_score, least=2 if task == "binary" else 3)
     has_cut = flags["score"] or flags["threshold"] is not None or any(scores.fits(clues.as_threshold).values())
-    if task == "binary" and score and predicted and not has_cut and _served(scores, score, predicted) is None:
+    is_a_class = predicted and (flags["predicted"] or not _is_an_action(predicted, label))
+    if (
+        task == "binary"
+        and score
+        and predicted
+        and is_a_class
+        and not has_cut
+        and _served(scores, score, predicted) is None
+    ):
         score = None  # a confidence in either class, or a score that did not decide alone
     named = {"predicted": None if task == "binary" and score else predicted, "score": score}
     return task, {key: field.name for key, field in named.items() if field}, _threshold(scores, task, score, predicted)
+
+
+def _scores_are_confidences(scores: Picker, label: Field) -> bool:
+    """Such a score does not say which class it is a confidence in, so another column must."""
+    lows = [field.low or 0 for field in scores.table.fields if clues.as_score(field) and field.is_probability]
+    classes = [value for value in label.values if not words(value) & clues.UNDECIDED_WORDS]
+    return len(classes) > 2 or (bool(lows) and min(lows) >= 0.5)
+
+
+def _is_an_action(predicted: Field, label: Field | None) -> bool:
+    """Such as allow, review or block: what was done about the score, which no label spells."""
+    said, known = set(map(folded, predicted.values)), set(map(folded, label.values if label else ()))
+    return len(known) <= 3 and not predicted.is_number and not said & (known | clues.UNDERSTOOD_WORDS)
 
 
 def _task(label: Field | None, predicted: Field | None, probabilities: int) -> str:
     if probabilities > 2:
         return "multiclass"
     if label is None or predicted is None:
-        return "regression" if label and label.is_continuous and label.distinct > 10 else "binary"
+        return (
+            "regression"
+            if label and label.is_number and label.distinct > (10 if label.is_continuous else 100)
+            else "binary"
+        )
     if predicted.is_continuous or (label.is_number and predicted.distinct > 100 and predicted.uniqueness > 0.05):
         return "regression"
-    return "multiclass" if len(set(map(folded, predicted.values))) > 2 else "binary"
+    return (
+        "multiclass"
+        if len(set(map(folded, predicted.values))) > 2 and not _is_an_action(predicted, label)
+        else "binary"
+    )
 
 
 def _threshold(scores: Picker, task: str, score: Field | None, decision: Field | None) -> Settings:

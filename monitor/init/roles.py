@@ -28,7 +28,7 @@ def propose(db: duckdb.DuckDBPyConnection, tables: Sequence[Table], interview: I
     labels = {} if truth is scores else {**truth.table.location, **label_ids}
     labels |= {"label": label.name} if label else {"constant": "positive", "default": "negative"}
     if known := truth.find(
-        "label_time", "says when a label became known", clues.as_label_time, 3 if truth is scores else 1
+        "label_time", "says when a label became known", clues.as_label_time, 3 if truth is scores else 0.5
     ):
         labels |= _time(truth, known)
     predictions |= _segments(scores) | ({"version": version.name} if version else {})
@@ -45,6 +45,8 @@ def _sides(pickers: dict[str, Picker], interview: Interview) -> tuple[Picker, Pi
         name: clues.holds_labels(each.table, scores.table) if each is scores or joins(scores.table, each.table) else 0
         for name, each in pickers.items()
     }
+    if any(clues.label_repeats(scores.table, each.table) for name, each in pickers.items() if fits[name] > 2):
+        fits[scores.table.name] = 0
     return scores, pickers[interview.choose("labels", "Which table or file holds the true labels?", fits)]
 
 

@@ -180,3 +180,54 @@ def test_a_file_is_never_overwritten(tmp_path):
     with pytest.raises(UserError, match="never overwritten"):
         run("init", "a.csv")
     assert (tmp_path / "ontarget.yaml").read_text() == "mine"
+
+
+@pytest.mark.parametrize("classes", [("clean", "toxic"), (0, 1)])
+def test_an_output_logged_as_label_with_its_confidence(classes):
+    rows = [(r.key, r.time, classes[r.score >= 0.5], max(r.score, 1 - r.score)) for r in ROWS]
+    save("preds.csv", "id,ts,label,score", rows)
+    save("gold.csv", "id,label", [(r.key, classes[r.truth]) for r in SHUFFLED])
+    assert start("preds.csv", "gold.csv")[1]["precision"] == pytest.approx(precision())
+
+
+@pytest.mark.parametrize(("ours", "theirs"), [("class", "label"), ("predicted_class_id", "class_id")])
+def test_classes_that_are_numbers(ours, theirs):
+    rows = [(r.key, r.time, CLASSES.index(r.guess), max(r.chances)) for r in ROWS]
+    save("preds.csv", f"id,ts,{ours},confidence", rows)
+    save("truth.csv", f"id,{theirs}", [(r.key, CLASSES.index(r.animal)) for r in SHUFFLED])
+    expected = metrics.accuracy_score([r.animal for r in ROWS], [r.guess for r in ROWS])
+    assert start("preds.csv", "truth.csv")[1]["accuracy"] == pytest.approx(expected)
+
+
+@pytest.mark.parametrize(
+    ("columns", "values"),
+    [
+        ("prob_ham,prob_spam,label", lambda r: (1 - r.score, r.score, ["ham", "spam"][r.truth])),
+        ("score,decision,is_fraud", lambda r: (r.score, ["allow", "review", "block"][int(r.score * 2.9)], r.truth)),
+        ("flagged,verdict", lambda r: (r.score >= 0.5, ["legit", "fraud"][r.truth])),
+        ("predicted,label", lambda r: (["ok", "bad"][r.score >= 0.5], ["legit", "fraud"][r.truth])),
+    ],
+)
+def test_outputs_and_labels_in_other_words(columns, values):
+    save("a.csv", f"time,{columns}", [(r.time, *values(r)) for r in ROWS])
+    assert start("a.csv")[1]["precision"] == pytest.approx(precision())
+
+
+@pytest.mark.parametrize("name", ["fraud_reports", "chargeback"])
+def test_positives_under_another_name(name):
+    table("scores", "txn_id, ts, score", [(r.key, r.time, r.score) for r in ROWS])
+    rows = [(r.key, r.time, r.time, r.country) for r in ROWS if r.truth]
+    table(name, "txn_id, created_at, updated_at, currency", rows)
+    assert start("app.db")[1]["precision"] == pytest.approx(precision())
+
+
+@pytest.mark.parametrize("column", ["country", "is_correct"])
+def test_a_column_of_two_values_need_not_be_the_label(column):
+    save("a.csv", f"time,score,{column}", [(r.time, r.score, r.truth) for r in ROWS])
+    with pytest.raises(UserError, match="holds the true label"):
+        run("init", "a.csv")
+
+
+def test_a_score_for_the_other_class_is_pointed_out():
+    save("a.csv", "time,prob_legit,is_fraud", [(r.time, 1 - r.score, r.truth) for r in ROWS])
+    assert "positives have the lower prob_legit" in run("init", "a.csv").stdout
