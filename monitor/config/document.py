@@ -21,6 +21,10 @@ MOST_CHARACTERS = 10 * LARGEST_FILE
 
 _LOADER = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
 _NULLS = ("", "~", "null", "Null", "NULL")
+_NO_VALUE = (
+    "an entry inside { } has no value. Put a space after each colon, [ ] around a list,"
+    " and quotes around text that has a comma; write 0.9, not 0,9"
+)
 _HINTS = {
     "\t": "indent with spaces, not tabs",
     "\u00a0": "there is a non-breaking space on or above this line",
@@ -112,6 +116,8 @@ class Document:
             elif key.value == "<<":
                 for other in value.value if isinstance(value, yaml.SequenceNode) else [value]:
                     merged = self._entries(other, place, depth + 1) | merged
+            elif node.flow_style and isinstance(value, yaml.ScalarNode) and not value.style and not value.value:
+                self.problems.append(Problem(place, _NO_VALUE))  # unnamed, since it may be part of a password
             else:
                 if key.value in own:
                     first = own[key.value][0].start_mark.line + 1
@@ -141,6 +147,8 @@ def _syntax_error(path: Path, text: str, error: yaml.YAMLError) -> str:
     if not isinstance(error, yaml.MarkedYAMLError) or not error.problem_mark:
         return f"{path}: is not YAML text: {getattr(error, 'reason', 'it cannot be parsed')}"
     mark = error.problem_mark
+    if error.context and "single document" in error.context:
+        return f"{path}:{mark.line + 1}: a second document starts here; remove the --- and merge the two"
     nearby = "".join(text.splitlines()[max(0, mark.line - 1) : mark.line + 1])
     hint = next((f"; {hint}" for sign, hint in _HINTS.items() if sign in nearby), "")
     began = error.context_mark and error.context_mark.line != mark.line

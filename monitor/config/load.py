@@ -27,6 +27,7 @@ _WORDING = {
     "finite_number": _NUMBER,
     "bool_parsing": "must be true or false",
     "string_type": "must be one value, not a list or a mapping",
+    "path_type": "must be one path, not a list or a mapping",
     "tuple_type": "must be a list; start each entry with a dash",
     "model_type": _MAPPING,
     "dict_type": _MAPPING,
@@ -71,6 +72,8 @@ def _problem(details: ErrorDetails, data: Any) -> Problem:
     context = details.get("ctx", {})
     if details["type"] == "union_tag_invalid":
         return Problem((*place, "type"), f"must be one of {context['expected_tags']}")
+    if details["type"] == "float_parsing" and details["loc"][-1] == "fixed":
+        return Problem(place, "must be a number such as 0.7, {column: NAME} or {source: NAME, query: SELECT ...}")
     message = details["msg"].removeprefix("Value error, ").replace("Input should", "must")
     return Problem(place, _WORDING.get(details["type"], message))
 

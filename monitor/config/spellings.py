@@ -21,7 +21,7 @@ def _zone(name: str) -> str:
     except (KeyError, ValueError, OSError):
         pass
     cities = {zone.rpartition("/")[2]: zone for zone in sorted(zoneinfo.available_timezones()) if zone.count("/") == 1}
-    city = None if re.search(r"\d", name) else nearest(name.rpartition("/")[2], cities)
+    city = None if re.search(r"\d|^[A-Z]{1,4}$", name) else nearest(name.rpartition("/")[2], cities)
     raise ValueError(f"{name!r} is not a time zone; write a name such as {cities[city] if city else 'Europe/Berlin'}")
 
 

@@ -78,6 +78,13 @@ def test_all_mistakes_come_together_with_their_lines(load):
         ("interval: ${UNSET_VARIABLE}", "the environment variable UNSET_VARIABLE is not set"),
         ("interval: ${file:absent}", "absent: No such file"),
         ("labels: {label: ${COLUMN}}", "put quotes around"),
+        ("targets: [{metric: f1, min: 0,9}]", "targets[0]: an entry inside { } has no value"),
+        ("targets: [{metric: f1, min: 0.9, window:7d}]", "has no value"),
+        ("labels: {positive: fraud, chargeback}", "has no value"),
+        ("labels: {path: [a, b]}", "must be one path"),
+        ("labels: {timezone: CEST}", "Europe/Berlin"),
+        ("negative_below: cutoff", "{column: NAME}"),
+        ("strict: true\n---\nmodels:", "8: a second document"),
         ("\tstrict: true", "indent with spaces"),
     ],
 )
