@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 _TOLERATED_SHARE = 0.05
 _TOLERATED_ROWS = 2  # a line of totals and a footer
 DAY_AND_MONTH = r"\s*\d\d?([-/.])\d\d?[-/.](\d{4}|\d\d)\b"
+_DRIVER_PREFIX = re.compile(r"^[A-Z_]+: (\[libpq\] )?Failed to (connect|prepare query): (ERROR: )?|^\(pymysql\S+\) ")
 _TIMES = ("time", "label time")
 
 
@@ -56,6 +57,8 @@ class BaseFeed:
             return "A spreadsheet has rounded these ids. Export them again as text."
         if fault.setting == "row":
             return "Each line must be one whole record, with quotes around any value that holds the separator."
+        if any(sample.startswith(("{", "[")) for sample in fault.samples):
+            return "Each holds several values. Pick one with a `query` or, for a named field in a file, a dotted name."
         return "Name a column of numbers, written without separators between thousands."
 
 
@@ -78,7 +81,7 @@ def time_formats(sample: str) -> tuple[str, str]:
 def gist(error: BaseException) -> str:
     """A driver's message on one line, without its echo of the query, its traceback or any secret."""
     message = re.split(r"\n\s*\n|\nLINE \d|\n\[SQL|\n\(Background|Query was:|Detail: Python", redact(str(error)))[0]
-    return " ".join(message.split())[:600] or type(error).__name__
+    return " ".join(_DRIVER_PREFIX.sub("", message).split())[:600] or type(error).__name__
 
 
 def records(db: DuckDBPyConnection, select: str, rows: int) -> list[dict[str, Any]]:

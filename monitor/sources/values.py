@@ -11,6 +11,7 @@ from monitor import sql
 Origin = Literal["typed", "comma-separated", "otherwise separated"]
 
 MISSING_WORDS = ("", "-", "na", "n/a", "#n/a", "<na>", "nan", "nat", "null", "none", "\\n")
+_ZERO_DATES = ("0000-00-00", *(f"0000-00-00 00:00:00{fraction}" for fraction in ("", ".000", ".000000")))  # MySQL's
 SPACES = " \t\r\n\u00a0\u202f\u200b\ufeff"
 _INTEGERS = ("TINYINT", "SMALLINT", "INTEGER", "BIGINT", "HUGEINT")
 
@@ -38,7 +39,7 @@ def trimmed(text: str) -> str:
     return f"trim({text}, {sql.text(SPACES)})"
 
 
-def is_missing(column: Column, words: tuple[str, ...] = MISSING_WORDS) -> str:
+def is_missing(column: Column, words: tuple[str, ...] = MISSING_WORDS + _ZERO_DATES) -> str:
     """Whether the value is one of the ways in which programs write "nothing here"."""
     return f"({column.sql} IS NULL OR lower({trimmed(column.as_text)}) IN ({', '.join(map(sql.text, words))}))"
 

@@ -278,3 +278,20 @@ def test_a_missing_driver_gets_its_install_command(monkeypatch, kind, message):
     monkeypatch.setitem(sys.modules, "pymysql", None)
     with pytest.raises(UserError, match=message):
         Mirror({"source": "app", "table": "t"}, url=f"{kind}://127.0.0.1/d").pull()
+
+
+def test_a_zero_date_in_mysql_is_a_missing_time(mysql):
+    scores(mysql, 60, 60, kind="DATETIME")
+    mysql.run("UPDATE scores SET time = '0000-00-00' WHERE id = 1")
+    assert mirror(mysql).pull().table("id", "t", "fault") == [("0", NOW - HOUR, None), ("1", None, None)]
+
+
+def test_another_clients_parameter_in_a_mysql_url_is_named(mysql):
+    mysql.url += "?ssl-mode=REQUIRED"
+    with pytest.raises(UserError, match="no parameter 'ssl-mode'"):
+        mirror(mysql).pull()
+
+
+def test_money_in_postgresql_is_not_read_as_cents(postgresql):
+    postgresql.run(f"CREATE TABLE scores AS SELECT 1::bigint id, {ago(5)} AS time, 1234.5::money score, 1 AS label")
+    assert mirror(postgresql).pull().table("id", "score") == [("1", 1234.5)]

@@ -18,6 +18,8 @@ def later_than(session: Session, column: str, kind: TimeKind, time: int, *, loca
         case "zoned" | "timestamp":
             margin = _FURTHEST_ZONE if local and kind == "timestamp" else 0
             later = f"{column} > {session.time_literal(_clock(time - margin), kind)}"
+            if session.has_zero_dates:
+                later += f" OR {column} < '1000-01-01'"
         case "epoch":
             later = _not_an_old_epoch(column, time)
         case "sqlite":

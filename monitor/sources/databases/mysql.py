@@ -6,15 +6,25 @@ from datetime import timedelta
 import pyarrow as pa
 import sqlalchemy as sa
 
+from monitor.errors import UserError
 from monitor.sources.databases.generic import GenericSession
 from monitor.sources.databases.session import CONNECT_TIMEOUT
 
 
 class MysqlSession(GenericSession):
+    has_zero_dates = True
+
     def __init__(self, url: str, timeout: timedelta) -> None:
         seconds = timeout.total_seconds()
         address = sa.make_url(url).set(drivername="mysql+pymysql")
-        super().__init__(address, connect_timeout=CONNECT_TIMEOUT, read_timeout=seconds + CONNECT_TIMEOUT)
+        try:
+            super().__init__(address, connect_timeout=CONNECT_TIMEOUT, read_timeout=seconds + CONNECT_TIMEOUT)
+        except TypeError as error:
+            if unknown := [name for name in address.query if repr(name) in str(error)]:
+                raise UserError(
+                    f"PyMySQL has no parameter {unknown[0]!r}; remove it from the URL. For TLS, write ssl_ca=FILE"
+                ) from None
+            raise
         mariadb = "MariaDB" in self._driver.get_server_info()
         limit = f"max_statement_time = {seconds}" if mariadb else f"max_execution_time = {round(1000 * seconds)}"
         self._db.exec_driver_sql(f"SET SESSION time_zone = '+00:00', {limit}")

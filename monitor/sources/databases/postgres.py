@@ -65,10 +65,22 @@ class PostgresSession(Session):
         )
 
     def columns(self, relation: str) -> dict[str, str]:
+        schema = self._schema(f"SELECT * FROM {relation}")
         return {
             field.name: self.quote(field.name) if _arrives_well(field) else f"CAST({self.quote(field.name)} AS text)"
-            for field in self._schema(f"SELECT * FROM {relation}")
-        }
+            for field in schema
+        } | {name: f"CAST(CAST({self.quote(name)} AS numeric) AS text)" for name in self._money(relation, schema)}
+
+    def _money(self, relation: str, schema: pa.Schema) -> list[str]:
+        """Such columns arrive as cents, and look like any bigint."""
+        names = [field.name for field in schema if field.type == pa.int64() and schema.names.count(field.name) == 1]
+        if not names:
+            return []
+        tests = ", ".join(f"pg_typeof(r.{self.quote(name)}) = CAST('money' AS regtype)" for name in names)
+        [found] = self.rows(
+            f"SELECT {tests} FROM (SELECT 1) one LEFT JOIN (SELECT * FROM {relation} LIMIT 0) r ON true"
+        )
+        return [name for name, is_money in zip(names, found, strict=True) if is_money]
 
     def time_literal(self, time: datetime, kind: TimeKind) -> str:
         """A literal of another type than the column's is converted again for every row."""

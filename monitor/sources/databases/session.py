@@ -23,7 +23,7 @@ _NAME_PART = re.compile(r'"((?:[^"]|"")+)"|`([^`]+)`|\[([^\]]+)\]|([^.]+)')
 
 def subquery(query: str) -> str:
     """The line break ends a comment on the query's last line."""
-    return "(" + re.sub(r";\s*(--[^\n']*\s*)*$", "", query.strip()) + "\n) q"
+    return "(" + re.sub(r";\s*((--|#)[^\n']*\s*)*$", "", query.strip()) + "\n) q"
 
 
 def name_parts(table: str) -> list[str]:
@@ -33,6 +33,7 @@ def name_parts(table: str) -> list[str]:
 
 class Session(ABC):
     keeps_open = True  # between cycles
+    has_zero_dates = False  # 0000-00-00 in place of NULL
     interrupted: str | None = None
 
     @abstractmethod
