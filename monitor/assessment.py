@@ -11,8 +11,8 @@ from monitor.labels.sightings import Sightings
 from monitor.ledger.survey import Inventory
 from monitor.measuring import confusion, measure
 from monitor.metrics.figures import calls_judged
-from monitor.policy.verdicts import judge
-from monitor.results import CalibrationBin, Evaluation, Measurement, Patience, Standing, Subject
+from monitor.policy.verdicts import Memory, judge
+from monitor.results import CalibrationBin, Evaluation, Measurement, Patience, Standing
 from monitor.scene import Scene, length_of
 from monitor.tally.counter import Counter
 from monitor.tally.sheets import YES, Reading, Strata
@@ -36,7 +36,7 @@ class Assessor:
         self.name, self.model = name, model
         self.tally = Tally(counter)
         self._strata: tuple[Strata, int, Cuts, int] | None = None  # with when, under which cuts and at which version
-        self._closed: dict[Subject, int] = {}
+        self._memory = Memory()
         self._predictions, self._labels = Sightings(), Sightings()
 
     def scene(self, inventory: Inventory, cuts: Cuts, at: int, since: int, breakdowns: tuple[str, ...]) -> Scene:
@@ -44,7 +44,7 @@ class Assessor:
         self.tally.advance(Reading(self.model, inventory.vocabulary, counter.dialect, *cuts), at, since)
         self._predictions.note(at, inventory.newest if inventory.rows else None)
         self._labels.note(at, inventory.rows.get("labelled"))
-        self._closed = {subject: until for subject, until in self._closed.items() if since < until <= at}
+        self._memory.closed = {subject: until for subject, until in self._memory.closed.items() if since < until <= at}
         strata, learned = None, at
         if self._strata and self._strata[2:] == (cuts, counter.version - 1) and abs(at - self._strata[1]) < DAY:
             strata, learned = self._strata[:2]
@@ -63,7 +63,7 @@ class Assessor:
             self.name,
             moment(scene.at),
             (),
-            tuple(judge(scene, standing, self._closed)),
+            tuple(judge(scene, standing, self._memory)),
             scene.reading.cut,
             scene.reading.low_cut,
             data_missing=_data_missing(scene, inventory.newest, self._predictions, patience.predictions),

@@ -8,7 +8,7 @@ import numpy as np
 from monitor.catalog import METRICS
 from monitor.labels.habits import SCORED_CALLS, Habits, expected_shares, learn_habits
 from monitor.labels.strata import class_families, score_edges
-from monitor.metrics.bursts import burst_factor
+from monitor.metrics.bursts import FEW_BATCHES, burst_factor, in_batches
 from monitor.metrics.figures import FLAGGED_ONLY, Figures
 from monitor.metrics.outcomes import NEARLY_ALL, Outcomes
 from monitor.metrics.shares import SHARES, Share
@@ -146,6 +146,9 @@ class Scene:
     def bursts_in(self, timeline: Timeline, share: Share, wait: int) -> float:
         """Over the last week that has settled, and all since unless half-labelled bursts make it look calmer."""
         first, settled = timeline.upto(self.at - wait - WEEK), timeline.upto(self.at - wait)
+        rows = timeline.rows.sum(axis=0)
+        if in_batches(rows[first:]):  # a week of them is too few to tell an incident from their usual scatter
+            first = min(first, int(np.flatnonzero(rows)[-FEW_BATCHES:][0]))
         masks = np.array([share.hits.ravel(), (share.hits + share.misses).ravel()])
         series = np.einsum("mc,ct->mt", masks, timeline.plain.reshape(CALLS * TRUTHS, -1)[:, first:])
         stretches = (

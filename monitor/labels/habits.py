@@ -19,6 +19,7 @@ from monitor.times import DAY, micros
 Basis = Literal["declared", "label times", "labelled share", "still growing"]
 SCORED_CALLS = (PASSED, FLAGGED, ABSTAINED)
 _ENOUGH_LABELS = 10
+_WRONG_BY_DEFAULT = ((FLAGGED, "negative"), (PASSED, "positive"))
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,7 +61,7 @@ def learn_habits(tally: Tally, timeline: Timeline, oldest: int, seen_silence: in
         if labels.maturity is not None:
             waits[call], bases[call] = micros(labels.maturity), "declared"
         else:
-            waits[call], bases[call] = _learned_wait(timeline, call, paces, labels.default is not None)
+            waits[call], bases[call] = _learned_wait(timeline, call, paces, labels.default)
             if bases[call] == "label times":  # delays are rounded up, but none can be longer than the history
                 waits[call] = min(waits[call], timeline.at - oldest)
             if not paces:  # a stall looks like a longer wait, and must not be counted twice
@@ -98,7 +99,7 @@ def _owed(timeline: Timeline, paces: list[Pace], truth: int, silence: int) -> bo
     return bool(owed[truth] >= _ENOUGH_LABELS and owed.sum() >= owed[truth] / 2)
 
 
-def _learned_wait(timeline: Timeline, call: int, paces: list[Pace], defaults: bool) -> tuple[int, Basis]:
+def _learned_wait(timeline: Timeline, call: int, paces: list[Pace], default: str | None) -> tuple[int, Basis]:
     basis: Basis = "label times" if paces else "labelled share"
     rows = timeline.rows[call]
     if not rows.any():
@@ -114,7 +115,8 @@ def _learned_wait(timeline: Timeline, call: int, paces: list[Pace], defaults: bo
     labels = timeline.labelled[call].sum()
     if labels < _ENOUGH_LABELS:
         # The default label must not be given out merely because the first real ones are not due yet.
-        growing = bool(paces) and defaults and rows.sum() >= 1000
+        growing = bool(paces) and default is not None and rows.sum() >= 1000
+        growing |= (call, default) in _WRONG_BY_DEFAULT and labels < rows.sum() / 2 and rows.sum() >= _ENOUGH_LABELS
     else:
         first = slice(oldest, oldest + (timeline.length - oldest) // 4 + 1)
         growing = wait >= 0.7 * history and timeline.labelled[call, first].sum() < 0.97 * rows[first].sum()

@@ -16,6 +16,7 @@ from monitor.tally.histogram import Histogram
 from monitor.tally.sheets import ABSTAINED, FLAGGED, PASSED
 
 FLAGGED_ONLY = frozenset({"precision", "true_positives", "false_positives"})
+VOLUMES = frozenset({*OUTCOMES, "flagged_per_day", "value_per_day"})  # which grow with the rows in the window
 _ABSTENTIONS = cells((ABSTAINED,))
 
 

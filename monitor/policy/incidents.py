@@ -84,11 +84,11 @@ class Course:
         breaks = np.flatnonzero(np.diff(unquiet) * timeline.width > self.window)
         return timeline.end_of(unquiet[breaks[-1] + 1 if len(breaks) else 0]), timeline.end_of(last)
 
-    def proof(self, since: int | None) -> Proof:
+    def proof(self, since: int | None, over: bool) -> Proof:
         trial, timeline = self.recent, self.evidence.timeline
         chances = np.where(trial.positions >= timeline.upto(since or 0), trial.chance, 2)
-        # Among windows too clear to tell apart, the longest and latest.
-        rung, back = np.unravel_index(np.argmin(np.maximum(chances, 1e-12)[:, ::-1]), chances.shape)
+        # Among windows too clear to tell apart, the longest and latest, unless that is the tail of a past drop.
+        rung, back = np.unravel_index(np.argmin(np.maximum(chances, 0 if over else 1e-12)[:, ::-1]), chances.shape)
         place = rung, len(trial.positions) - 1 - back
         end = timeline.end_of(trial.positions[place[1]])
         counts = (round(float(each[place])) for each in (trial.errors, trial.rows, trial.waiting))

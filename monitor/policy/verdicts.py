@@ -1,7 +1,7 @@
 """Judges a model's targets, and says why in words that a page can carry."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
@@ -10,6 +10,7 @@ from monitor.catalog import METRICS
 from monitor.config.model import Target
 from monitor.labels.habits import expected_shares
 from monitor.measuring import NO_ROWS, figure_of, measure
+from monitor.metrics.figures import VOLUMES
 from monitor.metrics.shares import SHARES
 from monitor.policy.failure import model_failure
 from monitor.policy.incidents import Course, Proof
@@ -19,21 +20,28 @@ from monitor.scene import Scene
 from monitor.tally.counter import Array
 from monitor.tally.sheets import CALLS, Strata
 from monitor.tally.timeline import Timeline, bucket_width
-from monitor.times import DAY, WEEK, moment, spoken_duration, spoken_time
+from monitor.times import DAY, WEEK, micros, moment, spoken_duration, spoken_time
 
 _MOST_SEGMENT_BUCKETS = 400_000
 
 
-def judge(scene: Scene, standing: Standing, closed: dict[Subject, int]) -> list[Verdict]:
-    """`closed` is carried from one evaluation to the next: up to when each resolved incident's rows are dealt with."""
+@dataclass
+class Memory:
+    """What is carried from one evaluation to the next. Both are prediction times."""
+
+    closed: dict[Subject, int] = field(default_factory=dict)  # up to when a resolved incident's rows are dealt with
+    stale: dict[Subject, int] = field(default_factory=dict)  # up to when an incident that is over is no news
+
+
+def judge(scene: Scene, standing: Standing, memory: Memory) -> list[Verdict]:
     failure = model_failure(scene.timeline, scene.model.task == "binary")
     verdicts = []
     for target in scene.model.targets:
         if not (target.by and _also_judged_overall(target, scene)):
-            overall = _Judge(scene, target, None, standing, closed).verdicts()
+            overall = _Judge(scene, target, None, standing, memory).verdicts()
             verdicts += [_failed(verdict, failure) for verdict in overall]
         if target.by:
-            verdicts += _Judge(scene, target, target.by, standing, closed).verdicts()
+            verdicts += _Judge(scene, target, target.by, standing, memory).verdicts()
     return verdicts
 
 
@@ -62,7 +70,7 @@ class _Judge:
     target: Target
     by: str | None
     standing: Standing
-    closed: dict[Subject, int]
+    memory: Memory
 
     def __post_init__(self) -> None:
         self.metric = METRICS[self.target.metric]
@@ -125,8 +133,11 @@ class _Judge:
             return verdict
         if self.target.rule == "significant" and verdict.subject not in self.standing.breached:
             place = (group if self.by else -1, *([self.focus] if self.per_class else []))
-            if not self._past_limit(float(self._most_favourable[place])):
+            best, covered = float(self._most_favourable[place]), micros(measurement.window_end) - self.scene.oldest
+            if not self._past_limit(best):
                 return replace(verdict, reason=f"{verdict.reason} That could still be chance.")
+            if self.target.metric in VOLUMES and not self._past_limit(best * max(1, self.window / max(covered, 1))):
+                return replace(verdict, reason=f"{verdict.reason} The model's rows do not fill the window yet.")
         return replace(verdict, status="breached")
 
     @cached_property
@@ -137,12 +148,16 @@ class _Judge:
     def _by_course(self, segment_value: str | None, measurement: Measurement | None, course: Course) -> Verdict:
         verdict = self._verdict(segment_value, measurement)
         firing, past_limit = verdict.subject in self.standing.breached, verdict.status == "at_risk"
-        troubled = course.last_troubled(firing, past_limit, self.closed.get(verdict.subject))
+        closed, stale, end_of = self.memory.closed, self.memory.stale, course.evidence.timeline.end_of
+        troubled = course.last_troubled(firing, past_limit, closed.get(verdict.subject))
         over = troubled is not None and course.is_over(troubled, firing)
-        if troubled is not None and not over:
-            return self._breached(verdict, course)
+        if verdict.subject not in stale or (firing and over):
+            stale[verdict.subject] = end_of(course.ripe)
+        # Slow labels may prove a short incident only after it has ended. It still gets its page.
+        if troubled is not None and (not over or end_of(troubled) > stale[verdict.subject]):
+            return self._breached(verdict, course, over)
         if firing:  # or it would page again when the wait grows, or the evidence that it is over wavers
-            self.closed[verdict.subject] = course.evidence.timeline.end_of(course.ripe) if over else course.settled
+            closed[verdict.subject] = end_of(course.ripe) if over else course.settled
         if verdict.status == "unknown":
             judged = over or (course.recent.rows[0, 0] > course.recent.waiting[0, 0])
             verdict = replace(verdict, cleared=firing and bool(judged))
@@ -165,20 +180,25 @@ class _Judge:
             verdict = replace(verdict, reason=f"{verdict.reason} This target cannot page: {cause}.", can_page=False)
         return verdict
 
-    def _breached(self, verdict: Verdict, course: Course) -> Verdict:
-        period, recovering = course.period(), course.recovering()
+    def _breached(self, verdict: Verdict, course: Course, over: bool) -> Verdict:
+        period, recovering = course.period(), over or course.recovering()
         sentences = [verdict.reason, "The alert holds until every window is back within its limit."]
         if period:
-            proof = course.proof(period[0])
+            proof = course.proof(period[0], over)
             sentences = [self._proved(verdict.subject.segment_value, proof)]
-            sentences.append(f"It has been past its limit since {spoken_time(moment(period[0]))}.")
+            began = spoken_time(moment(period[0]))
+            sentences.append(
+                f"It went past its limit at {began}." if over else f"It has been past its limit since {began}."
+            )
             if proof.waiting:
                 sentences.append(f"That counts as correct {proof.waiting:,} rows that have no label yet.")
         if course.evidence.assumes_sampling:
             sentences.append(
                 "This assumes that the labelled rows are a random sample; if not, set labels.missing: unknown."
             )
-        if recovering:
+        if over:
+            sentences.append("Later labels show that the drop is over.")
+        elif recovering:
             sentences.append("It is recovering: the latest labelled rows meet the target.")
         times = period and (moment(period[0]), moment(period[1]))
         return replace(

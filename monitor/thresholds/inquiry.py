@@ -12,7 +12,7 @@ from monitor.config.root import Config
 from monitor.errors import UserError
 from monitor.evaluation import evaluators
 from monitor.names import suggest
-from monitor.policy.verdicts import judge
+from monitor.policy.verdicts import Memory, judge
 from monitor.results import Advice, Standing, SweepPoint
 from monitor.scene import Scene, length_of
 from monitor.thresholds.advice import Study, filled
@@ -67,7 +67,7 @@ class Inquiry:
             scene, _ = models[name].look(micros(at), breakdowns=())
             _check_classes(scene, goal)
             if not self.require:
-                policy = policy_goal(scene, [] if self.plain else examined(scene, judge(scene, Standing(), {})))
+                policy = policy_goal(scene, [] if self.plain else examined(scene, judge(scene, Standing(), Memory())))
                 goal = goal._replace(requirements=policy.requirements, of_targets=True)
             study = Study(scene, self.window or filled(scene, window), _MARKS, given, compared)
             return Answer(

@@ -45,6 +45,33 @@ def test_one_bad_night_of_a_batch_model_is_not_taken_for_a_burst(rng, tmp_path):
     assert alerts(config, 8 * DAY, 12 * DAY + 6) == [(BREACHED, 12 * DAY, None)]
 
 
+def test_one_bad_night_of_a_batch_model_does_not_hide_the_next(rng, tmp_path):
+    rows = traffic(rng, 20, precision=lambda hours: np.where(np.isin(hours // DAY, [13, 17]), 0.7, 0.94))
+    nightly = np.ceil(rows.time / DAY) * DAY
+    config = replace(rows, time=nightly, known=nightly).config(tmp_path, targets=[PRECISION_90])
+    assert alerts(config, 12 * DAY, 20 * DAY, step=6) == [(BREACHED, day * DAY, (day + 1) * DAY) for day in (14, 18)]
+    assert evaluate(config, time_of(18 * DAY + 1)).verdicts[0].status == "breached"
+
+
+def test_a_minimum_volume_does_not_page_while_a_new_model_fills_its_window(rng, tmp_path):
+    rows = traffic(rng, 3)
+    targets = [
+        {"metric": "flagged_per_day", "min": least, "window": "7d", "name": f"t{least}"} for least in (800, 1200)
+    ]
+    verdicts = evaluate(rows.config(tmp_path, targets=targets), time_of(3 * DAY)).verdicts
+    assert [verdict.status for verdict in verdicts] == ["at_risk", "breached"]
+
+
+@pytest.mark.parametrize("dated", [True, False])
+def test_flags_are_not_all_wrong_by_default_before_the_first_chargebacks(rng, tmp_path, dated):
+    rows = traffic(rng, 1, 1000)
+    rows = rows.delayed(np.where(rows.label & (np.arange(len(rows.time)) < 8), 1, NEVER))
+    labels = {"constant": "positive", "default": "negative"}
+    config = rows.config(tmp_path, dated=dated, labels=labels, targets=[PRECISION_90])
+    (verdict,) = evaluate(config, time_of(DAY)).verdicts
+    assert (verdict.status, "labels.maturity" in verdict.reason) == ("unknown", True)
+
+
 def test_a_slight_shortfall_at_low_volume_is_a_ticket_and_not_a_page(rng, tmp_path):
     config = traffic(rng, 25, 200, precision=0.865).config(tmp_path, targets=[PRECISION_90])
     assert names(alerts(config, DAY, 25 * DAY, step=6)) == ["ModelTargetAtRisk"]
@@ -79,6 +106,13 @@ def test_an_incident_that_later_labels_show_over_is_not_paged_at_start_up(rng, t
     assert alerts(config, 39 * DAY, 40 * DAY) == []
     ((name, _, resolved),) = alerts(config, 24 * DAY, 40 * DAY, step=6)
     assert (name, resolved < 31 * DAY) == (BREACHED, True)
+
+
+def test_an_incident_that_is_over_by_the_time_its_labels_come_still_pages_once(rng, tmp_path):
+    rows = traffic(rng, 30, precision=during(22 * DAY, 23 * DAY, 0.6, 0.94))
+    config = replace(rows, known=np.ceil(rows.time / 168) * 168).config(tmp_path, targets=[PRECISION_90])
+    assert alerts(config, 21 * DAY, 30 * DAY, step=6) == [(BREACHED, 28 * DAY, 28 * DAY + 6)]
+    assert alerts(config, 28 * DAY, 30 * DAY, step=6) == []
 
 
 @pytest.mark.parametrize("held", ["positive", "all"])
