@@ -104,14 +104,23 @@ def wait_from_shares(timeline: Timeline, call: int) -> int:
     older_rows, older = rows.sum() - younger_rows, labelled.sum() - younger
     rows, labelled, plateau = rows[:-1], labelled[:-1], older / older_rows
     # The missing labels may all be of the rarer class, so it sets how small a shortfall still matters.
-    short = labelled / rows < plateau * (1 - max(rarer, 0.05) / 100)
-    short &= (labelled == 0) | (shortfall(labelled, rows, older, older_rows) > 12)
-    short &= shortfall(younger, younger_rows, older, older_rows) > 16
+    enough = 1 - max(rarer, 0.05) / 100
     # A gap in the past, with better labelled rows after it, is not a wait.
-    short &= np.tril(shortfall(labelled[:, None], rows[:, None], labelled, rows)).max(axis=1) < 16
+    rising = np.tril(shortfall(labelled[:, None], rows[:, None], labelled, rows)).max(axis=1) < 16
+    # A gradual rise shows only over several steps together: here, from each age to twice that.
+    far = np.minimum(np.arange(len(rows)) + 3, len(rows) - 1)
+    run, run_rows = younger[far] - younger + labelled, younger_rows[far] - younger_rows + rows
+    gradual = shortfall(run, run_rows, older[far], older_rows[far]) * (run / run_rows < plateau[far] * enough)
+    gaps = np.cumsum(~rising)
+    gradual *= rising & (gaps[far] == gaps)
+    short = (labelled == 0) | (shortfall(labelled, rows, older, older_rows) > 12)
+    short = (short & (labelled / rows < plateau * enough) & rising) | (gradual > 16)
+    short &= shortfall(younger, younger_rows, older, older_rows) > 16
     if not short.any():
         return 0
     last = int(np.flatnonzero(short)[-1])
+    while last + 1 < len(rows) and gradual[last + 1] > 4:  # less evidence will do for where a proven rise ends
+        last += 1
     wait = float(ends[last])
     if plateau[last] < 0.97:
         # In a sample the tail of the rise is lost in noise. The more gradual the rise, the longer that tail.

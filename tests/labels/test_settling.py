@@ -110,6 +110,15 @@ def test_a_short_history_does_not_pass_for_a_short_wait(rng, tmp_path, dated):
     assert (precision.value, "Expect a figure after" in precision.reason) == (None, True)
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_a_gradual_rise_in_a_sample_of_undated_labels_is_a_wait(tmp_path, seed):
+    rng = np.random.default_rng(seed)
+    rows = traffic(rng)
+    delay = lognormal(rng, rows, np.where(rows.label, 30, 1), 0.6)
+    rows = rows.delayed(np.where(rng.random(len(delay)) < 0.2, delay, NEVER))
+    assert timedelta(hours=55) < look(rows, tmp_path, dated=False).habits[0].wait < timedelta(hours=200)
+
+
 def test_a_declared_maturity_says_when_to_expect_a_figure(rng, tmp_path):
     precision = find(look(traffic(rng, days=2), tmp_path, days=2, labels={"maturity": "10d"}), "precision")
     assert (precision.value, "from 2026-01-15" in precision.reason) == (None, True)
