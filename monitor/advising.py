@@ -6,15 +6,17 @@ from collections.abc import Iterable
 from dataclasses import replace
 from math import log1p
 
+from monitor.catalog import METRICS
 from monitor.diagnosis.errors import Breach
 from monitor.diagnosis.story import CutChange, diagnose
+from monitor.metrics.figures import VOLUMES
 from monitor.outlook.forecaster import Forecaster
 from monitor.refreshing import Refreshed
 from monitor.results import Advice, Evaluation, Subject, Verdict
-from monitor.scene import Scene
+from monitor.scene import Scene, length_of
 from monitor.secrets import redact
 from monitor.thresholds.advice import Study, filled
-from monitor.thresholds.goals import Goal, from_breaches, from_targets, moved_metrics
+from monitor.thresholds.goals import Goal, Requirement, from_breaches, from_targets, moved_metrics
 from monitor.times import HOUR, micros
 
 _MARKS = 1024
@@ -112,7 +114,18 @@ def policy_goal(scene: Scene, breaches: list[Breach]) -> Goal:
     """To meet the model's targets, and to mend those that are breached."""
     onsets = {breach.verdict: breach.onset or _unsettled_start(breach.verdict) for breach in breaches}
     requirements = dict.fromkeys([*from_breaches(scene.model, onsets), *from_targets(scene.model)])
-    return Goal(tuple(requirements), of_targets=True)
+    return Goal(tuple(_for_history(scene, each) for each in requirements), of_targets=True)
+
+
+def _for_history(scene: Scene, requirement: Requirement) -> Requirement:
+    """A volume over a window that the rows do not fill yet will grow, so it is held to the part that they do."""
+    measure, limit = requirement.measure, requirement.limit
+    if measure.metric not in VOLUMES or measure.window is None:
+        return requirement
+    window = filled(scene, measure.window, measure.metric)
+    if METRICS[measure.metric].unit == "rows":
+        limit *= length_of(window) / length_of(measure.window)
+    return requirement._replace(measure=measure._replace(window=window), limit=limit)
 
 
 def _unsettled_start(verdict: Verdict) -> int | None:

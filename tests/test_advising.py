@@ -36,6 +36,14 @@ def test_a_breach_whose_rows_have_not_settled_gets_no_threshold(tmp_path):
     assert evaluation.verdicts[0].advice.endswith("Those rows have not settled yet.")
 
 
+@pytest.mark.parametrize(("metric", "limit"), [("flagged_per_day", 100), ("true_positives", 700)])
+def test_a_young_model_is_advised_for_the_volume_of_a_full_window(tmp_path, metric, limit):
+    traffic = scored(np.random.default_rng(4), 3, 5000)
+    config = traffic.config(tmp_path, targets=[{"metric": metric, "max": limit, "window": "7d"}])
+    flagged = traffic.score >= evaluation_of(config, 72).advice.recommended.threshold
+    assert 60 < np.count_nonzero(flagged & traffic.label) / 3 <= 100
+
+
 def test_the_curve_is_short_and_spans_every_score(tmp_path):
     curve = evaluation_of(scored(np.random.default_rng(3), 1, 50_000).config(tmp_path), 24).advice.curve
     recalls = [point.figures["recall"].value for point in curve]

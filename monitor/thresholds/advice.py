@@ -26,9 +26,9 @@ _FIGURES_PER_MARK = 24
 _NO_LABELS = "The scores in question have no labels."
 
 
-def filled(scene: Scene, window: str) -> str:
+def filled(scene: Scene, window: str, metric: str = "flagged_per_day") -> str:
     """The window, cut to the history, though to no less than a day: empty days would lower the flags per day."""
-    hours = max(24, -(-(scene.at - scene.oldest) // HOUR))
+    hours = max(24, -(-(scene.end(window, metric) - scene.oldest) // HOUR))
     if hours * HOUR >= length_of(window):
         return window
     return f"{hours}h" if hours % 24 else f"{hours // 24}d"
