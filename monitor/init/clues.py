@@ -35,8 +35,8 @@ UNDERSTOOD_WORDS = _set("0 1 true false yes no t f y n positive negative")
 UNDECIDED_WORDS = _set("pending unknown unsure open unreviewed unlabelled unlabeled skipped inconclusive undecided tbd")
 
 
-def table_interest(name: str) -> int:
-    return len(words(name) & (_PREDICTION_TABLE | _LABEL_TABLE | _POSITIVES_TABLE))
+def table_hints(name: str) -> frozenset[str]:
+    return words(name) & (_PREDICTION_TABLE | _LABEL_TABLE | _POSITIVES_TABLE)
 
 
 def holds_predictions(table: Table) -> float:
@@ -84,6 +84,8 @@ def as_label_time(field: Field) -> float:
 
 
 def as_score(field: Field) -> float:
+    if not field.filled:  # before launch there is only the name
+        return 0.5 * bool(field.words & _SCORE and not field.words & (_THRESHOLD | _ID | _TIME))
     if not field.is_number or field.words & (_THRESHOLD | _ID | _LABEL) or _is_dated(field):
         return 0
     named = bool(field.words & _SCORE) or (field.is_probability and bool(field.words & _PREDICTED))
@@ -101,9 +103,10 @@ def _is_key(field: Field) -> bool:
 def as_predicted(field: Field) -> float:
     if not field.words & _PREDICTED or field.words & _THRESHOLD or _is_key(field) or _is_dated(field):
         return 0
+    is_nested = any(value.startswith(("{", "[")) for value in field.values)
     return (
         0
-        if field.is_probability and field.distinct > 2
+        if is_nested or (field.is_probability and field.distinct > 2)
         else 3 + bool(field.words & {"predicted", "prediction", "pred"})
     )
 

@@ -4,7 +4,7 @@ import glob
 import os
 import re
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import closing
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -15,7 +15,7 @@ from pydantic import SecretStr
 from monitor import sql
 from monitor.config.root import Config
 from monitor.errors import UserError
-from monitor.init.clues import table_interest
+from monitor.init.clues import table_hints
 from monitor.init.profile import SAMPLED_ROWS, Table, profile
 from monitor.sources.base import gist
 from monitor.sources.connections import Connections
@@ -38,7 +38,9 @@ def database_tables(
     with closing(Connections(Config.model_construct(sources={source: SecretStr(url)}, models={}))) as connections:
         with connections.session(source) as session:
             listed = session.tables()
-        for name in sorted(listed, key=lambda name: (prefix + name not in named, -table_interest(name)))[:MOST_TABLES]:
+        for name in sorted(listed, key=lambda name: (prefix + name not in named, -len(table_hints(name))))[
+            :MOST_TABLES
+        ]:
             try:
                 with connections.session(source) as session:
                     relation = session.table(name)
@@ -57,9 +59,14 @@ def database_tables(
 
 
 def file_tables(db: duckdb.DuckDBPyConnection, patterns: Sequence[str], encoding: str | None) -> Iterator[Table]:
-    """Files that are named alike are one table, as when the shell has expanded a glob."""
+    """Files that are alike are one table, as when the shell has expanded a glob."""
     with TemporaryDirectory(prefix="ontarget-") as scratch:
-        for pattern in _tables_among(patterns):
+
+        def columns_of(path: Path) -> set[str]:
+            found = _open(db, str(path), encoding, Path(scratch))
+            return set(found[1] if found else ())
+
+        for pattern in _tables_among(patterns, columns_of):
             paths = list(list_files(pattern))
             spread = paths[:: -max(1, len(paths) // _SAMPLED_FILES)]
             opened = [each for path in spread if (each := _open(db, path, encoding, Path(scratch)))]
@@ -89,8 +96,8 @@ def _open(
     return opened.layout.relation([opened.path]), partitions | columns
 
 
-def _tables_among(patterns: Sequence[str]) -> Iterator[Path]:
-    """A path or glob for each table. Files whose names differ only in their numbers, such as dates, are one."""
+def _tables_among(patterns: Sequence[str], columns_of: Callable[[Path], set[str]]) -> Iterator[Path]:
+    """A path or glob for each table. Files are one if their names differ only in numbers, or their columns match."""
     series: dict[str, list[Path]] = defaultdict(list)
     for pattern in map(Path, patterns):
         inside = [path for path in sorted(pattern.iterdir()) if path.name[0] not in "._"] if pattern.is_dir() else []
@@ -99,9 +106,37 @@ def _tables_among(patterns: Sequence[str]) -> Iterator[Path]:
         )
         for path in [path for path in inside if path.is_dir() or _DATA.search(path.name)] if mixed else [pattern]:
             series[_numbers_as_glob(path)].append(path.absolute())
+    folders: dict[Path, list[list[Path]]] = defaultdict(list)
     for paths in series.values():
-        shared = Path(os.path.commonpath(paths))
-        yield shared / _numbers_as_glob(paths[0].relative_to(shared))
+        folders[paths[0].parent].append(paths)
+    for groups in folders.values():
+        if len(groups) > 1 and (whole := _one_glob([path for paths in groups for path in paths], columns_of)):
+            yield whole
+            continue
+        for paths in groups:
+            if len(paths) == 2 and all(map(Path.is_file, paths)) and _unrelated(*map(columns_of, paths)):
+                yield from paths
+            else:
+                shared = Path(os.path.commonpath(paths))
+                yield shared / _numbers_as_glob(paths[0].relative_to(shared))
+
+
+def _unrelated(ours: set[str], theirs: set[str]) -> bool:
+    return 2 * len(ours & theirs) <= len(ours | theirs) and not (ours <= theirs or theirs <= ours)
+
+
+def _one_glob(paths: list[Path], columns_of: Callable[[Path], set[str]]) -> Path | None:
+    """For files of one folder that have the same columns, if a glob matches them and nothing else."""
+    if not all(map(Path.is_file, paths)) or len({table_hints(path.name) for path in paths}) > 1:
+        return None
+    first, *others = map(columns_of, paths[:: max(1, len(paths) // _SAMPLED_FILES)])
+    if any(columns != first for columns in others):
+        return None
+    names, folder = [path.name for path in paths], paths[0].parent
+    start = glob.escape(os.path.commonprefix(names))  # noqa: RUF071 - of names, not paths
+    end = paths[0].suffix if len({path.suffix for path in paths}) == 1 else ""
+    globs = [folder / f"*{end}"] * bool(end) + [folder / f"{start.removesuffix(end)}*{end}"] * bool(start)
+    return next((each for each in globs if list_files(each).keys() == set(map(str, paths))), None)
 
 
 def _numbers_as_glob(path: Path) -> str:

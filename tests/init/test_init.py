@@ -231,3 +231,31 @@ def test_a_column_of_two_values_need_not_be_the_label(column):
 def test_a_score_for_the_other_class_is_pointed_out():
     save("a.csv", "time,prob_legit,is_fraud", [(r.time, 1 - r.score, r.truth) for r in ROWS])
     assert "positives have the lower prob_legit" in run("init", "a.csv").stdout
+
+
+@pytest.mark.parametrize(
+    ("names", "given", "path"),
+    [
+        (("out/9f3c-0.csv", "out/ab1e-0.csv"), ["out"], "out/*.csv"),
+        (("jan.csv", "feb.csv"), None, "*.csv"),
+        (("scores.log", "scores.log.1"), None, "scores.log*"),
+    ],
+)
+def test_files_with_the_same_columns_are_one_table(tmp_path, names, given, path):
+    (tmp_path / "out").mkdir()
+    (tmp_path / "notes.txt").write_text("mine")
+    for name, rows in zip(names, (ROWS[:300], ROWS[300:]), strict=True):
+        save(name, "time,score,label", [(r.time, r.score, r.truth) for r in rows])
+    model, figures = start(*(given or names))
+    assert (model["predictions"]["path"], figures["precision"]) == (path, pytest.approx(precision()))
+
+
+def test_numbered_files_with_other_columns_are_two_tables():
+    save("export1.csv", "id,time,score", [(r.key, r.time, r.score) for r in ROWS])
+    save("export2.csv", "id,label", [(r.key, r.truth) for r in SHUFFLED])
+    assert start("export1.csv", "export2.csv")[1]["precision"] == pytest.approx(precision())
+
+
+def test_a_table_with_no_rows_yet():
+    save("a.csv", "id,time,score,label", [])
+    assert "score: score" in run("init", "a.csv", "--threshold", "0.5").stdout
