@@ -20,6 +20,8 @@ def report(config_path: Path, at: datetime, output: Path) -> None:
 
     if not output.parent.is_dir():
         raise UserError(f"Cannot write {output}: there is no folder {output.parent}.")
+    if output.resolve() == config_path.resolve():
+        raise UserError(f"{output} is the configuration; give -o the name of an HTML file.")
     evaluations, errors = evaluate_all(load_config(config_path), at, advise=True)
     if evaluations:  # otherwise the last good report is worth more than a page of errors
         try:

@@ -112,3 +112,8 @@ def test_a_report_names_a_broken_model_but_is_not_replaced_by_errors_alone(run, 
 def test_a_report_into_a_missing_folder_is_refused(run, model, tmp_path):
     with pytest.raises(UserError, match="there is no folder"):
         run("report", "-o", tmp_path / "nowhere" / "r.html", fraud=model())
+
+
+def test_a_report_never_replaces_the_configuration(run, model, tmp_path):
+    with pytest.raises(UserError, match="is the configuration"):
+        run("report", "-o", tmp_path / "ontarget.yaml", fraud=model())
