@@ -16,7 +16,8 @@ _WAIT_BASIS = {
 
 
 def plain(name: str) -> str:
-    return name.replace("_", " ")
+    spaced = name.replace("_", " ")
+    return spaced.upper() if name in ("roc_auc", "rmse", "mae") else spaced
 
 
 def figure(value: float | None, metric: str) -> str:

@@ -13,6 +13,7 @@ from monitor.config.service import Route
 from monitor.receivers.http import Caller
 
 Settings = TypeVar("Settings", bound=Route, covariant=True)
+TEST_ALERT = "OntargetTest"
 
 
 class Links(NamedTuple):
@@ -20,6 +21,8 @@ class Links(NamedTuple):
     runbook_url: str | None
 
     def model(self, alert: Alert) -> str:
+        if alert.key.name == TEST_ALERT:  # it is about no model
+            return f"{self.external_url}/"
         return f"{self.external_url}/model?name={quote(alert.model, safe='')}"
 
     def runbook(self, alert: Alert) -> str | None:

@@ -7,6 +7,7 @@ from monitor.alerts.pages import Message
 from monitor.alerts.records import Alert, Key, Transition
 from monitor.config.service import Alertmanager, Service
 from monitor.errors import UserError
+from monitor.receivers.base import TEST_ALERT
 from monitor.receivers.http import Undelivered
 from monitor.receivers.open import open_transport
 
@@ -23,7 +24,7 @@ class Trial:
         self._name = name
         self._config = config
         now, severity = datetime.now(UTC), min(config.receivers[name].severities)
-        self._alert = Alert("test", Key("OntargetTest"), severity, _SUMMARY, _STORY, now, fired_at=now)
+        self._alert = Alert("test", Key(TEST_ALERT), severity, _SUMMARY, _STORY, now, fired_at=now)
         self._page = f"test/{uuid.uuid4().hex[:8]}"  # an earlier test that is still open must not swallow this one
 
     def fire(self) -> None:

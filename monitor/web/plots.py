@@ -71,7 +71,7 @@ def overall_limits(evaluation: Evaluation, metric: str) -> list[Verdict]:
     return [
         each
         for each in evaluation.verdicts
-        if each.metric == metric and not each.subject.segment and not (each.measurement and each.measurement.of_class)
+        if each.metric == metric and not each.subject.segment and each.measurement and not each.measurement.of_class
     ]
 
 

@@ -21,6 +21,7 @@ def test_a_marked_test_is_sent_and_can_be_resolved(try_receiver):
     with PagerDuty() as duty:
         assert try_receiver(duty.settings, "oncall", "--resolve-after", "1ms").exit_code == 0
     assert duty.bodies[0]["payload"]["summary"].startswith("TEST")
+    assert "model?" not in duty.bodies[0]["links"][0]["href"]
     assert (len(duty.incidents), duty.open) == (1, set())
 
 

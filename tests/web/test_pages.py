@@ -12,7 +12,7 @@ from monitor.snapshot import Point
 from monitor.web.axes import number_axis
 from monitor.web.chart import Chart, Line
 from monitor.web.pages import respond
-from monitor.web.plots import history_chart
+from monitor.web.plots import history_chart, overall_limits
 from tests import made_up
 from tests.made_up import AT, binary, share, verdict, view
 
@@ -92,3 +92,8 @@ def test_an_axis_holds_its_values_with_a_few_distinct_labels(values, ratio):
     axis = number_axis(values, ratio=ratio)
     assert all(0 <= axis.place(value) <= 100 for value in values)
     assert 2 <= len({label for _, label in axis.ticks}) == len(axis.ticks) <= 8
+
+
+def test_a_target_on_a_class_that_does_not_exist_is_not_the_models():
+    unmeasured = verdict(share("recall", None), measurement=None)
+    assert not overall_limits(binary(verdicts=(unmeasured,)), "recall")
