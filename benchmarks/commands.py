@@ -111,14 +111,26 @@ def _hundred_classes(folder, rows):
     return write_config(folder, {"m": settings})
 
 
+def _many_files(folder, rows):
+    with duckdb.connect() as db:
+        define_rows(db, rows, END)
+        for table, column in (("scores", "time"), ("reviews", "known")):
+            dated = f"SELECT *, strftime({column}, '%j-%H') AS hour FROM {table}"
+            db.execute(f"COPY ({dated}) TO '{folder}/{table}' (FORMAT csv, PARTITION_BY hour)")
+    return write_config(folder, {"m": model({"path": "scores"}, {"path": "reviews"})})
+
+
 def formats(folder):
     shapes = {
         "Parquet": lambda place, rows: write_files(place, rows, END),
         "CSV": lambda place, rows: write_files(place, rows, END, "csv"),
         "JSON Lines": lambda place, rows: write_files(place, rows, END, "jsonl"),
+        "CSV, a file an hour": _many_files,
         "SQLite": _sqlite,
         "100 classes": _hundred_classes,
         "200 segment values": lambda place, rows: write_files(place, rows, END, segments=200),
+        "100,000 segment values": lambda place, rows: write_files(place, rows, END, segments=100_000),
+        "Parquet that holds ten times the history": lambda place, rows: write_files(place, 10 * rows, END, days=300),
     }
     for name, write in shapes.items():
         commands = []
@@ -132,7 +144,7 @@ def formats(folder):
 
 
 def huge(folder):
-    for rows in (10**7, 10**8):
+    for rows in (10**7, 5 * 10**7, 10**8):
         config = write_files(folder, rows, END)
         config.write_text("memory: 4GB\n" + config.read_text())
         print(f"check on {rows:,} rows with `memory: 4GB`: {run_once(ontarget(config, 'check', *AT, *JSON))}")
