@@ -1,18 +1,21 @@
 """From URLs and paths to the text of a configuration that `check` has been tried on."""
 
+import math
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field
 from datetime import datetime
 from pathlib import Path
+from typing import Any
 from urllib.parse import unquote
 
 import duckdb
 from pydantic import ValidationError
 
 from monitor.config.checks import check_model
+from monitor.config.model import Labels
 from monitor.config.problems import spelled
 from monitor.config.root import Config
 from monitor.config.urls import PASSWORD, backend, database_file, file_url, normalised
@@ -41,6 +44,7 @@ class Draft:
 
     def write_up(self, places: Sequence[str], interview: Interview, now: datetime) -> None:
         name = interview.flags["name"]
+        _check_flags(interview.flags)
         with closing(Ledgers(None, Config.model_fields["memory"].default)) as ledgers:
             db = ledgers.open(name)
             model = propose(db, self._tables(db, places, interview), interview)
@@ -85,7 +89,7 @@ class Draft:
             self._urls[source] = url = normalised(url, Path.cwd())
             path = database_file(url)
         except ValueError as error:
-            raise UserError(f"the URL {error}" if "URL" in str(error) else str(error)) from None
+            raise UserError(f"the source {error}" if "URL" in str(error) else str(error)) from None
 
         def reference(found: re.Match[str]) -> str:
             """A variable that already holds the password, or else a new one."""
@@ -117,10 +121,30 @@ class Draft:
         return config
 
 
+def _check_flags(flags: Mapping[str, Any]) -> None:
+    """Before any file is read with them."""
+    given = {key: flags[key] for key in ("encoding", "timezone", "time_format") if flags[key]}
+    try:
+        Labels.model_validate(given)
+    except ValidationError as error:
+        first = error.errors()[0]
+        flag = str(first["loc"][0]).replace("_", "-")
+        raise UserError(f"--{flag}: {first['msg'].removeprefix('Value error, ')}") from None
+    if not math.isfinite(flags["threshold"] or 0):
+        raise UserError("--threshold: must be a number, such as 0.7")
+
+
 def _as_url(place: str) -> str | None:
     """A SQLite or DuckDB file may be given by its path."""
+    if re.match(r"(s3a?|gs|abfss?|hdfs|https?|s?ftp)://", place):
+        raise UserError("files must be local; mount or copy them")
     if re.match(r"[\w+]{2,}:/|\$\{", place):
         return place
+    if (
+        re.match(r"jdbc:|[\w.-]{2,}:.*@|(host|dbname|server)=\S*[ ;]", place, re.IGNORECASE)
+        and not Path(place).exists()
+    ):
+        return place  # to be refused as a URL, which does not repeat its password
     if not Path(place).is_file():
         return None
     with Path(place).open("rb") as file:

@@ -259,3 +259,19 @@ def test_numbered_files_with_other_columns_are_two_tables():
 def test_a_table_with_no_rows_yet():
     save("a.csv", "id,time,score,label", [])
     assert "score: score" in run("init", "a.csv", "--threshold", "0.5").stdout
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ("a.csv --encoding latin-99", "--encoding: .* not an encoding"),
+        ("a.csv --threshold nan", "--threshold: must be a number"),
+        ("s3://bucket/a.csv", "must be local"),
+        ("reader:s3cr3t@db/app", "not a database URL"),
+        ("jdbc:postgresql://db/app", "not a database URL"),
+    ],
+)
+def test_a_mistaken_argument_is_named(arguments, message):
+    with pytest.raises(UserError, match=message) as raised:
+        run("init", *arguments.split())
+    assert "s3cr3t" not in str(raised.value)
