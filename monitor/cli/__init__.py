@@ -13,7 +13,16 @@ from monitor.output.printable import printable
 from monitor.secrets import redact
 
 
-@click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
+class _Commands(click.Group):
+    def invoke(self, ctx: click.Context) -> object:
+        try:
+            return super().invoke(ctx)
+        except BrokenPipeError:  # click's own status, 1, would mean a breached target
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or the last flush fails too
+            sys.exit(2)
+
+
+@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
 @click.version_option(package_name="ontarget", prog_name="ontarget")
 def ontarget() -> None:
     """Tell whether a deployed model still meets its policy, while its true labels arrive late."""

@@ -33,7 +33,7 @@ def show(blocks: Iterable[RenderableType]) -> None:
         for block in blocks:
             terminal.print(block)
             terminal.print()
-    print("\n".join(line.rstrip() for line in captured.get().rstrip().split("\n")))
+    print("\n".join(line.rstrip() for line in captured.get().rstrip().split("\n")), flush=True)
 
 
 def table(headings: Sequence[str], rows: Iterable[Sequence[str]], *, names: int = 1) -> Table:

@@ -1,6 +1,7 @@
 """`check` and `report` from outside, on files."""
 
 import json
+import os
 import subprocess
 import sys
 
@@ -117,3 +118,13 @@ def test_a_report_into_a_missing_folder_is_refused(run, model, tmp_path):
 def test_a_report_never_replaces_the_configuration(run, model, tmp_path):
     with pytest.raises(UserError, match="is the configuration"):
         run("report", "-o", tmp_path / "ontarget.yaml", fraud=model())
+
+
+@pytest.mark.parametrize("output_format", ["table", "json"])
+def test_a_closed_pipe_is_not_a_breach(arguments, model, output_format):
+    reader, writer = os.pipe()
+    os.close(reader)
+    command = [sys.executable, "-m", "monitor", *arguments("check", "--format", output_format, fraud=model())]
+    ended = subprocess.run(command, stdout=writer, stderr=subprocess.PIPE, check=False)
+    os.close(writer)
+    assert (ended.returncode, ended.stderr) == (2, b"")
