@@ -42,13 +42,16 @@ class Caller:
         login = endpoint.basic_auth
         self._secrets = unquote(" ".join(secret.get_secret_value() for secret in endpoint.secrets))
         # Messages are rare, so no connection is kept: there is none to go stale, and none to close at a reload.
-        self._client = httpx.Client(
-            auth=(login.username, login.password.get_secret_value()) if login else None,
-            headers=headers,
-            timeout=endpoint.timeout.total_seconds(),
-            verify=trust,
-            limits=httpx.Limits(max_keepalive_connections=0),
-        )
+        try:
+            self._client = httpx.Client(
+                auth=(login.username, login.password.get_secret_value()) if login else None,
+                headers=headers,
+                timeout=endpoint.timeout.total_seconds(),
+                verify=trust,
+                limits=httpx.Limits(max_keepalive_connections=0),
+            )
+        except (ImportError, ValueError, httpx.InvalidURL) as error:
+            raise UserError(f"{place}: cannot use HTTPS_PROXY, ALL_PROXY or NO_PROXY: {redact(str(error))}") from None
 
     def call(self, method: str, url: str, body: Any = None) -> None:
         try:

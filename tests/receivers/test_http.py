@@ -69,3 +69,11 @@ def test_a_private_authority_is_trusted_only_when_named(tmp_path):
         assert hook.bodies == [{}]
         with pytest.raises(UserError, match=r"receivers\.r\.ca_file"):
             call(hook.url, ca_file=key)
+
+
+def test_an_unusable_proxy_is_named(monkeypatch):
+    monkeypatch.setenv("https_proxy", "ftp://user:s3cr3t@127.0.0.1:9")
+    monkeypatch.delenv("no_proxy", raising=False)
+    with pytest.raises(UserError, match="HTTPS_PROXY") as raised:
+        Caller("receivers.r", Endpoint())
+    assert "s3cr3t" not in str(raised.value)
