@@ -28,31 +28,31 @@ def propose_outputs(scores: Picker, label: Field | None) -> tuple[str, Settings,
     elif task == "binary" or (task == "multiclass" and (flags["score"] or not chances)):
         score = scores.find("score", "holds the score", clues.as_score, least=2 if task == "binary" else 3)
     has_cut = flags["score"] or flags["threshold"] is not None or any(scores.fits(clues.as_threshold).values())
-    is_a_class = predicted and (flags["predicted"] or not _is_an_action(predicted, label))
-    if (
-        task == "binary"
-        and score
-        and predicted
-        and is_a_class
-        and not has_cut
-        and _served(scores, score, predicted) is None
-    ):
-        score = None  # a confidence in either class, or a score that did not decide alone
+    if task == "binary" and score and predicted and not has_cut and _served(scores, score, predicted) is None:
+        is_a_class = flags["predicted"] or _is_confidence(score) or not _is_an_action(predicted, label)
+        score = None if is_a_class else score  # a confidence in either class, or a score that did not decide alone
     named = {"predicted": None if task == "binary" and score else predicted, "score": score}
     return task, {key: field.name for key, field in named.items() if field}, _threshold(scores, task, score, predicted)
 
 
 def _scores_are_confidences(scores: Picker, label: Field) -> bool:
     """Such a score does not say which class it is a confidence in, so another column must."""
-    lows = [field.low or 0 for field in scores.table.fields if clues.as_score(field) and field.is_probability]
-    classes = [value for value in label.values if not words(value) & clues.UNDECIDED_WORDS]
-    return len(classes) > 2 or (bool(lows) and min(lows) >= 0.5)
+    outputs = [field for field in scores.table.fields if clues.as_score(field) and field.is_probability]
+    return len(_classes(label)) > 2 or (bool(outputs) and all(map(_is_confidence, outputs)))
+
+
+def _is_confidence(score: Field) -> bool:
+    return score.is_probability and (score.low or 0) >= 0.5
+
+
+def _classes(label: Field | None) -> set[str]:
+    return {folded(value) for value in (label.values if label else ()) if not words(value) & clues.UNDECIDED_WORDS}
 
 
 def _is_an_action(predicted: Field, label: Field | None) -> bool:
     """Such as allow, review or block: what was done about the score, which no label spells."""
-    said, known = set(map(folded, predicted.values)), set(map(folded, label.values if label else ()))
-    return len(known) <= 3 and not predicted.is_number and not said & (known | clues.UNDERSTOOD_WORDS)
+    said, known = set(map(folded, predicted.values)), _classes(label)
+    return len(known) <= 2 and not predicted.is_number and not said & (known | clues.UNDERSTOOD_WORDS)
 
 
 def _task(label: Field | None, predicted: Field | None, probabilities: int) -> str:

@@ -204,6 +204,7 @@ def test_classes_that_are_numbers(ours, theirs):
     [
         ("prob_ham,prob_spam,label", lambda r: (1 - r.score, r.score, ["ham", "spam"][r.truth])),
         ("score,decision,is_fraud", lambda r: (r.score, ["allow", "review", "block"][int(r.score * 2.9)], r.truth)),
+        ("predicted,score,label", lambda r: (["ham", "spam"][r.score >= 0.5], max(r.score, 1 - r.score), r.truth)),
         ("flagged,verdict", lambda r: (r.score >= 0.5, ["legit", "fraud"][r.truth])),
         ("predicted,label", lambda r: (["ok", "bad"][r.score >= 0.5], ["legit", "fraud"][r.truth])),
     ],
