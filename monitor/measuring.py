@@ -82,11 +82,6 @@ def _why_undefined(scene: Scene, figures: Figures, window: str, metric: str, gro
     outcomes, end = figures.outcomes, scene.end(window, metric)
     if not outcomes.rows[group].any():
         return _not_settled(scene, metric) if end < scene.oldest and scene.timeline.rows.any() else NO_ROWS
-    if any(
-        scene.habits.bases[call] == "still growing" and not outcomes.rows[-1, call].any()
-        for call in calls_judged(metric)
-    ):
-        return _not_settled(scene, metric)
     blind = [call for call in calls_judged(metric) if outcomes.blind[group, call]]
     if blind:
         return _not_given_by_labels(scene, figures, metric, group, blind[0])

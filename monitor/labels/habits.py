@@ -121,6 +121,8 @@ def _learned_wait(timeline: Timeline, call: int, paces: list[Pace], default: str
         first = slice(oldest, oldest + (timeline.length - oldest) // 4 + 1)
         growing = wait >= 0.7 * history and timeline.labelled[call, first].sum() < 0.97 * rows[first].sum()
         growing &= np.count_nonzero(rows) > 1  # a single batch shows no trend
+    if call != ABSTAINED:  # or the few rows from before this call's first would make a window of their own
+        history = timeline.at - timeline.start
     return (max(wait, history), "still growing") if growing else (wait, basis)
 
 

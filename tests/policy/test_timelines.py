@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from benchmarks.traffic import NEVER, during, lognormal, simulate, time_of
-from tests.support import PRECISION_90, RECALL_80, alerts, evaluate, names
+from tests.support import PRECISION_90, RECALL_80, alerts, evaluate, find, names
 
 BREACHED, UNKNOWN = "ModelTargetBreached", "ModelTargetUnknown"
 POLICY = [PRECISION_90, RECALL_80]
@@ -68,8 +68,10 @@ def test_flags_are_not_all_wrong_by_default_before_the_first_chargebacks(rng, tm
     rows = rows.delayed(np.where(rows.label & (np.arange(len(rows.time)) < 8), 1, NEVER))
     labels = {"constant": "positive", "default": "negative"}
     config = rows.config(tmp_path, dated=dated, labels=labels, targets=[PRECISION_90])
-    (verdict,) = evaluate(config, time_of(DAY)).verdicts
+    evaluation = evaluate(config, time_of(DAY))
+    (verdict,) = evaluation.verdicts
     assert (verdict.status, "labels.maturity" in verdict.reason) == ("unknown", True)
+    assert find(evaluation, "accuracy").value is None
 
 
 def test_a_slight_shortfall_at_low_volume_is_a_ticket_and_not_a_page(rng, tmp_path):
