@@ -50,6 +50,9 @@ def print_backtest(results: Sequence[Backtest], times: Sequence[datetime]) -> No
             "bold",
         )
     )
+    for result in results:
+        for note in result.notes:
+            console.print(terminal.text(f"{result.model}: {note}", "yellow"))
     for page in pages:
         alert, fired_at = page.alert, page.alert.fired_at or page.alert.pending_since
         lasted = (

@@ -12,7 +12,7 @@ from monitor.config.model import Model, ThresholdQuery
 from monitor.evaluation import Evaluator
 from monitor.ledger.replay import Replay
 from monitor.results import Evaluation
-from monitor.times import micros, spoken_duration
+from monitor.times import micros, moment, spoken_duration, spoken_time
 
 Detail = Literal["alerts", "figures"]
 
@@ -27,6 +27,7 @@ class Page:
 class Backtest:
     model: str
     assumptions: list[str]
+    notes: list[str]  # why a lack of pages says nothing
     pages: list[Page] = field(default_factory=list)
     evaluations: list[Evaluation] = field(default_factory=list)  # only when figures were asked for
 
@@ -41,7 +42,11 @@ def backtest(
         cuts = scene.reading.cut, scene.reading.low_cut
         replay = Replay(evaluator.ledger, inventory.vocabulary, until, undated_wait)
         assessor = Assessor(evaluator.name, model, replay)
-        result = Backtest(evaluator.name, list(_assumptions(model, undated_wait, cuts)))
+        result = Backtest(
+            evaluator.name,
+            list(_assumptions(model, undated_wait, cuts)),
+            list(_notes(model, inventory.newest, micros(times[0]))),
+        )
         state, firing = AlertState(), dict[Key, Page]()
         for at, previous in zip(times, [times[0], *times], strict=False):
             since = micros(at) - evaluator.history
@@ -64,6 +69,15 @@ def backtest(
 def steps(start: datetime, end: datetime, step: timedelta) -> list[datetime]:
     """From `start` by `step`, and `end` itself."""
     return [*(start + step * index for index in range(-((start - end) // step))), end]
+
+
+def _notes(model: Model, newest: int | None, start: int) -> Iterator[str]:
+    if not model.targets:
+        yield "It has no targets, so only a stop in its rows could be reported."
+    if newest is None:
+        yield "It has no predictions up to that time."
+    elif newest < start:
+        yield f"It has no predictions in that period; the newest is from {spoken_time(moment(newest))}."
 
 
 def _assumptions(model: Model, undated_wait: int, cuts: tuple[float | None, float | None]) -> Iterator[str]:

@@ -47,6 +47,12 @@ def test_the_table_says_what_would_have_been_sent(backtest):
     assert "resolved after 43h" in printed
 
 
+@pytest.mark.parametrize(("days", "said"), [(-9, "no predictions up to that time"), (2, "the newest is from")])
+def test_a_period_without_rows_is_not_passed_off_as_a_quiet_one(backtest, days, said):
+    time = (END + timedelta(days=days)).isoformat()
+    assert said in " ".join(backtest("--from", time, "--to", time).stdout.split())
+
+
 @pytest.mark.parametrize(
     ("options", "named"),
     [
