@@ -88,6 +88,8 @@ class Inquiry:
             raise UserError(f"--both-cuts needs model {name} to have one negative_below for all rows.")
         if self.maximize and self.minimize:
             raise UserError("Give --maximize or --minimize, not both.")
+        if self.capacity and model.task != "binary":
+            raise UserError(f"--capacity limits flags, and model {name} is not binary. Try --require 'coverage>=0.9'.")
         if len(self.capacity) > _MOST_CAPACITIES:
             raise UserError(f"Give --capacity at most {_MOST_CAPACITIES} times.")
 

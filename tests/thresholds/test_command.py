@@ -17,6 +17,7 @@ def run(tmp_path):
     models = {
         "fraud": {"predictions": rows, "threshold": 0.5},
         "price": {"predictions": rows | {"predicted": "score"}, "task": "regression"},
+        "topics": {"predictions": rows | {"predicted": "label"}, "task": "multiclass"},
     }
     (tmp_path / "ontarget.yaml").write_text(json.dumps({"models": models}))
 
@@ -88,3 +89,8 @@ def test_a_mistake_in_the_options_is_named(run, options, message):
 def test_a_model_without_a_threshold_is_refused(run, model, message):
     with pytest.raises(UserError, match=message):
         run(model=model)
+
+
+def test_a_capacity_is_refused_for_a_model_that_flags_nothing(run):
+    with pytest.raises(UserError, match="--capacity limits flags"):
+        run("--capacity", "10", model="topics")
