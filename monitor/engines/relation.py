@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 from monitor.engines.dialects.base import EngineDialect, Kind
 from monitor.errors import UserError
-from monitor.sources.databases.filters import later_than
 from monitor.sources.databases.reading import locate
-from monitor.sources.databases.session import Session, TimeKind
+from monitor.sources.databases.session import Session
+from monitor.sources.filters import TimeKind, later_than
 from monitor.sources.instants import EPOCH_BANDS
 from monitor.sources.projection import Projection, Want
 from monitor.sources.values import SPACES
@@ -78,7 +78,7 @@ class Relation:
         column = self.columns[self.projection.dated_by]
         kind: TimeKind = "zoned" if column.kind == "instant" else "timestamp" if column.kind in _TIMES else "epoch"
         local = column.kind == "date" or self.projection.rows.timezone != "UTC"
-        return later_than(self.session, column.sql, kind, after, local=local)
+        return later_than(self.session.time_literal, column.sql, kind, after, local=local)
 
     def _outputs(self) -> Iterator[tuple[str, str]]:
         """With `id` for samples, and `unread_t` and `unread_known` for times that are there but are none."""

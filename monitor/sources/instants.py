@@ -10,6 +10,7 @@ _SPREADSHEET_DAYS = (36_526, 73_051)  # 2000 to 2100
 _SPREADSHEET_1970 = 25_569
 _YEAR_1700 = -98_615 * DAY  # %Y reads "26" as the year 26
 
+_ZONED = ("WITH TIME ZONE", "TZ_NS")
 _SECONDS = "____-__-_____:__:__"
 _WITH_OFFSET = r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d:\d\d(?:\.\d+)?[-+]\d\d(?::\d\d)?"  # as PostgreSQL and Python write it
 _YEAR_FIRST = r"^(\d{4})[-/.](\d\d?)[-/.](\d\d?)"
@@ -24,8 +25,14 @@ def is_typed_time(column: Column) -> bool:
     return column.type.startswith(("TIMESTAMP", "DATE"))
 
 
+def is_quickly_read(column: Column, zone: str) -> bool:
+    """Whether it takes no parsing and no calendar."""
+    zoned = column.type.endswith(_ZONED)
+    return zoned or column.is_integer or (is_typed_time(column) and zone == "UTC")
+
+
 def instant(column: Column, zone: str, time_format: str | None) -> str:
-    if column.type.endswith(("WITH TIME ZONE", "TZ_NS")):
+    if column.type.endswith(_ZONED):
         return f"epoch_us({column.sql})"
     if is_typed_time(column):
         return _local(f"CAST({column.sql} AS TIMESTAMP)", zone)

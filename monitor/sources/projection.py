@@ -10,7 +10,7 @@ from monitor.config.model import Labels, Model, Predictions, ThresholdColumn
 from monitor.errors import UserError
 from monitor.names import folded, suggest
 from monitor.sources import values
-from monitor.sources.instants import instant, is_typed_time
+from monitor.sources.instants import instant, is_quickly_read, is_typed_time
 from monitor.sources.values import Column
 
 Side = Literal["predictions", "labels"]
@@ -155,7 +155,9 @@ class Projection:
         if want.kind == "number":
             return values.number(column)
         if want.kind == "time":
-            return instant(column, *self.clock_of(want))
+            time = instant(column, *self.clock_of(want))
+            # Or DuckDB would work it out again for each filter that it pushes past.
+            return time if is_quickly_read(column, self.clock_of(want)[0]) else f"unnest([{time}])"
         text = values.canonical(column)
         if want.kind == "id" and column.origin != "typed":
             return f"CASE WHEN {values.is_rounded_id(column)} THEN NULL ELSE {text} END"
@@ -163,6 +165,10 @@ class Projection:
             blanks = ", ".join(map(sql.text, self.words_for_no_label()))
             return f"CASE WHEN {column.sql} IN ({blanks}) THEN NULL ELSE {text} END"
         return text
+
+    def reads_quickly(self, columns: Mapping[str, Column]) -> bool:
+        times = (want for want in self.wants if want.kind == "time" and want.output in columns)
+        return all(is_quickly_read(columns[want.output], self.clock_of(want)[0]) for want in times)
 
     def clock_of(self, want: Want) -> tuple[str, str | None]:
         """Zone and format. Labels that sit on the prediction rows are written like them, unless they say otherwise."""

@@ -13,6 +13,7 @@ Origin = Literal["typed", "comma-separated", "otherwise separated"]
 MISSING_WORDS = ("", "-", "na", "n/a", "#n/a", "<na>", "nan", "nat", "null", "none", "\\n")
 _ZERO_DATES = ("0000-00-00", *(f"0000-00-00 00:00:00{fraction}" for fraction in ("", ".000", ".000000")))  # MySQL's
 SPACES = " \t\r\n\u00a0\u202f\u200b\ufeff"
+_UUID = "'________-____-____-____-____________'"
 _INTEGERS = ("TINYINT", "SMALLINT", "INTEGER", "BIGINT", "HUGEINT")
 
 
@@ -51,13 +52,18 @@ def canonical(column: Column) -> str:
     if column.type in ("FLOAT", "DOUBLE"):
         whole = f"CAST(TRY_CAST({value} AS HUGEINT) AS VARCHAR)"
         return f"CASE WHEN isnan({value}) THEN NULL WHEN {value} = trunc({value}) THEN {whole} ELSE {text} END"
-    marks, zeros = (" .", r"\.0+") if column.origin == "typed" else (" .,", r"\.0+|,00?")
-    unmarked = " AND ".join(f"NOT contains({text}, '{mark}')" for mark in marks)
-    unended = " AND ".join(f"NOT suffix({text}, chr({ord(space)}))" for space in "\t\r\n")
-    clean = f"{text} >= '!' AND strlen({text}) = length({text}) AND {unmarked} AND {unended}"
-    tidied = rf"regexp_replace(nfc_normalize({trimmed(text)}), '^(0|-?[1-9]\d*)(?:{zeros})$', '\1')"
-    uuid = f"CASE WHEN strlen({text}) = 36 THEN {text} LIKE '________-____-____-____-____________' END"
-    return f"CASE WHEN {uuid} THEN lower({text}) WHEN {clean} THEN {text} ELSE nullif({tidied}, '') END"
+    marks, zeros = (".", r"\.0+") if column.origin == "typed" else (".,", r"\.0+|,00?")
+    marked = " OR ".join(f"contains({text}, '{mark}')" for mark in marks)
+    whole = rf"'^(0|-?[1-9]\d*)(?:{zeros})$'"
+    is_whole = f"{text} < ':' AND suffix({text}, '0') AND ({marked}) AND regexp_matches({text}, {whole})"
+    ends = [f"suffix({text}, chr({ord(space)}))" for space in SPACES if space.isascii()]
+    wide = [f"{end}({text}, '{space}')" for space in SPACES if not space.isascii() for end in ("prefix", "suffix")]
+    padded = f"{text} < '!' OR {' OR '.join(ends)} OR (strlen({text}) > length({text}) AND ({' OR '.join(wide)}))"
+    return rf"""CASE WHEN {padded} THEN CASE
+            WHEN strlen({text}) > 36 AND {trimmed(text)} LIKE {_UUID} THEN lower({trimmed(text)})
+            ELSE nullif(regexp_replace(nfc_normalize({trimmed(text)}), {whole}, '\1'), '') END
+        WHEN strlen({text}) = 36 AND {text} LIKE {_UUID} THEN lower({text})
+        WHEN {is_whole} THEN split_part(replace({text}, ',', '.'), '.', 1) ELSE nfc_normalize({text}) END"""
 
 
 def number(column: Column) -> str:

@@ -176,6 +176,28 @@ def test_rows_before_since_are_left_and_undated_ones_kept(tmp_path):
     assert mirror(path).pull(since=NOW - DAY).column("id") == ["1", "3"]
 
 
+@pytest.mark.parametrize("zone", ["Pacific/Kiritimati", "Pacific/Pago_Pago"])
+@pytest.mark.parametrize(
+    "spelling",
+    [
+        "moment",
+        "timezone($zone, moment)",
+        "timezone($zone, moment)::TIMESTAMP_NS",
+        "epoch_ms(moment)",
+        "epoch(moment)::INTEGER",
+    ],
+)
+def test_skipping_old_row_groups_loses_no_row_at_the_edge(tmp_path, zone, spelling):
+    column = spelling.replace("$zone", f"'{zone}'")
+    hourly = f"make_timestamptz({NOW - 30 * DAY} + (range - 5000) * {HOUR})"
+    rows = f"SELECT range AS id, CASE WHEN range > 0 THEN {hourly} END AS moment FROM range(5100)"
+    path = tmp_path / "scores.parquet"
+    duckdb.sql(
+        f"COPY (SELECT id, {column} AS time, 0.5 AS score, 1 AS label FROM ({rows})) TO '{path}' (ROW_GROUP_SIZE 2048)"
+    )
+    assert set(Mirror({"path": path, "timezone": zone}).pull().column("id")) == set(map(str, [0, *range(5001, 5100)]))
+
+
 def test_probabilities_give_the_class_and_its_confidence(tmp_path):
     path = save(tmp_path / "a.csv", "time,a,b,label\n2026-03-10,0.2,0.8,NA\n2026-03-10,0.5,0.5,x\n2026-03-10,,nan,x\n")
     files = Mirror({"path": path, "probabilities": {"NA": "a", "1.0": "b"}}, task="multiclass").pull()

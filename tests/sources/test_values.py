@@ -1,10 +1,13 @@
+import re
+import unicodedata
+
 import duckdb
 import pytest
 
 from monitor import sql
 from monitor.sources.base import time_formats
 from monitor.sources.instants import instant
-from monitor.sources.values import Column, canonical, number
+from monitor.sources.values import SPACES, Column, canonical, number
 from monitor.times import HOUR, MINUTE
 from tests.sources.mirror import NOW
 
@@ -45,6 +48,32 @@ def time(value, kind="VARCHAR", zone="UTC", time_format=None):
 )
 def test_canonical_text(value, kind, expected):
     assert read(canonical, value, kind) == expected
+
+
+@pytest.mark.parametrize("origin", ["typed", "comma-separated"])
+def test_the_quick_paths_agree_with_the_rule(origin):
+    cores = [
+        "7",
+        "-7.00",
+        "7,0",
+        "7,000",
+        "0.0",
+        "-0.0",
+        "07.0",
+        "1.2.0",
+        "a.0",
+        "a b",
+        "e\u0301 0",
+        "ann@example.com",
+        "",
+    ]
+    cores.append("0A0A0A0A-0000-4000-8000-00000000000B")
+    whole = r"^(0|-?[1-9]\d*)(?:\.0+" + (")$" if origin == "typed" else "|,00?)$")
+    for core in cores:
+        expected = re.sub(whole, r"\1", unicodedata.normalize("NFC", core.lower())) or None
+        padded = [text for space in ("", *SPACES) for text in (space + core, core + space)]
+        query = f"SELECT DISTINCT {canonical(Column('v0', 'VARCHAR', origin))} FROM (SELECT unnest(?) AS v0)"
+        assert db.execute(query, [padded]).fetchall() == [(expected,)], core
 
 
 @pytest.mark.parametrize("kind", ["FLOAT", "DOUBLE", "DECIMAL(38, 30)", "VARCHAR"])

@@ -5,8 +5,9 @@ from collections.abc import Iterable, Iterator, Sequence
 import duckdb
 import pyarrow as pa
 
-from monitor.sources.databases.session import Row, Session, TimeKind
+from monitor.sources.databases.session import Row, Session
 from monitor.sources.databases.sqlite import existing_file
+from monitor.sources.filters import TimeKind
 
 _TABLES = """SELECT CASE WHEN table_schema = 'main' THEN table_name ELSE table_schema || '.' || table_name END
     FROM information_schema.tables"""

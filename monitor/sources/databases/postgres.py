@@ -9,7 +9,8 @@ import adbc_driver_postgresql
 import pyarrow as pa
 
 from monitor import sql
-from monitor.sources.databases.session import CONNECT_TIMEOUT, Row, Session, TimeKind, name_parts
+from monitor.sources.databases.session import CONNECT_TIMEOUT, Row, Session, name_parts
+from monitor.sources.filters import TimeKind
 
 # The keepalives end a wait for a server that has vanished.
 _DEFAULTS = {

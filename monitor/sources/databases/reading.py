@@ -11,8 +11,8 @@ import pyarrow as pa
 
 from monitor.errors import UserError
 from monitor.names import suggest
-from monitor.sources.databases.filters import later_than
-from monitor.sources.databases.session import Session, TimeKind, subquery
+from monitor.sources.databases.session import Session, subquery
+from monitor.sources.filters import TimeKind, later_than
 from monitor.sources.projection import Projection
 from monitor.sources.values import Column
 
@@ -54,7 +54,10 @@ class Reading:
 
     def later_than(self, kind: TimeKind, after: int) -> str:
         local = self.projection.rows.timezone != "UTC"
-        return later_than(self.session, self.time_column or "", kind, after, local=local)
+        later = later_than(self.session.time_literal, self.time_column or "", kind, after, local=local)
+        if self.session.has_zero_dates and kind in ("zoned", "timestamp"):
+            return f"({later} OR {self.time_column} < '1000-01-01')"
+        return later
 
     def query(self, where: str, extra: Mapping[str, str] | None = None) -> str:
         selected = (f"{value} AS c_{name}" for name, value in {**self.columns, **(extra or {})}.items())

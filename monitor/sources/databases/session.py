@@ -6,14 +6,14 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from datetime import date, datetime, tzinfo
-from typing import Any, Literal
+from typing import Any
 
 import pyarrow as pa
 
 from monitor import sql
 from monitor.sources.base import gist
+from monitor.sources.filters import TimeKind
 
-TimeKind = Literal["zoned", "timestamp", "epoch", "sqlite", "other"]
 Row = Sequence[Any]
 
 ROWS_PER_FETCH = 2048  # few enough to stay in the processor's cache while they are turned into columns

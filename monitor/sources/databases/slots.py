@@ -17,8 +17,8 @@ import pyarrow as pa
 
 from monitor import sql
 from monitor.sources.databases.reading import Reading
-from monitor.sources.databases.session import TimeKind
 from monitor.sources.feed import Batch, Bookmark
+from monitor.sources.filters import TimeKind
 from monitor.times import MINUTE, SECOND, micros, moment
 
 _SLOT = 10 * MINUTE

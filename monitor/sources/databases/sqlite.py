@@ -6,7 +6,8 @@ from pathlib import Path
 
 from monitor.config.urls import database_file
 from monitor.errors import UserError
-from monitor.sources.databases.session import ROWS_PER_FETCH, Row, Session, TimeKind
+from monitor.sources.databases.session import ROWS_PER_FETCH, Row, Session
+from monitor.sources.filters import TimeKind
 
 _WAIT_FOR_WRITER = 15
 

@@ -16,6 +16,8 @@ from monitor.sources.base import BaseFeed, records
 from monitor.sources.feed import Batch, Bookmark
 from monitor.sources.files.formats import Layout, open_file
 from monitor.sources.files.listing import Stamp, list_files, partition_values
+from monitor.sources.filters import TimeKind, later_than
+from monitor.sources.instants import is_typed_time
 from monitor.sources.projection import Projection
 from monitor.sources.values import Column
 
@@ -64,7 +66,10 @@ class FileFeed(BaseFeed):
                 self._require_somewhere(files)
             stale = tuple(entry[0] for path, entry in known.items() if kept.get(path) != entry)
             if first or files or stale:
-                repeatable = all(file.layout.function == "read_parquet" for file in files)
+                repeatable = all(
+                    file.layout.function == "read_parquet" and self.projection.reads_quickly(_columns([file]))
+                    for file in files
+                )
                 parts = None if first else (*stale, *(file.part for file in files))
                 yield Batch(self._select(files, since) or None, parts, repeatable=repeatable)
         bookmark.update(files=kept, next_part=next_part, checked=bookmark["checked"] if unfinished else now)
@@ -109,20 +114,28 @@ class FileFeed(BaseFeed):
         return " UNION ALL BY NAME ".join(f"({self._select_alike(group, since)})" for group in alike.values())
 
     def _select_alike(self, files: list[_File], since: int | None) -> str:
-        layout = files[0].layout
-        columns = {
-            key: Column(
-                _by_file(["NULL" if (v := file.partitions[key]) is None else sql.text(v) for file in files], "VARCHAR")
-            )
-            for key in files[0].partitions
-        } | dict(layout.columns)
-        return self.projection.select(
-            layout.relation([file.path for file in files]),
-            {output: columns[name] for output, name in files[0].found.items()},
-            since,
-            _by_file([str(file.part) for file in files], "BIGINT"),
-            layout.damage,
+        layout, columns = files[0].layout, _columns(files)
+        relation = layout.relation([file.path for file in files])
+        if since is not None and (time := columns.get(self.projection.dated_by or "")):
+            relation += f" AND {self._skipping_old_row_groups(time, since)}"
+        part = _by_file([str(file.part) for file in files], "BIGINT")
+        return self.projection.select(relation, columns, since, part, layout.damage)
+
+    def _skipping_old_row_groups(self, time: Column, since: int) -> str:
+        is_epoch = time.is_integer and not self.projection.rows.time_format
+        kind: TimeKind = "timestamp" if is_typed_time(time) else "epoch" if is_epoch else "other"
+        return later_than(lambda clock, _: f"TIMESTAMP '{clock}'", time.sql, kind, since, local=True)
+
+
+def _columns(files: list[_File]) -> dict[str, Column]:
+    """By output, for files that are alike."""
+    columns = {
+        key: Column(
+            _by_file(["NULL" if (v := file.partitions[key]) is None else sql.text(v) for file in files], "VARCHAR")
         )
+        for key in files[0].partitions
+    } | dict(files[0].layout.columns)
+    return {output: columns[name] for output, name in files[0].found.items()}
 
 
 def _by_file(values: list[str], kind: str) -> str:

@@ -1,25 +1,31 @@
-"""Conditions that spare the database from sending old rows. They may let too many through, never too few."""
+"""Conditions that spare a database from sending old rows, and a file from being read whole.
 
+They may let too many through, never too few.
+"""
+
+from collections.abc import Callable
 from datetime import datetime
+from typing import Literal
 
-from monitor.sources.databases.session import Session, TimeKind
 from monitor.sources.instants import EPOCH_BANDS
 from monitor.times import HOUR, SECOND, moment
+
+TimeKind = Literal["zoned", "timestamp", "epoch", "sqlite", "other"]
 
 _FURTHEST_ZONE = 15 * HOUR
 _YEAR_1900 = -2_208_988_800 * SECOND
 
 
-def later_than(session: Session, column: str, kind: TimeKind, time: int, *, local: bool) -> str:
+def later_than(
+    literal: Callable[[datetime, TimeKind], str], column: str, kind: TimeKind, time: int, *, local: bool
+) -> str:
     """Passes the rows dated after `time` and those that have no date. A `local` column is not in UTC."""
     if time < _YEAR_1900:
         return "1 = 1"
     match kind:
         case "zoned" | "timestamp":
             margin = _FURTHEST_ZONE if local and kind == "timestamp" else 0
-            later = f"{column} > {session.time_literal(_clock(time - margin), kind)}"
-            if session.has_zero_dates:
-                later += f" OR {column} < '1000-01-01'"
+            later = f"{column} > {literal(_clock(time - margin), kind)}"
         case "epoch":
             later = _not_an_old_epoch(column, time)
         case "sqlite":
