@@ -40,7 +40,9 @@ class Dialect:
         texts = ", ".join(map(self.text, codes))
         position = f"list_position([{texts}], {expression})"
         if len(codes) > _MOST_TEXTS_SCANNED:
-            position = f"CAST(enum_code(TRY_CAST({expression} AS ENUM({texts}))) AS INTEGER) + 1"
+            # A cast that fails is two hundred times slower, because it words an error.
+            code = f"enum_code(TRY_CAST({expression} AS ENUM({texts})))"
+            position = f"CASE WHEN {expression} IN ({texts}) THEN CAST({code} AS INTEGER) + 1 END"
         if list(codes.values()) == list(range(len(codes))):
             return f"CAST({position} - 1 AS SMALLINT)"
         return f"CAST({list(codes.values())} AS SMALLINT[])[{position}]"

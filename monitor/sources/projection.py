@@ -167,8 +167,10 @@ class Projection:
         return text
 
     def reads_quickly(self, columns: Mapping[str, Column]) -> bool:
+        """Not so times that need parsing or a calendar, nor probabilities, of which every one must be read."""
         times = (want for want in self.wants if want.kind == "time" and want.output in columns)
-        return all(is_quickly_read(columns[want.output], self.clock_of(want)[0]) for want in times)
+        quick = all(is_quickly_read(columns[want.output], self.clock_of(want)[0]) for want in times)
+        return quick and "p0" not in columns
 
     def clock_of(self, want: Want) -> tuple[str, str | None]:
         """Zone and format. Labels that sit on the prediction rows are written like them, unless they say otherwise."""

@@ -168,12 +168,16 @@ def _header(head: str, wanted: set[str]) -> tuple[str, int, list[str]]:
         names = {folded(cell[:200]) for cell in candidate[2]}
         return len(names & wanted), sum(1 for name in names if _NAME.match(name))
 
-    candidates = (
-        (separator, above, row)
-        for separator in _SEPARATORS
-        for above, row in enumerate(islice(_rows(head, separator), _LINES_ABOVE_HEADER))
-    )
-    return max(candidates, key=fitness)
+    def best(rows: int) -> tuple[str, int, list[str]]:
+        candidates = (
+            (separator, above, row)
+            for separator in _SEPARATORS
+            for above, row in enumerate(islice(_rows(head, separator), rows))
+        )
+        return max(candidates, key=fitness)
+
+    first = best(1)
+    return first if wanted and fitness(first)[0] == len(wanted) else best(_LINES_ABOVE_HEADER)
 
 
 def _rows(text: str, separator: str) -> Iterator[list[str]]:
