@@ -17,7 +17,7 @@ def run(tmp_path):
     models = {
         "fraud": {"predictions": rows, "threshold": 0.5},
         "price": {"predictions": rows | {"predicted": "score"}, "task": "regression"},
-        "topics": {"predictions": rows | {"predicted": "label"}, "task": "multiclass"},
+        "topics": {"predictions": rows | {"predicted": "label", "score": "score"}, "task": "multiclass"},
     }
     (tmp_path / "ontarget.yaml").write_text(json.dumps({"models": models}))
 
