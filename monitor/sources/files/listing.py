@@ -33,6 +33,7 @@ def list_files(pattern: Path) -> dict[str, Stamp]:
         if not base.is_file():
             raise UserError(f"{pattern} is not a regular file")
         return {str(pattern): stamp(pattern.stat())}
+    _refuse_table_with_log(base)
     rest = pattern.relative_to(base)
     matches = glob.glob(str(rest), root_dir=base, recursive=True)  # noqa: PTH207 - Path.glob drops files for **
     found: dict[str, Stamp] = {}
@@ -43,6 +44,16 @@ def list_files(pattern: Path) -> dict[str, Stamp]:
         hint = suggest(rest.parts[0], sorted(path.name for path in base.iterdir()))
         raise UserError(f"no file matches {pattern}; in {base}, {hint}")
     return dict(sorted(found.items()))
+
+
+def _refuse_table_with_log(base: Path) -> None:
+    for folder in (base, *base.parents):
+        iceberg = base.is_relative_to(folder / "data") or folder == base
+        if (folder / "_delta_log").is_dir() or (iceberg and any(folder.glob("metadata/*.metadata.json"))):
+            raise UserError(
+                f"{folder} is a Delta Lake or Iceberg table, whose files also hold rows that were replaced or deleted;"
+                " export it, or query it through Trino"
+            )
 
 
 def _collect(base: Path, match: Path, found: dict[str, Stamp]) -> None:
