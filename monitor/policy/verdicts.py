@@ -12,6 +12,7 @@ from monitor.labels.habits import expected_shares
 from monitor.measuring import NO_ROWS, figure_of, measure
 from monitor.metrics.figures import VOLUMES
 from monitor.metrics.shares import SHARES
+from monitor.names import suggest
 from monitor.policy.failure import model_failure
 from monitor.policy.incidents import Course, Proof
 from monitor.policy.ladder import ALPHA, Evidence, allowing_for_corrections
@@ -84,7 +85,9 @@ class _Judge:
         target, names = self.target, self.scene.reading.groups(self.by)
         if self.per_class and self.focus is None:
             if self.by is None:
-                yield self._verdict(None, None, f"No prediction or label has the class {target.of_class!r}.")
+                classes = self.scene.reading.vocabulary.classes
+                hint = f"; {suggest(target.of_class or '', classes)}" if classes else "."
+                yield self._verdict(None, None, f"No prediction or label has the class {target.of_class!r}{hint}")
             return
         of_class = None if self.focus is None else self.scene.reading.vocabulary.classes[self.focus]
         measured = measure(self.scene, target.window, target.metric, self.by, per_class=self.per_class)

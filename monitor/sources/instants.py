@@ -33,7 +33,7 @@ def is_quickly_read(column: Column, zone: str) -> bool:
 
 def instant(column: Column, zone: str, time_format: str | None) -> str:
     if column.type.endswith(_ZONED):
-        return f"epoch_us({column.sql})"
+        return f"epoch_us(CAST({column.sql} AS TIMESTAMPTZ))"
     if is_typed_time(column):
         return _local(f"CAST({column.sql} AS TIMESTAMP)", zone)
     usual = _from_number(column, zone) if column.is_number else _from_text(column, zone)
