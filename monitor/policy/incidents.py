@@ -135,7 +135,10 @@ class Course:
 
     def is_over(self, last_troubled: int, firing: bool) -> bool:
         """It takes clear evidence to resolve a page, and less to keep it resolved across a restart."""
-        return self._chance_of_calm(last_troubled, self.window) < (0.01 if firing else 0.1)
+        if self._chance_of_calm(last_troubled, self.window) >= (0.01 if firing else 0.1):
+            return False
+        period = self.period()  # the calm of the rows from before a drop does not show that it is over
+        return period is None or self.evidence.timeline.end_of(self.ripe) - self.window >= period[0]
 
     def recovering(self) -> bool:
         return self._chance_of_calm(self.ripe - 1, self.window // 8) < 0.2

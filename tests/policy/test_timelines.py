@@ -110,6 +110,16 @@ def test_an_incident_that_later_labels_show_over_is_not_paged_at_start_up(rng, t
     assert (name, resolved < 31 * DAY) == (BREACHED, True)
 
 
+def test_the_calm_before_a_drop_does_not_show_it_over(rng, tmp_path):
+    rows = traffic(rng, 11, 20_000, precision=during(240, 400, 0.6, 0.96))
+    config = rows.delayed(lognormal(rng, rows, np.where(rows.label, 24, 1), 0.7)).config(
+        tmp_path, targets=[PRECISION_90]
+    )
+    for hour in (243, 244, 246):
+        [verdict] = evaluate(config, time_of(hour)).verdicts
+        assert (verdict.status, verdict.recovering) == ("breached", False)
+
+
 def test_an_incident_that_is_over_by_the_time_its_labels_come_still_pages_once(rng, tmp_path):
     rows = traffic(rng, 30, precision=during(22 * DAY, 23 * DAY, 0.6, 0.94))
     config = replace(rows, known=np.ceil(rows.time / 168) * 168).config(tmp_path, targets=[PRECISION_90])
