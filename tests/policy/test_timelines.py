@@ -111,13 +111,9 @@ def test_an_incident_that_later_labels_show_over_is_not_paged_at_start_up(rng, t
 
 
 def test_the_calm_before_a_drop_does_not_show_it_over(rng, tmp_path):
-    rows = traffic(rng, 11, 20_000, precision=during(240, 400, 0.6, 0.96))
-    config = rows.delayed(lognormal(rng, rows, np.where(rows.label, 24, 1), 0.7)).config(
-        tmp_path, targets=[PRECISION_90]
-    )
-    for hour in (243, 244, 246):
-        [verdict] = evaluate(config, time_of(hour)).verdicts
-        assert (verdict.status, verdict.recovering) == ("breached", False)
+    rows = traffic(rng, 11, 20_000, precision=during(240, 400, 0.7, 0.96))
+    config = rows.delayed(lognormal(rng, rows, np.where(rows.label, 24, 1), 1)).config(tmp_path, targets=[PRECISION_90])
+    assert alerts(config, 242, 247, step=0.25) == [(BREACHED, 244, None)]
 
 
 def test_an_incident_that_is_over_by_the_time_its_labels_come_still_pages_once(rng, tmp_path):
