@@ -194,7 +194,7 @@ class _Judge:
                 f"It went past its limit at {began}." if over else f"It has been past its limit since {began}."
             )
             if proof.waiting:
-                sentences.append(f"That counts as correct {proof.waiting:,} rows that have no label yet.")
+                sentences.append(f"Rows that have no label yet ({proof.waiting:,}) count as correct in that.")
         if course.evidence.assumes_sampling:
             sentences.append(
                 "This assumes that the labelled rows are a random sample; if not, set labels.missing: unknown."
