@@ -32,7 +32,7 @@ class Sightings:
 
     def on_schedule(self, at: int) -> bool:
         """Whether rows keep coming as they have, however old their own times: a lagging stream, or a nightly load."""
-        return bool(self._seen) and at <= self._overdue_at()
+        return bool(self._seen) and at - self._seen[-1][0] <= self._allowed_gap()
 
     def patience(self, at: int, age: int, remembered: int) -> int:
         """How old the newest row, now `age`, gets before the next are overdue.
@@ -41,14 +41,15 @@ class Sightings:
         """
         if not self._seen or self._began is None:
             return remembered
-        own = (max(age - at + self._seen[-1][0], 0) + self._overdue_at() - self._seen[-1][0]) // _STEP * _STEP
+        age_on_arrival = max(age - (at - self._seen[-1][0]), 0)
+        own = (age_on_arrival + self._allowed_gap()) // _STEP * _STEP
         enough = at - self._began > remembered or len(self._seen) >= _SIGHTINGS_OF_A_STREAM
         return own if enough else max(own, remembered)
 
-    def _overdue_at(self) -> int:
+    def _allowed_gap(self) -> int:
         gaps = np.sort(np.diff([self._began or 0, *(time for time, _ in self._seen)]))
         usual = gaps[np.searchsorted(np.cumsum(gaps), gaps.sum() / 2)]
-        return self._seen[-1][0] + int(1.5 * usual)
+        return int(1.5 * usual)
 
     def silence(self, at: int, width: int) -> int:
         """For how long nothing has come, if that is out of rhythm."""

@@ -1,5 +1,6 @@
 """Builds the ledger's joined rows from scratch, and accounts for every row on the way."""
 
+import math
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -140,13 +141,17 @@ class Builder:
     def _find_repeated(self, table: str, key: str) -> bool:
         """Register the keys that occur more than once as `repeated`. numpy sorts several times quicker than SQL."""
         [rows] = self._one(f"SELECT count(*) FROM {table}")
-        pieces, room, found = (rows - 1) // _MOST_KEYS_SORTED + 1 or 1, np.empty(rows, np.uint64), []
+        pieces = max(1, math.ceil(rows / _MOST_KEYS_SORTED))
+        room = np.empty(rows, np.uint64)  # only the part that one piece fills takes up memory
+        conditions, found = stretches(self.db, table), []
         for piece in range(pieces):
-            share, keys = f" AND ident % {pieces} = {piece}" if pieces > 1 else "", room[:0]
-            for stretch in stretches(self.db, table):
+            share = f" AND ident % {pieces} = {piece}" if pieces > 1 else ""
+            filled = 0
+            for stretch in conditions:
                 more = fetch(self.db, f"SELECT {key} AS k FROM {table} WHERE {NAMED} AND {stretch}{share}")["k"]
-                keys = room[: len(keys) + len(more)]
-                keys[len(keys) - len(more) :] = more
+                room[filled : filled + len(more)] = more
+                filled += len(more)
+            keys = room[:filled]
             keys.sort()
             found.append(keys[1:][keys[1:] == keys[:-1]])
         repeated = np.concatenate(found)

@@ -113,8 +113,11 @@ class Ledger:
         def among(condition: str) -> Frame:
             return self.count(sheet._replace(where=f"({sheet.where}) AND {condition}"), [span])
 
-        yield among(f"ident % {one_in} = 0" if one_in > 1 else "true")
-        for rows in stretches(self.db, "joined") if one_in > 1 else ():
+        if one_in == 1:
+            yield self.count(sheet, [span])
+            return
+        yield among(f"ident % {one_in} = 0")
+        for rows in stretches(self.db, "joined"):
             yield among(f"ident % {one_in} <> 0 AND {rows}")
 
     def joining(self, vocabulary: Vocabulary) -> Join:
