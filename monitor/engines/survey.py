@@ -101,8 +101,7 @@ class Survey:
         exists = f"t <= {self.at}" if relation is self.predictions else "1 = 1"
         if column == "label" and self.model.labels.time:
             exists += f" AND (known IS NULL OR known <= {self.at})"
-        found = self.visit.rows(survey.census_query(self.rows_of(relation), column, exists, weight))
-        return {row[0]: row[1] for row in found}
+        return survey.census(self.visit.rows(survey.census_query(self.rows_of(relation), column, exists, weight)))
 
     def _vocabulary(self, pinned: Collection[tuple[str, str]]) -> Vocabulary:
         model, segments = self.model, []

@@ -4,12 +4,13 @@ import hashlib
 import logging
 import tempfile
 import threading
-from collections.abc import Iterable
-from contextlib import suppress
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import duckdb
 
+from monitor import sql
 from monitor.errors import UserError
 
 log = logging.getLogger(__name__)
@@ -19,17 +20,34 @@ def _schema(model: str) -> str:
     return "model_" + hashlib.sha256(model.encode()).hexdigest()[:16]
 
 
-def return_freed_memory(db: duckdb.DuckDBPyConnection) -> None:
-    """DuckDB holds on to what it frees for a second, out of numpy's reach, unless its limit is set again."""
-    db.execute("SET memory_limit = getvariable('memory_share')")
+@contextmanager
+def on_disk(db: duckdb.DuckDBPyConnection, table: str) -> Iterator[str]:
+    """The name under which to fill a table that outgrows memory. Spilled, it would be written again by every scan."""
+    [(lasting, schema, scratch)] = db.execute(
+        "SELECT getvariable('lasting'), current_schema(), current_setting('temp_directory')"
+    ).fetchall()
+    if lasting:
+        yield table
+        return
+    db.execute(f"""
+        ATTACH IF NOT EXISTS {sql.text(f"{scratch}/{schema}")} AS disk_{schema} (RECOVERY_MODE no_wal_writes);
+        DROP TABLE IF EXISTS {table}; SET search_path = '{schema},disk_{schema}.main';
+        PRAGMA disable_checkpoint_on_shutdown;
+        SET force_compression = 'uncompressed'; SET preserve_insertion_order = false
+    """)
+    try:
+        yield f"disk_{schema}.{table}"
+    finally:
+        db.execute("RESET preserve_insertion_order")
 
 
 class Ledgers:
     def __init__(self, folder: Path | None, memory: int) -> None:
         self.lasting = folder is not None
         self._file = folder / "ledger.duckdb" if folder else None
-        # The rest is for the interpreter, the drivers and the counts. A lasting ledger fills its share with cache.
-        self._memory_share = f"{max(int(memory * (0.3 if self.lasting else 0.625)), 2 * 10**8)}B"
+        # The rest is for pairing, the interpreter and the counts. A lasting ledger fills its share with cache.
+        self._pairing_room = max(int(memory * 0.45), 10**7)
+        self._memory_share = f"{max(int(memory * (0.3 if self.lasting else 0.5)), 2 * 10**8)}B"
         self._lock = threading.Lock()
         self._database: duckdb.DuckDBPyConnection | None = None
         self._scratch: tempfile.TemporaryDirectory[str] | None = None
@@ -43,7 +61,8 @@ class Ledgers:
             self._cursors.add(cursor)
         cursor.execute(f"CREATE SCHEMA IF NOT EXISTS {_schema(model)}; USE {_schema(model)}")
         cursor.execute("SET TimeZone = 'UTC'; SET enable_progress_bar = false")
-        cursor.execute(f"SET VARIABLE memory_share = '{self._memory_share}'")
+        cursor.execute(f"SET VARIABLE pairing_room = {self._pairing_room}; SET VARIABLE lasting = {self.lasting}")
+        cursor.execute("SET streaming_buffer_size = '64MB'")  # or DuckDB waits while its last batch is dealt with
         return cursor
 
     def release(self, cursor: duckdb.DuckDBPyConnection) -> None:

@@ -1,8 +1,9 @@
 """Looks over the rows as they were read: which texts they hold, what is left out, and whether they make sense."""
 
 import re
-from collections.abc import Callable, Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import Any
 
 from monitor.config.model import Model
 from monitor.errors import UserError
@@ -26,10 +27,15 @@ class Inventory:
 
 
 def census_query(relation: str, column: str, condition: str, weight: str = "count(*)") -> str:
+    """NULL is left for `census` to drop: a filter would work out the column's expression twice."""
     return (
-        f"SELECT {column} AS spelling, {weight} AS weight FROM {relation} r WHERE {condition} AND {column} IS NOT NULL"
+        f"SELECT {column} AS spelling, {weight} AS weight FROM {relation} r WHERE {condition}"
         f" GROUP BY {column} ORDER BY 2 DESC, 1 LIMIT {MOST_TEXTS}"
     )
+
+
+def census(found: Iterable[Sequence[Any]]) -> dict[str, int]:
+    return {text: weight for text, weight in found if text is not None}
 
 
 def recency_weight(at: int) -> str:

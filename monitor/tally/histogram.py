@@ -12,6 +12,7 @@ from monitor.tally.sheets import CALLS, TRUTHS, YES
 
 _KINDS = CALLS * TRUTHS
 _ENOUGH_TO_PLACE_MARKS = 50_000
+_GROUPED_AT_ONCE = 2**17  # rows that fit in the processor's cache
 
 
 class Binning(NamedTuple):
@@ -161,19 +162,28 @@ def _sorted_runs(frame: Frame, groups: int) -> list[list[_Run]]:
     runs: list[list[_Run]] = [[] for _ in range(groups)]
     if not len(frame.get("cell", ())):
         return runs
-    cells = frame["cell"].astype(np.uint16 if groups * _KINDS > 256 else np.uint8)  # narrow, for numpy's radix sort
-    order, sizes = np.argsort(cells, kind="stable"), np.bincount(cells)
-    ends, present = np.cumsum(sizes), np.flatnonzero(sizes).tolist()
+    count, narrow = len(frame["cell"]), np.uint16 if groups * _KINDS > 256 else np.uint8  # for numpy's radix sort
+
+    def by_cell(start: int) -> tuple[list[int], Frame]:
+        cells = frame["cell"][start : start + _GROUPED_AT_ONCE].astype(narrow)
+        order = np.argsort(cells, kind="stable")
+        edges = np.searchsorted(cells.take(order), np.arange(groups * _KINDS, dtype=narrow)).tolist()
+        return [*edges, len(cells)], {name: frame[name][start:].take(order) for name in frame.keys() - {"cell"}}
+
+    shares = on_all_cores(by_cell, range(0, count, _GROUPED_AT_ONCE), count)
+    present = np.flatnonzero(np.diff([edges for edges, _ in shares]).any(axis=0)).tolist()
+
+    def column(name: str, cell: int) -> Array:
+        return np.concatenate([columns[name][edges[cell] : edges[cell + 1]] for edges, columns in shares])
 
     def run_of(cell: int) -> _Run:
-        rows = order[ends[cell] - sizes[cell] : ends[cell]]
-        own, before = frame["score"].take(rows), None
+        own, before = column("score", cell), None
         if "n" in frame:
-            before = np.concatenate([[0], np.cumsum(frame["n"][rows[np.argsort(own)]])])
+            before = np.concatenate([[0], np.cumsum(column("n", cell)[np.argsort(own)])])
         own.sort()
         return _Run(cell % _KINDS, own, before)
 
-    for cell, run in zip(present, on_all_cores(run_of, present, len(cells)), strict=True):
+    for cell, run in zip(present, on_all_cores(run_of, present, count), strict=True):
         runs[cell // _KINDS].append(run)
     return runs
 

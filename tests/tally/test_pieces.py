@@ -13,7 +13,7 @@ from tests.thresholds.asking import ask, figures
 def small_pieces(monkeypatch):
     monkeypatch.setattr("monitor.tally.tally._MOST_SCORES_HELD", 60_000)
     monkeypatch.setattr("monitor.ledger.worked._STRETCH", 70_001)
-    monkeypatch.setattr("monitor.ledger.build._MOST_KEYS_SORTED", 50_000)
+    monkeypatch.setattr("monitor.ledger.filling._BYTES_PER_PREDICTION", 20_000)
 
 
 @pytest.fixture

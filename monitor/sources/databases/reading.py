@@ -1,9 +1,8 @@
 """One visit to a table or a query: builds what is asked of the database, and hands its answer to DuckDB."""
 
 import time
-import uuid
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import dataclass
 
 import duckdb
@@ -15,6 +14,7 @@ from monitor.sources.databases.session import Session, subquery
 from monitor.sources.filters import TimeKind, later_than
 from monitor.sources.projection import Projection
 from monitor.sources.values import Column
+from monitor.streams import streamed
 
 
 def locate(session: Session, projection: Projection) -> tuple[str, dict[str, str]]:
@@ -73,17 +73,12 @@ class Reading:
         started = time.perf_counter()
         schema, batches = self.session.stream(query)
         self.seconds += time.perf_counter() - started
-        view = f"rows_{uuid.uuid4().hex}"
-        self.db.register(view, _Stream(pa.RecordBatchReader.from_batches(schema, self._timed(iter(batches), watch))))
-        try:
+        with streamed(self.db, schema, self._timed(iter(batches), watch)) as view:
             types = self.db.table(view).types
             columns = {
                 output: Column(f"c_{output}", str(kind)) for output, kind in zip(self.columns, types, strict=False)
             }
             yield self.projection.select(view, columns, after, part)
-        finally:
-            with suppress(duckdb.Error):  # the ledger's transaction may have failed, which drops the view too
-                self.db.unregister(view)
 
     def _timed(
         self, batches: Iterator[pa.RecordBatch], watch: Callable[[pa.RecordBatch], None] | None
@@ -102,11 +97,3 @@ class Reading:
             if watch:
                 watch(batch)
             yield batch
-
-
-class _Stream:
-    """Given pyarrow's own reader, DuckDB would import pyarrow.dataset and scan it with another pool of threads."""
-
-    def __init__(self, reader: pa.RecordBatchReader) -> None:
-        self.__arrow_c_stream__ = reader.__arrow_c_stream__
-        self.__arrow_c_schema__ = reader.schema.__arrow_c_schema__

@@ -1,0 +1,92 @@
+"""Fills `joined` from nothing. Rows too many to pair in memory are first dealt out to files, by id."""
+
+import math
+import mmap
+import threading
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, nullcontext
+from itertools import pairwise, repeat
+from pathlib import Path
+from tempfile import TemporaryFile
+from typing import IO
+
+import duckdb
+import numpy as np
+import pyarrow as pa
+
+from monitor.errors import UserError
+from monitor.ledger.current import Account
+from monitor.ledger.join import Join
+from monitor.ledger.pairing import pair, queries_to_pair
+from monitor.ledger.store import on_disk
+from monitor.streams import Batches, as_arrow, as_numpy, batches_of, read_batches
+
+_BYTES_PER_LABEL = 50
+_BYTES_PER_PREDICTION = 10  # and 8 for each column
+_LARGEST_PIECE = 400 * 10**6  # bytes; larger ones are no quicker
+_DEALT_AT_ONCE = 2**20  # rows
+_SMALL = 50 * 10**6
+_LARGE_PAIRING = threading.Lock()  # one may take all the room that there is for them
+
+
+def fill_joined(db: duckdb.DuckDBPyConnection, join: Join, at: int, prediction_rows: int, label_rows: int) -> Account:
+    predictions, labels = join.predictions("predictions", at), join.labels("labels", at)
+    if join.separate:
+        return _fill_by_query(db, join, predictions, labels)
+    size = prediction_rows * (_BYTES_PER_PREDICTION + 8 * len(join.described)) + label_rows * _BYTES_PER_LABEL
+    room, scratch = db.execute("SELECT getvariable('pairing_room'), current_setting('temp_directory')").fetchall()[0]
+    corrections = ", CAST(NULL AS INTEGER) AS mistaken_for" if join.model.tracks_corrections else ""
+    shape = join.rows(predictions, f"SELECT *{corrections} FROM ({labels})", distinct=True)
+    scored, given = queries_to_pair(join, predictions, labels)
+    account, turn = Account(), _LARGE_PAIRING if size > _SMALL else nullcontext()
+    with turn, nullcontext("joined") if size <= room else on_disk(db, "joined") as table:
+        db.execute(f"CREATE OR REPLACE TABLE {table} AS {shape} LIMIT 0")
+        if size <= room:
+            pair(db, join, read_batches(db, scored), read_batches(db, given) if given else None, account)
+            return account
+        pieces = math.ceil(size / min(room, _LARGEST_PIECE))
+        of_labels = _dealt_out(db, given, Path(scratch), pieces) if given else repeat(None)
+        for piece in _dealt_out(db, scored, Path(scratch), pieces):
+            pair(db, join, piece, next(of_labels), account)
+    return account
+
+
+def _dealt_out(db: duckdb.DuckDBPyConnection, query: str, folder: Path, pieces: int) -> Iterator[Batches]:
+    """The files have no names, so not even a kill leaves them behind."""
+    try:
+        folder.mkdir(exist_ok=True)
+        with ExitStack() as stack:
+            files = [stack.enter_context(TemporaryFile(dir=folder)) for _ in range(pieces)]
+            rows = db.sql(f"SELECT *, CAST(ident % {pieces} AS USMALLINT) FROM ({query})")
+            _write(rows.to_arrow_reader(_DEALT_AT_ONCE), files)
+            for file in files:
+                with file:
+                    file.flush()
+                    content = pa.py_buffer(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ))
+                yield batches_of(pa.ipc.open_stream(content).read_all())
+    except (OSError, pa.ArrowException) as error:
+        raise UserError(f"the rows outgrow `memory`, and could not be set aside in {folder}: {error}") from error
+
+
+def _write(reader: pa.RecordBatchReader, files: Sequence[IO[bytes]]) -> None:
+    """The last column says to which file a row goes."""
+    schema = reader.schema.remove(len(reader.schema) - 1)
+    writers = [pa.ipc.new_stream(file, schema) for file in files]
+    for batch in reader:
+        piece_of = as_numpy(batch.columns[-1])
+        order = np.argsort(piece_of, kind="stable")
+        rows = batch.select(schema.names).take(as_arrow(order))
+        edges = np.searchsorted(piece_of.take(order), np.arange(len(files) + 1, dtype=np.uint16)).tolist()
+        for writer, (start, end) in zip(writers, pairwise(edges), strict=True):
+            writer.write_batch(rows[start:end])
+    for writer in writers:
+        writer.close()
+
+
+def _fill_by_query(db: duckdb.DuckDBPyConnection, join: Join, predictions: str, labels: str) -> Account:
+    """Where every repeat counts, and takes the label that follows it."""
+    db.execute(f"CREATE OR REPLACE TABLE joined AS {join.rows(predictions, labels)}")
+    if join.model.labels.inline:
+        return Account()
+    unmatched = "count(label) FILTER (ident NOT IN (SELECT ident FROM joined))"
+    return Account(*db.execute(f"SELECT count(*), count(label), {unmatched} FROM ({labels})").fetchall()[0])

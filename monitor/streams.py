@@ -1,0 +1,65 @@
+"""Moves columns between DuckDB and numpy as Arrow batches, which needs no copy."""
+
+import uuid
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
+from typing import Any
+
+import duckdb
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+_ROW_GROUP = 122_880
+
+Batches = list[pa.RecordBatch]
+
+
+class _Stream:
+    """Given pyarrow's own reader, DuckDB would import pyarrow.dataset and scan it with another pool of threads."""
+
+    def __init__(self, reader: pa.RecordBatchReader) -> None:
+        self.__arrow_c_stream__ = reader.__arrow_c_stream__
+        self.__arrow_c_schema__ = reader.schema.__arrow_c_schema__
+
+
+@contextmanager
+def streamed(db: duckdb.DuckDBPyConnection, schema: pa.Schema, batches: Iterable[pa.RecordBatch]) -> Iterator[str]:
+    """The name of a view that can be read once, inside the block."""
+    view = f"rows_{uuid.uuid4().hex}"
+    db.register(view, _Stream(pa.RecordBatchReader.from_batches(schema, batches)))
+    try:
+        yield view
+    finally:
+        with suppress(duckdb.Error):  # the ledger's transaction may have failed, which drops the view too
+            db.unregister(view)
+
+
+def read_batches(db: duckdb.DuckDBPyConnection, query: str) -> Batches:
+    return batches_of(db.sql(query).to_arrow_table(_ROW_GROUP))
+
+
+def batches_of(table: pa.Table) -> Batches:
+    """At least one, which may be empty."""
+    return table.to_batches() or [pa.record_batch([pa.nulls(0, each.type) for each in table.schema], table.schema)]
+
+
+def as_numpy(column: pa.Array) -> NDArray[Any]:
+    """Of numbers without NULLs. Like `as_arrow`, it avoids pyarrow's own conversions, which import pandas."""
+    return np.from_dlpack(column)
+
+
+def gathered(batches: Batches, column: str, *last: float) -> NDArray[Any]:
+    arrays = [as_numpy(batch[column]) for batch in batches]
+    return np.concatenate([*arrays, np.array(last, arrays[0].dtype)])
+
+
+def as_arrow(values: NDArray[Any], blank: float | None = None) -> pa.Array:
+    """`blank` becomes NULL."""
+    present = None if blank is None else _bits(values != blank)
+    content = _bits(values) if values.dtype == bool else pa.py_buffer(values)
+    return pa.Array.from_buffers(pa.from_numpy_dtype(values.dtype), len(values), [present, content])
+
+
+def _bits(flags: NDArray[Any]) -> pa.Buffer:
+    return pa.py_buffer(np.packbits(flags, bitorder="little"))
