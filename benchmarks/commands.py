@@ -81,9 +81,10 @@ def check(folder):
 def backtest(folder):
     config = write_files(folder, 10**6, END, days=30)
     span = ("backtest", "--from", (END - timedelta(days=30)).isoformat(), "--to", END.isoformat())
-    commands = ontarget(config, "check", *AT, *JSON), ontarget(config, *span), ontarget(config, *span, *JSON)
-    once, pages, series = side_by_side(*commands, runs=3)
-    for name, run in (("the pages", pages), ("JSON with every series", series)):
+    forms = {"the pages": (), "JSON": JSON, "JSON with --all": (*JSON, "--all")}
+    replays = (ontarget(config, *span, *options) for options in forms.values())
+    once, *runs = side_by_side(ontarget(config, "check", *AT, *JSON), *replays, runs=3)
+    for name, run in zip(forms, runs, strict=True):
         print(f"backtest of 30 days hourly on 1M, {name}: {run}: {run.seconds / once.seconds:.1f} checks of {once}")
 
 

@@ -14,7 +14,7 @@ from monitor.ledger.replay import Replay
 from monitor.results import Evaluation
 from monitor.times import micros, moment, spoken_duration, spoken_time
 
-Detail = Literal["alerts", "figures"]
+Detail = Literal["alerts", "targets", "figures"]  # what to keep: each has those before it
 
 
 @dataclass
@@ -29,7 +29,7 @@ class Backtest:
     assumptions: list[str]
     notes: list[str]  # why a lack of pages says nothing
     pages: list[Page] = field(default_factory=list)
-    evaluations: list[Evaluation] = field(default_factory=list)  # only when figures were asked for
+    evaluations: list[Evaluation] = field(default_factory=list)  # unless only alerts were asked for
 
 
 def backtest(
@@ -53,8 +53,11 @@ def backtest(
             held = replay.move_to(micros(at), since)
             scene = assessor.scene(held, cuts, micros(at), since, ())
             evaluation = assessor.alerting(scene, held, standing(state))
-            if detail == "figures":
+            if detail == "figures" or (detail == "targets" and not model.targets):
                 result.evaluations.append(replace(evaluation, measurements=tuple(measurements(scene))))
+            elif detail == "targets":
+                judged = dict.fromkeys(each.measurement for each in evaluation.verdicts if not each.subject.segment)
+                result.evaluations.append(replace(evaluation, measurements=tuple(filter(None, judged)), verdicts=()))
             state, transitions = advance(evaluator.name, model, state, evaluation, at, at - previous)
             for transition in transitions:
                 if transition.status == "firing":

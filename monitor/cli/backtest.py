@@ -15,6 +15,7 @@ MOST_STEPS = 100_000
 @click.option("--to", "end", type=options.time, help="The last evaluation (RFC 3339).  [default: now]")
 @click.option("--step", type=options.duration, default="1h", show_default=True, help="The time between evaluations.")
 @options.output_format("table", "json")
+@click.option("--all", "everything", is_flag=True, help="In JSON, give every metric and window, not just the targets'.")
 @click.option(
     "--openmetrics",
     type=click.Path(dir_okay=False, path_type=Path),
@@ -26,6 +27,7 @@ def backtest(
     end: datetime | None,
     step: timedelta,
     output_format: str,
+    everything: bool,
     openmetrics: Path | None,
 ) -> None:
     """Replay history and list the pages that the policy would have sent."""
@@ -49,7 +51,9 @@ def backtest(
     config, times, results = load_config(config_path), replaying.steps(start, end, step), []
     # Replaying takes every row's past, which only the ledger holds.
     local = {name: model.model_copy(update={"compute": "local"}) for name, model in config.models.items()}
-    detail: replaying.Detail = "figures" if output_format == "json" or openmetrics else "alerts"
+    detail: replaying.Detail = "alerts"
+    if output_format == "json" or openmetrics:
+        detail = "figures" if everything or openmetrics else "targets"
     with (
         evaluators(config.model_copy(update={"models": local})) as models,
         Progress(console=Console(stderr=True), refresh_per_second=2) as progress,

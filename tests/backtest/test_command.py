@@ -41,6 +41,12 @@ def test_json_lists_the_pages_the_series_and_what_was_assumed(backtest):
     assert "Labels carry no time" in found["assumptions"][0]["text"]
 
 
+def test_all_adds_the_metrics_that_no_target_names(backtest):
+    judged, everything = (json.loads(backtest("--format", "json", *more).stdout)["series"] for more in ([], ["--all"]))
+    assert judged == [point for point in everything if point["metric"] == "precision"]
+    assert {"recall", "roc_auc"} < {point["metric"] for point in everything}
+
+
 def test_the_table_says_what_would_have_been_sent(backtest):
     printed = " ".join(backtest().stdout.split())
     assert "would have sent 2 pages and 0 warnings" in printed
