@@ -35,7 +35,7 @@ def amend(
     rows = join.rows(join.predictions("touched_predictions", at), join.labels("touched_labels", at))
     db.execute(f"""
         CREATE OR REPLACE TEMP TABLE changes AS
-            SELECT *, -1 AS sign FROM joined WHERE ident IN (FROM touched) UNION ALL SELECT *, 1 FROM ({rows})
+            SELECT *, -1 AS sign FROM {_touched_in('joined')} UNION ALL SELECT *, 1 FROM ({rows})
     """)
     read = "".join(f", (SELECT count(*) FROM {intake.table})" for intake in intakes)
     added, labelled, earliest, newest, *counts = db.execute(
@@ -54,10 +54,15 @@ def amend(
     return replace(inventory, rows=totals, oldest=min(times), newest=min(max(times), at))
 
 
+def _touched_in(table: str) -> str:
+    """By way of their places, so that the search reads no column but the ids."""
+    return f"{table} WHERE rowid IN (SELECT rowid FROM {table} WHERE ident IN (FROM touched))"
+
+
 def _brings_news(db: duckdb.DuckDBPyConnection, intake: Intake, texts: Texts, at: int) -> bool:
     """Set the touched rows aside, and look them over."""
     rows = f"touched_{intake.table}"
-    db.execute(f"CREATE OR REPLACE TEMP TABLE {rows} AS FROM {intake.table} WHERE ident IN (FROM touched)")
+    db.execute(f"CREATE OR REPLACE TEMP TABLE {rows} AS FROM {_touched_in(intake.table)}")
     columns = [column for column, kind in intake.columns.items() if kind == "VARCHAR"]
     kinds = db.execute(
         f"SELECT count(fault), count(*){''.join(f', {column}' for column in columns)} FROM {rows}"

@@ -62,40 +62,39 @@ class Intake:
                     self._empty(db)
                     replaced, filled = True, False
                 if replaced and not filled:
-                    db.execute(f"INSERT INTO {self.table} {self._keyed(db, batch.select)}")
+                    db.execute(f"INSERT INTO {self.table} {self._keyed(batch.select)}")
                     filled = True
                 else:
                     self._amend(db, batch)
             return replaced
 
     def _empty(self, db: duckdb.DuckDBPyConnection) -> None:
-        db.execute(f"CREATE OR REPLACE TABLE {self.table} AS {self._keyed(db, None)}")
+        db.execute(f"CREATE OR REPLACE TABLE {self.table} AS {self._keyed(None)}")
 
     def _read_once(self, db: duckdb.DuckDBPyConnection, since: int, now: int) -> None:
         self.bookmark = {}
         pieces: list[str] = []
         for batch in self.feed.pull(db, since, self.bookmark, now):
-            rows = self._keyed(db, batch.select)
+            rows = self._keyed(batch.select)
             if not batch.repeatable:
                 copy = f"{self.table}_{len(pieces)}"
                 used = "" if batch.select and "fault" in db.sql(batch.select).columns else ", fault"
                 db.execute(f"CREATE OR REPLACE TABLE {copy} AS SELECT * EXCLUDE (part{used}) FROM ({rows})")
                 rows = f"SELECT *{used and ', CAST(NULL AS VARCHAR) AS fault'}, 0 AS part FROM {copy}"
             pieces.append(rows)
-        db.execute(f"CREATE OR REPLACE VIEW {self.table} AS {' UNION ALL '.join(pieces or [self._keyed(db, None)])}")
+        db.execute(f"CREATE OR REPLACE VIEW {self.table} AS {' UNION ALL '.join(pieces or [self._keyed(None)])}")
 
-    def _keyed(self, db: duckdb.DuckDBPyConnection, select: str | None) -> str:
+    def _keyed(self, select: str | None) -> str:
         """The rows with every column that the table has, and a hash in place of the id."""
-        present = db.sql(select).columns if select else []
         wanted = self.columns | {"fault": "VARCHAR", "part": "BIGINT"}
-        columns = [f"CAST({name if name in present else 'NULL'} AS {kind}) AS {name}" for name, kind in wanted.items()]
-        ident = str(FIRST_NAMED - 1)
-        if "t" in present:  # spread out, so that a change to a few rows touches few others
-            ident = f"hash(t{', score' if 'score' in present else ''}) % {FIRST_NAMED - 1}"
-        if "id" in present:
-            ident = f"CASE WHEN id IS NULL THEN {ident} ELSE {_IDENT} END"
-        source = f"FROM ({select})" if select else "LIMIT 0"
-        return f"SELECT CAST({ident} AS UBIGINT) AS ident, {', '.join(columns)} {source}"
+        columns = [f"CAST({name} AS {kind}) AS {name}" for name, kind in wanted.items()]
+        unnamed = str(FIRST_NAMED - 1)
+        if "t" in wanted:  # spread out, so that a change to a few rows touches few others
+            unnamed = f"hash(t{', score' if 'score' in wanted else ''}) % {FIRST_NAMED - 1}"
+        blanks = (f"CAST(NULL AS {kind}) AS {name}" for name, kind in (wanted | {"id": "VARCHAR"}).items())
+        rows = f"{f'FROM ({select}) UNION ALL BY NAME ' if select else ''}SELECT {', '.join(blanks)} WHERE false"
+        ident = f"CAST(CASE WHEN id IS NULL THEN {unnamed} ELSE {_IDENT} END AS UBIGINT)"
+        return f"SELECT {ident} AS ident, {', '.join(columns)} FROM ({rows})"
 
     def _amend(self, db: duckdb.DuckDBPyConnection, batch: Batch) -> None:
         scope = f"{self.dated_by} > {batch.after}"
@@ -106,7 +105,7 @@ class Intake:
             CREATE OR REPLACE TEMP TABLE differing AS
                 SELECT * EXCLUDE fresh, count(*) - count(fresh) AS held, count(fresh) AS wanted FROM (
                     SELECT *, NULL AS fresh FROM {self.table} WHERE {scope}
-                    UNION ALL SELECT *, 1 FROM ({self._keyed(db, batch.select)})
+                    UNION ALL SELECT *, 1 FROM ({self._keyed(batch.select)})
                 ) GROUP BY ALL HAVING held <> wanted;
             SELECT count(*), max(held) FROM differing
         """).fetchall()[0]

@@ -51,9 +51,8 @@ class Frontier:
         for edge in sorted(edges):
             overlaps = self._stretches and self._stretches[-1].end >= edge
             self._stretches.append(Span(self._stretches.pop().start if overlaps else edge, edge + step))
-        rows = [
-            f"SELECT *, 0 AS sign FROM joined WHERE t > {start} AND t <= {end}" for start, end, _ in self._stretches
-        ]
+        passed = " OR ".join(f"(t > {start} AND t <= {end})" for start, end, _ in self._stretches)
+        rows = [f"SELECT *, 0 AS sign FROM joined WHERE {passed or 'false'}"]
         wanted = {sheet: worked_columns(sheet, Dialect()) for sheet in sheets}
         listed = "".join(
             f", {expression} AS {name}_{index}"
