@@ -44,7 +44,6 @@ class Assessor:
         self.tally.advance(Reading(self.model, inventory.vocabulary, counter.dialect, *cuts), at, since)
         self._predictions.note(at, inventory.newest if inventory.rows else None)
         self._labels.note(at, inventory.rows.get("labelled"))
-        self._memory.closed = {subject: until for subject, until in self._memory.closed.items() if since < until <= at}
         strata, learned = None, at
         if self._strata and self._strata[2:] == (cuts, counter.version - 1) and abs(at - self._strata[1]) < DAY:
             strata, learned = self._strata[:2]

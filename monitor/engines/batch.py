@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from monitor.engines.dialects.base import EngineDialect
-from monitor.engines.sketch import sketching_query
+from monitor.engines.sketch import RUN_COLUMNS, sketching_query
 from monitor.tally.counter import Axis, Frame, Sheet, Span, counting_query
 from monitor.tally.sheets import bits
 
@@ -66,12 +66,12 @@ class Batch:
 
     def answers(self, frame: Frame) -> Iterator[tuple[tuple[Sheet, Span], list[Frame]]]:
         """Each span's answer, in the frames of its stretches."""
-        slot_of, cells = np.divmod(frame["cell"], 2**self.cell_bits)
-        columns = frame | {"cell": cells}
-        stretches = {
-            slot: {name: column[slot_of == index] for name, column in columns.items()}
-            for index, slot in enumerate(self.slots)
-        }
+        slot_of, stretches = frame["cell"] >> self.cell_bits, {}
+        frame["cell"] &= 2**self.cell_bits - 1
+        for index, slot in enumerate(self.slots):
+            names = ["cell", "n", *(name for name, _ in slot.sheet.sums), *(RUN_COLUMNS if slot.sheet.by_score else ())]
+            rows = np.flatnonzero(slot_of == index)
+            stretches[slot] = {name: frame[name][rows] for name in names}
         for sheet, spans in self.wanted.items():
             for span in spans:
                 yield (sheet, span), [stretches[slot] for slot in self._stretches(sheet) if _covers(span, slot)]

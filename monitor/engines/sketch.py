@@ -11,6 +11,7 @@ import numpy as np
 from monitor.engines.dialects.base import EngineDialect
 from monitor.tally.counter import Frame
 
+RUN_COLUMNS = ("low", "high", "spread")  # with one score, `high` is 0, which is fewer bytes to send
 MOST_EXACT_SCORES = 1024  # in one cell
 _STEPS = 16_384  # so many steps stand for a cell's scores once they are spread out again
 _FEWEST_STEPS = 8  # to a run
@@ -33,7 +34,8 @@ def sketching_query(counts: str, sums: Sequence[str], most_exact: int, dialect: 
 
     key = f"CASE WHEN scores <= {most_exact} THEN upto ELSE {run('(upto - r.n)')} + {run('(upto - 1)')} END"
     return (
-        f"SELECT cell, min(score) AS low, max(score) AS high, count(*) AS spread, {dialect.integer('sum(r.n)')} AS n"
+        f"SELECT cell, min(score) AS low, CASE WHEN count(*) > 1 THEN max(score) ELSE {dialect.number(0)} END AS high,"
+        f" count(*) AS spread, {dialect.integer('sum(r.n)')} AS n"
         f"{''.join(f', sum(r.{name}) AS {name}' for name in sums)} FROM ({ranked}) r GROUP BY cell, {key}"
     )
 

@@ -3,13 +3,13 @@
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 
-import numpy as np
 import pyarrow as pa
 
 from monitor.engines.dialects.base import EngineDialect
 from monitor.errors import UserError
 from monitor.sources.connections import Connections
 from monitor.sources.databases.session import Row, Session
+from monitor.streams import batches_of, gathered
 from monitor.tally.counter import Frame
 
 
@@ -43,9 +43,9 @@ class Visit:
         """The columns of an answer without NULLs: those named as whole numbers, the rest as fractions."""
         with self.session() as session:
             schema, batches = session.stream(query)
-            table = pa.Table.from_batches(batches, schema)
-        kinds = {name: pa.int64() if name in integers else pa.float64() for name in schema.names}
-        return {name: np.asarray(table[name].cast(kind)) for name, kind in kinds.items()}
+            wanted = pa.schema([(name, pa.int64() if name in integers else pa.float64()) for name in schema.names])
+            numbers = batches_of(pa.Table.from_batches([batch.cast(wanted) for batch in batches], wanted))
+        return {name: gathered(numbers, name) for name in schema.names}
 
     def end(self) -> None:
         self._session = None

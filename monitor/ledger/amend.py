@@ -35,7 +35,7 @@ def amend(
     rows = join.rows(join.predictions("touched_predictions", at), join.labels("touched_labels", at))
     db.execute(f"""
         CREATE OR REPLACE TEMP TABLE changes AS
-            SELECT *, -1 AS sign FROM {_touched_in('joined')} UNION ALL SELECT *, 1 FROM ({rows})
+            SELECT *, -1 AS sign FROM {_touched_in("joined")} UNION ALL SELECT *, 1 FROM ({rows})
     """)
     read = "".join(f", (SELECT count(*) FROM {intake.table})" for intake in intakes)
     added, labelled, earliest, newest, *counts = db.execute(

@@ -33,8 +33,22 @@ class Memory:
     closed: dict[Subject, int] = field(default_factory=dict)  # up to when a resolved incident's rows are dealt with
     stale: dict[Subject, int] = field(default_factory=dict)  # up to when an incident that is over is no news
 
+    def prune(self, scene: Scene) -> None:
+        """Forget what has left the history. A source that is empty for a moment says nothing of its segments."""
+        self.closed = {
+            subject: until for subject, until in self.closed.items() if scene.tally.since < until <= scene.at
+        }
+        if scene.timeline.rows.any():
+            values = {by: set(scene.reading.groups(by)) for by in scene.model.segments}
+            self.stale = {
+                subject: until
+                for subject, until in self.stale.items()
+                if subject.segment is None or subject.segment_value in values[subject.segment]
+            }
+
 
 def judge(scene: Scene, standing: Standing, memory: Memory) -> list[Verdict]:
+    memory.prune(scene)
     failure = model_failure(scene.timeline, scene.model.task == "binary")
     verdicts = []
     for target in scene.model.targets:

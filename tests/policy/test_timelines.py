@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 from benchmarks.traffic import NEVER, during, lognormal, simulate, time_of
+from monitor.evaluation import evaluators
 from tests.support import PRECISION_90, RECALL_80, alerts, evaluate, find, names
 
 BREACHED, UNKNOWN = "ModelTargetBreached", "ModelTargetUnknown"
@@ -191,3 +192,18 @@ def test_first_labels_that_are_usually_overturned_do_not_page_but_a_real_drop_do
     assert (name, 20 * DAY < fired <= 20 * DAY + 8) == (BREACHED, True)
     precision = evaluate(config, time_of(19 * DAY)).measurements[0]
     assert precision.provisional < 0.87 < 0.9 < precision.value
+
+
+def test_a_segment_keeps_its_memory_while_it_has_rows_and_no_longer(rng, tmp_path):
+    rows = traffic(rng, 30, precision=during(22 * DAY, 23 * DAY, 0.6, 0.94))
+    shops = np.where(rng.random(len(rows.time)) < 0.99, "usual", (rows.time // DAY).astype(int).astype(str))
+    config = replace(rows, known=np.ceil(rows.time / 168) * 168, segment=shops).config(
+        tmp_path, targets=[PRECISION_90 | {"by": "country"}], history="20d"
+    )
+    with evaluators(config) as models:
+        for day in (21, 27, 28):
+            evaluation = models["m"].evaluate(time_of(day * DAY), advise=False)
+        remembered = {subject.segment_value for subject in models["m"]._opened()[1]._memory.stale}
+    assert {each.subject.segment_value for each in evaluation.verdicts if each.status == "breached"} >= {None, "usual"}
+    assert {"8", "27"} < remembered
+    assert "7" not in remembered
