@@ -66,19 +66,23 @@ class Engine:
     def count(self, sheet: Sheet, spans: Sequence[Span], changed: Span | None = None) -> Frame:
         """One whole span: see EngineTally."""
         [span] = spans
+        return _together(list(self.parts(sheet, span)))
+
+    def parts(self, sheet: Sheet, span: Span) -> Iterator[Frame]:
+        """The span's counts. Scores that are spread out take many times the room of their runs, so come by cell."""
         if span.start >= span.end:
-            return {}
+            return
         for wanted in (span, *self._likely_next(sheet, span)):
             self.expect(sheet, wanted)
         while (sheet, span) not in self._answers:
             self._count_expected()
-        frames = self._answers[sheet, span]
-        frame = {name: np.concatenate([each[name] for each in frames]) for name in frames[0]}
+        frame = _together(self._answers[sheet, span])
         if not sheet.by_score:
-            return frame
-        if self._exact:  # row by row, as from a ledger, so that the same bins are fitted
-            return {"cell": np.repeat(frame["cell"], frame["n"]), "score": np.repeat(frame["low"], frame["n"])}
-        return spread_out(frame)
+            yield frame
+        elif self._exact:  # row by row, as from a ledger, so that the same bins are fitted
+            yield {"cell": np.repeat(frame["cell"], frame["n"]), "score": np.repeat(frame["low"], frame["n"])}
+        else:
+            yield from spread_out(frame)
 
     def pieces(self, sheet: Sheet, span: Span, one_in: int) -> Iterator[Frame]:
         yield self.count(sheet, [span])
@@ -107,3 +111,7 @@ class Engine:
             self._survey.joined(batch.span.start), MOST_ROWS_EXACT if self._exact else MOST_EXACT_SCORES
         )
         self._answers.update(batch.answers(self._visit.frame(query, INTEGERS)))
+
+
+def _together(frames: Sequence[Frame]) -> Frame:
+    return {name: np.concatenate([each[name] for each in frames]) for name in (frames[0] if frames else ())}

@@ -13,6 +13,8 @@ from monitor.ledger.survey import Inventory
 from monitor.results import Evaluation, Standing
 from monitor.scene import Scene
 from monitor.sources.connections import Connections
+from monitor.tally.counter import Sheet
+from monitor.tally.histogram import Binning, Histogram
 from monitor.tally.sheets import Strata
 from monitor.tally.tally import Tally
 from monitor.tally.timeline import Timeline
@@ -43,6 +45,9 @@ class EngineTally(Tally):
         sheet = self.reading.timeline(origin, width, by, focus, strata)
         self.counter.expect(sheet, self.span(origin + first * width, self.at))
         return super().timelines(width, start, by, focus, strata)
+
+    def histogram(self, sheet: Sheet, start: int, end: int, groups: int, binning: Binning, rows: int) -> Histogram:
+        return Histogram.fit(self.counter.parts(sheet, self.span(start, end)), groups, binning, random=False)
 
     def _keep(self, *_: object) -> None:
         """Nothing is worked out from the difference between two queries, which may have seen different rows."""

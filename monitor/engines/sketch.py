@@ -4,7 +4,7 @@ The runs follow ranks, not values, so they fit any scale and each segment's and 
 shortest among the highest scores, where precision swings most. A heavy tie gets a run to itself.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
@@ -40,13 +40,11 @@ def sketching_query(counts: str, sums: Sequence[str], most_exact: int, dialect: 
     )
 
 
-def spread_out(runs: Frame) -> Frame:
-    """Each run's rows, evenly from its lowest score to its highest. A run of one score comes out exact."""
+def spread_out(runs: Frame) -> Iterator[Frame]:
+    """Each run's rows, evenly from its lowest score to its highest, a cell at a time. A run of one score is exact."""
     order = np.argsort(runs["cell"], kind="stable")
-    by_cell = np.split(order, np.flatnonzero(np.diff(runs["cell"][order])) + 1)
-    # A cell at a time, or the working arrays would be several times the size of the result.
-    frames = [_spread_cell({name: column[own] for name, column in runs.items()}) for own in by_cell]
-    return {name: np.concatenate([frame.pop(name) for frame in frames]) for name in ("cell", "score", "n")}
+    for own in np.split(order, np.flatnonzero(np.diff(runs["cell"][order])) + 1):
+        yield _spread_cell({name: column[own] for name, column in runs.items()})
 
 
 def _spread_cell(runs: Frame) -> Frame:

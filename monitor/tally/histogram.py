@@ -97,9 +97,9 @@ class _Filling:
         self._waiting: list[_Run] = []
         self._scores: Scores | None = None
 
-    def add(self, runs: list[_Run]) -> None:
+    def add(self, runs: list[_Run], random: bool) -> None:
         self._waiting += runs
-        if sum(map(len, self._waiting)) >= _ENOUGH_TO_PLACE_MARKS:
+        if random and sum(map(len, self._waiting)) >= _ENOUGH_TO_PLACE_MARKS:
             self.binned()
 
     def binned(self) -> Scores:
@@ -128,8 +128,8 @@ class Histogram:
         return min(max(min(len(scores.marks) or 10**6 for scores in self.groups) / 4000, 0.02), 0.25)
 
     @classmethod
-    def fit(cls, pieces: Iterable[Frame], groups: int, binning: Binning) -> "Histogram":
-        """The first piece is a random share, so a group's marks can be placed as soon as it has enough rows."""
+    def fit(cls, pieces: Iterable[Frame], groups: int, binning: Binning, *, random: bool = True) -> "Histogram":
+        """If the first piece is a `random` share, a group's marks can be placed as soon as it has enough rows."""
         overall = groups > 1 and binning.overall
         fillings, rows = [_Filling(binning) for _ in range(groups + overall)], 0
         for frame in pieces:
@@ -137,7 +137,7 @@ class Histogram:
             if overall:
                 runs.append([run for group in runs for run in group])
             for filling, group in zip(fillings, runs, strict=True):
-                filling.add(group)
+                filling.add(group, random)
             rows += len(frame.get("cell", ()))
         return cls([filling.binned() for filling in fillings], binning, rows)
 

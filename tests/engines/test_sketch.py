@@ -35,10 +35,10 @@ def test_spreading_keeps_every_row_inside_its_run():
         "spread": np.array([1, 10**9, 3, 2]),
         "n": np.array([5000, 10**9, 3, 2]),
     }
-    spread = spread_out(runs)
-    assert np.bincount(spread["cell"], spread["n"]).tolist() == [10**9 + 5003, 0, 0, 2]
+    spread, other = spread_out(runs)
+    assert [(set(each["cell"]), each["n"].sum()) for each in (spread, other)] == [({0}, 10**9 + 5003), ({3}, 2)]
     assert (spread["score"][0], spread["n"][0]) == (0.1, 5000)
-    assert spread["score"][-5:] == pytest.approx([0.7, 0.8, 0.9, -1e308, 1e308])
-    between = spread["score"][1:-5]
+    assert [*spread["score"][-3:], *other["score"]] == pytest.approx([0.7, 0.8, 0.9, -1e308, 1e308])
+    between = spread["score"][1:-3]
     assert 0.2 <= between.min() < 0.2001 < 0.5999 < between.max() <= 0.6
     assert len(between) < 20_000
