@@ -56,11 +56,12 @@ class Builder:
 
     def _account_for_reading(self, intake: Intake) -> None:
         time = intake.dated_by
-        late = self.at + survey.CLOCK_SKEW
-        kinds = "true", f"{time} > {self.at}", f"{time} > {late}", f"{time} IS NULL", "fault IS NOT NULL"
-        # One by one, because most can then be answered from the statistics of row groups.
-        counts = (f"(SELECT count(*) FROM {intake.table} WHERE {kind})" for kind in kinds)
-        rows, future, far_ahead, undated, faulty = self._one(f"SELECT {', '.join(counts)}")
+        odd = f"{time} > {self.at}", f"{time} > {self.at + survey.CLOCK_SKEW}", f"{time} IS NULL", "fault IS NOT NULL"
+        # The filter lets DuckDB skip the row groups that its statistics show to hold no such row.
+        rows, future, far_ahead, undated, faulty = self._one(
+            f"SELECT (SELECT count(*) FROM {intake.table}), {', '.join(f'count(*) FILTER ({kind})' for kind in odd)}"
+            f" FROM {intake.table} WHERE {' OR '.join(odd)}"
+        )
         self.read[f"{intake.table}_read"] = rows
         self.left_out[f"future_{intake.table.removesuffix('s')}"] = future
         if intake is self.predictions:
