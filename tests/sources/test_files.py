@@ -157,7 +157,7 @@ def test_half_a_line_is_counted_and_not_used(tmp_path, content):
     assert [(fault.setting, fault.rows) for fault in files.faults] == [("row", 1)]
 
 
-@pytest.mark.parametrize("content", [b"PAR1 and no footer", gzip.compress(CSV.encode())[:-20], b"id,ti"])
+@pytest.mark.parametrize("content", [b"PAR1 and no footer", gzip.compress(CSV.encode(), mtime=0)[:-20], b"id,ti"])
 def test_a_broken_file_is_awaited_while_fresh_and_an_error_later(tmp_path, content):
     save(tmp_path / "a.csv", CSV)
     files = mirror(tmp_path).pull()
