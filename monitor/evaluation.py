@@ -15,6 +15,7 @@ from monitor.assessment import Assessor, Cuts, history_needed
 from monitor.config.model import Threshold, ThresholdQuery
 from monitor.config.root import Config
 from monitor.errors import UserError
+from monitor.interruption import interrupted
 from monitor.ledger.local import Ledger
 from monitor.ledger.store import Ledgers
 from monitor.ledger.survey import Inventory
@@ -196,6 +197,8 @@ def evaluate_once(config: Config, at: datetime, *, advise: bool | None = False) 
             try:
                 outcomes[name] = evaluator.evaluate(at, advise=advise)
             except UserError as error:
+                if interrupted.is_set():
+                    raise
                 outcomes[name] = error
             evaluator.close()
     return outcomes

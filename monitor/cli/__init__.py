@@ -9,6 +9,7 @@ import click
 
 from monitor.cli import backtest, check, completion, demo, init, report, run, test_receiver, thresholds, validate
 from monitor.errors import UserError
+from monitor.interruption import interrupted, watch_for_interruption
 from monitor.output.printable import printable
 from monitor.secrets import redact
 
@@ -20,6 +21,10 @@ class _Commands(click.Group):
         except BrokenPipeError:  # click's own status, 1, would mean a breached target
             os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or the last flush fails too
             sys.exit(2)
+        except Exception:
+            if interrupted.is_set():
+                raise click.Abort from None
+            raise
 
 
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
@@ -44,6 +49,7 @@ def main() -> None:
     # No matrix here is large, and a pool of BLAS threads only spins on the cores that queries need.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     gc.set_threshold(50_000)  # imports make many lasting objects, which the default would scan again and again
+    watch_for_interruption()
     try:
         sys.exit(ontarget(prog_name="ontarget", standalone_mode=False))
     except click.ClickException as error:

@@ -58,7 +58,8 @@ def _dealt_out(db: duckdb.DuckDBPyConnection, query: str, folder: Path, pieces: 
         with ExitStack() as stack:
             files = [stack.enter_context(TemporaryFile(dir=folder)) for _ in range(pieces)]
             rows = db.sql(f"SELECT *, CAST(ident % {pieces} AS USMALLINT) FROM ({query})")
-            _write(rows.to_arrow_reader(_DEALT_AT_ONCE), files)
+            with rows.to_arrow_reader(_DEALT_AT_ONCE) as reader:
+                _write(reader, files)
             for file in files:
                 with file:
                     file.flush()

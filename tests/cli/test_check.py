@@ -128,3 +128,16 @@ def test_a_closed_pipe_is_not_a_breach(arguments, model, output_format):
     ended = subprocess.run(command, stdout=writer, stderr=subprocess.PIPE, check=False)
     os.close(writer)
     assert (ended.returncode, ended.stderr) == (2, b"")
+
+
+def test_ctrl_c_in_the_middle_of_a_query_is_not_blamed_on_the_source(tmp_path, model):
+    (tmp_path / "ontarget.yaml").write_text(json.dumps({"models": {"first": model(), "second": model()}}))
+    pressing = """
+import signal, time
+from monitor.cli import main
+from monitor.ledger.index import Index
+signal.signal(signal.SIGINT, signal.default_int_handler)
+Index.find = lambda *_: (signal.raise_signal(signal.SIGINT), time.sleep(0.5))
+main()"""
+    ended = subprocess.run([sys.executable, "-c", pressing, "check"], cwd=tmp_path, capture_output=True, text=True)
+    assert (ended.returncode, ended.stdout, ended.stderr.strip()) == (2, "", "Interrupted.")
