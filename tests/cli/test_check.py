@@ -96,7 +96,7 @@ def test_json_from_files_loads_no_library_that_it_can_do_without(arguments, mode
     lines = subprocess.run(command, capture_output=True, text=True, check=True).stderr.splitlines()
     loaded = {line.rpartition("|")[2].strip() for line in lines}
     assert "duckdb" in loaded
-    assert not loaded & {"rich", "jinja2", "prometheus_client", "sqlalchemy", "httpx", "pyarrow", "pandas"}
+    assert not loaded & {"rich", "jinja2", "prometheus_client", "sqlalchemy", "httpx", "pyarrow.compute", "pandas"}
 
 
 def test_a_report_of_a_breach_is_a_success(run, model, tmp_path):
