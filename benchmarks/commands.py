@@ -145,7 +145,7 @@ def formats(folder):
 
 
 def huge(folder):
-    for rows in (10**7, 10**8, 2 * 10**8):
+    for rows in (10**7, 5 * 10**7, 10**8):
         config = write_files(folder, rows, END)
         config.write_text("memory: 4GB\n" + config.read_text())
         print(f"check on {rows:,} rows with `memory: 4GB`: {run_once(ontarget(config, 'check', *AT, *JSON))}")
