@@ -56,13 +56,12 @@ def canonical(column: Column) -> str:
     marked = " OR ".join(f"contains({text}, '{mark}')" for mark in marks)
     whole = rf"'^(0|-?[1-9]\d*)(?:{zeros})$'"
     is_whole = f"{text} < ':' AND suffix({text}, '0') AND ({marked}) AND regexp_matches({text}, {whole})"
-    ends = [f"suffix({text}, chr({ord(space)}))" for space in SPACES if space.isascii()]
     wide = [f"{end}({text}, '{space}')" for space in SPACES if not space.isascii() for end in ("prefix", "suffix")]
-    padded = f"{text} < '!' OR {' OR '.join(ends)} OR (strlen({text}) > length({text}) AND ({' OR '.join(wide)}))"
+    padded = f"{text} < '!' OR ({text})[-1] < '!' OR (strlen({text}) > length({text}) AND ({' OR '.join(wide)}))"
     return rf"""CASE WHEN {padded} THEN CASE
             WHEN strlen({text}) > 36 AND {trimmed(text)} LIKE {_UUID} THEN lower({trimmed(text)})
             ELSE nullif(regexp_replace(nfc_normalize({trimmed(text)}), {whole}, '\1'), '') END
-        WHEN strlen({text}) = 36 AND {text} LIKE {_UUID} THEN lower({text})
+        WHEN strlen({text}) = 36 AND {text} <> lower({text}) AND {text} LIKE {_UUID} THEN lower({text})
         WHEN {is_whole} THEN split_part(replace({text}, ',', '.'), '.', 1) ELSE nfc_normalize({text}) END"""
 
 
