@@ -35,7 +35,9 @@ def instant(column: Column, zone: str, time_format: str | None) -> str:
     if column.type.endswith(_ZONED):
         return f"epoch_us(CAST({column.sql} AS TIMESTAMPTZ))"
     if is_typed_time(column):
-        return _local(f"CAST({column.sql} AS TIMESTAMP)", zone)
+        # PostgreSQL's `infinity` arrives as a day so long ago that converting it would fail.
+        time = f"CAST({column.sql} AS TIMESTAMP)"
+        return _local(f"CASE WHEN {column.sql} < DATE '1700-01-01' THEN TIMESTAMP '1700-01-01' ELSE {time} END", zone)
     usual = _from_number(column, zone) if column.is_number else _from_text(column, zone)
     if time_format is None:
         return usual
