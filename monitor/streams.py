@@ -49,6 +49,15 @@ def as_numpy(column: pa.Array) -> NDArray[Any]:
     return np.from_dlpack(column)
 
 
+def as_ticks(times: pa.Array) -> tuple[NDArray[Any], NDArray[np.bool_] | bool]:
+    """The integers in which dates or timestamps are stored, and where there is one."""
+    (present, content), rows = times.buffers(), slice(times.offset, times.offset + len(times))
+    ticks = np.frombuffer(content, f"i{times.type.byte_width}", rows.stop)[rows]
+    if not times.null_count:
+        return ticks, True
+    return ticks, np.unpackbits(np.frombuffer(present, np.uint8), bitorder="little")[rows].view(bool)
+
+
 def gathered(batches: Batches, column: str, *last: float) -> NDArray[Any]:
     arrays = [as_numpy(batch[column]) for batch in batches]
     return np.concatenate([*arrays, np.array(last, arrays[0].dtype)])

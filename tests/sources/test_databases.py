@@ -152,6 +152,27 @@ def test_postgresql_reads_only_the_slots_that_changed(postgresql):
     assert (feed.pull().read, len(feed.rows), feed.column("label").count("0")) == (3, 299, 2)
 
 
+@pytest.mark.parametrize("zone", ["UTC", "Asia/Tokyo"])
+@pytest.mark.parametrize("kind", ["timestamptz", "timestamp", "date"])
+def test_postgresql_rows_at_odd_times_are_in_the_slots_that_the_server_gives_them(postgresql, kind, zone):
+    odd = ["-infinity", "infinity", "9999-12-31", "1969-12-31 23:59:59.999999", "1999-12-31 23:50", "2000-01-01"]
+    postgresql.run(f"""
+        SET TimeZone = 'UTC'; CREATE TABLE truth (id serial, label int DEFAULT 1, time {kind});
+        INSERT INTO truth (time) SELECT generate_series(TIMESTAMP '2025-01-01', '2026-03-10', '1 day');
+        INSERT INTO truth (time) SELECT unnest(CAST(ARRAY[NULL, {str(odd)[1:]} AS {kind}[]))""")
+    labels = {"source": "app", "table": "truth", "time": "time", "timezone": zone}
+    feed = Mirror({"path": "x"}, labels, url=postgresql.url, top={"interval": "1h"}, side=1)
+    long_ago = NOW - 50_000 * DAY
+    feed.pull(since=long_ago)
+    postgresql.run("UPDATE truth SET label = 0 WHERE id = 5")
+    assert feed.pull(since=long_ago).read == len(["the changed", "the newest", "9999"])
+    finite = postgresql.run("SELECT id FROM truth WHERE isfinite(time) IS NOT false ORDER BY id")
+    assert sorted((int(each),) for each in feed.pull(since=long_ago).column("id")) == finite
+    slot = "least(greatest(floor(extract(epoch FROM time) / 600), -2147483648), 2147483647)"
+    by_slot = postgresql.run(f"SELECT {slot}, count(*) FROM truth GROUP BY 1")
+    assert {slot: rows for slot, rows, _ in feed.bookmark["digests"]} == dict(by_slot)
+
+
 def test_postgresql_reads_only_the_changed_pages_of_undated_labels(postgresql):
     postgresql.run("CREATE TABLE truth AS SELECT id, 1 AS label FROM generate_series(1, 100000) id")
     labels = {"source": "app", "table": "truth"}

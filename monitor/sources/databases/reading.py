@@ -65,7 +65,7 @@ class Reading:
 
     @contextmanager
     def select(
-        self, query: str, after: int | None, part: str = "0", watch: Callable[[pa.RecordBatch], None] | None = None
+        self, query: str, after: int | None, parts_of: Callable[[pa.RecordBatch], pa.Array] | None = None
     ) -> Iterator[str]:
         """The ledger's SELECT over the answer to `query`. It can run once, inside the block."""
         if self.session.interrupted:  # between two queries, when there was none to cancel
@@ -73,16 +73,18 @@ class Reading:
         started = time.perf_counter()
         schema, batches = self.session.stream(query)
         self.seconds += time.perf_counter() - started
-        with streamed(self.db, schema, self._timed(iter(batches), watch)) as view:
+        batches = self._timed(iter(batches))
+        if parts_of:
+            schema = schema.append(pa.field("in_part", pa.int64()))
+            batches = (batch.append_column("in_part", parts_of(batch)) for batch in batches if batch.num_rows)
+        with streamed(self.db, schema, batches) as view:
             types = self.db.table(view).types
             columns = {
                 output: Column(f"c_{output}", str(kind)) for output, kind in zip(self.columns, types, strict=False)
             }
-            yield self.projection.select(view, columns, after, part)
+            yield self.projection.select(view, columns, after, "in_part" if parts_of else "0")
 
-    def _timed(
-        self, batches: Iterator[pa.RecordBatch], watch: Callable[[pa.RecordBatch], None] | None
-    ) -> Iterator[pa.RecordBatch]:
+    def _timed(self, batches: Iterator[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
         while True:
             started = time.perf_counter()
             try:
@@ -94,6 +96,4 @@ class Reading:
             if batch is None:
                 return
             self.rows += batch.num_rows
-            if watch:
-                watch(batch)
             yield batch

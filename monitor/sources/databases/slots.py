@@ -14,17 +14,20 @@ from zoneinfo import ZoneInfo
 
 import numpy as np
 import pyarrow as pa
+from numpy.typing import NDArray
 
 from monitor import sql
 from monitor.sources.databases.reading import Reading
 from monitor.sources.feed import Batch, Bookmark
 from monitor.sources.filters import TimeKind
-from monitor.times import MINUTE, SECOND, micros, moment
+from monitor.streams import as_arrow, as_numpy, as_ticks
+from monitor.times import DAY, MINUTE, SECOND, micros, moment
 
 _SLOT = 10 * MINUTE
 _PAGES = 64
 _UNDATED = -(2**31)
 _XIDS = 2**32
+_YEAR_2000 = 10_957 * DAY
 _REREAD_PER_PROOF = 10  # how many times as long as the aggregate it takes to read the rows
 
 Digests = dict[int, tuple[int, int]]
@@ -40,6 +43,15 @@ class _ByTime:
     def slot(self) -> str:
         slot = f"floor(date_part('epoch', {self.reading.time_column}) / {_SLOT // SECOND})"
         return f"CAST(least(greatest({slot}, {_UNDATED}), {-_UNDATED - 1}) AS int)"  # greatest skips a NULL
+
+    def slots_of(self, batch: pa.RecordBatch) -> NDArray[np.int64]:
+        """The same as `slot`, which would add two thirds to the server's work of sending a row."""
+        times = batch[f"c_{self.reading.projection.dated_by}"]
+        (ticks, dated), tick = as_ticks(times), DAY if pa.types.is_date(times.type) else 1
+        # The server counts from 2000. Moving that to 1970 made `infinity` overflow, and moving it back undoes it.
+        ticks = (ticks - _YEAR_2000 // tick).astype(np.int64)
+        slots = ticks // _SLOT if tick == 1 else ticks * (tick // _SLOT)
+        return np.where(dated, np.clip(slots + _YEAR_2000 // _SLOT, _UNDATED, -_UNDATED - 1), _UNDATED)
 
     def from_slot(self, slot: int) -> str:
         return f"{self.reading.time_column} >= {self._edge(slot)}"
@@ -58,6 +70,9 @@ class _ByTime:
 
 class _ByPlace:
     slot = f"(ctid::text::point)[0]::int / {_PAGES}"
+
+    def slots_of(self, batch: pa.RecordBatch) -> NDArray[np.int64]:
+        return as_numpy(batch["c_slot"]).astype(np.int64)
 
     def from_slot(self, slot: int) -> str:
         return f"ctid >= CAST('({slot * _PAGES},0)' AS tid)"
@@ -130,18 +145,19 @@ class Slots:
     def _read(self, where: str, slots: list[int] | None) -> Iterator[Batch]:
         for slot in slots or ():
             self._digests.pop(slot, None)
-        # As one column, because sending and parsing cost by the field.
-        stamp = f"CAST({self._axis.slot} AS bigint) << 32 | (age(xmin) & {_XIDS - 1})"
-        query = self._reading.query(f"{self._wanted} AND {where}", {"stamp": stamp})
-        with self._reading.select(query, self._since, "c_stamp >> 32", self._note) as select:
+        extra = {"age": "age(xmin)"} | ({"slot": self._axis.slot} if isinstance(self._axis, _ByPlace) else {})
+        query = self._reading.query(f"{self._wanted} AND {where}", extra)
+        with self._reading.select(query, self._since, self._note) as select:
             yield Batch(select, None if slots is None else tuple(slots))
 
-    def _note(self, batch: pa.RecordBatch) -> None:
-        if not batch.num_rows:
-            return
-        slots, ages = np.divmod(np.sort(np.from_dlpack(batch["c_stamp"])), _XIDS)
+    def _note(self, batch: pa.RecordBatch) -> pa.Array:
+        """Add the rows to the digests, and return their slots."""
+        parts = self._axis.slots_of(batch)
+        stamps = np.sort(parts << 32 | as_numpy(batch["c_age"]).view(np.uint32))
+        slots, ages = stamps >> 32, stamps & _XIDS - 1
         starts = np.flatnonzero(np.diff(slots, prepend=slots[0] - 1))
         digests = slots[starts], np.diff(starts, append=len(slots)), np.add.reduceat(ages, starts)
         for slot, rows, age in np.column_stack(digests).tolist():
             before, more = self._digests.get(slot, (0, 0)), self._digest(rows, age)
             self._digests[slot] = before[0] + more[0], (before[1] + more[1]) % _XIDS
+        return as_arrow(parts)
