@@ -59,15 +59,16 @@ def real_cycles(folder, workload, peer_seconds, peer_cpu):
     launched, costs = now(), []
     with daemon(folder, workload, models) as (process, url, seconds):
         print(f"with the ledger on disk, after {seconds:.1f} s: {peer_seconds / seconds:.1f}x sooner")
-        for cycle in range(1, 4):
+        for cycle in range(1, 8):
             workload.write_until(launched + cycle * MINUTE)
             time.sleep((launched + cycle * MINUTE - now()).total_seconds() - 5)
             before = np.array([cpu_seconds(process.pid), cpu_seconds(workload.pid)])
             time.sleep(15)
             assert total(url, "evaluations_total") == cycle + 1
             costs.append([cpu_seconds(process.pid), cpu_seconds(workload.pid)] - before)
-    ours, theirs = sorted(costs, key=sum)[1]
-    print(f"a cycle and a scrape: {ours:.2f} + {theirs:.2f} CPU s: {peer_cpu / (ours + theirs):.1f}x less")
+    print("each cycle and a scrape:", ", ".join(f"{ours:.2f} + {theirs:.2f}" for ours, theirs in costs))
+    ours, theirs = sorted(costs, key=sum)[len(costs) // 2]
+    print(f"their median: {ours:.2f} + {theirs:.2f} CPU s: {peer_cpu / (ours + theirs):.1f}x less")
 
 
 def simulated_hour(folder, workload, peer_cpu):
