@@ -1,7 +1,7 @@
 """The daemon on PostgreSQL beside hand-written SQL. CPU is that of the daemon and the database together.
 
 Usage: python -m benchmarks.cycles ROWS   one model: start, restart and cycles of the real daemon, then a simulated hour
-       python -m benchmarks.cycles fleet  200 models of 100,000 rows, and the time that /metrics takes meanwhile
+       python -m benchmarks.cycles fleet  200 models of 100,000 rows, and the time that /metrics and the pages take
 """
 
 import statistics
@@ -111,6 +111,14 @@ def scrape_times(url, seconds):
     return f"/metrics with {series:,} series: p99 {np.percentile(times, 99) * 1000:.0f} ms over {len(times)} scrapes"
 
 
+def page_times(url, model):
+    def milliseconds(path):
+        answers = [get(url.removesuffix("/metrics") + path).raise_for_status() for _ in range(9)]
+        return statistics.median(answer.elapsed for answer in answers) / timedelta(milliseconds=1)
+
+    return f"the status page: {milliseconds('/'):.0f} ms; a model's page: {milliseconds(f'/model?name={model}'):.0f} ms"
+
+
 def fleet(folder, server):
     """The models share one pair of tables; each keeps its own ledger of them."""
     workload = Workload(server, 100_000, now()).create()
@@ -132,6 +140,7 @@ def fleet(folder, server):
                 print(f"  at {second} s: {done}, {cpu_seconds(process.pid):.0f} CPU s")
         status = dict(line.split(":") for line in Path(f"/proc/{process.pid}/status").read_text().splitlines())
         print(f"200 models: at most {int(status['VmHWM'].split()[0]) / 1024:,.0f} MB and {connections} connections")
+        print(page_times(url, "m0"))
 
 
 if __name__ == "__main__":

@@ -28,7 +28,7 @@ _PAGES = 64
 _UNDATED = -(2**31)
 _XIDS = 2**32
 _YEAR_2000 = 10_957 * DAY
-_REREAD_PER_PROOF = 10  # how many times as long as the aggregate it takes to read the rows
+_REREAD_PER_PROOF = 10  # how many times as long as the aggregate it takes to read the rows and join them
 
 Digests = dict[int, tuple[int, int]]
 
