@@ -10,7 +10,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-_ROW_GROUP = 122_880
+ROW_GROUP = 122_880  # DuckDB's, in rows
 
 Batches = list[pa.RecordBatch]
 
@@ -36,7 +36,7 @@ def streamed(db: duckdb.DuckDBPyConnection, schema: pa.Schema, batches: Iterable
 
 
 def read_batches(db: duckdb.DuckDBPyConnection, query: str) -> Batches:
-    return batches_of(db.sql(query).to_arrow_table(_ROW_GROUP))
+    return batches_of(db.sql(query).to_arrow_table(ROW_GROUP))
 
 
 def batches_of(table: pa.Table) -> Batches:

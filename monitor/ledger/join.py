@@ -106,8 +106,9 @@ class Join:
         upto = self.dialect.next_value("since", window, NEVER) if dated else NEVER
         return f"SELECT {_listed(columns)}, since, {upto} AS upto, disputed FROM ({agreed}) l"
 
-    def latest_predictions(self, predictions: str) -> str:
-        columns = [*self.described, *(self.labelling if self.model.labels.inline else ())]
+    def latest_predictions(self, predictions: str, *, labelled: bool) -> str:
+        """`labelled` says that the rows already have their labels."""
+        columns = [*self.described, *(self.labelling if labelled else ())]
         return f"SELECT {', '.join(columns)} FROM ({self.successions(predictions)}) p WHERE next_t = {NEVER}"
 
     def latest_labels(self, labels: str) -> str:
@@ -121,7 +122,7 @@ class Join:
             predictions, labels = self.successions(predictions), self.revisions(labels)
             match += " AND l.since >= p.t AND l.since < p.next_t AND l.upto >= p.next_t"
         elif not distinct and not self.separate:
-            predictions, labels = self.latest_predictions(predictions), self.latest_labels(labels)
+            predictions, labels = self.latest_predictions(predictions, labelled=inline), self.latest_labels(labels)
         columns = {column: f"p.{column}" for column in self.described}
         columns |= {column: f"{'p' if inline else 'l'}.{column}" for column in self.labelling}
         joined = "" if inline else f" LEFT JOIN ({labels}) l ON {match}"

@@ -13,7 +13,7 @@ import pyarrow as pa
 from monitor.ledger.current import Account, CurrentLabels, labels_to_hold
 from monitor.ledger.index import Index
 from monitor.ledger.intake import FIRST_NAMED
-from monitor.ledger.join import NEVER, Join
+from monitor.ledger.join import Join
 from monitor.streams import Batches, as_arrow, as_numpy, gathered, streamed
 from monitor.times import HOUR
 
@@ -55,8 +55,7 @@ def pair(db: duckdb.DuckDBPyConnection, join: Join, scored: Batches, given: Batc
     if not repeats:
         return
     with streamed(db, schema, repeats) as view:
-        successions = join.successions(f"FROM {view}")
-        db.execute(f"INSERT INTO joined SELECT {columns} FROM ({successions}) WHERE next_t = {NEVER}")
+        db.execute(f"INSERT INTO joined {join.latest_predictions(f'FROM {view}', labelled=True)}")
     with streamed(db, schema, repeats) as view:
         recurring = f"SELECT 1 FROM {view} GROUP BY {key} HAVING max(t) - min(t) > {HOUR}"
         account.recurring_ids += db.execute(f"SELECT count(*) FROM ({recurring})").fetchall()[0][0]

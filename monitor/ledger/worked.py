@@ -6,10 +6,11 @@ import duckdb
 import numpy as np
 
 from monitor.dialect import Dialect
+from monitor.streams import ROW_GROUP
 from monitor.tally.counter import Array, Frame, Sheet, Span
 
 _EVERY_ROW = Sheet(()).where
-_STRETCH = 16 * 122_880  # whole row groups
+_STRETCH = 16 * ROW_GROUP
 
 
 def fetch(db: duckdb.DuckDBPyConnection, query: str) -> Frame:

@@ -10,6 +10,7 @@ import time
 from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import UTC
+from typing import ClassVar
 from zoneinfo import ZoneInfo
 
 import numpy as np
@@ -38,6 +39,7 @@ class _ByTime:
     reading: Reading
     kind: TimeKind
     present: int  # on the column's own clock
+    extra_columns: ClassVar[dict[str, str]] = {}  # that `slots_of` needs from the server
 
     @property
     def slot(self) -> str:
@@ -70,6 +72,7 @@ class _ByTime:
 
 class _ByPlace:
     slot = f"(ctid::text::point)[0]::int / {_PAGES}"
+    extra_columns: ClassVar[dict[str, str]] = {"slot": slot}
 
     def slots_of(self, batch: pa.RecordBatch) -> NDArray[np.int64]:
         return as_numpy(batch["c_slot"]).astype(np.int64)
@@ -145,8 +148,7 @@ class Slots:
     def _read(self, where: str, slots: list[int] | None) -> Iterator[Batch]:
         for slot in slots or ():
             self._digests.pop(slot, None)
-        extra = {"age": "age(xmin)"} | ({"slot": self._axis.slot} if isinstance(self._axis, _ByPlace) else {})
-        query = self._reading.query(f"{self._wanted} AND {where}", extra)
+        query = self._reading.query(f"{self._wanted} AND {where}", {"age": "age(xmin)"} | self._axis.extra_columns)
         with self._reading.select(query, self._since, self._note) as select:
             yield Batch(select, None if slots is None else tuple(slots))
 
