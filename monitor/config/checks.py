@@ -18,6 +18,7 @@ _ONLY_FOR: dict[Place, tuple[str, ...]] = {
     ("threshold",): ("binary", "multiclass"),
     ("strict",): ("binary", "multiclass"),
     ("negative_below",): ("binary",),
+    ("lower_is_positive",): ("binary",),
     ("costs",): ("binary",),
     ("predictions", "probabilities"): ("multiclass",),
     ("labels", "positive"): ("binary",),

@@ -48,6 +48,9 @@ class Labels(Rows):
     missing: Literal["random", "unknown"] = Field(
         default="random", description="Whether labelled rows stand for the rest."
     )
+    known_in_advance: bool = Field(
+        default=False, description="Labels may be known long before their prediction, as in a golden set."
+    )
 
     @property
     def inline(self) -> bool:
@@ -130,6 +133,7 @@ class Model(Section):
         default=None, description="Binary: scores from here up to `threshold` are abstentions."
     )
     strict: bool = Field(default=False, description="A score equal to the threshold does not meet it.")
+    lower_is_positive: bool = Field(default=False, description="Binary: scores up to the threshold are positive.")
     windows: Windows = ("1h", "24h", "7d")
     targets: tuple[Target, ...] = ()
     interval: Period | None = None
