@@ -9,7 +9,6 @@ from math import log1p
 from monitor.catalog import METRICS
 from monitor.diagnosis.errors import Breach
 from monitor.diagnosis.story import CutChange, diagnose
-from monitor.metrics.figures import VOLUMES
 from monitor.outlook.forecaster import Forecaster
 from monitor.refreshing import Refreshed
 from monitor.results import Advice, Evaluation, Subject, Verdict
@@ -118,13 +117,12 @@ def policy_goal(scene: Scene, breaches: list[Breach]) -> Goal:
 
 
 def _for_history(scene: Scene, requirement: Requirement) -> Requirement:
-    """A volume over a window that the rows do not fill yet will grow, so it is held to the part that they do."""
+    """A count over a window that the rows do not fill yet will grow, so it is held to the part that they do."""
     measure, limit = requirement.measure, requirement.limit
-    if measure.metric not in VOLUMES or measure.window is None:
+    if METRICS[measure.metric].unit != "rows" or measure.window is None:
         return requirement
     window = filled(scene, measure.window, measure.metric)
-    if METRICS[measure.metric].unit == "rows":
-        limit *= length_of(window) / length_of(measure.window)
+    limit *= length_of(window) / length_of(measure.window)
     return requirement._replace(measure=measure._replace(window=window), limit=limit)
 
 

@@ -9,7 +9,7 @@ from monitor.catalog import METRICS
 from monitor.labels.habits import SCORED_CALLS, Habits, expected_shares, learn_habits
 from monitor.labels.strata import class_families, score_edges
 from monitor.metrics.bursts import FEW_BATCHES, burst_factor, in_batches
-from monitor.metrics.figures import FLAGGED_ONLY, Figures
+from monitor.metrics.figures import FLAGGED_ONLY, VOLUMES, Figures
 from monitor.metrics.outcomes import NEARLY_ALL, Outcomes
 from monitor.metrics.shares import SHARES, Share
 from monitor.tally.counter import Array
@@ -108,10 +108,35 @@ class Scene:
             self._figures[key] = Figures(
                 outcomes,
                 self._histogram_maker(end - length, end, by),
-                length / DAY,
+                self.days_between(end - length, end),
                 settled and self.model.labels.default is not None,
             )
         return self._figures[key]
+
+    def age(self, at: int) -> int:
+        """How long the model had existed. One whose rows begin about where reading does is taken to be older still."""
+        if self.oldest - self.tally.since <= DAY:
+            return at - self.tally.since
+        return at - self.oldest
+
+    def days_between(self, start: int, end: int) -> float:
+        """What a figure per day divides by. Part of a first day is not scaled up: traffic swings within a day."""
+        length = end - start
+        return min(length, max(self.age(end), DAY)) / DAY
+
+    def growth(self, window: str, metric: str) -> list[float]:
+        """The extremes of what a figure may be multiplied by, at the same rate, once the model fills the window."""
+        length, end = length_of(window), self.end(window, metric)
+        age = max(self.age(end), 1)
+        if metric not in VOLUMES or age >= length:
+            return [1]
+        if METRICS[metric].unit == "rows":
+            return [1, length / age]
+        # The rows of a nightly batch stand for the hours until the next one, too.
+        busy = np.flatnonzero(self.timeline.rows.sum(axis=0))
+        longest_pause = int(np.diff(busy).max(initial=0)) * self.timeline.width
+        divisor = self.days_between(end - length, end) * DAY
+        return [divisor / age, divisor / min(length, age + longest_pause)]
 
     def histogram(self, start: int, end: int, by: str | None = None, marks: int = _MARKS) -> Histogram:
         return self._histogram_maker(start, end, by, marks)()

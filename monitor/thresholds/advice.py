@@ -27,7 +27,7 @@ _NO_LABELS = "The scores in question have no labels."
 
 
 def filled(scene: Scene, window: str, metric: str = "flagged_per_day") -> str:
-    """The window, cut to the history, though to no less than a day: empty days would lower the flags per day."""
+    """The window, cut to the history, though to no less than a day."""
     hours = max(24, -(-(scene.end(window, metric) - scene.oldest) // HOUR))
     if hours * HOUR >= length_of(window):
         return window

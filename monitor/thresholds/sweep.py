@@ -19,7 +19,6 @@ from monitor.thresholds.binned import Gates
 from monitor.thresholds.cuts import Cuts, between
 from monitor.thresholds.goals import Measure, moved_metrics
 from monitor.thresholds.ranked import Decided, Ranked, rank, with_older, without_labels
-from monitor.times import DAY
 
 _MOST_FIGURES_AT_ONCE = 50_000
 
@@ -138,7 +137,7 @@ class Sweep:
 
     def _figure(self, measure: Measure, decided: Decided, tail: float | None) -> Figure:
         metric, binary, span = measure.metric, self.model.task == "binary", self.span(measure)
-        bursts, days = self.scene.bursts(metric), np.float64(span.end - span.start) / DAY
+        bursts, days = self.scene.bursts(metric), np.float64(self.scene.days_between(span.start, span.end))
         if not binary and METRICS[metric].per_class:
             figure = class_mean(share_figure(metric, decided.class_questions(self._classes(measure)), bursts, tail))
         else:

@@ -60,7 +60,7 @@ def test_a_minimum_volume_does_not_page_while_a_new_model_fills_its_window(rng, 
         {"metric": "flagged_per_day", "min": least, "window": "7d", "name": f"t{least}"} for least in (800, 1200)
     ]
     verdicts = evaluate(rows.config(tmp_path, targets=targets), time_of(3 * DAY)).verdicts
-    assert [verdict.status for verdict in verdicts] == ["at_risk", "breached"]
+    assert [verdict.status for verdict in verdicts] == ["met", "breached"]
 
 
 @pytest.mark.parametrize("dated", [True, False])

@@ -145,7 +145,8 @@ def test_a_volume_target_is_held_to_its_own_window(tmp_path):
 def test_a_short_history_does_not_dilute_the_flags_per_day(tmp_path):
     traffic = scored(np.random.default_rng(10), 2.5, 3000)
     advice = ask(traffic.config(tmp_path), time_of(60), window=None).advice
-    assert (advice.window, *figures(advice.live, "flagged_per_day")) == ("60h", traffic.flagged.sum() / 2.5)
+    assert advice.window == "60h"
+    assert figures(advice.live, "flagged_per_day") == pytest.approx([traffic.flagged.sum() / 2.5], rel=0.001)
 
 
 def test_old_rows_do_not_make_a_lower_threshold_look_better_after_a_drop(tmp_path):
