@@ -1,7 +1,7 @@
 """Reads the ladder over time: whether there is an incident, since when, and whether later labels show it over."""
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -9,10 +9,14 @@ from monitor.labels.habits import Habits
 from monitor.policy.ladder import Evidence, Trial, rungs
 from monitor.tally.counter import Array
 from monitor.tally.sheets import NO, YES
+from monitor.times import DAY
 
 _HOLDING = 10  # a firing alert is held by evidence this many times weaker than what fires one
 _TICKET_ALPHA = 100  # times the paging one
 _TICKET_WINDOWS = np.array([4, 16])
+_RECOVERY_SHORTENINGS = (8, 4, 2)  # of the window: a large change shows in few rows, and a small one needs more
+_LIKELY_MET = 0.2  # the chance of so few errors, were the target only just met
+_CLEARLY_BETTER = 1e-4  # the same, had nothing changed; small, because it is asked at every evaluation
 
 
 @dataclass(frozen=True)
@@ -130,7 +134,7 @@ class Course:
         """Of so few errors since the position `after`, over at least `length`, were the target only just met."""
         if self.habits.stalled_for or after >= self.ripe:
             return 1.0
-        span = slice(max(0, min(after, self.ripe - max(1, length // self.evidence.timeline.width))), self.ripe)
+        span = slice(min(after, self._latest(length).start), self.ripe)
         return self.evidence.chance_of_so_few(span, self._arrived, self.allowed, self._overdue(span))
 
     def is_over(self, last_troubled: int, firing: bool) -> bool:
@@ -141,7 +145,34 @@ class Course:
         return period is None or self.evidence.timeline.end_of(self.ripe) - self.window >= period[0]
 
     def recovering(self) -> bool:
-        return self._chance_of_calm(self.ripe - 1, self.window // 8) < 0.2
+        """Whether the latest rows meet the target, and are clearly better than the rows before them."""
+        if self.habits.stalled_for or not self.ripe:
+            return False
+        for shortening in _RECOVERY_SHORTENINGS:
+            span = self._latest(self.window // shortening)
+            chance_at = partial(self.evidence.chance_of_so_few, span, self._arrived, overdue=self._overdue(span))
+            if chance_at(self.allowed) < _LIKELY_MET and chance_at(self._rate_before(span)) < _CLEARLY_BETTER:
+                return True
+        return False
+
+    def _latest(self, length: int) -> slice:
+        return slice(max(0, self.ripe - max(1, length // self.evidence.timeline.width)), self.ripe)
+
+    def _rate_before(self, span: slice) -> float:
+        """The error rate that `span` would have if nothing had changed."""
+        timeline = self.evidence.timeline
+        rate = self._rate(self.window, span.start)
+        day_earlier = span.stop - DAY // timeline.width
+        length = (span.stop - span.start) * timeline.width
+        period = self.period()
+        if period and length < DAY and timeline.end_of(day_earlier) - length >= period[0]:
+            # A model that is bad every night has not recovered each morning.
+            return min(rate, self._rate(length, day_earlier))
+        return rate
+
+    def _rate(self, length: int, position: int) -> float:
+        trial = self.evidence.test(np.array([length]), np.array([self.allowed]), np.array([position]))
+        return float(np.nan_to_num(trial.rate[0, 0]))
 
     def lingering(self, open_already: bool, past_limit: bool) -> Proof | None:
         """A shortfall too slight or too thinly labelled to page, that has lasted four or sixteen windows."""

@@ -61,10 +61,17 @@ def judge(scene: Scene, standing: Standing, memory: Memory) -> list[Verdict]:
 
 
 def _also_judged_overall(target: Target, scene: Scene) -> bool:
-    def gist(target: Target) -> tuple[object, ...]:
-        return target.metric, target.window, target.of_class, target.bound, target.severity
+    return any(other.by is None and _pages_as_readily(other, target) for other in scene.model.targets)
 
-    return any(other.by is None and gist(other) == gist(target) for other in scene.model.targets)
+
+def _pages_as_readily(other: Target, target: Target) -> bool:
+    """Whether `other` pages whenever `target` would for the whole model."""
+
+    def gist(target: Target) -> tuple[object, ...]:
+        return target.metric, target.window, target.of_class, target.bound, target.severity, target.rule
+
+    as_strict = other.limit >= target.limit if target.bound == "min" else other.limit <= target.limit
+    return gist(other) == gist(target) and as_strict and other.pending_for <= target.pending_for
 
 
 def _failed(verdict: Verdict, failure: str | None) -> Verdict:

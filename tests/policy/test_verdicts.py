@@ -100,3 +100,21 @@ def test_limits_of_an_area_cover_the_truth():
         figure = bounded_mean(np.array(area), np.array(effective), np.array(440), 0.025)
         covered.append(figure.lower <= norm.cdf(1.5 / 2**0.5) <= figure.upper)
     assert 0.93 <= np.mean(covered) < 0.995
+
+
+@pytest.mark.parametrize(
+    ("other", "overall"),
+    [
+        ({"min": 0.5}, ["breached", "met"]),
+        ({"min": 0.9, "for": "6h"}, ["breached", "breached"]),
+        ({"min": 0.9, "rule": "plain"}, ["breached", "breached"]),
+        ({"min": 0.9}, ["breached"]),
+        ({"min": 0.95}, ["breached"]),
+    ],
+)
+def test_only_a_target_that_pages_as_readily_judges_the_whole_for_one_with_by(tmp_path, other, overall):
+    rows = [(ago(minutes=index + 1), 0.9, int(index % 6 > 0), index % 47) for index in range(1400)]
+    predictions = write_csv(tmp_path / "rows.csv", "time,score,label,shop", rows)
+    targets = [PRECISION_90 | {"by": "shop"}, {"metric": "precision", **other}]
+    verdicts = evaluate(configure(tmp_path, predictions=predictions, targets=targets)).verdicts
+    assert [verdict.status for verdict in verdicts if verdict.subject.segment is None] == overall
