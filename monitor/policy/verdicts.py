@@ -10,7 +10,6 @@ from monitor.catalog import METRICS
 from monitor.config.model import Target
 from monitor.labels.habits import expected_shares
 from monitor.measuring import NO_ROWS, figure_of, measure
-from monitor.metrics.figures import VOLUMES
 from monitor.metrics.shares import SHARES
 from monitor.names import suggest
 from monitor.policy.failure import model_failure
@@ -21,7 +20,7 @@ from monitor.scene import Scene
 from monitor.tally.counter import Array
 from monitor.tally.sheets import CALLS, Strata
 from monitor.tally.timeline import Timeline, bucket_width
-from monitor.times import DAY, WEEK, micros, moment, spoken_duration, spoken_time
+from monitor.times import DAY, WEEK, moment, spoken_duration, spoken_time
 
 _MOST_SEGMENT_BUCKETS = 400_000
 
@@ -157,10 +156,11 @@ class _Judge:
             return verdict
         if self.target.rule == "significant" and verdict.subject not in self.standing.breached:
             place = (group if self.by else -1, *([self.focus] if self.per_class else []))
-            best, covered = float(self._most_favourable[place]), micros(measurement.window_end) - self.scene.oldest
+            best = float(self._most_favourable[place])
             if not self._past_limit(best):
                 return replace(verdict, reason=f"{verdict.reason} That could still be chance.")
-            if self.target.metric in VOLUMES and not self._past_limit(best * max(1, self.window / max(covered, 1))):
+            growth = self.scene.growth(self.target.window, self.target.metric)
+            if not all(self._past_limit(best * factor) for factor in growth):
                 return replace(verdict, reason=f"{verdict.reason} The model's rows do not fill the window yet.")
         return replace(verdict, status="breached")
 
