@@ -116,8 +116,11 @@ def _thresholds(model: Model, sources: Collection[str]) -> Iterator[Problem]:
     if model.task == "binary" and high is None and (model.scored or low is not None):
         forms = "a number, {column: NAME} or {source: NAME, query: SQL}"
         yield Problem(("threshold",), f"is required: the score from which the model decides positive, as {forms}")
-    if isinstance(high, float) and isinstance(low, float) and low > high:
-        yield Problem(("negative_below",), f"must not be above the threshold, {high:g}")
+    if model.task == "binary" and model.lower_is_positive and not model.scored:
+        yield Problem(("lower_is_positive",), "needs scores: set predictions.score and a threshold")
+    if isinstance(high, float) and isinstance(low, float) and model.direction * (low - high) > 0:
+        side = "below" if model.lower_is_positive else "above"
+        yield Problem(("negative_below",), f"must not be {side} the threshold, {high:g}")
     for key, cut in (("threshold", high), ("negative_below", low)):
         if isinstance(cut, ThresholdQuery):
             yield from _within((key,), _source(cut.source, sources))

@@ -161,6 +161,11 @@ class Model(Section):
         return rows.predicted is None or "score" in rows.model_fields_set or self.threshold is not None
 
     @property
+    def direction(self) -> int:
+        """A score or threshold times this rises towards positive."""
+        return -1 if self.lower_is_positive else 1
+
+    @property
     def tracks_corrections(self) -> bool:
         """Whether a label's earlier classes, and their times, can be known."""
         dated = self.labels.time is not None and not self.labels.inline

@@ -57,8 +57,10 @@ class Join:
         return [*label_columns(self.model), *(["mistaken_for"] if self.model.tracks_corrections else [])]
 
     def predictions(self, relation: str, at: int) -> str:
-        """The predictions that exist at `at`, with codes in place of texts."""
+        """The predictions that exist at `at`, with codes in place of texts, and scores that rise towards positive."""
         coded = {column: f"p.{column}" for column in self.described}
+        if self.model.lower_is_positive:
+            coded["score"] = "0 - p.score"  # unlike -p.score, never a negative zero
         if "predicted" in coded and self.model.task != "regression":
             coded["predicted"] = self.dialect.lookup("p.predicted", self.vocabulary.predicted_codes)
         for index, values in enumerate(self.vocabulary.segment_values):

@@ -55,6 +55,7 @@ class Ledger:
         self._intakes = list({intake.table: intake for intake in (self.predictions, self.labels)}.values())
         meaning = [_LAYOUT, duckdb.__version__, origin, model.task, model.predictions, model.labels, model.segments]
         meaning += [described, *(getattr(cut, "column", None) for cut in (model.threshold, model.negative_below))]
+        meaning.append(model.lower_is_positive)
         self._fingerprint = hashlib.sha256(repr(meaning).encode()).hexdigest()
         self._memo: _Memo | None = None
         self._changed, self._carried, self._built = False, False, 0

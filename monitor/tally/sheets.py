@@ -49,7 +49,10 @@ def delay_of_bin(index: np.typing.ArrayLike) -> np.typing.NDArray[np.float64]:
 
 @dataclass(frozen=True, eq=False)
 class Reading:
-    """A model's rows under its live cuts. Decisions and labels are class codes, and those after the last class."""
+    """A model's rows under its live cuts. Decisions and labels are class codes, and those after the last class.
+
+    Cuts are always in the user's own scale. A joined row's score is the user's times `Model.direction`.
+    """
 
     model: Model
     vocabulary: Vocabulary
@@ -106,10 +109,11 @@ class Reading:
     def reaches(self, cut: float | None, column: str, strict: bool) -> str:
         """A score that passed through 32 bits ties with the threshold that it was meant to equal."""
         if cut is None:
-            limit = column
-            tie = f"(score = {self.dialect.as_float32(column)} OR {column} = {self.dialect.as_float32('score')})"
+            limit = f"(0 - {column})" if self.model.lower_is_positive else column
+            tie = f"(score = {self.dialect.as_float32(limit)} OR {limit} = {self.dialect.as_float32('score')})"
             tie = f"coalesce({tie}, false)"
         else:
+            cut *= self.model.direction
             limit = self.dialect.number(cut)
             narrow = float(np.float32(cut)) if abs(cut) < 1e38 else cut
             if narrow <= cut if strict else narrow >= cut:
@@ -178,9 +182,12 @@ class Reading:
             return Sheet(axes, tuple((powers | {"truth": label, "truth2": power(label, 2)}).items()))
         if self.model.task == "multiclass" or not self.model.scored:
             return Sheet(axes)
-        probable = f"score BETWEEN {-_PROBABILITY_SLACK:e} AND {1 + _PROBABILITY_SLACK:e}"
-        decile = f"CASE WHEN {probable} THEN greatest(least(ceil(score * 10), 10), 1) - 1 ELSE {NOT_A_PROBABILITY} END"
-        chance = f"CASE WHEN {probable} THEN score ELSE 0 END"
+        # Where lower is positive, a score that is a probability is that of negative.
+        positive = "(1 + score)" if self.model.lower_is_positive else "score"
+        probable = f"{positive} BETWEEN {-_PROBABILITY_SLACK:e} AND {1 + _PROBABILITY_SLACK:e}"
+        tenth = f"greatest(least(ceil({positive} * 10), 10), 1) - 1"
+        decile = f"CASE WHEN {probable} THEN {tenth} ELSE {NOT_A_PROBABILITY} END"
+        chance = f"CASE WHEN {probable} THEN {positive} ELSE 0 END"
         return Sheet((*axes, Axis("decile", decile, 4)), (("chance", chance), ("chance2", power(chance, 2))))
 
     def _label_kind_axes(self) -> tuple[Axis, Axis]:

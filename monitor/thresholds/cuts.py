@@ -10,7 +10,7 @@ _DECIMALS = range(-15, 23)  # powers of ten that a double holds exactly
 
 
 class Cuts(NamedTuple):
-    """Settings to try. Without `low`, negative_below stays as it is."""
+    """Settings to try, in the user's own scale. Without `low`, negative_below stays as it is."""
 
     high: Array
     low: Array | None = None
@@ -20,6 +20,7 @@ class Cuts(NamedTuple):
 
     @classmethod
     def pairs(cls, thresholds: Array) -> "Cuts":
+        """`thresholds` run from the negative end of the scores to the positive."""
         low, high = np.triu_indices(len(thresholds))
         return cls(thresholds[high], thresholds[low])
 

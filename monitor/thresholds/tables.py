@@ -79,7 +79,11 @@ def _points_table(heading: str, rows: Sequence[tuple[str, SweepPoint]], width: i
 
 def _cuts(point: SweepPoint) -> str:
     high = "per row" if isnan(point.threshold) else spelled(point.threshold)
-    return high if point.negative_below is None else f"{spelled(point.negative_below)} to {high}"
+    if point.negative_below is None:
+        return high
+    if point.negative_below > point.threshold:  # where lower is positive
+        return f"{high} to {spelled(point.negative_below)}"
+    return f"{spelled(point.negative_below)} to {high}"
 
 
 def _cell(point: SweepPoint, metric: str, with_margin: bool) -> str:
