@@ -153,6 +153,11 @@ class Model(Section):
         return tuple(dict.fromkeys(column for column in named if column))
 
     @property
+    def judged_segments(self) -> tuple[str, ...]:
+        """The columns of which a target judges each value."""
+        return tuple(dict.fromkeys(target.by for target in self.targets if target.by))
+
+    @property
     def scored(self) -> bool:
         """Whether rows have a score. With `predicted` they need one only if it is named or a threshold is set."""
         rows = self.predictions

@@ -25,6 +25,7 @@ class Account:
     unmatched_labels: int = 0
     disputed_labels: int = 0
     recurring_ids: int = 0
+    early_labels: int = 0
 
 
 def labels_to_hold(join: Join, labels: str) -> str:

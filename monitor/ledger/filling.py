@@ -16,7 +16,7 @@ import pyarrow as pa
 
 from monitor.errors import UserError
 from monitor.ledger.current import Account
-from monitor.ledger.join import Join
+from monitor.ledger.join import LABEL_LEAD, Join
 from monitor.ledger.pairing import pair, queries_to_pair
 from monitor.ledger.store import on_disk
 from monitor.streams import Batches, as_arrow, as_numpy, batches_of, read_batches
@@ -34,6 +34,13 @@ def fill_joined(db: duckdb.DuckDBPyConnection, join: Join, at: int, prediction_r
     if join.separate:
         return _fill_by_query(db, join, predictions, labels)
     size = prediction_rows * (_BYTES_PER_PREDICTION + 8 * len(join.described)) + label_rows * _BYTES_PER_LABEL
+    account = _fill_by_pairing(db, join, predictions, labels, size)
+    if join.bars_early_labels:
+        account.early_labels = _bar_early_labels(db, join, at)
+    return account
+
+
+def _fill_by_pairing(db: duckdb.DuckDBPyConnection, join: Join, predictions: str, labels: str, size: int) -> Account:
     room, scratch = db.execute("SELECT getvariable('pairing_room'), current_setting('temp_directory')").fetchall()[0]
     corrections = ", CAST(NULL AS INTEGER) AS mistaken_for" if join.model.tracks_corrections else ""
     shape = join.rows(predictions, f"SELECT *{corrections} FROM ({labels})", distinct=True)
@@ -49,6 +56,23 @@ def fill_joined(db: duckdb.DuckDBPyConnection, join: Join, at: int, prediction_r
         for piece in _dealt_out(db, scored, Path(scratch), pieces):
             pair(db, join, piece, next(of_labels), account)
     return account
+
+
+def _bar_early_labels(db: duckdb.DuckDBPyConnection, join: Join, at: int) -> int:
+    """Pairing looks at no times, so the ids whose label may be too early go through the join. Return how many are."""
+    doubtful = f"SELECT ident FROM joined j WHERE label IS NOT NULL AND {join.first_known('j')} < t - {LABEL_LEAD}"
+    if not db.execute(f"{doubtful} LIMIT 1").fetchall():
+        return 0
+    predictions = join.predictions(f"(FROM predictions WHERE ident IN ({doubtful}))", at)
+    labels = join.labels(f"(FROM labels WHERE ident IN ({doubtful}))", at)
+    db.execute(f"""
+        CREATE OR REPLACE TEMP TABLE rejoined AS {join.rows(predictions, labels, audited=True)};
+        DELETE FROM joined WHERE ident IN (SELECT ident FROM rejoined);
+        INSERT INTO joined SELECT * EXCLUDE barred FROM rejoined ORDER BY t
+    """)
+    barred: int = db.execute("SELECT count(DISTINCT barred) FROM rejoined").fetchall()[0][0]
+    db.execute("DROP TABLE rejoined")
+    return barred
 
 
 def _dealt_out(db: duckdb.DuckDBPyConnection, query: str, folder: Path, pieces: int) -> Iterator[Batches]:
@@ -90,4 +114,7 @@ def _fill_by_query(db: duckdb.DuckDBPyConnection, join: Join, predictions: str, 
     if join.model.labels.inline:
         return Account()
     unmatched = "count(label) FILTER (ident NOT IN (SELECT ident FROM joined))"
-    return Account(*db.execute(f"SELECT count(*), count(label), {unmatched} FROM ({labels})").fetchall()[0])
+    account = Account(*db.execute(f"SELECT count(*), count(label), {unmatched} FROM ({labels})").fetchall()[0])
+    if join.labels_follow and join.model.labels.time:
+        account.early_labels = db.execute(join.count_unfollowed(predictions, labels)).fetchall()[0][0]
+    return account

@@ -8,9 +8,16 @@ from dataclasses import dataclass
 from monitor.config.model import Model, ThresholdColumn
 from monitor.dialect import Dialect
 from monitor.ledger.vocabulary import Vocabulary
-from monitor.times import SECOND
+from monitor.times import DAY, SECOND
 
 NEVER = 2**62
+LABEL_LEAD = DAY  # how much older than its prediction a label may seem, by clock skew or by carrying only a date
+
+
+def labels_since(model: Model, since: int) -> int:
+    """How far back labels are read, for the predictions after `since`."""
+    oldest = since - LABEL_LEAD
+    return min(oldest, 0) if model.labels.known_in_advance else oldest
 
 
 def prediction_columns(model: Model) -> dict[str, str]:
@@ -44,6 +51,23 @@ class Join:
         return self.model.predictions.repeats == "separate"
 
     @property
+    def bars_early_labels(self) -> bool:
+        """Whether a label dated long before its id was scored is taken to be that of an earlier user of the id."""
+        labels = self.model.labels
+        return bool(labels.time) and not (labels.inline or labels.known_in_advance or self.separate)
+
+    @property
+    def needs_first_scoring(self) -> bool:
+        """Whether a prediction's label depends on the earlier predictions of its id."""
+        rows = self.model.predictions
+        return self.bars_early_labels and bool(rows.repeats or rows.version)
+
+    @property
+    def labels_follow(self) -> bool:
+        """Whether a label is only for the latest prediction before it."""
+        return self.separate and not self.model.labels.known_in_advance
+
+    @property
     def described(self) -> list[str]:
         """The columns of a joined row that come from its prediction."""
         return ["ident", *prediction_columns(self.model)]
@@ -64,7 +88,7 @@ class Join:
         if "predicted" in coded and self.model.task != "regression":
             coded["predicted"] = self.dialect.lookup("p.predicted", self.vocabulary.predicted_codes)
         for index, values in enumerate(self.vocabulary.segment_values):
-            kept = self.dialect.lookup(f"p.s{index}", {value: code for code, value in enumerate(values)})
+            kept = self.dialect.lookup(f"p.s{index}", self.vocabulary.segment_codes(index))
             rest = f"CASE WHEN p.s{index} IS NULL THEN {len(values)} ELSE {len(values) + 1} END"
             coded[f"s{index}"] = f"CAST(coalesce({kept}, {rest}) AS SMALLINT)"
         if self.model.predictions.version:
@@ -88,9 +112,33 @@ class Join:
         next_t = f"CASE WHEN {self.named} THEN {self.dialect.next_value('t', window, NEVER)} ELSE {NEVER} END"
         return f"SELECT p.*, {next_t} AS next_t FROM ({predictions}) p"
 
+    def first_scorings(self, predictions: str) -> str:
+        """Each prediction with `first_t`, when the thing that its id names was first scored."""
+        first = "min(t) OVER (PARTITION BY ident)" if self.needs_first_scoring else "t"
+        if self.needs_first_scoring and not self.model.predictions.repeats:
+            # Without `repeats`, a version that meets an id again has been given it for something else.
+            reused = f"min(t) OVER (PARTITION BY ident, build) < t - {LABEL_LEAD}"
+            first = f"CASE WHEN {reused} THEN t ELSE {first} END"
+        return f"SELECT p.*, {first} AS first_t FROM ({predictions}) p"
+
+    def taken_label(self) -> dict[str, str]:
+        """The columns that a prediction `p`, which has `first_t`, takes from its label `l`."""
+        columns = {column: f"l.{column}" for column in self.labelling}
+        if self.bars_early_labels:
+            columns["label"] = f"CASE WHEN {_too_early('l.known')} THEN NULL ELSE l.label END"
+        if self.bars_early_labels and self.model.tracks_corrections:
+            columns["mistaken_for"] = f"CASE WHEN NOT {_too_early(self.first_known('l'))} THEN l.mistaken_for END"
+        return columns
+
+    def first_known(self, table: str) -> str:
+        """When a label became known, or the one that it corrected."""
+        if not self.model.tracks_corrections:
+            return f"{table}.known"
+        return f"{table}.known - {self.dialect.integer(f'coalesce({table}.mistaken_for, 0)')} * {SECOND}"
+
     def revisions(self, labels: str) -> str:
         """Each id's successive labels, in force from `since` to `upto`. Those that disagree at one time are NULL."""
-        undated = NEVER - 1 if self.separate else -NEVER
+        undated = NEVER - 1 if self.labels_follow else -NEVER
         dated = self.model.labels.time is not None
         since = f"coalesce(l.known, {undated})" if dated else undated
         agreed = (
@@ -108,33 +156,52 @@ class Join:
         upto = self.dialect.next_value("since", window, NEVER) if dated else NEVER
         return f"SELECT {_listed(columns)}, since, {upto} AS upto, disputed FROM ({agreed}) l"
 
-    def latest_predictions(self, predictions: str, *, labelled: bool) -> str:
-        """`labelled` says that the rows already have their labels."""
-        columns = [*self.described, *(self.labelling if labelled else ())]
+    def latest_predictions(self, predictions: str, *, labelled: bool, also: tuple[str, ...] = ()) -> str:
+        """`labelled` says that the rows already have their labels. `also` are further columns to keep."""
+        columns = [*self.described, *(self.labelling if labelled else ()), *also]
         return f"SELECT {', '.join(columns)} FROM ({self.successions(predictions)}) p WHERE next_t = {NEVER}"
 
     def latest_labels(self, labels: str) -> str:
         return f"SELECT ident, {', '.join(self.labelling)} FROM ({self.revisions(labels)}) l WHERE upto = {NEVER}"
 
-    def rows(self, predictions: str, labels: str, *, distinct: bool = False) -> str:
-        """One row per prediction that counts, with its label. `distinct` says that repeats are already gone."""
+    def rows(self, predictions: str, labels: str, *, distinct: bool = False, audited: bool = False) -> str:
+        """One row per prediction that counts, with its label. `distinct` says that repeats are already gone.
+
+        `audited` adds `barred`, which is the id where its label was too early, and otherwise NULL.
+        """
         inline = self.model.labels.inline
-        match = "l.ident = p.ident"
+        match, also = "l.ident = p.ident", ("first_t",) if self.bars_early_labels else ()
+        if self.bars_early_labels:
+            predictions = self.first_scorings(predictions)
         if self.separate and not inline:
             predictions, labels = self.successions(predictions), self.revisions(labels)
-            match += " AND l.since >= p.t AND l.since < p.next_t AND l.upto >= p.next_t"
+            match += " AND l.since >= p.t" if self.labels_follow else ""
+            match += " AND l.since < p.next_t AND l.upto >= p.next_t"
         elif not distinct and not self.separate:
-            predictions, labels = self.latest_predictions(predictions, labelled=inline), self.latest_labels(labels)
+            predictions = self.latest_predictions(predictions, labelled=inline, also=also)
+            labels = self.latest_labels(labels)
         columns = {column: f"p.{column}" for column in self.described}
-        columns |= {column: f"{'p' if inline else 'l'}.{column}" for column in self.labelling}
+        columns |= {column: f"p.{column}" for column in self.labelling} if inline else self.taken_label()
+        if audited:
+            barred = f"l.label IS NOT NULL AND {_too_early('l.known')}" if self.bars_early_labels else "1 = 0"
+            columns["barred"] = f"CASE WHEN {barred} THEN p.ident END"
         joined = "" if inline else f" LEFT JOIN ({labels}) l ON {match}"
         return f"SELECT {_listed(columns)} FROM ({predictions}) p{joined}"
+
+    def count_unfollowed(self, predictions: str, labels: str) -> str:
+        """Where labels follow their predictions: how many come before every prediction of their id."""
+        firsts = f"SELECT ident, min(t) AS first_t FROM ({predictions}) p GROUP BY ident"
+        return f"SELECT count(l.label) FROM ({labels}) l JOIN ({firsts}) p ON l.ident = p.ident WHERE l.known < first_t"
 
     def _label(self, table: str) -> dict[str, str]:
         label = f"{table}.label"
         if self.model.task != "regression":
             label = self.dialect.lookup(label, self.vocabulary.label_codes)
         return {"label": label} | ({"known": f"{table}.known"} if self.model.labels.time else {})
+
+
+def _too_early(known: str) -> str:
+    return f"({known} < p.first_t - {LABEL_LEAD})"
 
 
 def _listed(columns: dict[str, str]) -> str:

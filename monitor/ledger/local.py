@@ -12,8 +12,9 @@ from monitor.config.model import Model
 from monitor.dialect import Dialect
 from monitor.ledger.amend import amend, note_passing_time
 from monitor.ledger.build import NAMED, Builder
+from monitor.ledger.folding import admit_grown_values
 from monitor.ledger.intake import Intake
-from monitor.ledger.join import Join, label_columns, prediction_columns
+from monitor.ledger.join import Join, label_columns, labels_since, prediction_columns
 from monitor.ledger.survey import Inventory, unmatched_share
 from monitor.ledger.vocabulary import Vocabulary
 from monitor.ledger.worked import Frontier, fetch, stretches
@@ -55,7 +56,7 @@ class Ledger:
         self._intakes = list({intake.table: intake for intake in (self.predictions, self.labels)}.values())
         meaning = [_LAYOUT, duckdb.__version__, origin, model.task, model.predictions, model.labels, model.segments]
         meaning += [described, *(getattr(cut, "column", None) for cut in (model.threshold, model.negative_below))]
-        meaning.append(model.lower_is_positive)
+        meaning += [model.lower_is_positive, sorted(model.judged_segments)]
         self._fingerprint = hashlib.sha256(repr(meaning).encode()).hexdigest()
         self._memo: _Memo | None = None
         self._changed, self._carried, self._built = False, False, 0
@@ -141,8 +142,8 @@ class Ledger:
         replaced = False
         for intake in self._intakes:
             intake.bookmark = memo.bookmarks.setdefault(intake.table, {})
-            # A label dated by its day may seem older than its prediction.
-            replaced |= intake.pull(self.db, memo.since - (0 if intake is self.predictions else DAY), at)
+            oldest = memo.since if intake is self.predictions else labels_since(self.model, memo.since)
+            replaced |= intake.pull(self.db, oldest, at)
         inventory = None if replaced else self._amend(memo, at)
         self._sheets, self._edges = {}, set()
         if inventory is None:
@@ -161,6 +162,7 @@ class Ledger:
         if touched > held / 4 or (touched and (held < FEWEST_ROWS_TO_AMEND or not inventory.rows["labelled"])):
             return None
         if touched:
+            inventory = replace(inventory, vocabulary=admit_grown_values(self.db, inventory.vocabulary, self.model, at))
             inventory = amend(self.db, self._intakes, self.joining(inventory.vocabulary), inventory, memo.texts, at)
         if inventory:
             self.version, self._changed, self._carried = self.version - 1, touched > 0, True

@@ -80,18 +80,21 @@ class Replay:
 def _facts(ledger: Ledger, vocabulary: Vocabulary, until: int, undated_wait: int) -> str:
     join, labels = ledger.joining(vocabulary), ledger.model.labels
     described = ", ".join(f"p.{column}" for column in join.described)
-    predictions = join.successions(join.predictions("(FROM predictions SEMI JOIN eventful USING (ident))", until))
+    predictions = join.predictions("(FROM predictions SEMI JOIN eventful USING (ident))", until)
+    predictions = join.successions(join.first_scorings(predictions))
     known = "known" if labels.time else "NULL"
     if labels.inline:
         labelled = f"SELECT *, {NEVER} AS ends, true AS earliest FROM ({predictions}) p"
     else:
         revisions = join.revisions(join.labels("(FROM labels SEMI JOIN eventful USING (ident))", until))
-        match = " AND l.since >= p.t AND l.since < p.next_t" if join.separate else ""
+        match = " AND l.since >= p.t" if join.labels_follow else ""
+        match += " AND l.since < p.next_t" if join.separate else ""
+        taken = ", ".join(f"{value} AS {column}" for column, value in join.taken_label().items())
         # A later label that belongs to a later prediction does not end this one.
         ends = f"CASE WHEN l.upto < p.next_t THEN l.upto ELSE {NEVER} END" if join.separate else "l.upto"
         labelled = f"""
-            SELECT p.*, {", ".join(f"l.{column}" for column in join.labelling)}, coalesce({ends}, {NEVER}) AS ends,
-                l.since IS NULL OR l.previous < {"p.t" if join.separate else -NEVER} AS earliest
+            SELECT p.*, {taken}, coalesce({ends}, {NEVER}) AS ends,
+                l.since IS NULL OR l.previous < {"p.t" if join.labels_follow else -NEVER} AS earliest
             FROM ({predictions}) p LEFT JOIN (
                 SELECT *, lag(since, 1, {-NEVER - 1}) OVER (PARTITION BY ident ORDER BY since) AS previous
                 FROM ({revisions})

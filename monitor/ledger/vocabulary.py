@@ -24,10 +24,19 @@ class Vocabulary:
     predicted_codes: dict[str, int] = field(default_factory=dict)
     segment_values: list[list[str]] = field(default_factory=list)  # for each segment column
     centre: float = 0  # regression: about the mean label, taken off before squaring to keep precision
+    folded_values: list[list[str]] = field(default_factory=list)  # for each segment column: see folding.py
 
-    def segment_names(self, column: int) -> list[str]:
-        """By code. The two after the kept values stand for a missing value and for all the rest."""
-        return [*self.segment_values[column], NO_SEGMENT_VALUE, FOLDED_SEGMENT_VALUES]
+    def segment_names(self, column: int, *, unfolded: bool = False) -> list[str]:
+        """By code. The two after the kept values stand for a missing value and for all the rest.
+
+        The folded values come last. Unless `unfolded`, they are among the rest.
+        """
+        folded = self.folded_values[column] if unfolded and self.folded_values else []
+        return [*self.segment_values[column], NO_SEGMENT_VALUE, FOLDED_SEGMENT_VALUES, *folded]
+
+    def segment_codes(self, column: int) -> dict[str, int]:
+        names = self.segment_names(column, unfolded=True)
+        return {name: code for code, name in enumerate(names) if is_nameable(name)}
 
     def class_code(self, name: str) -> int | None:
         wanted = _folded(name)
@@ -63,14 +72,17 @@ def samples(texts: Iterable[str]) -> str:
     return ", ".join(repr(text[:60]) for text in list(texts)[:5])
 
 
+def is_nameable(segment_value: str) -> bool:
+    return segment_value not in (NO_SEGMENT_VALUE, FOLDED_SEGMENT_VALUES) and "\0" not in segment_value
+
+
 def _by_frequency(census: Census) -> list[str]:
     return sorted(census, key=lambda text: (-census[text], text))
 
 
 def _commonest(census: Census, pinned: Collection[str]) -> list[str]:
-    reserved = (NO_SEGMENT_VALUE, FOLDED_SEGMENT_VALUES)
-    chosen = {*_by_frequency(census)[:MOST_SEGMENT_VALUES], *pinned}
-    return sorted(value for value in chosen if value not in reserved and "\0" not in value)
+    commonest = list(filter(is_nameable, _by_frequency(census)))[:MOST_SEGMENT_VALUES]
+    return sorted({*commonest, *filter(is_nameable, pinned)})
 
 
 def _folded(text: str) -> str:

@@ -59,6 +59,7 @@ class Reading:
     dialect: Dialect
     cut: float | None  # None where each row brings its own, or there is none
     low_cut: float | None = None
+    unfolded: bool = False  # whether the segment values that are folded into (other) are told apart
 
     @property
     def classes(self) -> int:
@@ -86,7 +87,7 @@ class Reading:
         return -1 if code is None else code
 
     def groups(self, by: str | None) -> list[str]:
-        return self.vocabulary.segment_names(self.model.segments.index(by)) if by else [""]
+        return self.vocabulary.segment_names(self.model.segments.index(by), unfolded=self.unfolded) if by else [""]
 
     def decision(self) -> str:
         model = self.model
@@ -145,7 +146,12 @@ class Reading:
         return f"CASE {cases} ELSE {PENDING} END"
 
     def group_axis(self, by: str | None) -> Axis:
-        return Axis("group", f"s{self.model.segments.index(by)}" if by else "0", bits(len(self.groups(by))))
+        if not by:
+            return Axis("group", "0", 0)
+        code, groups = f"s{self.model.segments.index(by)}", len(self.groups(by))
+        if by in self.model.judged_segments and not self.unfolded:
+            code = f"least({code}, {groups - 1})"
+        return Axis("group", code, bits(groups))
 
     def stratum_axis(self, strata: Strata) -> Axis:
         terms = [f"CASE WHEN score >= {self.dialect.number(edge)} THEN 1 ELSE 0 END" for edge in strata.edges]

@@ -58,7 +58,7 @@ class Study:
         most = max(100, _FIGURES_PER_MARK * self.marks // width(self.scene, *measures))
         cuts = Cuts(self._thresholds if self.given else thinned(self._thresholds, most))
         if goal.both_cuts:
-            cuts = Cuts.pairs(thinned(self._thresholds, int((2 * most) ** 0.5)))
+            cuts = Cuts.pairs(thinned(self._thresholds, int((2 * most) ** 0.5))[:: self.scene.model.direction])
         search = Search(self.sweep, goal, cuts)
         if best := search.best():
             (point,) = self.sweep.points(best)

@@ -35,7 +35,8 @@ def candidates(scene: Scene, window: str, marks: int) -> Array:
     for start, end, _ in {span_of(scene, window, metric) for metric in ("precision", "accuracy", "coverage")}:
         rows = scene.rows_between(start, end)
         scores.append(scene.tally.sampled_histogram(sheet, start, end, Binning(marks), rows, 32 * marks).overall.marks)
-    thresholds = between(np.concatenate(scores), scene.model.strict)
+    rising = between(np.concatenate(scores), scene.model.strict)
+    thresholds = scene.model.direction * rising + 0.0  # never -0
     return np.union1d(thresholds, live_cuts(scene)) if len(thresholds) else thresholds
 
 
@@ -47,7 +48,7 @@ class Sweep:
     def __init__(self, scene: Scene, window: str, thresholds: Array) -> None:
         """`thresholds` holds every cut that will be asked about, besides the live ones."""
         self.scene, self.window, self.model = scene, window, scene.model
-        thresholds = np.union1d(thresholds, live_cuts(scene))
+        thresholds = self.model.direction * np.union1d(thresholds, live_cuts(scene))
         gates = [Gates.at(thresholds, self.model.strict)]
         if self.model.negative_below is not None:
             gates.append(Gates.at(thresholds))
@@ -124,11 +125,15 @@ class Sweep:
 
     def _low(self, cuts: Cuts) -> Array | None:
         live = self.scene.reading.low_cut
-        return np.minimum(cuts.high, live) if cuts.low is None and live is not None else cuts.low
+        if cuts.low is not None or live is None:
+            return cuts.low
+        nearer_negative = np.maximum if self.model.lower_is_positive else np.minimum
+        low: Array = nearer_negative(cuts.high, live)
+        return low
 
     def _decided(self, rows: Ranked, groups: int, cuts: Cuts) -> Decided:
         def first_bins(thresholds: Array, strict: bool) -> Array:
-            return np.searchsorted(self._gates.wide, Gates.at(thresholds, strict).wide) + 2
+            return np.searchsorted(self._gates.wide, Gates.at(self.model.direction * thresholds, strict).wide) + 2
 
         high, low = first_bins(cuts.high, self.model.strict), self._low(cuts)
         if self.model.task == "multiclass":
