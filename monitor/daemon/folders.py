@@ -2,38 +2,85 @@
 
 import fcntl
 import itertools
+import os
+import threading
 from pathlib import Path
 from typing import TextIO
+
+from sqlalchemy import Engine, event
 
 from monitor.errors import UserError
 
 
-class Claims:
-    def __init__(self) -> None:
-        self._held: list[TextIO] = []
+class Claim:
+    """A lock on a file."""
 
-    def state_file(self, path: Path) -> None:
-        if not self._take(path.with_name(path.name + ".lock")):
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self._file: TextIO | None = None
+        self._taking = threading.Lock()
+
+    def take(self) -> bool:
+        """False if another process has it. A lock on a file that was deleted keeps no one out, so it is taken anew."""
+        with self._taking:
+            if self._file and _is_at(self.path, os.fstat(self._file.fileno())):
+                return True
+            try:
+                self.path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)  # the ledger holds the user's rows
+                file = self.path.open("a")
+            except OSError as error:
+                folder = self.path.parent
+                raise UserError(f"cannot write in {folder}: {error.strerror}; check data_dir and state") from None
+            if self._file:
+                self._file.close()
+                self._file = None
+            try:
+                fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            except BlockingIOError:
+                file.close()
+                return False
+            self._file = file
+            return True
+
+
+def claim_ledger_folder(data_dir: Path) -> Claim:
+    """Replicas on one host may share a configuration, but not a ledger."""
+    folders = itertools.chain([data_dir], (data_dir / f"replica-{number}" for number in itertools.count(2)))
+    claims = (Claim(folder / "daemon.lock") for folder in folders)
+    return next(claim for claim in claims if claim.take())
+
+
+class StateFile:
+    """The SQLite state, which the engine can open only while this daemon has its lock."""
+
+    def __init__(self, path: Path, engine: Engine) -> None:
+        self.path = path
+        self.claim = Claim(path.with_name(path.name + ".lock"))
+        self._opened: os.stat_result | None = None
+        self._require_claim()
+        event.listen(engine, "do_connect", self._require_claim)
+        event.listen(engine, "connect", self._note_opened)
+
+    def just_deleted(self) -> bool:
+        """True once for each loss. SQLite itself would go on writing to a file that no longer has a name."""
+        if self._opened is None or _is_at(self.path, self._opened):
+            return False
+        self._opened = None
+        return True
+
+    def _require_claim(self, *_: object) -> None:
+        if not self.claim.take():
             raise UserError(
-                f"another ontarget is already running on {path}. Stop it, or give this one its own data_dir; "
+                f"another ontarget is already running on {self.path}. Stop it, or give this one its own data_dir; "
                 "replicas must share PostgreSQL state (state: postgresql://...)"
             )
 
-    def ledger_folder(self, data_dir: Path) -> Path:
-        """Replicas on one host may share a configuration, but not a ledger."""
-        folders = itertools.chain([data_dir], (data_dir / f"replica-{number}" for number in itertools.count(2)))
-        return next(folder for folder in folders if self._take(folder / "daemon.lock"))
+    def _note_opened(self, *_: object) -> None:
+        self._opened = self._opened or self.path.stat()
 
-    def _take(self, path: Path) -> bool:
-        try:
-            path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)  # the ledger holds the user's rows
-            file = path.open("a")
-        except OSError as error:
-            raise UserError(f"cannot write in {path.parent}: {error.strerror}; check data_dir and state") from None
-        try:
-            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            file.close()
-            return False
-        self._held.append(file)
-        return True
+
+def _is_at(path: Path, file: os.stat_result) -> bool:
+    try:
+        return os.path.samestat(path.stat(), file)
+    except OSError:
+        return False

@@ -4,6 +4,7 @@ import logging
 import ssl
 import threading
 import time
+from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
 from queue import Empty, SimpleQueue
@@ -13,7 +14,7 @@ from monitor.config.load import load_config
 from monitor.config.root import Config
 from monitor.daemon.courier import Courier
 from monitor.daemon.fleet import Fleet
-from monitor.daemon.folders import Claims
+from monitor.daemon.folders import StateFile, claim_ledger_folder
 from monitor.daemon.heartbeat import Pulse
 from monitor.daemon.orders import Order
 from monitor.errors import UserError
@@ -57,16 +58,15 @@ class Daemon:
         self._loaded = self._load()
         config = self._loaded.config
 
-        self._claims = Claims()
         place = locate(config.state.get_secret_value() if config.state else None, config.data_dir)
-        if isinstance(place, Path):
-            self._claims.state_file(place)
         engine = open_engine(place)
+        self._state_file = StateFile(place, engine) if isinstance(place, Path) else None
+        self._ledger_claim = claim_ledger_folder(config.data_dir)
         store = Store(engine, config.retention)
         self._book = Book(store.shared)
         self._keeper = Keeper(self._book, store)
         gauges = Exposition()
-        self._fleet = Fleet(config, self._claims.ledger_folder(config.data_dir), self._book, gauges)
+        self._fleet = Fleet(config, self._ledger_claim.path.parent, self._book, gauges)
         history = StoredHistory(engine, lambda: self._keeper.error is None)
         self._app = App(config.web, self._snapshot, gauges, history, self._ready, self._ask_reload)
         self._listener = Listener(config.listen, self._app, self._loaded.tls)
@@ -85,12 +85,25 @@ class Daemon:
         while (order := self._next_order()) != "stop":
             if order:
                 self._reload(order)
+            self._tend_files()
             self._fleet.tend()
             if epoch != self._book.epoch:
                 epoch = self._book.epoch
                 self._book.retain(self._loaded.config, datetime.now(UTC))
                 self._fleet.wake()
         self._stop()
+
+    def _tend_files(self) -> None:
+        """Put back what was deleted from data_dir."""
+        with suppress(UserError):  # the state and the ledger each report a folder that they cannot write in
+            self._ledger_claim.take()
+        if self._state_file is None:
+            return
+        with suppress(UserError):
+            self._state_file.claim.take()
+        if self._state_file.just_deleted():
+            log.error("%s was deleted. Alerts will be stored again, but their history is lost", self._state_file.path)
+            self._keeper.start_afresh()
 
     def _next_order(self) -> Order | None:
         began = time.monotonic()

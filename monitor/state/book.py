@@ -124,6 +124,12 @@ class Book:
             self.role = "alone"
             self.changed.notify_all()
 
+    def mark_all_unsaved(self) -> None:
+        with self.changed:
+            self._saving.absorb(self._fresh)
+            self._saving.messages = dict(self._outbox)
+            self._fresh = Changes(models=dict(self._models))
+
     def take_changes(self) -> tuple[Changes, dict[str, ModelState], bool]:
         """The arguments of an exchange. The keeper's next call is `settle`, or this again."""
         with self.changed:

@@ -23,6 +23,7 @@ class Keeper:
         self._cause: str | None = None
         self._waited: float | None = 0.0  # on the exchange under way and the failed ones before it
         self._stopping = False
+        self._lost = threading.Event()
         self._thread = threading.Thread(target=self._run, name="state", daemon=True)
 
     @property
@@ -36,6 +37,14 @@ class Keeper:
         self._stopping = True
         self._book.unsaved.set()
         self._thread.join(timeout)
+
+    def start_afresh(self) -> None:
+        """The database's file is gone. Pages go out from memory until a new one holds all that the book does."""
+        with self._book.changed:
+            self._book.go_alone()
+            self._cause = "its file was deleted"
+            self._lost.set()
+        self._book.unsaved.set()
 
     def tick(self, seconds: float) -> None:
         """Time is counted in ticks, not by a clock: a process that was frozen must not blame the database."""
@@ -64,6 +73,10 @@ class Keeper:
         book, began = self._book, time.monotonic()
         with book.changed:
             self._waited = self._waited or 0.0
+        if self._lost.is_set():
+            self._lost.clear()
+            self.store.start_afresh()
+            book.mark_all_unsaved()
         try:
             exchange = self.store.exchange(*book.take_changes())
         except Exception as error:  # whatever it is, paging must go on

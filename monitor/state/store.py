@@ -59,6 +59,12 @@ class Store:
             self._connection.close()
             self._connection = None
 
+    def start_afresh(self) -> None:
+        """Open the database anew, and expect it to be empty."""
+        self.close()
+        self._engine.dispose()
+        self._revision = 0
+
     def _exchange(
         self, connection: Connection, changes: Changes, paging: Mapping[str, ModelState], alone: bool
     ) -> tuple[Exchange, int]:
