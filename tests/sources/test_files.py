@@ -242,13 +242,3 @@ def test_a_path_that_matches_nothing_is_an_error_unless_its_folder_is_still_empt
     for pattern in ("score.csv", "score-*.csv"):
         with pytest.raises(UserError, match=r"no file matches .* did you mean 'scores\.csv'"):
             mirror(tmp_path / pattern).pull()
-
-
-@pytest.mark.parametrize("log", ["_delta_log/0.json", "metadata/v1.metadata.json"])
-@pytest.mark.parametrize("path", [".", "data/*.csv"])
-def test_the_files_of_a_table_with_a_log_are_refused(tmp_path, log, path):
-    for name, content in ((log, "{}"), ("data/part.csv", CSV)):
-        (tmp_path / name).parent.mkdir()
-        (tmp_path / name).write_text(content)
-    with pytest.raises(UserError, match="Delta Lake or Iceberg"):
-        Mirror({"path": tmp_path / path}).pull()

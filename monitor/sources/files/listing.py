@@ -14,6 +14,8 @@ from monitor.names import suggest
 Stamp = list[int]
 
 _NOT_DATA = re.compile(r"^[._]|^~\$|\.(tmp|temp|part|partial|inprogress|crc|swp|lock)$|~$")
+_TABLE_LOGS = {"Delta Lake": "_delta_log", "Hudi": ".hoodie"}
+_ICEBERG_LOG = "metadata/*.metadata.json*"
 _NULL_PARTITION = "__HIVE_DEFAULT_PARTITION__"
 _CLOCK_TICK = 20_000_000  # nanoseconds within which a second write may leave the file's time as it was
 
@@ -33,12 +35,12 @@ def list_files(pattern: Path) -> dict[str, Stamp]:
         if not base.is_file():
             raise UserError(f"{pattern} is not a regular file")
         return {str(pattern): stamp(pattern.stat())}
-    _refuse_table_with_log(base)
     rest = pattern.relative_to(base)
     matches = glob.glob(str(rest), root_dir=base, recursive=True)  # noqa: PTH207 - Path.glob drops files for **
     found: dict[str, Stamp] = {}
     for match in matches:
         _collect(base, Path(match), found)
+    _refuse_tables_with_logs({base, *map(Path, set(map(os.path.dirname, found)))})
     waiting_for_first = glob.has_magic(rest.parts[0] if rest.parts else "") and not any(base.iterdir())
     if not matches and not waiting_for_first:
         hint = suggest(rest.parts[0], sorted(path.name for path in base.iterdir()))
@@ -46,12 +48,17 @@ def list_files(pattern: Path) -> dict[str, Stamp]:
     return dict(sorted(found.items()))
 
 
-def _refuse_table_with_log(base: Path) -> None:
-    for folder in (base, *base.parents):
-        iceberg = base.is_relative_to(folder / "data") or folder == base
-        if (folder / "_delta_log").is_dir() or (iceberg and any(folder.glob("metadata/*.metadata.json"))):
+def _refuse_tables_with_logs(folders: set[Path]) -> None:
+    """Only such a table's log says which of its files are current."""
+    around = {outer for folder in folders for outer in (folder, *folder.parents)}
+    for folder in sorted(around):
+        kinds = [kind for kind, log in _TABLE_LOGS.items() if os.path.isdir(folder / log)]  # noqa: PTH112 - never raises
+        reaches_data = folder in folders or not around.isdisjoint({folder / "data", folder / "metadata"})
+        if reaches_data and any(folder.glob(_ICEBERG_LOG)):
+            kinds.append("Iceberg")
+        if kinds:
             raise UserError(
-                f"{folder} is a Delta Lake or Iceberg table, whose files also hold rows that were replaced or deleted;"
+                f"{folder} is a table of {kinds[0]}, whose files also hold rows that were replaced or deleted;"
                 " export it, or query it through Trino"
             )
 

@@ -1,0 +1,169 @@
+"""CSV and its relatives: finds the header, and makes a standard copy of a file that DuckDB would misread."""
+
+import csv
+import io
+import re
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import islice
+from pathlib import Path
+from tempfile import NamedTemporaryFile
+
+from monitor.errors import UserError
+from monitor.names import folded
+from monitor.sources.files.quotes import QuoteError, Reader, Rows, has_standard_quotes, readers
+from monitor.sources.files.text import LONGEST_LINE, Text
+
+CUT_SHORT = "(the last line is cut short)"
+
+_SEPARATORS = ",;\t|"
+_LINES_ABOVE_HEADER = 50
+_NAME = re.compile(r"\W*[^\W\d]")
+_SOUGHT_NAMES = 2  # a later header is found even if it has renamed one
+# The word comes first, and what precedes it is checked afterwards, because a search for a literal is quick.
+_WHOLE_VALUE = rb'%(word)s(?=[ "]*[,;\t|\r\n])(?<!\w%(word)s)(?<!\w %(word)s)'
+_AROUND_A_NAME = ' "\ufeff\u00a0'
+
+csv.field_size_limit(LONGEST_LINE)
+
+
+@dataclass(frozen=True)
+class Header:
+    separator: str
+    above: int  # rows of titles
+    names: list[str]
+
+    @cached_property
+    def _lowered(self) -> set[str]:
+        return {_plain(name) for name in self.names} - {""}
+
+    def resembles(self, row: Sequence[str]) -> bool:
+        """Whether the row is a header too, perhaps of other columns. A class may share a column's name, but few do."""
+        shared = len(self._lowered.intersection(map(_plain, row)))
+        return shared > 1 and 2 * shared > min(len(self._lowered), len(row))
+
+
+def _plain(name: str) -> str:
+    return name.strip(_AROUND_A_NAME).lower()
+
+
+def in_standard_form(text: Text, wanted: Sequence[str], scratch: Path) -> tuple[Text, Header]:
+    """The file or its copy, with quotes as in RFC 4180 and every row in the order of one header."""
+    sought = [folded(name) for name in wanted]
+    header = _find_header(text.head, set(sought))
+    width = len(header.names)
+    if text.last_line.strip() and _is_cut_short(text.last_line, header):
+        text = text.with_last_line(header.separator * width + CUT_SHORT, scratch)
+    odd_quotes = text.has_quotes and not has_standard_quotes(text, header.separator, width)
+    if not odd_quotes and not _header_changes(text, header, sought):
+        return text, header
+    failures = []
+    for reader in readers(text, header.separator, width):
+        try:
+            return _copy(text, reader, header, sought, scratch)
+        except QuoteError as error:
+            failures.append(error)
+    raise failures[0]
+
+
+def _find_header(head: str, wanted: set[str]) -> Header:
+    """The first row that has the most wanted names, or an earlier header of which that is a new version."""
+
+    def fitness(candidate: Header) -> tuple[int, int]:
+        names = {folded(cell[:200]) for cell in candidate.names}
+        return len(names & wanted), sum(1 for name in names if _NAME.match(name))
+
+    def candidates(rows: int) -> Iterator[Header]:
+        for separator in _SEPARATORS:
+            for above, row in enumerate(islice(_rows(head, separator), rows)):
+                yield Header(separator, above, row)
+
+    first = max(candidates(1), key=fitness)
+    if wanted and fitness(first)[0] == len(wanted):
+        return first
+    best = max(candidates(_LINES_ABOVE_HEADER), key=fitness)
+    versions = [each for each in candidates(best.above) if best.resembles(each.names)]
+    return min(versions, key=lambda each: each.above, default=best)
+
+
+def _rows(text: str, separator: str) -> Iterator[list[str]]:
+    return csv.reader(io.StringIO(text, newline=""), delimiter=separator, skipinitialspace=True)
+
+
+def _is_cut_short(last_line: str, header: Header) -> bool:
+    in_open_quote = last_line.replace('\\"', "").count('"') % 2 == 1 and last_line.count('"') % 2 == 1
+    if in_open_quote:  # either a value that was never closed, or the end of one that began on an earlier line
+        return re.search(rf'(^|{re.escape(header.separator)})"[^"]*$', last_line) is not None
+    return len(next(_rows(last_line, header.separator))) < len(header.names)
+
+
+def _header_changes(text: Text, header: Header, wanted: Sequence[str]) -> bool:
+    """As when a logger was changed, or exports were joined. Only the lines that hold a column's name are parsed."""
+    spelt = {folded(name): name.strip(_AROUND_A_NAME) for name in header.names if _NAME.match(name)}
+    names = [spelt[name] for name in wanted or spelt if name in spelt]
+    for line in _lines_naming(text, names[:_SOUGHT_NAMES]):
+        for separator in _SEPARATORS:
+            if separator not in line or not header.resembles(line.split(separator)):
+                continue
+            if separator != header.separator:
+                raise UserError(
+                    f"a later header is separated by {separator!r} and the first by {header.separator!r};"
+                    " give each header its own file"
+                )
+            if next(_rows(line, separator)) != header.names:
+                return True
+    return False
+
+
+def _lines_naming(text: Text, names: Sequence[str]) -> Iterator[str]:
+    """The lines in which one of the names is a whole value, in any letter case."""
+    words = [name.encode().lower() for name in names]
+    for block in text.blocks():
+        lowered = block.lower()
+        line_break = b"\n" if b"\n" in block else b"\r"
+        for word in words:
+            if not all(letter in lowered for letter in word):  # far quicker than the search that it often saves
+                continue
+            for found in re.finditer(_WHOLE_VALUE % {b"word": re.escape(word)}, lowered):
+                start = block.rfind(line_break, 0, found.start()) + 1
+                end = block.find(line_break, found.end())
+                yield block[start : end if end >= 0 else None].decode(errors="ignore").rstrip("\r")
+
+
+def _copy(text: Text, reader: Reader, header: Header, wanted: Collection[str], scratch: Path) -> tuple[Text, Header]:
+    with (
+        text.lines() as lines,
+        NamedTemporaryFile("w", encoding="utf-8", newline="", dir=scratch, delete=False) as copy,
+    ):
+        rows = reader(line.lstrip("\ufeff") for line in lines)
+        writer = csv.writer(copy, delimiter=header.separator)
+        writer.writerow(header.names)
+        writer.writerows(_in_first_order(rows, header, wanted))
+    return replace(text, path=Path(copy.name), last_line="", has_quotes=True), replace(header, above=0)
+
+
+def _in_first_order(rows: Rows, header: Header, wanted: Collection[str]) -> Iterator[list[str]]:
+    """The rows below the first header, with their values moved to its columns."""
+    first = [folded(name) for name in header.names]
+    current = first
+    places: list[int | None] = []
+    for line, row in islice(rows, header.above + 1, None):
+        if header.resembles(row):
+            current = [folded(name) for name in row]
+            _refuse_other_columns(first, current, wanted, line)
+            places = [current.index(name) if name in current else None for name in first]
+        elif current == first or row[-1:] == [CUT_SHORT]:
+            yield row
+        else:
+            padded = row + [""] * (len(current) - len(row))
+            yield ["" if place is None else padded[place] for place in places] + row[len(current) :]
+
+
+def _refuse_other_columns(first: list[str], later: list[str], wanted: Collection[str], line: int) -> None:
+    for name in wanted:
+        if first.count(name) != later.count(name):
+            raise UserError(
+                f"the header on line {line} and the first one do not both have one column {name!r};"
+                " give each header its own file"
+            )
