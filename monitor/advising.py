@@ -77,6 +77,7 @@ class Adviser:
         self._breached_at = {each.subject: self._breached_at.get(each.subject, scene.at) for each in breached}
 
     def _investigate(self, scene: Scene, breached: list[Verdict]) -> tuple[Advice | None, dict[Subject, str | None]]:
+        scene = scene.showing(verdict.subject for verdict in breached)
         breaches, diagnoses = examined(scene, breached), {}
         for breach in breaches:
             seen = self._breached_at[breach.verdict.subject]

@@ -11,6 +11,7 @@ import duckdb
 from monitor.config.root import Config
 from monitor.errors import UserError
 from monitor.evaluation import Evaluator, evaluators
+from monitor.ledger.join import LABEL_LEAD
 from monitor.results import Evaluation
 from monitor.sources.projection import Projection, Side
 from monitor.sources.whole import copy_whole
@@ -22,6 +23,10 @@ _REPEATED = "t <= {at} QUALIFY id IS NOT NULL AND row_number() OVER (PARTITION B
 _REPLACED = "coalesce(known, {at}) <= {at} QUALIFY row_number() OVER (PARTITION BY id ORDER BY known DESC) > 1"
 _DISPUTED = "true QUALIFY count(DISTINCT label) OVER (PARTITION BY id, known) > 1"
 _UNMATCHED = "NOT EXISTS (FROM all_predictions p WHERE p.id = r.id AND p.t > {since} AND p.t <= {at})"
+_EARLY = (
+    "(SELECT min(t) FROM all_predictions p WHERE p.id = r.id AND p.t > {since} AND p.t <= {at})"
+    f" > known + {LABEL_LEAD}"
+)
 # For each reason in Evaluation.left_out: whose rows, its wording, and the condition that finds examples.
 _REASONS: dict[str, tuple[Side, str, str]] = {
     "no_time": ("predictions", "have no time that can be read", "t IS NULL"),
@@ -31,6 +36,7 @@ _REASONS: dict[str, tuple[Side, str, str]] = {
     "replaced_label": ("labels", "repeat or were replaced by another label of the same id", _REPLACED),
     "disputed_label": ("labels", "disagree, with no time to order them", _DISPUTED),
     "label_not_understood": ("labels", "mean neither positive nor negative", "false"),
+    "label_before_prediction": ("labels", "predate their prediction; if rightly, set `known_in_advance`", _EARLY),
     "label_without_prediction": ("labels", "match no prediction in the history", _UNMATCHED),
 }
 

@@ -1,6 +1,7 @@
 """One model at one moment: its rows, what is known of its labels, and the figures of any window, made on demand."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from copy import copy
 from functools import cached_property, partial
 
 import numpy as np
@@ -12,6 +13,7 @@ from monitor.metrics.bursts import FEW_BATCHES, burst_factor, in_batches
 from monitor.metrics.figures import FLAGGED_ONLY, VOLUMES, Figures
 from monitor.metrics.outcomes import NEARLY_ALL, Outcomes
 from monitor.metrics.shares import SHARES, Share
+from monitor.results import Subject
 from monitor.tally.counter import Array
 from monitor.tally.histogram import Binning, Histogram
 from monitor.tally.sheets import CALLS, FLAGGED, TRUTHS, Strata
@@ -66,6 +68,25 @@ class Scene:
     @cached_property
     def expected_shares(self) -> Array:
         return expected_shares(self.banded_timeline, self.habits)
+
+    def folded_values(self, by: str) -> list[str]:
+        """The values that the figures fold into (other), and that targets judge all the same."""
+        unfolded = self.reading.vocabulary.segment_names(self.model.segments.index(by), unfolded=True)
+        return unfolded[len(self.reading.groups(by)) :]
+
+    def unfolded(self) -> "Scene":
+        """The same moment, with each of those values as a group of its own."""
+        twin = copy(self)
+        twin.tally = self.tally.unfolded()
+        twin.reading = twin.tally.reading
+        twin.breakdowns = ()
+        twin._figures = {}
+        return twin
+
+    def showing(self, subjects: Iterable[Subject]) -> "Scene":
+        """A scene in which each subject's segment value is a group."""
+        folded = any(each.segment and each.segment_value not in self.reading.groups(each.segment) for each in subjects)
+        return self.unfolded() if folded else self
 
     def wait(self, metric: str) -> int:
         if not METRICS[metric].needs_labels:

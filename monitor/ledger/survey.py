@@ -59,6 +59,21 @@ def future_notes(predictions: int) -> list[str]:
     return [note] if predictions else []
 
 
+def early_label_notes(model: Model, rows: Mapping[str, int], early: int) -> list[str]:
+    """`early` labels were left out for being dated before their prediction."""
+    labels = model.labels
+    if not labels.time or labels.inline or labels.known_in_advance:
+        return []
+    remedy = "If the truth is rightly known beforehand, as in a golden set, set labels.known_in_advance: true."
+    if rows["predictions"] and not rows["labels_read"]:
+        return [f"No label is dated within the history. {remedy}"]
+    # Where each repeat counts, some labels always belong to a prediction from before the history.
+    expected = rows["labelled"] if model.predictions.repeats == "separate" else 0
+    if early <= expected:
+        return []
+    return [f"Labels dated well before their prediction, as when ids start again: {early:,} left out. {remedy}"]
+
+
 def strange_labels(census: Mapping[str, int], vocabulary: Vocabulary) -> tuple[int, list[str]]:
     """How many labels are not understood, with a note if any."""
     strange = [text for text in census if text not in vocabulary.label_codes]

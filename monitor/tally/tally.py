@@ -1,6 +1,7 @@
 """The counts behind one model's evaluations. It counts only what moved since it last counted something similar."""
 
 from collections.abc import Callable, Hashable, Iterator
+from copy import copy
 from dataclasses import replace
 from typing import Any, NamedTuple, Protocol, Self, TypeVar
 
@@ -57,6 +58,12 @@ class Tally:
             key: {each.span: each for each in kept if each.version == self._version} for key, kept in self._kept.items()
         }
         self._kept = {key: list(kept.values()) for key, kept in latest.items() if kept}
+
+    def unfolded(self) -> Self:
+        """The same tally, for this evaluation only, with the folded segment values told apart."""
+        twin = copy(self)
+        twin.reading = replace(self.reading, unfolded=True)
+        return twin
 
     def span(self, start: int, end: int) -> Span:
         return Span(max(start, self.since), max(end, self.since))

@@ -67,7 +67,9 @@ class Inquiry:
             scene, _ = models[name].look(micros(at), breakdowns=())
             _check_classes(scene, goal)
             if not self.require:
-                policy = policy_goal(scene, [] if self.plain else examined(scene, judge(scene, Standing(), Memory())))
+                verdicts = judge(scene, Standing(), Memory())
+                scene = scene.showing(verdict.subject for verdict in verdicts)
+                policy = policy_goal(scene, [] if self.plain else examined(scene, verdicts))
                 goal = goal._replace(requirements=policy.requirements, of_targets=True)
             study = Study(scene, self.window or filled(scene, window), _MARKS, given, compared)
             return Answer(
