@@ -1,10 +1,11 @@
 """How long labels take: from their own times where they have them, else from how the labelled share rises with age."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
+from monitor.labels.surges import surged
 from monitor.tally.counter import Array
 from monitor.tally.sheets import CALLS, DELAY_BINS, NO, YES, delay_of_bin
 from monitor.tally.table import Table
@@ -92,6 +93,26 @@ def learn_paces(delays: Table, timeline: Timeline, binary: bool, regression: boo
 
 def wait_from_shares(timeline: Timeline, call: int) -> int:
     """The age beyond which the labelled share stops rising; zero unless it clearly rises."""
+    wait = _end_of_rise(timeline, call)
+    flood = _flood_start(timeline, call) if wait else None
+    if flood is None:
+        return wait
+    # The share steps where the flood began, which is no wait unless the rows just before it are still waiting too.
+    if _end_of_rise(replace(timeline, counts=timeline.counts[..., :flood]), call):
+        return wait
+    return _end_of_rise(replace(timeline, counts=timeline.counts[..., flood:]), call)
+
+
+def _flood_start(timeline: Timeline, call: int) -> int | None:
+    """The bucket from which the labelled share is lower because rows surged, while labels came much as before."""
+    rows, labelled = timeline.rows[call], timeline.labelled[call]
+    step = int(np.argmax(np.cumsum(labelled - rows * labelled.sum() / rows.sum()))) + 1
+    if surged(rows, step, timeline.width) and labelled[step:].mean() >= labelled[:step].mean() / 2:
+        return step
+    return None
+
+
+def _end_of_rise(timeline: Timeline, call: int) -> int:
     steps = np.unique(np.floor(2 ** np.arange(0, np.log2(timeline.length) + 0.25, 0.25)).astype(np.int64) - 1)
     steps = steps[steps < timeline.length]
     rows, labelled = (np.add.reduceat(each[call, ::-1], steps) for each in (timeline.rows, timeline.labelled))

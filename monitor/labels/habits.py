@@ -2,23 +2,29 @@
 
 from dataclasses import dataclass
 from datetime import timedelta
+from math import ceil
 from typing import Literal
 
 import numpy as np
+import scipy  # which loads scipy.special when it is first used
 
 from monitor.labels.delays import Pace, learn_paces, wait_from_shares
 from monitor.labels.rhythm import unusual_silence
+from monitor.labels.surges import SURGE
+from monitor.metrics.intervals import USUAL_TAIL
 from monitor.metrics.outcomes import NEARLY_ALL
 from monitor.results import LabelHabit
 from monitor.tally.counter import Array
 from monitor.tally.sheets import ABSTAINED, CALLS, FLAGGED, NO, PASSED, YES, Reading
 from monitor.tally.tally import Tally
 from monitor.tally.timeline import Timeline, summed_back
-from monitor.times import DAY, micros
+from monitor.times import DAY, WEEK, micros
 
 Basis = Literal["declared", "label times", "labelled share", "still growing"]
 SCORED_CALLS = (PASSED, FLAGGED, ABSTAINED)
 _ENOUGH_LABELS = 10
+_SHORTEST_SAMPLE = DAY // 2  # settled rows that span less cannot show that the labelled share has stopped rising
+_YOUNG_DAYS = 21  # with fewer, every week may hold late labels, so the best single day counts too
 _WRONG_BY_DEFAULT = ((FLAGGED, "negative"), (PASSED, "positive"))
 
 
@@ -82,11 +88,26 @@ def _dated(tally: Tally, timeline: Timeline) -> tuple[list[Pace], int, tuple[int
     task, arrivals = tally.reading.model.task, tally.arrivals(timeline)
     everything = unusual_silence(arrivals.sum(axis=0), timeline.width, timeline.at)
     silent = np.array([max(unusual_silence(series, timeline.width, timeline.at), everything) for series in arrivals])
+    if _replaced(arrivals, int(silent[YES]), timeline.width):
+        silent[YES] = everything
     silent *= timeline.width
     delays = tally.table(tally.reading.delays(), timeline.start, timeline.at)
     paces = learn_paces(delays, timeline, task == "binary", task == "regression", silent)
     stalled = tuple(truth for truth in (NO, YES) if silent[truth] and _owed(timeline, paces, truth, silent[truth]))
     return paces, int(max((silent[truth] for truth in stalled), default=0)), stalled
+
+
+def _replaced(arrivals: Array, silence: int, width: int) -> bool:
+    """Whether the usual YES labels have turned into NO labels, as when every flag is wrong. That is no stall."""
+    since = arrivals.shape[-1] - silence
+    usual = arrivals[:, :since].sum(axis=-1)
+    if not silence or usual[YES] <= usual[NO]:
+        return False
+    periods = [max(1, period // width) for period in (DAY, WEEK)]
+    starts = [since - ceil(silence / period) * period for period in periods]
+    expected = max((arrivals[:, start : start + silence].sum() for start in starts if start >= 0), default=0)
+    telling_share = max(0.5, SURGE * usual[NO] / usual.sum())
+    return bool(0 < telling_share * expected <= arrivals[NO, since:].sum())
 
 
 def _owed(timeline: Timeline, paces: list[Pace], truth: int, silence: int) -> bool:
@@ -148,18 +169,25 @@ def expected_shares(timeline: Timeline, habits: Habits) -> Array:
         wait = habits.wait([call])
         settled = timeline.counts[:, call, :, : timeline.upto(timeline.at - wait)]
         daily = summed_back(settled, DAY // timeline.width)
-        kinds = daily.sum(axis=(0, 2))
-        days = np.count_nonzero(daily.sum(axis=(0, 1)))
-        long_enough = days >= 7 and daily.shape[-1] * DAY >= habits.waits[call]
-        if call in habits.one_sided or not long_enough or min(kinds[NO], kinds[YES]) < _ENOUGH_LABELS:
+        occupied = np.flatnonzero(settled.any(axis=(0, 1)))
+        span = int(occupied[-1] - occupied[0]) * timeline.width if len(occupied) else 0
+        declared = habits.bases[call] == "declared"
+        if call in habits.one_sided or (span < max(_SHORTEST_SAMPLE, habits.waits[call]) and not declared):
             continue
         for stratum, counts in enumerate(daily):
-            rows = counts.sum(axis=0)
-            rows, labelled = rows[rows > 0], (counts[NO] + counts[YES])[rows > 0]
+            rows, labelled = counts.sum(axis=0), counts[NO] + counts[YES]
             if labelled.sum() >= _ENOUGH_LABELS:
-                # The best week, not the latest: labels that fall away must not raise the weight of those that remain.
-                week = np.ones(min(7, len(rows)))
-                best = (np.convolve(labelled, week, "valid") / np.convolve(rows, week, "valid")).max()
-                recent = np.sort((labelled / rows)[-14:])
-                shares[stratum, call] = max(best, recent[len(recent) // 2])
+                shares[stratum, call] = _best_share(labelled[rows > 0], rows[rows > 0])
     return np.where(shares >= NEARLY_ALL, 1, shares)
+
+
+def _best_share(labelled: Array, rows: Array) -> float:
+    """From counts by day. The best, not the latest: labels that fall away must not raise the weight of the rest."""
+    week = np.ones(min(7, len(rows)))
+    best_week = (np.convolve(labelled, week, "valid") / np.convolve(rows, week, "valid")).max()
+    recent = np.sort((labelled / rows)[-14:])
+    best = max(best_week, recent[len(recent) // 2])
+    if len(rows) < _YOUNG_DAYS:
+        at_least = scipy.special.betaincinv(labelled, rows - labelled + 1, USUAL_TAIL)
+        best = max(best, np.nanmax(at_least))
+    return float(best)

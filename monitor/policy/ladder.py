@@ -1,5 +1,6 @@
 """The paging rule: four nested windows, each shorter one with a higher limit on errors, at every position in time."""
 
+from copy import copy
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -69,13 +70,13 @@ class Evidence:
         if shares is None:
             errors, others = (np.einsum("ck,ckt->t", mask, timeline.plain) for mask in (bad, good))
             self.parts = [(0, 0)]
-            self._shares, self._forgiven = np.ones(1), np.ones(1)
+            self.shares, self._forgiven = np.ones(1), np.ones(1)
             self.series = np.array([[errors], [others], [errors + others], [errors + others]])
             return
         calls = np.flatnonzero((bad + good).any(axis=1)).tolist()
         self.parts = [(stratum, call) for stratum in range(len(counts)) for call in calls]
         self.parts = [part for part in self.parts if counts[part].any()] or self.parts[:1]
-        self._shares = np.array([shares[part] for part in self.parts])
+        self.shares = np.array([shares[part] for part in self.parts])
         self._forgiven = np.array([good[call].any() for _, call in self.parts])
         # Errors, others, labelled rows and all rows, by part and bucket.
         self.series = np.empty((4, len(self.parts), timeline.length))
@@ -86,9 +87,15 @@ class Evidence:
             self.series[2, index] = own[NO] + own[YES]
             self.series[3, index] = self.series[2, index] + own[PENDING:].sum(axis=0)
 
+    def expecting(self, shares: Array) -> "Evidence":
+        """The same rows, with another share of each part expected to get a label."""
+        other = copy(self)
+        other.shares = shares
+        return other
+
     @property
     def assumes_sampling(self) -> bool:
-        return bool((self._shares < 1).any())
+        return bool((self.shares < 1).any())
 
     @cached_property
     def _sums(self) -> Array:
@@ -104,7 +111,7 @@ class Evidence:
         if worst:
             fallible = np.array([self.bad[call].any() for _, call in self.parts])[:, None, None]
             errors, others = np.where(fallible, labelled, 0), np.where(fallible, 0, others)
-        expected = np.maximum(labelled, self._shares[:, None, None] * rows)
+        expected = np.maximum(labelled, self.shares[:, None, None] * rows)
         waiting = self._forgiven[:, None, None] * (expected - labelled)
         others = others + waiting
         weights = np.maximum(rows / np.maximum(expected, 1e-9), 1)
@@ -131,8 +138,8 @@ class Evidence:
         So many `overdue` labels count as errors too: it may be just the bad news that is held up.
         """
         errors, others, labelled, rows = self.series[..., span]
-        expected = np.maximum(labelled, self._shares[:, None] * rows)
-        weights = 1 / self._shares[:, None]
+        expected = np.maximum(labelled, self.shares[:, None] * rows)
+        weights = 1 / self.shares[:, None]
         exposed = ((errors + others + self._forgiven[:, None] * (expected - labelled)) * weights * arrived[span]).sum()
         fallible = [index for index, (_, call) in enumerate(self.parts) if self.bad[call].any()]
         heaviest = weights[fallible].max(initial=1)
@@ -143,5 +150,5 @@ class Evidence:
         """Of the labels that the test counts on among rows that can be errors, how many there are."""
         fallible = [index for index, (_, call) in enumerate(self.parts) if self.bad[call].any()]
         labelled, rows = self.series[2:, fallible, span].sum(axis=-1)
-        expected = np.maximum(labelled, self._shares[fallible] * rows).sum()
+        expected = np.maximum(labelled, self.shares[fallible] * rows).sum()
         return float(labelled.sum() / expected) if expected else 1.0

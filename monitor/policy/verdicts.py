@@ -15,6 +15,7 @@ from monitor.names import suggest
 from monitor.policy.failure import model_failure
 from monitor.policy.incidents import Course, Proof
 from monitor.policy.ladder import ALPHA, Evidence, allowing_for_corrections
+from monitor.policy.missing_labels import MissingLabels
 from monitor.results import Measurement, Standing, Subject, Verdict
 from monitor.scene import Scene
 from monitor.tally.counter import Array
@@ -23,6 +24,7 @@ from monitor.tally.timeline import Timeline, bucket_width
 from monitor.times import DAY, WEEK, moment, spoken_duration, spoken_time
 
 _MOST_SEGMENT_BUCKETS = 400_000
+_ASSUMES_SAMPLING = "This assumes that the labelled rows are a random sample; if not, set labels.missing: unknown."
 
 
 @dataclass
@@ -83,6 +85,28 @@ def _failed(verdict: Verdict, failure: str | None) -> Verdict:
     return replace(verdict, status="unknown", reason=failure, model_failed=True, idle=False, cleared=False)
 
 
+def _breached_on_few_labels(verdict: Verdict, missing: MissingLabels, cause: str) -> Verdict:
+    start, end = missing.period()
+    reason = (
+        f"{verdict.reason} Only {missing.labelled_share():.1%} of the rows have a label, but late labels do not"
+        f" explain the figure: {cause}. {_ASSUMES_SAMPLING}"
+    )
+    return replace(verdict, status="breached", reason=reason, period=(moment(start), moment(end)))
+
+
+def _can_page_on_few_labels(verdict: Verdict, missing: MissingLabels) -> bool:
+    return verdict.status != "unknown" and missing.are_many() and missing.at_last_shares.can_page()
+
+
+def _with_both_readings(verdict: Verdict, missing: MissingLabels) -> Verdict:
+    reason = (
+        f"{verdict.reason} Only {missing.labelled_share():.1%} of the rows have a label, which is fewer than expected."
+        " Either the model has got worse, or the labels of the rows that it got right are late."
+        " Labelling a random sample of the other rows would tell which."
+    )
+    return replace(verdict, status="unknown", reason=reason)
+
+
 @dataclass
 class _Judge:
     """One target, overall or for each value of a segment."""
@@ -117,7 +141,7 @@ class _Judge:
             yield from (self._by_figure(names.index(name), each) for name, each in measurements.items())
             return
         for group, course in self._courses():
-            verdict = self._by_course(names[group] or None, measurements.get(names[group]), course)
+            verdict = self._by_course(group, names[group] or None, measurements.get(names[group]), course)
             if verdict.measurement or verdict.status == "breached" or verdict.subject in self.standing.breached:
                 yield verdict
 
@@ -155,8 +179,7 @@ class _Judge:
         if verdict.status != "at_risk":
             return verdict
         if self.target.rule == "significant" and verdict.subject not in self.standing.breached:
-            place = (group if self.by else -1, *([self.focus] if self.per_class else []))
-            best = float(self._most_favourable[place])
+            best = self._at_best(group)
             if not self._past_limit(best):
                 return replace(verdict, reason=f"{verdict.reason} That could still be chance.")
             growth = self.scene.growth(self.target.window, self.target.metric)
@@ -164,22 +187,38 @@ class _Judge:
                 return replace(verdict, reason=f"{verdict.reason} The model's rows do not fill the window yet.")
         return replace(verdict, status="breached")
 
+    def _at_best(self, group: int) -> float:
+        """The figure's confidence limit on the side of the target, at the confidence that pages."""
+        place = (group if self.by else -1, *([self.focus] if self.per_class else []))
+        return float(self._most_favourable[place])
+
     @cached_property
     def _most_favourable(self) -> Array:
         figure = figure_of(self.scene, self.target.window, self.target.metric, self.by, self.per_class, self.alpha)
         return figure.upper if self.target.bound == "min" else figure.lower
 
-    def _by_course(self, segment_value: str | None, measurement: Measurement | None, course: Course) -> Verdict:
+    def _by_course(
+        self, group: int, segment_value: str | None, measurement: Measurement | None, course: Course
+    ) -> Verdict:
         verdict = self._verdict(segment_value, measurement)
         firing, past_limit = verdict.subject in self.standing.breached, verdict.status == "at_risk"
         closed, stale, end_of = self.memory.closed, self.memory.stale, course.evidence.timeline.end_of
         troubled = course.last_troubled(firing, past_limit, closed.get(verdict.subject))
-        over = troubled is not None and course.is_over(troubled, firing)
+        missing = MissingLabels(course)
+        # Counted as correct, that many missing labels would hide a breach, or show it to be over.
+        flattered = past_limit and closed.get(verdict.subject, 0) < course.settled and missing.are_many()
+        disagrees = flattered and not course.significant(course.recent)[0] and self._past_limit(self._at_best(group))
+        if disagrees and (cause := missing.why_not_late()):
+            stale.setdefault(verdict.subject, end_of(course.ripe))
+            return _breached_on_few_labels(verdict, missing, cause)
+        over = troubled is not None and not flattered and course.is_over(troubled, firing)
         if verdict.subject not in stale or (firing and over):
             stale[verdict.subject] = end_of(course.ripe)
         # Slow labels may prove a short incident only after it has ended. It still gets its page.
         if troubled is not None and (not over or end_of(troubled) > stale[verdict.subject]):
-            return self._breached(verdict, course, over)
+            return self._breached(verdict, course, over, over or (not flattered and course.recovering()))
+        if disagrees:
+            return _with_both_readings(verdict, missing)
         if firing:  # or it would page again when the wait grows, or the evidence that it is over wavers
             closed[verdict.subject] = end_of(course.ripe) if over else course.settled
         if verdict.status == "unknown":
@@ -196,7 +235,7 @@ class _Judge:
             verdict = replace(verdict, reason=reason, lingering=True)
         elif past_limit:
             verdict = replace(verdict, reason=f"{verdict.reason} That could still be chance.")
-        if self.metric.needs_labels and not course.can_page():
+        if self.metric.needs_labels and not (course.can_page() or _can_page_on_few_labels(verdict, missing)):
             seen = course.share_seen()
             cause = "it has too few labelled rows in a window"
             if seen < 0.5:
@@ -204,8 +243,8 @@ class _Judge:
             verdict = replace(verdict, reason=f"{verdict.reason} This target cannot page: {cause}.", can_page=False)
         return verdict
 
-    def _breached(self, verdict: Verdict, course: Course, over: bool) -> Verdict:
-        period, recovering = course.period(), over or course.recovering()
+    def _breached(self, verdict: Verdict, course: Course, over: bool, recovering: bool) -> Verdict:
+        period = course.period()
         sentences = [verdict.reason, "The alert holds until every window is back within its limit."]
         if period:
             proof = course.proof(period[0], over)
@@ -217,9 +256,7 @@ class _Judge:
             if proof.waiting:
                 sentences.append(f"Rows that have no label yet ({proof.waiting:,}) count as correct in that.")
         if course.evidence.assumes_sampling:
-            sentences.append(
-                "This assumes that the labelled rows are a random sample; if not, set labels.missing: unknown."
-            )
+            sentences.append(_ASSUMES_SAMPLING)
         if over:
             sentences.append("Later labels show that the drop is over.")
         elif recovering:

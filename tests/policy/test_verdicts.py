@@ -44,8 +44,9 @@ def test_the_plain_rule_compares_value_with_limit(judge):
     assert judge(flags(9, 1), PRECISION_90 | {"rule": "plain"}) == {None: "met"}
 
 
-def test_an_unlabelled_row_counts_as_correct(judge):
-    assert judge([*flags(35, 15), (100, 0.9, None, "US")], PRECISION_90) == {None: "at_risk"}
+def test_a_share_of_labels_that_is_flat_in_age_is_a_sample(judge):
+    assert judge([*flags(30, 20), (100, 0.9, None, "US")], PRECISION_90) == {None: "breached"}
+    assert judge([*flags(40, 10), (100, 0.9, None, "US")], PRECISION_90) == {None: "at_risk"}
 
 
 def test_segments_share_one_budget_of_false_pages(judge):
