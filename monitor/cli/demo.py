@@ -16,8 +16,10 @@ from monitor.cli import options
 @click.option("--duration", type=options.duration, help="Stop after so long, such as 90s.  [default: on Ctrl-C]")
 def demo(listen: str | None, alertmanager: str | None, state: str | None, duration: timedelta | None) -> None:
     """Watch the daemon catch an incident in simulated traffic. It takes a minute and needs no set-up."""
+    from monitor.daemon import require_posix
     from monitor.daemon.orders import Order
 
+    require_posix()
     orders: SimpleQueue[Order] = SimpleQueue()
     for ending in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):  # closing the terminal ends a demo
         signal.signal(ending, lambda *_: orders.put("stop"))

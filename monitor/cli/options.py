@@ -34,12 +34,20 @@ def listen_address(text: str) -> str:
     return text
 
 
+def _only_file(_context: click.Context, _option: click.Parameter, paths: tuple[Path, ...]) -> Path:
+    if len(paths) > 1:
+        raise click.BadParameter("only one configuration file can be given. Merge them, or run once for each.")
+    return paths[0]
+
+
 config = click.option(
     "-c",
     "--config",
     "config_path",
     type=click.Path(dir_okay=False, path_type=Path),
-    default="ontarget.yaml",
+    multiple=True,  # or click would keep the last, and drop the others unseen
+    callback=_only_file,
+    default=["ontarget.yaml"],
     show_default=True,
     help="The configuration file.",
 )
