@@ -23,10 +23,15 @@ class Metric:
     per_class: bool = False
     higher_is_better: bool = True
 
+    @property
+    def is_percentage(self) -> bool:
+        """Areas and losses run from 0 to 1 too, but are not spoken of as percentages."""
+        return self.unit == "ratio" and not self.needs_scores
+
     def spell(self, value: float) -> str:
-        if self.needs_scores:  # areas and losses are not spoken of as percentages
+        if self.needs_scores:
             return f"{value:.3f}" if value >= 0.01 else f"{value:.2g}"
-        if self.unit == "ratio":
+        if self.is_percentage:
             return f"{value:.2%}" if 5e-5 < min(value, 1 - value) < 0.01 else f"{value:.1%}"
         return f"{value:,.0f}" if self.unit == "rows" or abs(value) >= 1000 else f"{value:.4g}"
 

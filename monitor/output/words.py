@@ -44,12 +44,13 @@ def counted(count: int, noun: str) -> str:
 
 def difference(change: float, metric: str) -> str:
     """The size of a change, without its sign."""
-    return f"{abs(change) * 100:.1f} points" if METRICS[metric].unit == "ratio" else figure(abs(change), metric)
+    return f"{abs(change) * 100:.1f} points" if METRICS[metric].is_percentage else figure(abs(change), metric)
 
 
 def limit(verdict: Verdict) -> str:
-    ratio = METRICS[verdict.metric].unit == "ratio"
-    spelled = f"{verdict.limit * 100:.10g}%" if ratio else f"{verdict.limit:,.10g}"  # never rounded: it is the policy
+    """Never rounded: it is the policy."""
+    percentage = METRICS[verdict.metric].is_percentage
+    spelled = f"{verdict.limit * 100:.10g}%" if percentage else f"{verdict.limit:,.10g}"
     return f"{'at least' if verdict.bound == 'min' else 'at most'} {spelled}"
 
 

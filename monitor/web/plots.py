@@ -119,4 +119,4 @@ def band_of(point: SweepPoint, metric: str) -> Band:
 
 
 def _metric_axis(metric: str, values: Sequence[float | None], margin: float = 0) -> Axis:
-    return number_axis(values, ratio=METRICS[metric].unit == "ratio", margin=margin)
+    return number_axis(values, ratio=METRICS[metric].is_percentage, margin=margin)
