@@ -94,7 +94,7 @@ class Document:
         if not node.style and node.value in _NULLS and not isinstance(place[-1] if place else "", int):
             return None
         try:
-            value = expand(node.value, self.folder)
+            value = expand(node.value, self.folder, is_query=place[-1:] == ("query",))
         except ValueError as error:
             self.problems.append(Problem(place, str(error)))
             value = node.value

@@ -10,7 +10,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, SecretStr, field_va
 
 from monitor.config.base import LocalPath, Period, Section, Text, Texts, as_list, as_text
 from monitor.results import Severity
-from monitor.secrets import hide, hide_passwords
+from monitor.secrets import hide, hide_header, hide_passwords
 
 _OWN_LABELS = ("alertname", "model", "target", "severity", "segment", "segment_value", "incident")
 
@@ -56,7 +56,8 @@ def _header_value(secret: SecretStr) -> SecretStr:
 
 Secret = Annotated[SecretStr, BeforeValidator(as_text), AfterValidator(_hidden)]
 SecretUrl = Annotated[Secret, AfterValidator(_secret_url)]
-HeaderValue = Annotated[Secret, AfterValidator(_header_value)]
+HeaderValue = Annotated[SecretStr, BeforeValidator(as_text), AfterValidator(_header_value)]
+Token = Annotated[Secret, AfterValidator(_header_value)]
 WebUrl = Annotated[str, AfterValidator(_web_url)]
 Severities = Annotated[tuple[Severity, ...], BeforeValidator(as_list), Field(min_length=1)]
 
@@ -70,10 +71,17 @@ class Endpoint(Section):
     """How to reach an HTTP service."""
 
     basic_auth: BasicAuth | None = None
-    bearer_token: HeaderValue | None = None
+    bearer_token: Token | None = None
     headers: dict[Annotated[str, Field(pattern=r"^[A-Za-z0-9_-]+$")], HeaderValue] = Field(default_factory=dict)
     ca_file: LocalPath | None = None
     timeout: Period = timedelta(seconds=10)
+
+    @field_validator("headers")
+    @classmethod
+    def _hide_credentials(cls, headers: dict[str, SecretStr]) -> dict[str, SecretStr]:
+        for name, value in headers.items():
+            hide_header(name, value.get_secret_value())
+        return headers
 
     @model_validator(mode="after")
     def _one_way_to_authenticate(self) -> Self:
@@ -130,7 +138,7 @@ class Slack(Direct):
 
 class PagerDuty(Direct):
     type: Literal["pagerduty"]
-    routing_key: HeaderValue
+    routing_key: Token
     url: SecretUrl = SecretStr("https://events.pagerduty.com/v2/enqueue")
     severities: Severities = ("critical",)
 

@@ -6,14 +6,16 @@ from pathlib import Path
 from urllib.parse import quote
 
 from monitor.names import nearest
+from monitor.secrets import hide_in_query
 
 _LARGEST_FILE = 2**20
 _REFERENCE = re.compile(r"\$(\$?)\{([^{}]*)\}")
 _IN_CREDENTIALS = re.compile(r"[\w+]+://[^/@]*")
 _IN_PARAMETER = re.compile(r"[\w+]+://.*[?&]\w+=")
+_SQL_STRING = re.compile(r"'([^']*)'")
 
 
-def expand(text: str, folder: Path) -> str:
+def expand(text: str, folder: Path, *, is_query: bool = False) -> str:
     """Raises ValueError. What is put in is never expanded again, and $${ stands for a plain ${."""
 
     def value(reference: re.Match[str]) -> str:
@@ -21,6 +23,10 @@ def expand(text: str, folder: Path) -> str:
         if escaped:
             return reference[0][1:]
         found = _file(folder, name[5:].strip()) if name.startswith("file:") else _variable(name.strip())
+        if is_query:
+            # Of a whole query only the strings, or no error could name a table or a column.
+            is_whole = reference[0] == text.strip()
+            hide_in_query(" ".join(_SQL_STRING.findall(found)) if is_whole else found)
         before, after = _REFERENCE.sub("x", text[: reference.start()]), text[reference.end() :]
         is_part_of_url = (_IN_CREDENTIALS.fullmatch(before) and "@" in after) or _IN_PARAMETER.fullmatch(before)
         return quote(found, safe=":") if is_part_of_url else found
