@@ -19,12 +19,21 @@ data:
         threshold: 0.7
         targets:
           - {metric: precision, min: 0.90, window: 24h}
+    # In kube-prometheus a critical alert mutes every warning with the same alertname and namespace.
+    # Were they in one namespace, one model's page would hide the warnings of all the others.
     receivers:
       oncall:
         type: alertmanager
-        urls:  # each pod, never a service in front of them
+        severities: critical
+        labels: {namespace: ontarget}
+        urls: &alertmanagers  # each pod, never a service in front of them
           - http://alertmanager-main-0.alertmanager-operated.monitoring:9093
           - http://alertmanager-main-1.alertmanager-operated.monitoring:9093
+      warnings:
+        type: alertmanager
+        severities: warning
+        labels: {namespace: ontarget-warnings}
+        urls: *alertmanagers
 ---
 apiVersion: apps/v1
 kind: Deployment

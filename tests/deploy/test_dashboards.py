@@ -3,6 +3,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
+import yaml
 
 from tests.servers import require
 
@@ -14,6 +15,18 @@ def test_the_committed_dashboards_are_the_generated_ones():
     from deploy.grafana.generator import dashboards
 
     assert {path: path.read_text() for path in FOLDER.iterdir()} == dashboards(), "run `make dashboards`"
+
+
+def test_rates_allow_for_a_scrape_a_minute():
+    panels = [panel for path in FOLDER.iterdir() for panel in json.loads(path.read_text())["panels"]]
+    queries = [query for panel in panels for query in panel.get("targets", ())]
+    assert {query.get("interval") for query in queries if "$__rate_interval" in query["expr"]} == {"1m"}
+
+
+def test_the_data_source_knows_the_scrape_interval():
+    (source,) = yaml.safe_load((FOLDER.parent / "provisioning/datasources/prometheus.yml").read_text())["datasources"]
+    prometheus = yaml.safe_load((FOLDER.parents[1] / "prometheus/prometheus.yml").read_text())
+    assert source["jsonData"]["timeInterval"] == prometheus["global"]["scrape_interval"]
 
 
 def test_a_threshold_change_is_marked_once_with_two_replicas(tmp_path):

@@ -45,10 +45,10 @@ def test_the_dockerfile_copies_what_exists_and_is_not_ignored():
 
 
 def test_kubernetes(tmp_path):
-    accepted(SCRIPTS / "kubernetes-validate", "--strict", "kubernetes/ontarget.yaml")
-    objects = {
-        each["kind"]: each for file in DEPLOY.glob("kubernetes/*") for each in yaml.safe_load_all(file.read_text())
-    }
+    for manifest in ("ontarget.yaml", "kube-prometheus/networkpolicy.yaml"):
+        accepted(SCRIPTS / "kubernetes-validate", "--strict", f"kubernetes/{manifest}")
+    files = DEPLOY.glob("kubernetes/**/*.yaml")
+    objects = {each["kind"]: each for file in files for each in yaml.safe_load_all(file.read_text())}
     monitor, service, pod = (
         objects["ServiceMonitor"]["spec"],
         objects["Service"],
@@ -62,7 +62,21 @@ def test_kubernetes(tmp_path):
     for item in pod["spec"]["volumes"][0]["projected"]["sources"][1]["secret"]["items"]:
         (tmp_path / item["path"]).write_text("postgresql://127.0.0.1:1/unused")
     (tmp_path / "ontarget.yaml").write_text(objects["ConfigMap"]["data"]["ontarget.yaml"])
-    assert load_config(tmp_path / "ontarget.yaml").state
+    config = load_config(tmp_path / "ontarget.yaml")
+    assert config.state
+
+    (admitted,) = objects["NetworkPolicy"]["spec"]["ingress"]
+    assert admitted["from"][0]["podSelector"]["matchLabels"] == pod["metadata"]["labels"]
+    assert objects["ServiceMonitor"]["metadata"]["labels"]["release"]
+    namespaces = {each: route.labels["namespace"] for route in config.receivers.values() for each in route.severities}
+    assert namespaces["critical"] != namespaces["warning"], "kube-prometheus would mute other models' warnings"
+
+
+def test_rules_are_wrapped_whole_for_the_operator():
+    for rules in ("prometheus/daemon.rules.yml", "prometheus/models.rules.yml"):
+        wrapped = yaml.safe_load(accepted("sh", "kubernetes/prometheusrule.sh", rules))
+        assert wrapped["kind"] == "PrometheusRule"
+        assert wrapped["spec"] == yaml.safe_load((DEPLOY / rules).read_text())
 
 
 def test_prometheus_and_alertmanager():

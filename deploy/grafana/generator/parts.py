@@ -8,6 +8,8 @@ from grafana_foundation_sdk.models import dashboard as models
 from grafana_foundation_sdk.models.prometheus import PromQueryFormat
 
 SOURCE = kinds.DataSourceRef("prometheus", "${datasource}")
+# Grafana takes a query's minimum step for the scrape interval. Its own guess, 15s, leaves rates empty at 1m.
+_SLOWEST_SCRAPE = "1m"
 
 
 def board(name: str, title: str, *variables) -> dashboard.Dashboard:
@@ -59,9 +61,14 @@ def colour(name: str) -> dict[str, str]:
 
 def queries(by_legend: dict[str, str]) -> list[prometheus.Dataquery]:
     return [
-        prometheus.Dataquery().datasource(SOURCE).ref_id(letter).expr(expression).legend_format(legend).range()
+        _query(expression).ref_id(letter).legend_format(legend).range()
         for letter, (legend, expression) in zip(ascii_uppercase, by_legend.items(), strict=False)
     ]
+
+
+def _query(expression: str) -> prometheus.Dataquery:
+    query = prometheus.Dataquery().datasource(SOURCE).expr(expression)
+    return query.interval(_SLOWEST_SCRAPE) if "$__rate_interval" in expression else query
 
 
 def described(panel, title: str, description: str, width: int, height: int):
