@@ -29,10 +29,11 @@ _ASSUMES_SAMPLING = "This assumes that the labelled rows are a random sample; if
 
 @dataclass
 class Memory:
-    """What is carried from one evaluation to the next. Both are prediction times."""
+    """What is carried from one evaluation to the next. The times are prediction times."""
 
     closed: dict[Subject, int] = field(default_factory=dict)  # up to when a resolved incident's rows are dealt with
     stale: dict[Subject, int] = field(default_factory=dict)  # up to when an incident that is over is no news
+    folded_breaches: set[Subject] = field(default_factory=set)  # folded segment values, as last judged
 
     def prune(self, scene: Scene) -> None:
         """Forget what has left the history. A source that is empty for a moment says nothing of its segments."""
@@ -40,7 +41,7 @@ class Memory:
             subject: until for subject, until in self.closed.items() if scene.tally.since < until <= scene.at
         }
         if scene.timeline.rows.any():
-            values = {by: set(scene.reading.groups(by)) for by in scene.model.segments}
+            values = {by: {*scene.reading.groups(by), *scene.folded_values(by)} for by in scene.model.segments}
             self.stale = {
                 subject: until
                 for subject, until in self.stale.items()
@@ -58,7 +59,23 @@ def judge(scene: Scene, standing: Standing, memory: Memory) -> list[Verdict]:
             verdicts += [_failed(verdict, failure) for verdict in overall]
         if target.by:
             verdicts += _Judge(scene, target, target.by, standing, memory).verdicts()
+            verdicts += _of_folded_values(scene, target, target.by, standing, memory)
     return verdicts
+
+
+def _of_folded_values(scene: Scene, target: Target, by: str, standing: Standing, memory: Memory) -> Iterator[Verdict]:
+    """They may be thousands, so one has a verdict only while that raises an alert, or can end one."""
+    if not scene.folded_values(by):
+        return
+    alerting = standing.breached | standing.lingering | memory.folded_breaches
+    first_folded = len(scene.reading.groups(by))
+    for verdict in _Judge(scene.unfolded(), target, by, standing, memory, first_folded).verdicts():
+        if verdict.status == "breached":
+            memory.folded_breaches.add(verdict.subject)
+        else:
+            memory.folded_breaches.discard(verdict.subject)
+        if verdict.status == "breached" or verdict.lingering or verdict.subject in alerting:
+            yield verdict
 
 
 def _also_judged_overall(target: Target, scene: Scene) -> bool:
@@ -116,6 +133,7 @@ class _Judge:
     by: str | None
     standing: Standing
     memory: Memory
+    first_group: int = 0  # those before it are judged elsewhere
 
     def __post_init__(self) -> None:
         self.metric = METRICS[self.target.metric]
@@ -138,7 +156,9 @@ class _Judge:
         measurements = {each.segment_value or "": each for each in measured if each.of_class == of_class}
         self.alpha = ALPHA / max(len(measurements), 1)
         if not self.by_ladder:
-            yield from (self._by_figure(names.index(name), each) for name, each in measurements.items())
+            for group, name in enumerate(names):
+                if group >= self.first_group and name in measurements:
+                    yield self._by_figure(group, measurements[name])
             return
         for group, course in self._courses():
             verdict = self._by_course(group, names[group] or None, measurements.get(names[group]), course)
@@ -326,4 +346,5 @@ class _Judge:
         fine = scene.tally.timelines(width, start, self.by, self.focus, strata)  # asked together, for one query
         shares = {group: expected_shares(timeline, scene.habits) for group, timeline in daily}
         for group, timeline in fine:
-            yield group, timeline, shares.get(group, everyone)
+            if group >= self.first_group:
+                yield group, timeline, shares.get(group, everyone)
