@@ -4,7 +4,7 @@ from monitor.errors import UserError
 from monitor.ledger.folding import Ask
 from monitor.ledger.join import Join
 
-_FEWEST_NEGATIVES = 10  # fewer could be a handful of decisions that a rule overrode
+_FEWEST_NEGATIVES = 5  # fewer could be decisions that a rule overrode
 _NEARLY_ALL = 0.99  # leaves room for a stand-in score, such as 0 or -1, on rows that failed
 
 

@@ -69,7 +69,7 @@ def early_label_notes(model: Model, rows: Mapping[str, int], early: int) -> list
         return [f"No label is dated within the history. {remedy}"]
     # Where each repeat counts, some labels always belong to a prediction from before the history.
     expected = rows["labelled"] if model.predictions.repeats == "separate" else 0
-    if early <= expected:
+    if not early or early < expected:
         return []
     return [f"Labels dated well before their prediction, as when ids start again: {early:,} left out. {remedy}"]
 
