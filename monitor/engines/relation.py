@@ -11,7 +11,7 @@ from monitor.sources.databases.session import Session
 from monitor.sources.filters import TimeKind, later_than
 from monitor.sources.instants import EPOCH_BANDS
 from monitor.sources.projection import Projection, Want
-from monitor.sources.values import SPACES
+from monitor.sources.values import FIRST_INEXACT, INEXACT_TEXT, SPACES
 
 _UUID = "________-____-____-____-____________"
 _NUMBERS = ("integer", "double", "float", "decimal")
@@ -62,14 +62,31 @@ class Relation:
         read = [
             f"{self._read(column._replace(sql=f'raw_{name}'))} AS read_{name}" for name, column in self.columns.items()
         ]
-        kept = [f"raw_{output}" for output in self.times]
+        kept = [f"raw_{output}" for output in self.fallible]
         outputs = ", ".join(f"{value} AS {name}" for name, value in self._outputs())
         later = f" WHERE coalesce(read_{dated_by} > {after}, true)" if dated_by else ""
         return f"SELECT {outputs} FROM (SELECT {', '.join(read + kept)} FROM ({rows}) a) b{later}"
 
     @property
-    def times(self) -> list[str]:
-        return [output for output, column in self.columns.items() if column.want.kind == "time"]
+    def fallible(self) -> list[str]:
+        """The outputs whose values may be there and yet be unreadable."""
+        return [output for output, column in self.columns.items() if self._is_unread(output, column)]
+
+    def _is_unread(self, output: str, column: Column) -> str | None:
+        if column.want.kind == "time":
+            return f"read_{output} IS NULL"
+        return self._is_rounded_id(column._replace(sql=f"raw_{output}"))
+
+    def _is_rounded_id(self, column: Column) -> str | None:
+        """As `values.is_rounded_id`."""
+        if column.want.kind != "id":
+            return None
+        if column.kind in ("float", "double"):
+            return f"{self._finite(column.sql)} AND abs({column.sql}) >= {FIRST_INEXACT[column.kind.upper()]}"
+        if column.kind != "text":
+            return None
+        text = self.dialect.string(column.sql)
+        return f"{text} LIKE '%.%' AND {self.dialect.replaced(text, INEXACT_TEXT)} = ''"
 
     def _pruning(self, after: int) -> str:
         """On the column as it is stored, so that the engine can use its partitions and indexes."""
@@ -81,7 +98,7 @@ class Relation:
         return later_than(self.session.time_literal, column.sql, kind, after, local=local)
 
     def _outputs(self) -> Iterator[tuple[str, str]]:
-        """With `id` for samples, and `unread_t` and `unread_known` for times that are there but are none."""
+        """With `id` for samples, and a column such as `unread_t` for each output that is `fallible`."""
         dialect, model = self.dialect, self.projection.model
         ids = [f"read_{output}" for output, column in self.columns.items() if column.want.kind == "id"]
         identity = f" || {dialect.text(chr(31))} || ".join(ids) or dialect.string("NULL")
@@ -89,8 +106,9 @@ class Relation:
         for output, column in self.columns.items():
             if column.want.kind != "id" and column.want.setting != "probabilities":
                 yield output, f"read_{output}"
-        for output in self.times:
-            yield f"unread_{output}", f"CASE WHEN read_{output} IS NULL THEN {dialect.string(f'raw_{output}')} END"
+        for output, column in self.columns.items():
+            if is_unread := self._is_unread(output, column):
+                yield f"unread_{output}", f"CASE WHEN {is_unread} THEN {dialect.string(f'raw_{output}')} END"
         if self.projection.side == "predictions" and (classes := model.predictions.probabilities):
             yield from self._likeliest(list(classes))
         if self.projection.side == "labels" and model.labels.constant is not None:
@@ -113,6 +131,8 @@ class Relation:
         if column.want.kind == "time":
             return self._time(column)
         text = self._canonical(column.sql, column.kind)
+        if rounded := self._is_rounded_id(column):
+            return f"CASE WHEN {rounded} THEN NULL ELSE {text} END"
         if column.want.kind != "label" or column.kind != "text":
             return text
         blanks = ", ".join(map(self.dialect.text, self.projection.words_for_no_label()))
@@ -154,4 +174,5 @@ class Relation:
         trimmed = dialect.normalised(dialect.replaced(text, f"^[{SPACES}]+|[{SPACES}]+$"))
         tidied = dialect.replaced(trimmed, r"^(0|-?[1-9][0-9]*)\.0+$", keep_group=True)
         cases = f"WHEN {text} LIKE '{_UUID}' THEN lower({text}) WHEN {dialect.is_plain(text)} THEN {text}"
+        cases += f" WHEN {trimmed} LIKE '{_UUID}' THEN lower({trimmed})"
         return f"CASE {cases} ELSE nullif({tidied}, '') END"

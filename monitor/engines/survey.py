@@ -80,7 +80,7 @@ class Survey:
     def _account_for_reading(self, relation: Relation) -> None:
         side, time = relation.projection.side, relation.projection.dated_by or self.dialect.integer("NULL")
         later = ", ".join(f"count(CASE WHEN {time} > {self.at + skew} THEN 1 END)" for skew in (0, survey.CLOCK_SKEW))
-        unread = "".join(f", count(unread_{output}), min(unread_{output})" for output in relation.times)
+        unread = "".join(f", count(unread_{output}), min(unread_{output})" for output in relation.fallible)
         rows, future, far_ahead, dated, *faulty = self.visit.rows(
             f"SELECT count(*), {later}, count({time}){unread} FROM {self.rows_of(relation)} r"
         )[0]
@@ -90,12 +90,14 @@ class Survey:
             self.notes += survey.future_notes(future if far_ahead else 0)
         faults = {
             output: Fault(relation.columns[output].want.setting, count, (sample,))
-            for output, count, sample in zip(relation.times, faulty[::2], faulty[1::2], strict=True)
+            for output, count, sample in zip(relation.fallible, faulty[::2], faulty[1::2], strict=True)
             if count
         }
         BaseFeed(relation.projection).refuse(list(faults.values()), rows)
         if "known" in faults:
             self.left_out["unreadable_label_time"] = faults["known"].rows
+        if rounded_ids := [fault.rows for fault in faults.values() if fault.setting == "id"]:
+            self.left_out["unreadable_id"] = self.left_out.get("unreadable_id", 0) + max(rounded_ids)
 
     def _census(self, relation: Relation, column: str, weight: str = "count(*)") -> dict[str, int]:
         exists = f"t <= {self.at}" if relation is self.predictions else "1 = 1"

@@ -54,7 +54,7 @@ class BaseFeed:
         if fault.setting in _TIMES:
             return 'Name a column of times, or set time_format to their spelling, such as "%d %b %y %H:%M".'
         if fault.setting == "id":
-            return "A spreadsheet has rounded these ids. Export them again as text."
+            return "A spreadsheet or a floating-point column has rounded these ids. Store them as text or integers."
         if fault.setting == "row":
             return "Each line must be one whole record, with quotes around any value that holds the separator."
         if any(sample.startswith(("{", "[")) for sample in fault.samples):

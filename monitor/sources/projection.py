@@ -159,8 +159,8 @@ class Projection:
             # Or DuckDB would work it out again for each filter that it pushes past.
             return time if is_quickly_read(column, self.clock_of(want)[0]) else f"unnest([{time}])"
         text = values.canonical(column)
-        if want.kind == "id" and column.origin != "typed":
-            return f"CASE WHEN {values.is_rounded_id(column)} THEN NULL ELSE {text} END"
+        if want.kind == "id" and (rounded := values.is_rounded_id(column)):
+            return f"CASE WHEN {rounded} THEN NULL ELSE {text} END"
         if want.kind == "label" and column.type == "VARCHAR":
             blanks = ", ".join(map(sql.text, self.words_for_no_label()))
             return f"CASE WHEN {column.sql} IN ({blanks}) THEN NULL ELSE {text} END"
@@ -212,7 +212,7 @@ def _fault(want: Want, column: Column) -> str | None:
     can_fail = {
         "number": not column.is_number and column.type != "BOOLEAN",
         "time": not is_typed_time(column),
-        "id": column.origin != "typed",
+        "id": values.is_rounded_id(column) is not None,
     }
     if not can_fail.get(want.kind):
         return None

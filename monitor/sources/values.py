@@ -16,6 +16,12 @@ SPACES = " \t\r\n\u00a0\u202f\u200b\ufeff"
 _UUID = "'________-____-____-____-____________'"
 _INTEGERS = ("TINYINT", "SMALLINT", "INTEGER", "BIGINT", "HUGEINT")
 
+# From these sizes on, a floating-point number stands for more than one whole number.
+FIRST_INEXACT = {"FLOAT": 2**24, "DOUBLE": 2**53}
+# A 64-bit number of that size, as programs print it: 1.79e+18, 9.1e15 or 9007199254740992.0.
+INEXACT_TEXT = r"^-?(\d\.\d+[eE]\+?(1[6-9]|[2-9]\d)|9\.\d+[eE]\+?15|(9\d{15}|\d{17,})\.0)$"
+_SPREADSHEET_ROUNDED = r"^\d[.,]\d+E\+\d+$"  # 1.23457E+15
+
 
 @dataclass(frozen=True)
 class Column:
@@ -98,6 +104,12 @@ def _formatted_number(column: Column) -> str:
     return f"CASE WHEN {is_plain} THEN {with_point} ELSE {grouped} END"
 
 
-def is_rounded_id(column: Column) -> str:
-    """Spreadsheets save long numbers as 1.23457E+15, which would make different ids one."""
-    return rf"CASE WHEN contains({column.sql}, 'E+') THEN regexp_full_match({column.sql}, '\d[.,]\d+E\+\d+') END"
+def is_rounded_id(column: Column) -> str | None:
+    """Whether the value has lost digits, which would make different ids one. None if its type loses none."""
+    value = column.sql
+    if column.type in FIRST_INEXACT:
+        return f"abs({value}) >= {FIRST_INEXACT[column.type]}"
+    if column.type != "VARCHAR":
+        return None
+    rounded = f"regexp_matches({value}, '{INEXACT_TEXT}|{_SPREADSHEET_ROUNDED}')"
+    return f"CASE WHEN contains({value}, '.') OR contains({value}, 'E+') THEN {rounded} END"

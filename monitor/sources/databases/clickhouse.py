@@ -1,6 +1,7 @@
 """ClickHouse, through clickhouse-connect."""
 
 import math
+import re
 import uuid
 from collections.abc import Iterator, Sequence
 from contextlib import closing
@@ -39,6 +40,11 @@ class ClickHouseSession(GenericSession):
         """DESCRIBE also lists the materialised and alias columns, which `SELECT *` leaves out."""
         described = f"(SELECT * FROM {relation})" if relation.startswith("(") else relation
         return {name: self.quote(name) for name, *_ in self.rows(f"DESCRIBE TABLE {described}")}
+
+    def float_type(self, relation: str, column: str) -> str | None:
+        [(_, type_name, *_)] = self.rows(f"DESCRIBE TABLE (SELECT {column} FROM {relation})")
+        found = re.search(r"Float(32|64)\)*$", type_name)
+        return {"32": "FLOAT", "64": "DOUBLE"}[found[1]] if found else None
 
     def cancel(self) -> None:
         with closing(GenericSession(self._url)) as other:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from datetime import datetime
-from typing import Any
+from typing import Any, ClassVar
 
 import sqlalchemy as sa
 
@@ -12,6 +12,8 @@ _CATALOGUES = ("information_schema", "performance_schema", "mysql", "sys", "syst
 
 
 class GenericSession(Session):
+    float_types: ClassVar[dict[object, str]] = {}  # by the driver's code for the type
+
     def __init__(self, url: str | sa.URL, **connect_args: Any) -> None:
         try:
             engine = sa.create_engine(url, poolclass=sa.NullPool, pool_reset_on_return=None, connect_args=connect_args)
@@ -31,6 +33,19 @@ class GenericSession(Session):
     def fetch(self, query: str) -> tuple[list[str], Iterator[Sequence[Row]]]:
         result = self._db.exec_driver_sql(query)
         return list(result.keys()), result.partitions(ROWS_PER_FETCH)
+
+    def type_codes(self, selected: str, relation: str) -> list[Any]:
+        """The driver's code for the type of each selected column."""
+        result = self._db.exec_driver_sql(f"SELECT {selected} FROM {relation} WHERE 1 = 0")
+        codes = [column[1] for column in result.cursor.description]
+        result.all()
+        return codes
+
+    def float_type(self, relation: str, column: str) -> str | None:
+        if not self.float_types:
+            return None
+        [code] = self.type_codes(column, relation)
+        return self.float_types.get(code)
 
     def tables(self) -> list[str]:
         inspector = sa.inspect(self._db)

@@ -2,9 +2,11 @@
 
 from collections.abc import Iterable
 from datetime import timedelta
+from typing import ClassVar
 
 import pyarrow as pa
 import sqlalchemy as sa
+from pymysql.constants import FIELD_TYPE
 
 from monitor.errors import UserError
 from monitor.sources.databases.generic import GenericSession
@@ -13,6 +15,7 @@ from monitor.sources.databases.session import CONNECT_TIMEOUT
 
 class MysqlSession(GenericSession):
     has_zero_dates = True
+    float_types: ClassVar = {FIELD_TYPE.FLOAT: "FLOAT", FIELD_TYPE.DOUBLE: "DOUBLE"}
 
     def __init__(self, url: str, timeout: timedelta) -> None:
         seconds = timeout.total_seconds()

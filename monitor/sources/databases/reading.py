@@ -4,6 +4,7 @@ import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import cached_property
 
 import duckdb
 import pyarrow as pa
@@ -59,8 +60,17 @@ class Reading:
             return f"({later} OR {self.time_column} < '1000-01-01')"
         return later
 
+    @cached_property
+    def _float_ids(self) -> dict[str, str]:
+        """The type of each floating-point id that arrives as text, by output. It says which ids can be exact."""
+        ids = [want.output for want in self.projection.wants if want.kind == "id" and want.output in self.columns]
+        types = {output: self.session.float_type(self.relation, self.columns[output]) for output in ids}
+        return {output: kind for output, kind in types.items() if kind}
+
     def query(self, where: str, extra: Mapping[str, str] | None = None) -> str:
-        selected = (f"{value} AS c_{name}" for name, value in {**self.columns, **(extra or {})}.items())
+        # MySQL prints only six digits of a 32-bit number.
+        widened = {output: f"{self.columns[output]} + 0e0" for output in self._float_ids}
+        selected = (f"{value} AS c_{name}" for name, value in {**self.columns, **widened, **(extra or {})}.items())
         return f"SELECT {', '.join(selected)} FROM {self.relation} WHERE {where}"
 
     @contextmanager
@@ -82,6 +92,8 @@ class Reading:
             columns = {
                 output: Column(f"c_{output}", str(kind)) for output, kind in zip(self.columns, types, strict=False)
             }
+            for output, kind in self._float_ids.items():
+                columns[output] = Column(f"CAST(c_{output} AS {kind})", kind)
             yield self.projection.select(view, columns, after, "in_part" if parts_of else "0")
 
     def _timed(self, batches: Iterator[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:

@@ -13,6 +13,7 @@ import pyarrow as pa
 from monitor import sql
 from monitor.sources.base import gist
 from monitor.sources.filters import TimeKind
+from monitor.sources.values import FIRST_INEXACT
 
 Row = Sequence[Any]
 
@@ -101,6 +102,10 @@ class Session(ABC):
                 return "epoch"
         return "other"
 
+    def float_type(self, relation: str, column: str) -> str | None:
+        """FLOAT or DOUBLE, for such a column whose type would be lost because `stream` gives text."""
+        return None
+
     def has_row_versions(self, table: str) -> bool:
         return False
 
@@ -118,6 +123,8 @@ def _text_array(values: tuple[Any, ...]) -> pa.Array:
         if pa.types.is_floating(array.type):
             with suppress(pa.ArrowInvalid):  # or a long whole number would be written with an exponent
                 array = array.cast(pa.int64())
+                if any(value and abs(value) >= FIRST_INEXACT["DOUBLE"] for value in values):
+                    return pa.array(map(_text, values), pa.string())  # with a point, which shows that it is inexact
         if not pa.types.is_binary(array.type) and not isinstance(array.type, pa.BaseExtensionType):
             return array.cast(pa.string())
     return pa.array(map(_text, values), pa.string())
@@ -126,6 +133,9 @@ def _text_array(values: tuple[Any, ...]) -> pa.Array:
 def _text(value: Any) -> str | None:
     if not isinstance(value, bytes):
         return None if value is None else str(value)
+    unpadded = value.rstrip(b"\0")  # as a column of fixed width pads it
+    if unpadded and unpadded.isascii() and unpadded.decode().isprintable():
+        return unpadded.decode()
     if len(value) == 16:
         return str(uuid.UUID(bytes=value))
     return str(value[0]) if value in (b"\0", b"\1") else value.decode(errors="backslashreplace")

@@ -2,12 +2,15 @@
 
 import math
 from datetime import timedelta
+from typing import ClassVar
 
 from monitor.sources.databases.generic import GenericSession
 from monitor.sources.databases.session import CONNECT_TIMEOUT
 
 
 class TrinoSession(GenericSession):
+    float_types: ClassVar = {"real": "FLOAT", "double": "DOUBLE"}
+
     def __init__(self, url: str, timeout: timedelta) -> None:
         super().__init__(url, timezone="UTC", source="ontarget")  # or times without a zone are read in this host's
         seconds = math.ceil(timeout.total_seconds()) + CONNECT_TIMEOUT
