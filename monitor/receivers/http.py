@@ -1,9 +1,13 @@
-"""Calls an HTTP service, and sorts its failures into those worth another try and those that are final."""
+"""Calls an HTTP service, within a time limit, and tells a refusal from a failure to get through."""
 
+import asyncio
+import os
 import re
 import ssl
+from contextlib import closing
 from datetime import UTC, datetime
 from email.utils import parsedate_to_datetime
+from functools import partial
 from typing import Any
 from urllib.parse import unquote
 
@@ -14,20 +18,23 @@ from monitor.errors import UserError
 from monitor.secrets import redact
 
 _LONGEST_RETRY_AFTER = 3600.0
+_ANSWER_READ = 4096  # characters of an error page
 
 
 class Undelivered(Exception):
     """The message names the cause and no secret."""
 
-
-class Refused(Undelivered):
-    """Sending the same again would get the same answer."""
-
-
-class Unreachable(Undelivered):
     def __init__(self, cause: str, retry_after: float = 0.0) -> None:
         super().__init__(cause)
         self.retry_after = retry_after
+
+
+class Refused(Undelivered):
+    """The service objects to the message or its sender, and will until someone mends the cause."""
+
+
+class Unreachable(Undelivered):
+    """The service is down, busy or slow."""
 
 
 class Caller:
@@ -41,41 +48,69 @@ class Caller:
             headers["Authorization"] = f"Bearer {endpoint.bearer_token.get_secret_value()}"
         login = endpoint.basic_auth
         self._secrets = unquote(" ".join(secret.get_secret_value() for secret in endpoint.secrets))
-        # Messages are rare, so no connection is kept: there is none to go stale, and none to close at a reload.
+        self._timeout = endpoint.timeout.total_seconds()
+        # Messages are rare, so each has its own client: no connection goes stale, and none is left at a reload.
+        self._new_client = partial(
+            httpx.AsyncClient,
+            auth=(login.username, login.password.get_secret_value()) if login else None,
+            headers=headers,
+            timeout=None,
+            verify=trust,
+        )
         try:
-            self._client = httpx.Client(
-                auth=(login.username, login.password.get_secret_value()) if login else None,
-                headers=headers,
-                timeout=endpoint.timeout.total_seconds(),
-                verify=trust,
-                limits=httpx.Limits(max_keepalive_connections=0),
-            )
+            self._new_client()
         except (ImportError, ValueError, httpx.InvalidURL) as error:
             raise UserError(f"{place}: cannot use HTTPS_PROXY, ALL_PROXY or NO_PROXY: {redact(str(error))}") from None
 
     def call(self, method: str, url: str, body: Any = None) -> None:
+        """httpx's own timeouts start again at every byte, so the whole request is a task that can be cancelled."""
         try:
-            with self._client.stream(method, url, json=body) as response:
-                if not response.is_success:
-                    raise self._failure(response)
+            with closing(asyncio.new_event_loop()) as loop:  # asyncio.run would wait for a name lookup that hangs
+                loop.run_until_complete(self._request(method, url, body))
+        except TimeoutError:
+            raise Unreachable(f"no full answer within {self._timeout:g}s") from None
         except (httpx.InvalidURL, UnicodeError):
             raise Refused("the URL is not valid") from None
-        except httpx.HTTPError as error:
-            raise Unreachable(self._masked(f"{type(error).__name__}: {error}", "")) from None
+        except (httpx.HTTPError, OSError) as error:
+            raise Unreachable(self._masked(f"{type(error).__name__}: {_network_cause(error)}", "")) from None
 
-    def _failure(self, response: httpx.Response) -> Undelivered:
-        text = next(response.iter_text(4096), "")
+    async def _request(self, method: str, url: str, body: Any) -> None:
+        try:
+            async with (
+                self._new_client() as client,
+                asyncio.timeout(self._timeout),
+                client.stream(method, url, json=body) as response,
+            ):
+                if not response.is_success:
+                    raise self._failure(response, await anext(response.aiter_text(_ANSWER_READ), ""))
+        finally:
+            await asyncio.get_running_loop().shutdown_asyncgens()  # those of an answer that was not read to its end
+
+    def _failure(self, response: httpx.Response, text: str) -> Undelivered:
         sent = response.request.headers.get("Authorization", "")
         cause = f"HTTP {response.status_code} {self._masked(text, sent)}".strip()
+        retry_after = _retry_after(response.headers.get("Retry-After", ""))
         if response.is_server_error or response.status_code in (408, 429):
-            return Unreachable(cause, _retry_after(response.headers.get("Retry-After", "")))
-        return Refused(cause)
+            return Unreachable(cause, retry_after)
+        return Refused(cause, retry_after)
 
     def _masked(self, text: str, sent: str) -> str:
         """An error page may echo any part of the URL or the credentials, in any of its words."""
         private = set(re.findall(r"\w{4,}", f"{self._secrets} {sent}")) - {"http", "https"}
         masked = re.sub(r"\w+", lambda word: "***" if word[0] in private else word[0], unquote(text))
         return " ".join(redact(masked).split())[:200]
+
+
+def _network_cause(error: BaseException) -> str:
+    """httpx's text is empty or general. The system's own is at the start of the chain of errors."""
+    link: BaseException | None = error
+    while link:
+        if isinstance(link, ExceptionGroup):  # one for each of the host's addresses
+            link = link.exceptions[0]
+        if isinstance(link, ConnectionError) and link.errno:
+            return os.strerror(link.errno)
+        link = link.__cause__ or link.__context__
+    return str(error)
 
 
 def _retry_after(header: str) -> float:
@@ -86,4 +121,4 @@ def _retry_after(header: str) -> float:
         )
     except (ValueError, TypeError):
         return 0.0
-    return min(seconds, _LONGEST_RETRY_AFTER)
+    return min(max(seconds, 0.0), _LONGEST_RETRY_AFTER)

@@ -1,7 +1,11 @@
 """Stand-ins for PagerDuty and Slack that refuse what the services document that they refuse."""
 
 import json
+import socketserver
 import subprocess
+import threading
+import time
+from contextlib import contextmanager, suppress
 
 from tests.servers import Webhook, require
 
@@ -44,6 +48,26 @@ class Slack(Webhook):
         texts = [block["text"]["text"] for block in message["blocks"]]
         valid = 0 < len(message["text"]) <= 4000 and len(texts) <= 50 and all(0 < len(text) <= 3000 for text in texts)
         return (200, {}, "ok") if valid else (400, {}, "invalid_payload")
+
+
+@contextmanager
+def trickling(beginning):
+    """Gives the URL of a server whose answer begins so, and goes on a byte at a time until the client hangs up."""
+
+    class Handler(socketserver.BaseRequestHandler):
+        def handle(self):
+            with suppress(OSError):
+                self.request.sendall(beginning)
+                while True:
+                    self.request.sendall(b"x")
+                    time.sleep(0.1)
+
+    with socketserver.ThreadingTCPServer(("127.0.0.1", 0), Handler) as server:
+        threading.Thread(target=server.serve_forever, args=(0.02,), daemon=True).start()
+        try:
+            yield f"http://127.0.0.1:{server.server_address[1]}"
+        finally:
+            server.shutdown()
 
 
 def certificate(folder, name="server"):

@@ -8,8 +8,8 @@ from monitor.config.service import Endpoint
 from monitor.errors import UserError
 from monitor.receivers.http import Caller, Refused, Unreachable
 from tests.receivers.messages import alert, opened, transport
-from tests.receivers.mocks import certificate
-from tests.servers import Webhook
+from tests.receivers.mocks import certificate, trickling
+from tests.servers import Webhook, free_port
 
 
 def call(url, **settings):
@@ -21,7 +21,7 @@ def call(url, **settings):
     [(500, Unreachable), (503, Unreachable), (429, Unreachable), (408, Unreachable)]
     + [(status, Refused) for status in (301, 400, 403, 404, 410)],
 )
-def test_which_answers_are_worth_another_try(webhook, status, failure):
+def test_which_answers_are_refusals(webhook, status, failure):
     webhook.answer = lambda _: (status, {}, "channel_not_found")
     with pytest.raises(failure, match=f"HTTP {status} channel_not_found"):
         call(webhook.url)
@@ -36,6 +36,25 @@ def test_retry_after_is_seconds_or_a_date(webhook, header, least, most):
     with pytest.raises(Unreachable) as raised:
         call(webhook.url)
     assert least <= raised.value.retry_after <= most
+
+
+def test_a_refusal_may_say_when_to_try_again(webhook):
+    webhook.answer = lambda _: (403, {"Retry-After": 7}, "")
+    with pytest.raises(Refused) as raised:
+        call(webhook.url)
+    assert raised.value.retry_after == 7
+
+
+@pytest.mark.parametrize("beginning", [b"HTTP/1.1 200 OK\r\nX-Slow: ", b"HTTP/1.1 500 Oops\r\n\r\n"])
+@pytest.mark.parametrize(("kind", "key"), [("webhook", "url"), ("alertmanager", "urls")])
+def test_the_timeout_bounds_an_answer_that_comes_a_byte_at_a_time(beginning, kind, key):
+    with trickling(beginning) as url, pytest.raises(Unreachable, match=r"no full answer within 0\.3s"):
+        transport(kind, timeout="300ms", **{key: url}).send(opened(alert()))
+
+
+def test_a_failure_to_connect_names_its_cause():
+    with pytest.raises(Unreachable, match="ConnectError: Connection refused"):
+        call(f"http://127.0.0.1:{free_port()}")
 
 
 def test_credentials_and_headers(webhook):
@@ -77,3 +96,10 @@ def test_an_unusable_proxy_is_named(monkeypatch):
     with pytest.raises(UserError, match="HTTPS_PROXY") as raised:
         Caller("receivers.r", Endpoint())
     assert "s3cr3t" not in str(raised.value)
+
+
+def test_a_long_error_page_is_cut_short(webhook):
+    webhook.answer = lambda _: (404, {}, "not found " * 100_000)
+    with pytest.raises(Refused) as raised:
+        call(webhook.url)
+    assert len(str(raised.value)) < 250
