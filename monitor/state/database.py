@@ -43,7 +43,8 @@ def open_engine(place: URL | Path) -> Engine:
         event.listen(engine, "begin", lambda connection: connection.exec_driver_sql("BEGIN"))
         return engine
     try:
-        engine = create_engine(place, pool_pre_ping=True, **pool)
+        # A prepared statement belongs to one server connection, which a pooler changes between transactions.
+        engine = create_engine(place, pool_pre_ping=True, connect_args={"prepare_threshold": None}, **pool)
     except ImportError:
         raise UserError("state: PostgreSQL needs its driver; run pip install 'ontarget[postgresql]'") from None
     event.listen(engine, "begin", lambda connection: connection.execute(_LIMITS))

@@ -63,7 +63,7 @@ class Keeper:
             worked = self._exchange()
             self.tried.set()
             if last:
-                return self.store.close()
+                return self.store.resign()
             if not worked:
                 time.sleep(_RETRY)
             elif not self._stopping:

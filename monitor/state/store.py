@@ -3,11 +3,13 @@
 import time
 import uuid
 from collections.abc import Mapping
+from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 from typing import Any
 
 from pydantic import TypeAdapter
 from sqlalchemy import Connection, Engine, Table, bindparam, select, text
+from sqlalchemy.exc import SQLAlchemyError
 
 from monitor.alerts.pages import Message, ModelState
 from monitor.state import history, tables
@@ -19,11 +21,13 @@ _MESSAGE = TypeAdapter(Message)
 _PRUNE_EVERY = timedelta(minutes=5)
 
 # Only the database's clock counts. The lease of a killed leader ends with its connection, that of a frozen one in time.
+# Behind a pooler `backend` is NULL, which matches nothing: only time ends that lease.
 _CLAIM = text("""
-    UPDATE ontarget_lease SET holder = :holder, backend = pg_backend_pid(), expires = now() + interval '15 seconds'
-    WHERE holder IS NULL OR holder = :holder OR expires < now() OR backend = pg_backend_pid()
+    UPDATE ontarget_lease SET holder = :holder, backend = :backend, expires = now() + interval '15 seconds'
+    WHERE holder IS NULL OR holder = :holder OR expires < now() OR backend = :backend
        OR backend NOT IN (SELECT pid FROM pg_stat_activity)
 """)
+_RESIGN = text("UPDATE ontarget_lease SET holder = NULL, backend = NULL WHERE holder = :holder")
 
 
 class Store:
@@ -52,8 +56,14 @@ class Store:
         self._revision = revision
         return exchange
 
+    def resign(self) -> None:
+        """End the lease now, and close. Behind a pooler, closing alone would leave it to run out."""
+        if self.shared and self._connection is not None:
+            with suppress(SQLAlchemyError), self._connection.begin():
+                self._connection.execute(_RESIGN, {"holder": self._holder})
+        self.close()
+
     def close(self) -> None:
-        """Ends the lease too."""
         if self._connection is not None:
             self._connection.invalidate()
             self._connection.close()
@@ -65,10 +75,14 @@ class Store:
         self._engine.dispose()
         self._revision = 0
 
+    def _claim(self, connection: Connection) -> bool:
+        claim = {"holder": self._holder, "backend": _own_backend(connection)}
+        return connection.execute(_CLAIM, claim).rowcount == 1
+
     def _exchange(
         self, connection: Connection, changes: Changes, paging: Mapping[str, ModelState], alone: bool
     ) -> tuple[Exchange, int]:
-        leader = not self.shared or connection.execute(_CLAIM, {"holder": self._holder}).rowcount == 1
+        leader = not self.shared or self._claim(connection)
         revision = connection.execute(select(tables.lease.c.revision)).scalar_one()
         if not leader or revision != self._revision:
             if alone or revision < (self._revision or 0):  # lower after a restore from a backup
@@ -87,6 +101,17 @@ class Store:
         rows = connection.execute(select(tables.handovers))
         handovers = [Handover(row.position, row.model, _STATE.validate_json(row.state)) for row in rows]
         return Exchange(True, None, handovers), revision
+
+
+def _own_backend(connection: Connection) -> int | None:
+    """The PostgreSQL process that lives as long as this connection, or None behind a pooler.
+
+    A pooler lends its processes to any client, so the id that it announces on connecting is made up.
+    """
+    driver: Any = connection.connection.driver_connection
+    announced: int = driver.info.backend_pid
+    actual = connection.scalar(text("SELECT pg_backend_pid()"))
+    return announced if announced == actual else None
 
 
 def _load(connection: Connection) -> Stored:

@@ -18,7 +18,7 @@ lease = Table(
     metadata,
     Column("id", Integer, primary_key=True, autoincrement=False),
     Column("holder", String(32)),
-    Column("backend", Integer),  # the holder's PostgreSQL process
+    Column("backend", Integer),  # the holder's PostgreSQL process; NULL behind a pooler
     Column("expires", DateTime(timezone=True)),
     Column("revision", BigInteger, nullable=False),  # rises with each change to the models or the outbox
 )
