@@ -6,11 +6,13 @@ from dataclasses import dataclass
 from monitor.engines.relation import Relation
 from monitor.engines.visit import Visit
 from monitor.ledger import survey
-from monitor.ledger.join import NEVER, Join
+from monitor.ledger.confidences import refuse_confidences
+from monitor.ledger.folding import with_folded_values
+from monitor.ledger.join import NEVER, Join, labels_since
 from monitor.ledger.vocabulary import MOST_SEGMENT_VALUES, Vocabulary, build_vocabulary
 from monitor.sources.base import BaseFeed
 from monitor.sources.feed import Fault
-from monitor.times import DAY, HOUR, WEEK
+from monitor.times import HOUR, WEEK
 
 NAMED = "ident IS NOT NULL"
 
@@ -33,24 +35,36 @@ class Survey:
         self._account_for_reading(self.predictions)
         if not self.model.labels.inline:
             self._account_for_reading(self.labels)
-        self.join = Join(self.model, self._vocabulary(pinned), NAMED, self.dialect)
-        oldest, newest, predictions, labelled = self.visit.rows(
-            f"SELECT min(t), max(t), count(*), count(label) FROM ({self.joined(self.since)}) j"
+        vocabulary, notes = with_folded_values(
+            self._vocabulary(pinned), self.model, self.rows_of(self.predictions), self.at, self.visit.rows
+        )
+        self.notes += notes
+        self.join = Join(self.model, vocabulary, NAMED, self.dialect)
+        refuse_confidences(self.join, self._predictions(self.since), self.visit.rows)
+        joined = self.joined(self.since, audited=True)
+        oldest, newest, predictions, labelled, early = self.visit.rows(
+            f"SELECT min(t), max(t), count(*), count(label), count(DISTINCT barred) FROM ({joined}) j"
         )[0]
         existing = self.read["predictions_read"] - self.left_out["future_prediction"] - self.left_out["no_time"]
         self.left_out["repeated_prediction"] = existing - predictions
         if existing - predictions >= survey.FEWEST_RECURRING_IDS and self.model.predictions.repeats is None:
             self._refuse_recurring_ids(predictions)
         if not self.model.labels.inline:
-            self._account_for_labels(predictions, labelled)
+            self._account_for_labels(predictions, labelled, early)
         rows = self.read | {"predictions": predictions, "labelled": labelled}
+        self.notes += survey.early_label_notes(self.model, rows, self.left_out.get("label_before_prediction", 0))
         # Without a snapshot, rows that come between two queries can take a difference below zero.
         left_out = {reason: count for reason, count in self.left_out.items() if count > 0}
         return survey.Inventory(self.join.vocabulary, oldest, newest, rows, left_out, self.notes, self.at)
 
-    def joined(self, after: int) -> str:
-        """No earlier prediction can replace one dated later than `after`, nor take its label."""
-        return self.join.rows(self._predictions(after), self._labels(), distinct=not self.predictions.has_ids)
+    def joined(self, after: int, *, audited: bool = False) -> str:
+        """No earlier prediction can replace one dated later than `after`, nor take its label.
+
+        One can show that a label is not too early, though, and then all are read.
+        """
+        predictions = self._predictions(min(after, self.since) if self.join.needs_first_scoring else after)
+        rows = self.join.rows(predictions, self._labels(), distinct=not self.predictions.has_ids, audited=audited)
+        return f"SELECT * FROM ({rows}) j WHERE t > {after}" if self.join.needs_first_scoring else rows
 
     def recently_unmatched(self) -> float:
         recent = (
@@ -68,8 +82,8 @@ class Survey:
         return total - matched, total
 
     def rows_of(self, relation: Relation) -> str:
-        """A label dated by its day may seem older than its prediction."""
-        return f"({relation.select(self.since - (0 if relation is self.predictions else DAY))})"
+        oldest = self.since if relation is self.predictions else labels_since(self.model, self.since)
+        return f"({relation.select(oldest)})"
 
     def _predictions(self, after: int) -> str:
         return self.join.predictions(f"({self.predictions.select(after)})", self.at)
@@ -132,7 +146,7 @@ class Survey:
         )
         survey.refuse_recurring_ids(self.model, recurring, ids)
 
-    def _account_for_labels(self, predictions: int, labelled: int) -> None:
+    def _account_for_labels(self, predictions: int, labelled: int, early: int) -> None:
         """Labels without an id count as one."""
         existing = self.read["labels_read"] - self.left_out["future_label"]
         labels = f"SELECT ident, label, 0 AS disputed FROM ({self._labels()}) l"
@@ -144,7 +158,10 @@ class Survey:
             f"SELECT count(*), count(label), count(nullif(disputed, 0)) FROM ({labels}) l"
         )[0]
         self.left_out["replaced_label"] = existing - current
-        unmatched = usable - labelled
+        if self.join.labels_follow and self.model.labels.time:
+            [(early,)] = self.visit.rows(self.join.count_unfollowed(self._predictions(self.since), self._labels()))
+        self.left_out["label_before_prediction"] = early
+        unmatched = usable - labelled - early
         if self.join.separate or self.model.predictions.version:
             unmatched = self._unmatched(f"SELECT ident FROM ({labels}) l WHERE label IS NOT NULL")[0]
         self.left_out["label_without_prediction"] = unmatched
