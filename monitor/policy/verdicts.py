@@ -67,7 +67,7 @@ def _of_folded_values(scene: Scene, target: Target, by: str, standing: Standing,
     """They may be thousands, so one has a verdict only while that raises an alert, or can end one."""
     if not scene.folded_values(by):
         return
-    alerting = standing.breached | standing.lingering | memory.folded_breaches
+    alerting = _alerting(standing, memory)
     first_folded = len(scene.reading.groups(by))
     for verdict in _Judge(scene.unfolded(), target, by, standing, memory, first_folded).verdicts():
         if verdict.status == "breached":
@@ -76,6 +76,10 @@ def _of_folded_values(scene: Scene, target: Target, by: str, standing: Standing,
             memory.folded_breaches.discard(verdict.subject)
         if verdict.status == "breached" or verdict.lingering or verdict.subject in alerting:
             yield verdict
+
+
+def _alerting(standing: Standing, memory: Memory) -> frozenset[Subject]:
+    return standing.breached | standing.lingering | memory.folded_breaches
 
 
 def _also_judged_overall(target: Target, scene: Scene) -> bool:
@@ -144,7 +148,7 @@ class _Judge:
         self.by_ladder = self.target.metric in SHARES and self.target.rule == "significant" and not macro
 
     def verdicts(self) -> Iterator[Verdict]:
-        target, names = self.target, self.scene.reading.groups(self.by)
+        target, names = self.target, self._names
         if self.per_class and self.focus is None:
             if self.by is None:
                 classes = self.scene.reading.vocabulary.classes
@@ -319,6 +323,8 @@ class _Judge:
             bad, good, allowed = good, bad, limit
         for group, timeline, shares in self._timelines():
             timeline = scene.settle(timeline, metric)
+            if self.first_group and self._can_skip(group, float(np.sum(timeline.plain.sum(axis=-1) * bad)), allowed):
+                continue
             bursts = scene.bursts(metric)
             if self.by or self.per_class:
                 bursts = scene.bursts_in(timeline, share, self.wait)
@@ -328,6 +334,19 @@ class _Judge:
             # The newest rows are always the least labelled, so shorter windows say nothing of the labelled share.
             ladder = metric != "labelled_share"
             yield group, Course(evidence, scene.habits, self.window, allowed, self.alpha, scene.at - self.wait, ladder)
+
+    def _can_skip(self, group: int, errors: float, allowed: float) -> bool:
+        """Whether a folded value has no alert, and too few errors for one even if they came in a row."""
+        subject = Subject(self.target.name, self.by, self._names[group])
+        return allowed**errors > ALPHA and subject not in self._alerting
+
+    @cached_property
+    def _names(self) -> list[str]:
+        return self.scene.reading.groups(self.by)
+
+    @cached_property
+    def _alerting(self) -> frozenset[Subject]:
+        return _alerting(self.standing, self.memory)
 
     def _timelines(self) -> Iterator[tuple[int, Timeline, Array]]:
         """Each group's rows, with the share of them that is expected to get a label."""
