@@ -7,12 +7,12 @@ from functools import partial
 from monitor.catalog import METRICS
 from monitor.config.model import Model
 from monitor.labels.rhythm import unusual_silence
-from monitor.labels.sightings import Sightings
+from monitor.labels.sightings import NIGHTLY_AGE, Sightings
 from monitor.ledger.survey import Inventory
 from monitor.measuring import confusion, measure
 from monitor.metrics.figures import calls_judged
 from monitor.policy.verdicts import Memory, judge
-from monitor.results import CalibrationBin, Evaluation, Measurement, Patience, Standing
+from monitor.results import CalibrationBin, Evaluation, Measurement, PastIncidents, Patience, Standing
 from monitor.scene import Scene, length_of
 from monitor.tally.counter import Counter
 from monitor.tally.sheets import YES, Reading, Strata
@@ -39,15 +39,18 @@ class Assessor:
         self._memory = Memory()
         self._predictions, self._labels = Sightings(), Sightings()
 
-    def scene(self, inventory: Inventory, cuts: Cuts, at: int, since: int, breakdowns: tuple[str, ...]) -> Scene:
+    def scene(
+        self, inventory: Inventory, cuts: Cuts, at: int, since: int, breakdowns: tuple[str, ...], standing: Standing
+    ) -> Scene:
         counter = self.tally.counter
         self.tally.advance(Reading(self.model, inventory.vocabulary, counter.dialect, *cuts), at, since)
         self._predictions.note(at, inventory.newest if inventory.rows else None)
-        self._labels.note(at, inventory.rows.get("labelled"))
+        self._labels.note(at, inventory.rows.get("labelled"), at - since)
         strata, learned = None, at
         if self._strata and self._strata[2:] == (cuts, counter.version - 1) and abs(at - self._strata[1]) < DAY:
             strata, learned = self._strata[:2]
-        scene = Scene(self.tally, inventory.oldest, breakdowns, strata, partial(self._labels.silence, at))
+        seen_silence = partial(self._labels.silence, at, standing.stall)
+        scene = Scene(self.tally, inventory.oldest, breakdowns, strata, seen_silence)
         self._strata = scene.strata, learned, cuts, counter.version
         return scene
 
@@ -58,16 +61,27 @@ class Assessor:
             self._predictions.patience(scene.at, age, standing.patience.predictions),
             self._labels.patience(scene.at, scene.habits.stalled_for, standing.patience.labels),
         )
+        data_missing = _data_missing(scene, inventory.newest, self._predictions, patience.predictions or 0)
+        if inventory.newest is None and standing.data_missing:
+            data_missing = "Predictions had stopped, and now the source has none at all."
+        stall = None
+        if not self.model.labels.time:
+            stall = self._labels.stall(scene.at, scene.habits.stalled_for, standing.stall)
+        _recall(self._memory, standing.past_incidents)
+        verdicts = tuple(judge(scene, standing, self._memory))
         return Evaluation(
             self.name,
             moment(scene.at),
             (),
-            tuple(judge(scene, standing, self._memory)),
+            verdicts,
             scene.reading.cut,
             scene.reading.low_cut,
-            data_missing=_data_missing(scene, inventory.newest, self._predictions, patience.predictions),
-            labels_stalled=_labels_stalled(scene, self._labels, patience.labels),
+            data_missing=data_missing,
+            awaiting_first_load=patience.predictions is None and 0 < age <= NIGHTLY_AGE,
+            labels_stalled=_labels_stalled(scene, self._labels, patience.labels or 0),
             patience=patience,
+            stall=stall,
+            past_incidents=_past_incidents(self._memory),
         )
 
     def evaluation(self, scene: Scene, inventory: Inventory, standing: Standing) -> Evaluation:
@@ -97,6 +111,18 @@ def measurements(scene: Scene) -> Iterator[Measurement]:
             for metric in model.metrics if model.task == "multiclass" and by in classed else ():
                 if METRICS[metric].per_class:
                     yield from measure(scene, window, metric, by, per_class=True)
+
+
+def _recall(memory: Memory, stored: tuple[PastIncidents, ...]) -> None:
+    """What is stored wins: a restart has no memory, and a follower's lacks the incidents that the leader ended."""
+    for past in stored:
+        memory.stale[past.subject] = past.stale
+        if past.closed is not None:
+            memory.closed[past.subject] = past.closed
+
+
+def _past_incidents(memory: Memory) -> tuple[PastIncidents, ...]:
+    return tuple(PastIncidents(subject, stale, memory.closed.get(subject)) for subject, stale in memory.stale.items())
 
 
 def _calibration(scene: Scene) -> tuple[CalibrationBin, ...]:

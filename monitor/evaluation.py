@@ -93,7 +93,7 @@ class Evaluator:
             self._searched_back_at = at
         while True:
             self._newest = inventory.newest or self._newest
-            scene = assessor.scene(inventory, cuts, at, at - self.history - earlier, breakdowns)
+            scene = assessor.scene(inventory, cuts, at, at - self.history - earlier, breakdowns, standing)
             needed = min(history_needed(self.model, scene.habits.wait()), LONGEST_HISTORY)
             if needed <= self.history:
                 if needed < 0.8 * self.history:  # with some slack, because each change means reading afresh

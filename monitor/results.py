@@ -21,10 +21,30 @@ class Subject(NamedTuple):
 
 
 class Patience(NamedTuple):
-    """How old the newest rows have been seen to get between one load and the next, in microseconds."""
+    """How old the newest rows have been seen to get between one load and the next, in microseconds.
 
-    predictions: int = 0
-    labels: int = 0
+    None until a daemon has seen some arrive.
+    """
+
+    predictions: int | None = None
+    labels: int | None = None
+
+
+class Stall(NamedTuple):
+    """A stop in labels that carry no time, which the rows cannot show after a restart. Times are microseconds."""
+
+    since: int
+    noticed_at: int
+    labelled: int = 0  # rows that had a label at the latest look
+    history: int = 0  # how far back those were counted
+
+
+class PastIncidents(NamedTuple):
+    """The policy's `Memory` of one subject, as it is stored."""
+
+    subject: Subject
+    stale: int
+    closed: int | None
 
 
 @dataclass(frozen=True)
@@ -34,6 +54,9 @@ class Standing:
     breached: frozenset[Subject] = frozenset()
     lingering: frozenset[Subject] = frozenset()
     patience: Patience = field(default_factory=Patience)
+    stall: Stall | None = None
+    past_incidents: tuple[PastIncidents, ...] = ()
+    data_missing: bool = False
 
 
 class Measurement(NamedTuple):
@@ -143,6 +166,7 @@ class Outlook:
     estimates: tuple[Estimate, ...] = ()
     score_drift: Mapping[str, float] = field(default_factory=dict)  # by window, 0 to 1, against the settled period
     warnings: Mapping[str, str] = field(default_factory=dict)  # by target: its estimate is clearly past the limit
+    cleared: frozenset[str] = frozenset()  # the targets whose warning would end. Of any others there is no telling
 
 
 @dataclass(frozen=True)
@@ -159,8 +183,11 @@ class Evaluation:
     left_out: Mapping[str, int] = field(default_factory=dict)  # rows by snake_case reason
     habits: tuple[LabelHabit, ...] = ()
     data_missing: str | None = None  # why ModelDataMissing should fire
+    awaiting_first_load: bool = False  # the missing predictions may yet come with a nightly load
     labels_stalled: str | None = None  # why ModelLabelsStalled should fire
     patience: Patience = field(default_factory=Patience)
+    stall: Stall | None = None
+    past_incidents: tuple[PastIncidents, ...] = ()
     confusions: tuple[Confusion, ...] = ()
     calibration: tuple[CalibrationBin, ...] = ()  # of the longest settled window
     reference: Mapping[str, float] = field(default_factory=dict)  # offline figures by metric

@@ -27,7 +27,6 @@ _ENDINGS = {
     records.DATA_MISSING: "Predictions are arriving again.",
     records.LABELS_STALLED: "Labels are arriving again.",
     records.EVALUATION_FAILING: "The model was evaluated again.",
-    records.ESTIMATED_AT_RISK: "The estimate is no longer clearly past the limit.",
 }
 
 
@@ -35,6 +34,7 @@ class Findings:
     def __init__(self, name: str, model: Model, outcome: Evaluation | Failure, judged: frozenset[str]) -> None:
         self.targets: Mapping[str, Target] = {target.name: target for target in model.targets}
         self._name = name
+        self._scored = model.scored
         self._outcome = outcome
         self._verdicts = {} if isinstance(outcome, Failure) else {v.subject: v for v in outcome.verdicts}
         known = {s.target for s, v in self._verdicts.items() if s.segment is None and v.status != "unknown"}
@@ -50,7 +50,7 @@ class Findings:
         for verdict in outcome.verdicts:
             yield from self._of_verdict(verdict)
         if outcome.data_missing:
-            yield self._of_model(records.DATA_MISSING, self._gravest(), "predictions stopped", outcome.data_missing)
+            yield self._data_missing(outcome.data_missing, outcome.awaiting_first_load)
         if outcome.labels_stalled:
             yield self._of_model(records.LABELS_STALLED, "warning", "labels stalled", outcome.labels_stalled)
         for target, story in outcome.outlook.warnings.items():
@@ -66,6 +66,12 @@ class Findings:
         verdict = self._verdict(key)
         if verdict is None:  # a target with `by` stops judging the whole once another target does that
             return None if key.segment else "Another target now judges the whole model."
+        if key.name == records.ESTIMATED_AT_RISK:
+            if not self._scored:
+                return "The model no longer has scores to estimate from."
+            if key.target in self._outcome.outlook.cleared:
+                return "The estimate is no longer clearly past the limit."
+            return None
         cleared = not self._explained(verdict) if key.name == records.UNKNOWN else verdict.cleared
         return verdict.reason if cleared or verdict.status != "unknown" else None
 
@@ -91,6 +97,12 @@ class Findings:
         return verdict.idle or (
             isinstance(outcome, Evaluation) and bool(outcome.data_missing or outcome.labels_stalled)
         )
+
+    def _data_missing(self, story: str, awaiting_first_load: bool) -> Condition:
+        if not awaiting_first_load:
+            return self._of_model(records.DATA_MISSING, self._gravest(), "predictions stopped", story)
+        story += " No rows have arrived while ontarget was watching, so they may only be waiting for a nightly load."
+        return self._of_model(records.DATA_MISSING, "warning", "predictions may have stopped", story)
 
     def _of_model(self, alert: str, severity: Severity, trouble: str, story: str) -> Condition:
         return Condition(Key(alert), severity, f"{self._name}: {trouble}", story)

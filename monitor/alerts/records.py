@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from typing import Literal, NamedTuple
 
-from monitor.results import Patience, Severity
+from monitor.results import PastIncidents, Patience, Severity, Stall
 
 BREACHED = "ModelTargetBreached"
 AT_RISK = "ModelTargetAtRisk"
@@ -60,6 +60,8 @@ class AlertState:
     alerts: tuple[Alert, ...] = ()  # pending and firing
     judged: frozenset[str] = frozenset()  # the overall targets that have ever had a verdict other than unknown
     patience: Patience = field(default_factory=Patience)
+    stall: Stall | None = None
+    past_incidents: tuple[PastIncidents, ...] = ()
 
 
 class Failure(NamedTuple):

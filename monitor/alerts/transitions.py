@@ -4,10 +4,19 @@ from dataclasses import replace
 from datetime import datetime, timedelta
 
 from monitor.alerts.conditions import Condition, Findings
-from monitor.alerts.records import AT_RISK, BREACHED, DATA_MISSING, Alert, AlertState, Failure, Transition
+from monitor.alerts.records import (
+    AT_RISK,
+    BREACHED,
+    DATA_MISSING,
+    LABELS_STALLED,
+    Alert,
+    AlertState,
+    Failure,
+    Transition,
+)
 from monitor.config.model import Model, Target
-from monitor.results import Evaluation, Standing, Subject
-from monitor.times import parse_duration
+from monitor.results import Evaluation, Stall, Standing, Subject
+from monitor.times import micros, parse_duration
 
 
 def advance(
@@ -19,8 +28,10 @@ def advance(
     earlier = {alert.key: alert for alert in state.alerts}
     alerts = [step.confirm(earlier.pop(found.key, None), found) for found in findings.conditions()]
     alerts += filter(None, map(step.doubt, earlier.values()))
-    patience = (state if isinstance(outcome, Failure) else outcome).patience
-    return AlertState(tuple(alerts), findings.judged, patience), step.transitions
+    state = replace(state, alerts=tuple(alerts), judged=findings.judged)
+    if isinstance(outcome, Evaluation):
+        state = replace(state, patience=outcome.patience, stall=outcome.stall, past_incidents=outcome.past_incidents)
+    return state, step.transitions
 
 
 def retire(state: AlertState, now: datetime) -> list[Transition]:
@@ -33,7 +44,18 @@ def standing(state: AlertState) -> Standing:
         keys = (alert.key for alert in state.alerts if alert.key.name == name and alert.fired_at)
         return frozenset(Subject(key.target, key.segment, key.segment_value) for key in keys if key.target)
 
-    return Standing(firing(BREACHED), firing(AT_RISK), state.patience)
+    fired_at = {alert.key.name: micros(alert.fired_at) for alert in state.alerts if alert.fired_at}
+    stall = state.stall
+    if stall is None and LABELS_STALLED in fired_at:  # as when the alert was taken over from another replica
+        stall = Stall(since=fired_at[LABELS_STALLED], noticed_at=fired_at[LABELS_STALLED])
+    return Standing(
+        breached=firing(BREACHED),
+        lingering=firing(AT_RISK),
+        patience=state.patience,
+        stall=stall,
+        past_incidents=state.past_incidents,
+        data_missing=DATA_MISSING in fired_at,
+    )
 
 
 class _Step:

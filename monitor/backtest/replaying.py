@@ -51,8 +51,9 @@ def backtest(
         for at, previous in zip(times, [times[0], *times], strict=False):
             since = micros(at) - evaluator.history
             held = replay.move_to(micros(at), since)
-            scene = assessor.scene(held, cuts, micros(at), since, ())
-            evaluation = assessor.alerting(scene, held, standing(state))
+            remembered = standing(state)
+            scene = assessor.scene(held, cuts, micros(at), since, (), remembered)
+            evaluation = assessor.alerting(scene, held, remembered)
             if detail == "figures" or (detail == "targets" and not model.targets):
                 result.evaluations.append(replace(evaluation, measurements=tuple(measurements(scene))))
             elif detail == "targets":

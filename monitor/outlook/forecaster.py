@@ -27,6 +27,7 @@ class Forecaster:
         make = partial(Calibration, scene, _ESTIMATED[scene.model.task])
         calibration = self._calibration.get(scene.at, min(scene.longest // 8, 3 * HOUR), circumstances, make)
         estimates, drifts, warnings = [], {}, {}
+        cleared = {each.name for each in scene.model.targets if each.metric not in _ESTIMATED[scene.model.task]}
         for window, length in scene.lengths.items():
             look = partial(_look, scene, calibration, window)
             rows, own = self._recent[window].get(scene.at, min(length // 20, 20 * MINUTE), calibration, look)
@@ -34,21 +35,21 @@ class Forecaster:
             if (drift := calibration.drift(window, rows)) is not None:
                 drifts[window] = drift
             for verdict, estimate in _targeted(evaluation, own):
-                if warning := self._warning(scene, verdict, estimate, calibration, rows):
+                if min(_shortfalls(verdict, estimate, calibration)) <= 0:
+                    cleared.add(verdict.subject.target)
+                elif warning := self._warning(scene, verdict, estimate, calibration, rows):
                     warnings[verdict.subject.target] = warning
         self._warned = set(warnings)
-        return Outlook(tuple(estimates), drifts, warnings)
+        return Outlook(tuple(estimates), drifts, warnings, frozenset(cleared))
 
     def _warning(
         self, scene: Scene, verdict: Verdict, estimate: Estimate, calibration: Calibration, rows: Array
     ) -> str | None:
         """Only a move in the scores warns: a drop that is in the calibration has been told by its labels already."""
         metric, sign, chances = estimate.metric, 1 if verdict.bound == "min" else -1, calibration.chances
-        beyond = sign * (verdict.limit - estimate.value)
-        if beyond <= 0:
-            return None
+        beyond, drop = _shortfalls(verdict, estimate, calibration)
         usual = chances.figure(metric, calibration.rows)
-        drop, margin = sign * (usual - estimate.value), 0.0
+        margin = 0.0
         if verdict.subject.target not in self._warned:
             if verdict.status == "breached" or not scene.wait(metric):
                 return None
@@ -64,6 +65,13 @@ class Forecaster:
             f" the settled rows give {spell(usual)}, against a target of at {'least' if sign > 0 else 'most'}"
             f" {spell(verdict.limit)}. This is an estimate ahead of the labels{record}."
         )
+
+
+def _shortfalls(verdict: Verdict, estimate: Estimate, calibration: Calibration) -> tuple[float, float]:
+    """How much worse the estimate is than the limit, and than that of the settled rows."""
+    sign = 1 if verdict.bound == "min" else -1
+    usual = calibration.chances.figure(estimate.metric, calibration.rows)
+    return sign * (verdict.limit - estimate.value), sign * (usual - estimate.value)
 
 
 def _look(scene: Scene, calibration: Calibration, window: str) -> tuple[Array, list[Estimate]]:

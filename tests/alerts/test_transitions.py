@@ -111,7 +111,8 @@ def test_alerts_that_follow_the_evaluation(fields, name, severity):
     line = Timeline()
     assert line.step(found("met", **fields)) == [f"firing {name}"]
     assert line.state.alerts[0].severity == severity
-    assert [line.step(Failure("down", 1)), line.step("met")] == [[], [f"resolved {name}"]]
+    calm = found("met", outlook=Outlook(cleared=frozenset({"p"})))
+    assert [line.step(Failure("down", 1)), line.step(calm)] == [[], [f"resolved {name}"]]
 
 
 def test_the_third_failure_fires_and_a_restart_does_not_resolve_it():
