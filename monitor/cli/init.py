@@ -33,7 +33,14 @@ from monitor.times import rfc3339
 @click.option("--label-id", metavar="COLUMN", multiple=True, help="The id among the labels, if named otherwise.")
 @click.option("--label-time", metavar="COLUMN", help="When a label became known.")
 @click.option("--positive", metavar="VALUE", multiple=True, help="A label that means positive. Repeatable.")
+@click.option("--positives-only", is_flag=True, help="Every row of the labels is a positive, as with chargebacks.")
+@click.option(
+    "--missing",
+    type=click.Choice(["random", "unknown"]),
+    help="Whether the labelled rows stand for the rest, or may not.",
+)
 @click.option("--threshold", type=float, help="The score from which the model decides positive.")
+@click.option("--threshold-column", metavar="COLUMN", help="The threshold that each row was served with.")
 @click.option("--repeats", type=click.Choice(["latest", "separate"]), help="How an id that is scored again counts.")
 @click.option("--timezone", metavar="ZONE", help="Of times that state none.  [default: UTC]")
 @click.option("--time-format", metavar="FORMAT", help="Such as '%d/%m/%Y %H:%M'.")

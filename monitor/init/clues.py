@@ -1,5 +1,7 @@
 """How well a column fits a role, by its name and its values. Zero rules it out; a lead of one is clear."""
 
+from functools import lru_cache
+
 from monitor.init.profile import MOST_CLASSES, Field, Table, words
 
 
@@ -22,7 +24,10 @@ _LABEL = _set("label truth actual true gt observed obs outcome target")
 _MAYBE_LABEL = _set("result y class verdict is was fraud churn churned converted clicked defaulted spam answer status")
 _MAYBE_LABEL |= _set("fraudulent toxic malicious abusive gold final corrected")
 _CLASS = _set("class label category")
-_THRESHOLD = _set("threshold cutoff")
+_ONLY_QUALIFIES = _set("is was status final gold corrected")  # is_mobile and is_gold are no labels
+_BESIDE_A_LABEL = _set("has did ground human manual value id name flag as the")
+_OFTEN_NO_LABEL = _set("target true obs")  # as in target_country and true_ip
+_THRESHOLD = _set("threshold thresh thr cutoff cut cutpoint")
 _ID = _set("id uuid guid key ref reference no number")
 _PERSON = _set("user customer account client member device session merchant patient")
 _SEGMENT = _set("country region market segment channel platform device tier plan product language locale site")
@@ -30,13 +35,30 @@ _SEGMENT |= _set("currency")
 _POSITIVE_CLASS = _set("1 pos positive true yes")
 
 POSITIVE_WORDS = _set("fraud fraudulent spam churn churned default defaulted bad malicious abuse toxic pos chargeback")
+POSITIVE_WORDS |= _set("anomaly anomalous outlier")
 NEGATIVE_WORDS = _set("legit legitimate ham genuine good benign ok clean normal neg not non no retained stayed paid")
+NEGATIVE_WORDS |= _set("inlier")
 UNDERSTOOD_WORDS = _set("0 1 true false yes no t f y n positive negative")
 UNDECIDED_WORDS = _set("pending unknown unsure open unreviewed unlabelled unlabeled skipped inconclusive undecided tbd")
 
+# How well a column fits as the label: one that merely could be is asked about.
+_POSSIBLE_LABEL = 1
+LIKELY_LABEL = 2
+_CLEAR_LABEL = 3
+
 
 def table_hints(name: str) -> frozenset[str]:
-    return words(name) & (_PREDICTION_TABLE | _LABEL_TABLE | _POSITIVES_TABLE)
+    return words(name) & (_PREDICTION_TABLE | _LABEL_TABLE | _POSITIVES_TABLE | POSITIVE_WORDS)
+
+
+def is_named_for_labels(table: Table) -> bool:
+    return bool(words(table.name) & _LABEL_TABLE)
+
+
+def means_positive(text: str) -> bool:
+    said = words(text)
+    is_negated = text.startswith("-") or said & (NEGATIVE_WORDS | {"false"})
+    return bool(said & (_POSITIVE_CLASS | POSITIVE_WORDS | {"t", "y"})) and not is_negated
 
 
 def holds_predictions(table: Table) -> float:
@@ -47,11 +69,12 @@ def holds_predictions(table: Table) -> float:
 
 def holds_labels(table: Table, predictions: Table) -> float:
     """A table with no label in it may list only the positives."""
-    named = words(table.name)
     best = max((as_label_for(field, predictions) for field in table.fields), default=0)
     if table is predictions:
         return best
-    return max(best + 2 * bool(named & _LABEL_TABLE), 2.5 * lists_only_positives(table), 0.5)
+    if lists_only_positives(table):
+        return _CLEAR_LABEL
+    return max(best + 2 * is_named_for_labels(table), 0.5)
 
 
 def _as_output(field: Field) -> float:
@@ -126,7 +149,53 @@ def as_label(field: Field) -> float:
 def as_label_for(field: Field, predictions: Table) -> float:
     """Whatever its name, a label resembles what is predicted."""
     guesses = [other for other in predictions.fields if as_predicted(other)]
-    return as_label(field) + 2 * any(_resembles(field, guess) for guess in guesses if field not in guesses)
+    resembles = any(_resembles(field, guess) for guess in guesses if field not in guesses)
+    fit = as_label(field) + 2 * resembles
+    if field is logged_class(predictions):
+        return LIKELY_LABEL  # any clear label comes first
+    if fit and (resembles or _is_named_as_label(field) or _holds_verdicts(field)):
+        return max(fit, _CLEAR_LABEL)
+    return min(fit, _POSSIBLE_LABEL)
+
+
+def _is_named_as_label(field: Field) -> bool:
+    named = {word for word in field.words if not word.isdigit()}
+    if named & (_LABEL - _OFTEN_NO_LABEL):
+        return True
+    telling = (_LABEL | _MAYBE_LABEL | POSITIVE_WORDS) - _ONLY_QUALIFIES
+    return bool(named & telling) and named - telling <= _ONLY_QUALIFIES | _BESIDE_A_LABEL | _KNOWN | _LABEL_TABLE
+
+
+def _holds_verdicts(field: Field) -> bool:
+    """Such as fraud and legit."""
+    if field.distinct > 3:
+        return False
+    said = frozenset(word for value in field.values for word in words(value))
+    return bool(said & POSITIVE_WORDS and said & NEGATIVE_WORDS)
+
+
+def _is_yes_or_no(field: Field) -> bool:
+    return field.distinct > 1 and (
+        {value.lower() for value in field.values} <= UNDERSTOOD_WORDS or _holds_verdicts(field)
+    )
+
+
+def may_be_confidence(score: Field) -> bool:
+    """A confidence in the likelier of two classes is never below a half, or 50%."""
+    if not score.is_number:
+        return False
+    low = score.low or 0
+    return (score.is_probability and low >= 0.5) or (low >= 50 and (score.high or 0) <= 100)
+
+
+@lru_cache(maxsize=1)  # asked once for each column
+def logged_class(table: Table) -> Field | None:
+    """A model's output is often logged as `label`, beside the confidence in it."""
+    scores = [field for field in table.fields if as_score(field)]
+    if not scores or not all(map(may_be_confidence, scores)) or any(map(as_predicted, table.fields)):
+        return None
+    classes = [field for field in table.fields if field.words and field.words <= _CLASS]
+    return classes[0] if len(classes) == 1 else None
 
 
 def as_threshold(field: Field) -> float:
@@ -179,7 +248,10 @@ def lists_only_positives(table: Table) -> bool:
     """A name such as fraud_reports is not enough while some column could be a label."""
     named = words(table.name)
     hinted = named & POSITIVE_WORDS or {f"{word}s" for word in named} & _POSITIVES_TABLE
-    return bool(named & _POSITIVES_TABLE or (hinted and not any(map(as_label, table.fields))))
+    if named & _POSITIVES_TABLE:  # a chargeback's outcome, won or lost, is not the label
+        return not any(_is_named_as_label(field) and _is_yes_or_no(field) for field in table.fields)
+    may_hold_label = any(as_label(field) > _POSSIBLE_LABEL or _is_yes_or_no(field) for field in table.fields)
+    return bool(hinted) and not may_hold_label and not is_named_for_labels(table)
 
 
 def label_repeats(predictions: Table, other: Table) -> bool:

@@ -23,7 +23,7 @@ from monitor.config.variables import expand
 from monitor.errors import UserError
 from monitor.evaluation import evaluate_once
 from monitor.init.discover import database_tables, file_tables
-from monitor.init.history import meanings, read_history, scores_run_backwards, targets
+from monitor.init.history import how_chosen, meanings, positives_score_lower, read_history, targets
 from monitor.init.interview import Interview
 from monitor.init.picker import Settings
 from monitor.init.profile import Table
@@ -47,24 +47,23 @@ class Draft:
         _check_flags(interview.flags)
         with closing(Ledgers(None, Config.model_fields["memory"].default)) as ledgers:
             db = ledgers.open(name)
-            model = propose(db, self._tables(db, places, interview), interview)
+            model, threshold = propose(db, self._tables(db, places, interview), interview)
             for rows in (model["predictions"], model["labels"]):
                 if "path" in rows:
                     rows["path"] = self._shortened(Path(rows["path"]))
                     rows |= {"encoding": interview.flags["encoding"]} if interview.flags["encoding"] else {}
-            history = read_history(db, self._config(name, model), now)
-        if model["task"] == "binary" and "label" in model["labels"]:
-            model["labels"] |= meanings(history, interview)
+            for_now = {"threshold": 0.5} if threshold.score else {}  # the history does not depend on it
+            history = read_history(db, self._config(name, model | for_now), now)
+            if model["task"] == "binary" and "label" in model["labels"]:
+                model["labels"] |= meanings(history, interview)
+            model |= threshold.propose(threshold.score is not None and positives_score_lower(db, model["labels"]))
+        if "label" in model["labels"]:
+            model["labels"] |= how_chosen(history, interview)
         model["windows"] = history.windows
         outcome = evaluate_once(self._config(name, model), history.end)[name]
         if isinstance(outcome, UserError):
             raise UserError(
                 f"{outcome}\nNothing was written; `ontarget init --help` lists the flags that correct a guess."
-            )
-        if scores_run_backwards(outcome):
-            interview.assumptions.append(
-                f"The positives have the lower {model['predictions']['score']}. If it is the score of the other class,"
-                " name that class in `labels.positive`."
             )
         used = {model[side].get("source") for side in ("predictions", "labels")}
         sources = {source: url for source, url in self._written_urls.items() if source in used}
@@ -132,6 +131,8 @@ def _check_flags(flags: Mapping[str, Any]) -> None:
         raise UserError(f"--{flag}: {first['msg'].removeprefix('Value error, ')}") from None
     if not math.isfinite(flags["threshold"] or 0):
         raise UserError("--threshold: must be a number, such as 0.7")
+    if flags["threshold"] is not None and flags["threshold_column"]:
+        raise UserError("give either --threshold or --threshold-column")
 
 
 def _as_url(place: str) -> str | None:

@@ -8,6 +8,7 @@ from datetime import datetime
 
 import duckdb
 
+from monitor import sql
 from monitor.catalog import METRICS
 from monitor.config.root import Config
 from monitor.init import clues
@@ -24,6 +25,15 @@ _WINDOWS = ("1h", "24h", "7d", "30d", "90d", "1y", "10y")
 _ROWS_FOR_A_WINDOW = 30
 _ROWS_FOR_A_TARGET = 200
 _FEWEST_ROWS_FOR_A_TARGET = 10
+_FULLY_LABELLED = 0.98
+_RANKED_ROWS = 10_000  # of each class: enough to tell which way a score runs
+_CLEARLY_BACKWARDS = 0.4  # a ROC AUC
+_STANDARD_ERRORS = 3
+_USUAL_POSITIVES = ("1", "true", "yes", "t", "y", "positive")
+_CHOSEN = {
+    "at random, or by the model's score or decision": "random",
+    "in a way that may depend on the outcome, such as appeals or complaints": "unknown",
+}
 _TARGETS = {"binary": ("precision", "recall"), "multiclass": ("accuracy",), "regression": ("mae",)}
 
 
@@ -33,6 +43,7 @@ class History:
     rows: Mapping[str, int]  # by window, up to the newest prediction
     mean_scores: Mapping[str, float | None]  # by label
     decisions: tuple[str, ...]
+    labelled_share: float  # of the older half of the predictions, whose labels have had time to arrive
 
     @property
     def windows(self) -> list[str]:
@@ -53,15 +64,20 @@ def read_history(db: duckdb.DuckDBPyConnection, config: Config, now: datetime) -
     [counted] = db.execute(f"SELECT {counts} FROM all_predictions WHERE t <= {newest}").fetchall()
     rows = dict(zip(_WINDOWS, counted, strict=True))
     end = now if micros(now) - newest < DAY else moment(-(-newest // SECOND) * SECOND)
+    both = "SELECT l.label, p.score FROM all_labels l FULL JOIN all_predictions p USING (id)"
+    db.execute(f"CREATE TEMP VIEW joined AS {'FROM all_labels' if model.labels.inline else both}")
+    is_labelled = "label IS NOT NULL"
+    if not model.labels.inline:
+        is_labelled = f"coalesce(id IN (SELECT id FROM all_labels WHERE {is_labelled}), false)"
+    [(share,)] = db.execute(f"""SELECT coalesce(avg(CAST({is_labelled} AS INT)), 1) FROM all_predictions
+        WHERE t <= (SELECT approx_quantile(t, 0.5) FROM all_predictions)""").fetchall()
     if model.task != "binary":
-        return History(end, rows, {}, ())
-    both = "(SELECT l.label, p.score FROM all_labels l LEFT JOIN all_predictions p USING (id))"
-    joined = "all_labels" if model.labels.inline else both
-    by_label = f"""SELECT min(label), avg(score) FROM {joined} WHERE label IS NOT NULL
+        return History(end, rows, {}, (), share)
+    by_label = """SELECT min(label), avg(score) FROM joined WHERE label IS NOT NULL
         GROUP BY lower(label) ORDER BY count(*) DESC, 1 LIMIT 30"""
     decided = "SELECT DISTINCT predicted FROM all_predictions WHERE predicted IS NOT NULL ORDER BY 1 LIMIT 30"
     decisions = tuple(text for (text,) in db.execute(decided).fetchall())
-    return History(end, rows, dict(db.execute(by_label).fetchall()), decisions)
+    return History(end, rows, dict(db.execute(by_label).fetchall()), decisions, share)
 
 
 def meanings(history: History, interview: Interview) -> Settings:
@@ -79,7 +95,7 @@ def meanings(history: History, interview: Interview) -> Settings:
         spelt |= seen
         decided = [text for text in seen.values() if not words(text) & clues.UNDECIDED_WORDS]
         if not is_answered:
-            found = _positive_by_score(decided, history.mean_scores) or _positive_by_name(decided)
+            found = _positive_by_name(decided) or _positive_by_score(decided, history.mean_scores)
             question = f"Which {noun} is the positive class?"
             positive += found or [interview.answer("positive", question, decided or list(seen))]
     undecided = {key for key in spelt if words(key) & clues.UNDECIDED_WORDS}
@@ -105,10 +121,44 @@ def _positive_by_name(labels: list[str]) -> list[str]:
     return positive if len(positive) + len(negative) == len(labels) else []
 
 
-def scores_run_backwards(evaluation: Evaluation) -> bool:
-    """As when the score is the chance of the negative class."""
-    areas = [each for each in evaluation.measurements if each.metric == "roc_auc" and not each.segment]
-    return any(each.upper is not None and each.upper < 0.4 for each in areas)
+def how_chosen(history: History, interview: Interview) -> Settings:
+    """`missing`, if only some rows get a label. Counts cannot tell a random sample from complaints."""
+    if given := interview.flags["missing"]:
+        return {"missing": given}
+    if not 0 < history.labelled_share < _FULLY_LABELLED:
+        return {}
+    question = f"{history.labelled_share:.0%} of the older predictions have a label. How were those chosen?"
+    if interview.ask:
+        return {"missing": _CHOSEN[interview.answer("missing", question, list(_CHOSEN))]}
+    interview.assumptions.append(
+        f"{question} A random choice is assumed. If it may depend on the outcome, as appeals do, set"
+        " `labels.missing` to `unknown`; --missing answers this."
+    )
+    return {"missing": "random"}
+
+
+def positives_score_lower(db: duckdb.DuckDBPyConnection, labels: Settings) -> bool:
+    """As with an anomaly detector, or the chance of the negative class. It reads what `read_history` copied."""
+    positives = {*_USUAL_POSITIVES, *_lowered(labels.get("positive", []))} - _lowered(labels.get("negative", []))
+    is_positive = f"lower(label) IN ({', '.join(map(sql.text, sorted(positives)))})"
+    is_negative = "label IS NULL" if "constant" in labels else f"NOT {is_positive}"
+    each_class = " UNION ALL ".join(
+        f"(SELECT score, {flag} AS positive FROM joined WHERE score IS NOT NULL AND {test} LIMIT {_RANKED_ROWS})"
+        for flag, test in (("true", is_positive), ("false", is_negative))
+    )
+    middle_rank = "rank() OVER (ORDER BY score) + (count(*) OVER (PARTITION BY score) - 1) / 2"
+    [(mean_rank, found, others)] = db.execute(f"""
+        SELECT avg(rank) FILTER (positive), count(*) FILTER (positive), count(*) FILTER (NOT positive)
+        FROM (SELECT positive, {middle_rank} AS rank FROM ({each_class}))""").fetchall()
+    if not found or not others:
+        return False
+    area = (mean_rank - (found + 1) / 2) / others  # ROC AUC, by Mann and Whitney
+    standard_error = math.sqrt((found + others + 1) / (12 * found * others))
+    return bool(area < min(_CLEARLY_BACKWARDS, 0.5 - _STANDARD_ERRORS * standard_error))
+
+
+def _lowered(setting: str | list[str]) -> set[str]:
+    return {text.lower() for text in ([setting] if isinstance(setting, str) else setting)}
 
 
 def targets(evaluation: Evaluation, task: str) -> Iterator[tuple[Settings, Measurement]]:

@@ -1,15 +1,20 @@
 """Proposes the task, the columns that hold the model's output, and its threshold."""
 
+from monitor.errors import UserError
 from monitor.init import clues
 from monitor.init.picker import Picker, Settings
 from monitor.init.profile import MOST_CLASSES, Field, words
+from monitor.init.threshold import ThresholdClues, find_column, gap_between
 from monitor.names import folded
 
 
-def propose_outputs(scores: Picker, label: Field | None) -> tuple[str, Settings, Settings]:
-    """The task, the settings for the predictions, and those for the model."""
+def propose_outputs(scores: Picker, label: Field | None) -> tuple[str, Settings, ThresholdClues]:
+    """The task, the settings for the predictions, and what is known of the threshold."""
     flags = scores.interview.flags
     predicted = scores.find("predicted", "holds the predicted class or value", clues.as_predicted)
+    logged = clues.logged_class(scores.table)
+    if not predicted and logged and logged is not label:
+        [predicted] = scores.named("predicted", [logged.name])
     if label and not predicted and _scores_are_confidences(scores, label):
         predicted = scores.find("predicted", "holds the predicted class", lambda field: clues.as_class_of(field, label))
     classes = {folded(value): value for value in label.values} if label and label.distinct <= MOST_CLASSES else {}
@@ -19,7 +24,7 @@ def propose_outputs(scores: Picker, label: Field | None) -> tuple[str, Settings,
     complete = len(chances) > 1 and (len(chances) == len(classes) or not predicted)
     if task == "multiclass" and complete and not (flags["predicted"] or flags["score"]):
         scores.named("score", list(chances.values()))
-        return task, {"probabilities": chances}, _threshold(scores, task, None, None)
+        return task, {"probabilities": chances}, ThresholdClues(scores, column=find_column(scores, None))
     if task != "binary" and not predicted:
         predicted = scores.require("predicted", "holds the prediction", clues.as_score)
     score = None
@@ -27,22 +32,45 @@ def propose_outputs(scores: Picker, label: Field | None) -> tuple[str, Settings,
         score = scores.require("score", "holds the score", clues.as_score)
     elif task == "binary" or (task == "multiclass" and (flags["score"] or not chances)):
         score = scores.find("score", "holds the score", clues.as_score, least=2 if task == "binary" else 3)
-    has_cut = flags["score"] or flags["threshold"] is not None or any(scores.fits(clues.as_threshold).values())
-    if task == "binary" and score and predicted and not has_cut and _served(scores, score, predicted) is None:
-        is_a_class = flags["predicted"] or _is_confidence(score) or not _is_an_action(predicted, label)
-        score = None if is_a_class else score  # a confidence in either class, or a score that did not decide alone
-    named = {"predicted": None if task == "binary" and score else predicted, "score": score}
-    return task, {key: field.name for key, field in named.items() if field}, _threshold(scores, task, score, predicted)
+    column = find_column(scores, score) if score else None
+    if task != "binary":
+        return task, _names(predicted=predicted, score=score), ThresholdClues(scores, column=column)
+    if score is None or (predicted and not _score_decides(scores, score, predicted, column, label)):
+        return task, _names(predicted=predicted), ThresholdClues(scores, is_needless=score is not None)
+    gap = gap_between(scores, score, predicted) if predicted else None
+    return task, _names(score=score), ThresholdClues(scores, score, column, gap)
+
+
+def _names(**fields: Field | None) -> Settings:
+    return {key: field.name for key, field in fields.items() if field}
+
+
+def _score_decides(scores: Picker, score: Field, predicted: Field, cut: Field | None, label: Field | None) -> bool:
+    """Not so a confidence in either class, nor a score that did not decide alone."""
+    flags = scores.interview.flags
+    gap = gap_between(scores, score, predicted) or (cut and gap_between(scores, score, predicted, cut))
+    is_confidence = clues.may_be_confidence(score) and predicted.distinct == 2
+    if is_confidence and (not gap or gap.is_positive_below):  # a rare class may have all the lowest confidences
+        _set_confidence_aside(scores, score, predicted)
+        return False
+    if gap or cut or flags["score"] or flags["threshold"] is not None:
+        return True
+    return not flags["predicted"] and _is_an_action(predicted, label)
+
+
+def _set_confidence_aside(scores: Picker, score: Field, predicted: Field) -> None:
+    finding = f"{score.name} is the confidence in either class, so {predicted.name} gives the decision."
+    if (scores.interview.flags["threshold"] or 0) > (score.low or 0):
+        raise UserError(
+            f"--threshold: {finding} Leave the flag out or, if the model abstains below it, add --task multiclass"
+        )
+    scores.interview.assumptions.append(finding)
 
 
 def _scores_are_confidences(scores: Picker, label: Field) -> bool:
     """Such a score does not say which class it is a confidence in, so another column must."""
     outputs = [field for field in scores.table.fields if clues.as_score(field) and field.is_probability]
-    return len(_classes(label)) > 2 or (bool(outputs) and all(map(_is_confidence, outputs)))
-
-
-def _is_confidence(score: Field) -> bool:
-    return score.is_probability and (score.low or 0) >= 0.5
+    return len(_classes(label)) > 2 or (bool(outputs) and all(map(clues.may_be_confidence, outputs)))
 
 
 def _classes(label: Field | None) -> set[str]:
@@ -71,33 +99,3 @@ def _task(label: Field | None, predicted: Field | None, probabilities: int) -> s
         if len(set(map(folded, predicted.values))) > 2 and not _is_an_action(predicted, label)
         else "binary"
     )
-
-
-def _threshold(scores: Picker, task: str, score: Field | None, decision: Field | None) -> Settings:
-    interview = scores.interview
-    if interview.flags["threshold"] is not None:
-        return {"threshold": interview.flags["threshold"]}
-    if score is None:
-        return {}
-    if column := scores.find("threshold", "holds the threshold", clues.as_threshold):
-        return {"threshold": {"column": column.name}}
-    if task != "binary":
-        return {}
-    if decision and (served := _served(scores, score, decision)) is not None:
-        return {"threshold": served}
-    question = f"From which {score.name} does the model decide positive?"
-    if score.is_probability:
-        return {"threshold": float(interview.assume("threshold", question, "0.5"))}
-    return {"threshold": float(interview.answer("threshold", question))}
-
-
-def _served(scores: Picker, score: Field, decision: Field) -> float | None:
-    """The roundest number that parts the two logged decisions, if one does."""
-    value = f"TRY_CAST(replace({score.sql}, ',', '.') AS DOUBLE)"
-    by_decision = f"WHERE isfinite({value}) AND {decision.sql} IS NOT NULL GROUP BY {decision.sql} ORDER BY 1"
-    ranges = scores.select(f"min({value}), max({value})", by_decision)
-    if len(ranges) != 2:
-        return None
-    below, above = ranges[0][1], ranges[1][0]
-    rounded = (round(near, digits) for digits in range(1, 17) for near in ((below + above) / 2, above))
-    return next((float(cut) for cut in rounded if below < cut <= above), None)

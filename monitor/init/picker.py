@@ -20,15 +20,19 @@ class Picker:
     interview: Interview
     _taken: set[str] = field(default_factory=set)
 
+    @property
+    def unused(self) -> list[Field]:
+        return [column for column in self.table.fields if column.name not in self._taken]
+
     def fits(self, fit: Fit) -> dict[str, float]:
         return {column.name: 0 if column.name in self._taken else fit(column) for column in self.table.fields}
 
     def find(self, flag: str, role: str, fit: Fit, least: float = 0.1) -> Field | None:
-        name = self.interview.prefer(flag, self._question(role), self.fits(fit), least)
+        name = self.interview.prefer(flag, self.question(role), self.fits(fit), least)
         return None if name is None else self.named(flag, [name])[0]
 
     def require(self, flag: str, role: str, fit: Fit) -> Field:
-        return self.named(flag, [self.interview.choose(flag, self._question(role), self.fits(fit))])[0]
+        return self.named(flag, [self.interview.choose(flag, self.question(role), self.fits(fit))])[0]
 
     def named(self, flag: str, given: Sequence[str]) -> list[Field]:
         columns = {column.name: column for column in self.table.fields}
@@ -44,5 +48,5 @@ class Picker:
     def select(self, columns: str, rest: str = "") -> list[tuple[Any, ...]]:
         return self.db.execute(f"SELECT {columns} FROM {self.table.sample} {rest}").fetchall()
 
-    def _question(self, role: str) -> str:
+    def question(self, role: str) -> str:
         return f"Which column of {self.table.name} {role}?"

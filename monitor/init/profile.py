@@ -55,7 +55,7 @@ class Field:
         return self.distinct / max(1, self.filled)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Table:
     name: str
     location: Mapping[str, str]  # as the configuration says it

@@ -17,6 +17,8 @@ _COMMENTS = {
     ("labels", "time"): "when the label became known; the wait for labels is learned",
     ("labels", "constant"): "every row listed here is a positive",
     ("labels", "default"): "and the others are negatives, once labels have had time to arrive",
+    ("labels", "missing"): "random if the labelled rows stand for the rest; unknown if they may not, as with appeals",
+    ("", "lower_is_positive"): "scores up to the threshold are the positive ones",
     ("", "threshold"): "the one that is live; keep it equal to what the model serves",
 }
 _RECEIVERS = """

@@ -8,21 +8,27 @@ from monitor import sql
 from monitor.init import clues
 from monitor.init.interview import Interview
 from monitor.init.keys import joins, propose_ids
+from monitor.init.labels import propose_label
 from monitor.init.outputs import propose_outputs
 from monitor.init.picker import Picker, Settings
 from monitor.init.profile import Field, Table
+from monitor.init.threshold import ThresholdClues
 from monitor.sources.base import is_day_and_month, time_formats
 
 _MOST_SEGMENTS = 3
 
 
-def propose(db: duckdb.DuckDBPyConnection, tables: Sequence[Table], interview: Interview) -> Settings:
-    """One model's settings."""
+def propose(
+    db: duckdb.DuckDBPyConnection, tables: Sequence[Table], interview: Interview
+) -> tuple[Settings, ThresholdClues]:
+    """One model's settings, but for the threshold."""
     scores, truth = _sides({table.name: Picker(db, table, interview) for table in tables}, interview)
     time = scores.require("time", "says when a prediction was made", clues.as_time)
     version = scores.find("version", "names the model's version", clues.as_version)
     ids, label_ids = propose_ids(scores, truth, version)
-    label = _label(scores, truth)
+    if predicted := interview.flags["predicted"]:
+        scores.named("predicted", [predicted])  # so that it is not taken for the label
+    label = propose_label(scores, truth)
     task, outputs, threshold = propose_outputs(scores, label)
     predictions = {**scores.table.location, **ids, **_time(scores, time), **outputs}
     labels = {} if truth is scores else {**truth.table.location, **label_ids}
@@ -32,7 +38,7 @@ def propose(db: duckdb.DuckDBPyConnection, tables: Sequence[Table], interview: I
     ):
         labels |= _time(truth, known)
     predictions |= _segments(scores) | ({"version": version.name} if version else {})
-    return {"task": task, "predictions": predictions, "labels": labels, **threshold}
+    return {"task": task, "predictions": predictions, "labels": labels}, threshold
 
 
 def _sides(pickers: dict[str, Picker], interview: Interview) -> tuple[Picker, Picker]:
@@ -48,19 +54,6 @@ def _sides(pickers: dict[str, Picker], interview: Interview) -> tuple[Picker, Pi
     if any(clues.label_repeats(scores.table, each.table) for name, each in pickers.items() if fits[name] > 2):
         fits[scores.table.name] = 0
     return scores, pickers[interview.choose("labels", "Which table or file holds the true labels?", fits)]
-
-
-def _label(scores: Picker, truth: Picker) -> Field | None:
-    """None for a table that lists only the positives."""
-
-    def fit(field: Field) -> float:
-        return clues.as_label_for(field, scores.table)
-
-    role = "holds the true label"
-    only_keys = not any(truth.fits(lambda field: not field.is_time).values())
-    if truth is not scores and (only_keys or clues.lists_only_positives(truth.table)):
-        return truth.find("label", role, fit, least=5)
-    return truth.require("label", role, fit)
 
 
 def _time(picker: Picker, time: Field) -> Settings:
