@@ -1,14 +1,16 @@
 # For teams that want every alert to come from Prometheus. Give ontarget no receiver when using these.
 # `max by` makes one alert of every replica's series, and keep_firing_for (Prometheus 2.42) bridges a restart.
+# Each rule's last line holds its alerts while no replica can be scraped, or an outage would look like a recovery.
 groups:
   - name: ontarget-models
     rules:
-      # The second half holds the page while the status is unknown or evaluations fail.
-      # Keep only that half to honour each target's own `for`.
+      # ontarget_alert_firing holds the page while the status is unknown or evaluations fail.
+      # Leave out ontarget_target_status to honour each target's own `for`.
       - alert: ModelTargetBreached
         expr: |
           max by (model, target, severity, segment, segment_value) (
             ontarget_target_status{status="breached"} or ontarget_alert_firing{alert="ModelTargetBreached"}
+            or (ALERTS{alertname="ModelTargetBreached", alertstate="firing"} unless on () ontarget_evaluations_total)
           )
         keep_firing_for: 5m
         annotations:
@@ -17,7 +19,10 @@ groups:
 
       - alert: ModelTargetAtRisk
         expr: |
-          max by (model, target, severity, segment, segment_value) (ontarget_alert_firing{alert="ModelTargetAtRisk"})
+          max by (model, target, severity, segment, segment_value) (
+            ontarget_alert_firing{alert="ModelTargetAtRisk"}
+            or (ALERTS{alertname="ModelTargetAtRisk", alertstate="firing"} unless on () ontarget_evaluations_total)
+          )
         keep_firing_for: 5m
         annotations:
           summary: "{{ $labels.model }}: {{ $labels.target }} stays past its limit"
@@ -25,7 +30,10 @@ groups:
 
       - alert: ModelTargetEstimatedAtRisk
         expr: |
-          max by (model, target, severity, segment, segment_value) (ontarget_alert_firing{alert="ModelTargetEstimatedAtRisk"})
+          max by (model, target, severity, segment, segment_value) (
+            ontarget_alert_firing{alert="ModelTargetEstimatedAtRisk"}
+            or (ALERTS{alertname="ModelTargetEstimatedAtRisk", alertstate="firing"} unless on () ontarget_evaluations_total)
+          )
         keep_firing_for: 5m
         annotations:
           summary: "{{ $labels.model }}: {{ $labels.target }} is estimated to be past its limit"
@@ -33,7 +41,10 @@ groups:
 
       - alert: ModelTargetUnknown
         expr: |
-          max by (model, target, severity, segment, segment_value) (ontarget_alert_firing{alert="ModelTargetUnknown"})
+          max by (model, target, severity, segment, segment_value) (
+            ontarget_alert_firing{alert="ModelTargetUnknown"}
+            or (ALERTS{alertname="ModelTargetUnknown", alertstate="firing"} unless on () ontarget_evaluations_total)
+          )
         keep_firing_for: 5m
         annotations:
           summary: "{{ $labels.model }}: {{ $labels.target }} cannot be judged"
@@ -41,7 +52,10 @@ groups:
 
       - alert: ModelDataMissing
         expr: |
-          max by (model, target, severity, segment, segment_value) (ontarget_alert_firing{alert="ModelDataMissing"})
+          max by (model, target, severity, segment, segment_value) (
+            ontarget_alert_firing{alert="ModelDataMissing"}
+            or (ALERTS{alertname="ModelDataMissing", alertstate="firing"} unless on () ontarget_evaluations_total)
+          )
         keep_firing_for: 5m
         annotations:
           summary: "{{ $labels.model }}: predictions stopped"
@@ -49,7 +63,10 @@ groups:
 
       - alert: ModelLabelsStalled
         expr: |
-          max by (model, target, severity, segment, segment_value) (ontarget_alert_firing{alert="ModelLabelsStalled"})
+          max by (model, target, severity, segment, segment_value) (
+            ontarget_alert_firing{alert="ModelLabelsStalled"}
+            or (ALERTS{alertname="ModelLabelsStalled", alertstate="firing"} unless on () ontarget_evaluations_total)
+          )
         keep_firing_for: 5m
         annotations:
           summary: "{{ $labels.model }}: labels stalled"
@@ -57,7 +74,10 @@ groups:
 
       - alert: ModelEvaluationFailing
         expr: |
-          max by (model, target, severity, segment, segment_value) (ontarget_alert_firing{alert="ModelEvaluationFailing"})
+          max by (model, target, severity, segment, segment_value) (
+            ontarget_alert_firing{alert="ModelEvaluationFailing"}
+            or (ALERTS{alertname="ModelEvaluationFailing", alertstate="firing"} unless on () ontarget_evaluations_total)
+          )
         keep_firing_for: 5m
         annotations:
           summary: "{{ $labels.model }}: cannot be evaluated"

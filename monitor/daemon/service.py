@@ -174,7 +174,9 @@ class Daemon:
         return late or all(view.evaluations for view in self._fleet.views().values())
 
     def _healthy(self) -> bool:
-        return self._book.sending and self._fleet.healthy()
+        receivers = [courier.view for courier in self._couriers.values()]
+        undelivered = any(receiver.error and receiver.queued for receiver in receivers)
+        return self._book.sending and self._fleet.healthy() and not undelivered
 
     def _stop(self) -> None:
         log.info("Stopping")

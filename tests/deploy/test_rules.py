@@ -17,6 +17,8 @@ RULES = [rule for file in FILES for group in yaml.safe_load(file.read_text())["g
 OWN_ALERTS = [name for key, name in vars(records).items() if key.isupper() and str(name).startswith("Model")]
 
 INTERVAL = {'ontarget_evaluation_interval_seconds{model="m"}': "60x60"}
+RUNNING = {'ontarget_evaluations_total{model="m"}': "1+1x99"}
+DOWN_FOR_AN_HOUR = {'ontarget_evaluations_total{model="m"}': "1+1x20 stale _x60 1+1x20"}
 SUCCESS = 'ontarget_last_success_timestamp_seconds{model="m"}'
 TARGET = 'model="m",target="p",severity="critical"'
 BREACHED = f'ontarget_target_status{{{TARGET},status="breached",instance="a"}}'
@@ -52,13 +54,14 @@ CASES = [
     ("OntargetReloadFailed", {"ontarget_config_last_reload_successful": "1 0x9 1"}, {3: 0, 7: 1, 11: 0}),
     (
         "ModelTargetBreached",
-        {BREACHED: "_ 1x3 stale", BREACHED.replace('"a"', '"b"'): "_ 1x3 stale"},
+        {BREACHED: "_ 1x3 stale", BREACHED.replace('"a"', '"b"'): "_ 1x3 stale"} | RUNNING,
         {0: 0, 2: 1, 7: 1, 12: 0},
     ),
     ("ModelTargetBreached", {BREACHED.replace("breached", "at_risk"): "1x9"}, {5: 0}),
     *(
-        (name, {f'ontarget_alert_firing{{{TARGET},alert="{name}"}}': "_ 1x19 stale"}, {0: 0, 20: 1, 30: 0})
+        (name, {f'ontarget_alert_firing{{{TARGET},alert="{name}"}}': "_ 1x19 stale"} | daemon, counts)
         for name in OWN_ALERTS
+        for daemon, counts in [(RUNNING, {0: 0, 20: 1, 30: 0}), (DOWN_FOR_AN_HOUR, {20: 1, 30: 1, 80: 1, 95: 0})]
     ),
 ]
 
