@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 from monitor.errors import UserError
-from monitor.secrets import redact
+from monitor.secrets import redact, redact_database_error
 from monitor.sources.feed import Fault
 from monitor.sources.projection import Projection
 
@@ -81,7 +81,7 @@ def time_formats(sample: str) -> tuple[str, str]:
 def gist(error: BaseException) -> str:
     """A driver's message on one line, without its echo of the query, its traceback or any secret."""
     message = re.split(r"\n\s*\n|\nLINE \d|\n\[SQL|\n\(Background|Query was:|Detail: Python", redact(str(error)))[0]
-    return " ".join(_DRIVER_PREFIX.sub("", message).split())[:600] or type(error).__name__
+    return redact_database_error(" ".join(_DRIVER_PREFIX.sub("", message).split())[:600]) or type(error).__name__
 
 
 def records(db: DuckDBPyConnection, select: str, rows: int) -> list[dict[str, Any]]:
