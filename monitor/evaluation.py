@@ -52,6 +52,16 @@ class Evaluator:
 
     def evaluate(self, at: datetime, standing: Standing = _NOTHING_FIRING, *, advise: bool | None = True) -> Evaluation:
         """With `advise` None, there is advice only if a target is past its limit."""
+        self._ledgers.tend()
+        generation = self._ledgers.generation
+        try:
+            return self._evaluate(at, standing, advise)
+        except UserError as error:
+            if not self._ledgers.recover(self.name, generation, error.__cause__):
+                raise
+        return self._evaluate(at, standing, advise)
+
+    def _evaluate(self, at: datetime, standing: Standing, advise: bool | None) -> Evaluation:
         with self.explained():
             scene, inventory = self.look(micros(at), standing)
             if advise and self._ledgers.lasting and self._cycles < self._cycles_before_advice(inventory):
@@ -110,7 +120,7 @@ class Evaluator:
 
     @contextmanager
     def explained(self) -> Iterator[None]:
-        """Turn the ledger's own failures into advice, and start afresh after those that leave it unusable."""
+        """Turn the ledger's own failures into advice."""
         try:
             with np.errstate(all="ignore"):
                 yield
@@ -121,8 +131,6 @@ class Evaluator:
             ) from error
         except duckdb.Error as error:
             self.close()
-            if isinstance(error, duckdb.FatalException | duckdb.InternalException) or "orrupt" in str(error):
-                self._ledgers.discard()
             raise UserError(redact(f"the ledger in data_dir failed, and will be tried again: {error}")) from error
         finally:
             if self._remote:

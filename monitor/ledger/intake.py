@@ -43,8 +43,6 @@ class Intake:
         except LEDGER_FAULTS:
             raise
         except duckdb.Error as error:
-            if "Corrupt database file" in str(error):
-                raise
             raise UserError(self.feed.describe_failure(error)) from error
 
     def pull(self, db: duckdb.DuckDBPyConnection, since: int, now: int) -> bool:

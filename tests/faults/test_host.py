@@ -1,5 +1,6 @@
 """Faults of the machine that the daemon runs on, and of the way to its receiver."""
 
+import shutil
 import signal
 import subprocess
 import time
@@ -10,7 +11,7 @@ import pytest
 
 from tests.daemon.running import ONTARGET, Daemon, hears, sqlite_traffic, story
 from tests.faults.scale import FULL, answering, figure
-from tests.servers import require, wait_until
+from tests.servers import require
 
 
 @pytest.fixture
@@ -18,25 +19,60 @@ def traffic(tmp_path):
     return sqlite_traffic(tmp_path)
 
 
-def test_a_full_disk(tmp_path, traffic, webhook):
+@pytest.mark.parametrize("from_the_start", [False, True])
+def test_a_full_disk(tmp_path, traffic, webhook, from_the_start):
     (disk := tmp_path / "disk").mkdir()
-    mount = [require("unshare"), "-rm", "sh", "-c", 'mount -t tmpfs -o size=24m tmpfs "$0" && exec "$@"', disk]
+    fill = 'cat /dev/zero > "$0/filler"' if from_the_start else "true"
+    script = f'mount -t tmpfs -o size=64m tmpfs "$0" || exit; {fill}; exec "$@"'
+    mount = [require("unshare"), "-rm", "sh", "-c", script, disk]
     if subprocess.run([*mount, "true"], capture_output=True).returncode:
         pytest.skip("this system does not let a process mount a small disk of its own")
     with Daemon(tmp_path, traffic, webhook, command=[*mount, *ONTARGET], data_dir="disk") as daemon, answering(daemon):
         filler = Path(f"/proc/{daemon.process.pid}/root{disk}/filler")
-        with suppress(OSError):
-            filler.write_bytes(bytes(25_000_000))
+        daemon.cycles(1)
+        with suppress(OSError), filler.open("ab") as file:
+            file.write(bytes(2**26))
         traffic.spoil()
-        wait_until(lambda: webhook.alerts("firing"), what="a page of the breach, or of being unable to evaluate")
-        daemon.says("disk is full")
+        hears(webhook, "firing")
+        daemon.says("kept in memory")
         daemon.shows("state_up", 0)
+        assert daemon.gauge("evaluation_failures_total") == 0
 
         filler.unlink()
         daemon.shows("state_up", 1)
-        hears(webhook, "firing")
+        daemon.says("back on disk")
         traffic.mend()
         hears(webhook, "firing", "resolved")
+
+
+def test_a_deleted_data_dir(tmp_path, traffic, webhook):
+    traffic.spoil()
+    with Daemon(tmp_path, traffic, webhook) as daemon:
+        hears(webhook, "firing")
+        (tmp_path / "ontarget-data").rename(tmp_path / "gone")
+        shutil.rmtree(tmp_path / "gone")
+        daemon.says("The state database is back")
+        second = subprocess.run(daemon.command, capture_output=True, text=True, timeout=60)
+        assert "another ontarget is already running" in second.stderr
+
+        daemon.stop()
+        traffic.mend()
+        daemon.start()
+        hears(webhook, "firing", "resolved")
+
+
+def test_a_data_dir_that_cannot_be_made_again(tmp_path, traffic, webhook):
+    (tmp_path / "disk").mkdir()
+    (link := tmp_path / "link").symlink_to("disk")
+    with Daemon(tmp_path, traffic, webhook, data_dir="link/data") as daemon:
+        daemon.cycles(1)
+        (tmp_path / "disk").rename(tmp_path / "away")
+        daemon.shows("state_up", 0)
+        traffic.spoil()
+        hears(webhook, "firing")
+
+        link.resolve().mkdir()
+        daemon.shows("state_up", 1)
 
 
 @pytest.mark.parametrize("intact", [0, 12_288][: 1 + FULL], ids=lambda intact: f"after {intact} bytes")
