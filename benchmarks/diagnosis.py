@@ -61,10 +61,10 @@ CASES = {
 def first_page(config):
     """The verdict at the first evaluation that finds the breach, when the evidence is thinnest."""
     with evaluators(config) as models:
-        pages = backtest(
+        alerts = backtest(
             models["m"], steps(time_of(ONSET), time_of(NOW), timedelta(hours=2)), "alerts", lambda *_: None
-        ).pages
-        fired = [page.alert.fired_at for page in pages if page.alert.key.name == "ModelTargetBreached"]
+        ).alerts
+        fired = [past.alert.fired_at for past in alerts if past.alert.key.name == "ModelTargetBreached"]
     return evaluation_of(config, hours_of(fired[0])).verdicts[0] if fired else None
 
 

@@ -46,10 +46,10 @@ def values(evaluation, *metrics, field="value", **where):
 def alerts(config, start, end, step=2):
     """Each alert of a replay between two hours of simulated traffic: its name, and when it fired and resolved."""
     with evaluators(config) as models:
-        pages = backtest(models["m"], steps(time_of(start), time_of(end), timedelta(hours=step)), "alerts", id).pages
+        fired = backtest(models["m"], steps(time_of(start), time_of(end), timedelta(hours=step)), "alerts", id).alerts
     return [
-        (page.alert.key.name, hours_of(page.alert.fired_at), page.resolved_at and hours_of(page.resolved_at))
-        for page in pages
+        (past.alert.key.name, hours_of(past.alert.fired_at), past.resolved_at and hours_of(past.resolved_at))
+        for past in fired
     ]
 
 

@@ -1,26 +1,41 @@
 """Replays a model's history through the daemon's own evaluation and alert code."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
 from typing import Literal
 
-from monitor.alerts.records import Alert, AlertState, Key
+from monitor.alerts.pages import Page, notify
+from monitor.alerts.records import Alert, AlertState, Key, Transition
 from monitor.alerts.transitions import advance, standing
 from monitor.assessment import Assessor, measurements
 from monitor.config.model import Model, ThresholdQuery
+from monitor.config.service import Receiver
 from monitor.evaluation import Evaluator
 from monitor.ledger.replay import Replay
-from monitor.results import Evaluation
+from monitor.results import Evaluation, Patience
 from monitor.times import micros, moment, spoken_duration, spoken_time
 
 Detail = Literal["alerts", "targets", "figures"]  # what to keep: each has those before it
 
 
 @dataclass
-class Page:
+class PastAlert:
     alert: Alert  # as it was when it fired
     resolved_at: datetime | None = None
+
+
+@dataclass
+class PastPage:
+    opened_at: datetime
+    receivers: list[str]
+    sent: bool  # False when there are receivers, and the route of none matches
+    alerts: list[PastAlert] = field(default_factory=list)
+    closed_at: datetime | None = None
+
+    @property
+    def first(self) -> Alert:
+        return self.alerts[0].alert
 
 
 @dataclass
@@ -28,12 +43,49 @@ class Backtest:
     model: str
     assumptions: list[str]
     notes: list[str]  # why a lack of pages says nothing
-    pages: list[Page] = field(default_factory=list)
+    alerts: list[PastAlert] = field(default_factory=list)
+    pages: list[PastPage] = field(default_factory=list)
     evaluations: list[Evaluation] = field(default_factory=list)  # unless only alerts were asked for
 
 
+class _Recorder:
+    """Gathers alerts into pages as the daemon does, and writes both into the result."""
+
+    def __init__(self, result: Backtest, receivers: Mapping[str, Receiver]) -> None:
+        self._result = result
+        self._receivers = receivers
+        self._pages: tuple[Page, ...] = ()
+        self._open: dict[str, PastPage] = {}
+        self._firing: dict[Key, PastAlert] = {}
+
+    def record(self, state: AlertState, transitions: Sequence[Transition], at: datetime) -> None:
+        if not transitions:
+            return
+        fired = {}
+        for transition in transitions:
+            key = transition.alert.key
+            if transition.status == "firing":
+                self._firing[key] = fired[key] = PastAlert(transition.alert)
+            else:
+                self._firing.pop(key).resolved_at = at
+        self._result.alerts += fired.values()
+
+        self._pages, _ = notify(self._pages, state.alerts, transitions, self._receivers, at)
+        for closed in self._open.keys() - {page.key for page in self._pages}:
+            self._open.pop(closed).closed_at = at
+        for page in self._pages:
+            if page.key not in self._open:
+                self._open[page.key] = PastPage(at, list(page.told), sent=bool(page.told) or not self._receivers)
+                self._result.pages.append(self._open[page.key])
+            self._open[page.key].alerts += [fired[alert.key] for alert in page.alerts if alert.key in fired]
+
+
 def backtest(
-    evaluator: Evaluator, times: Sequence[datetime], detail: Detail, on_step: Callable[[Evaluation], None]
+    evaluator: Evaluator,
+    times: Sequence[datetime],
+    detail: Detail,
+    on_step: Callable[[Evaluation], None],
+    receivers: Mapping[str, Receiver] | None = None,
 ) -> Backtest:
     model, until = evaluator.model, micros(times[-1])
     with evaluator.explained():
@@ -47,7 +99,8 @@ def backtest(
             list(_assumptions(model, undated_wait, cuts)),
             list(_notes(model, inventory.newest, micros(times[0]))),
         )
-        state, firing = AlertState(), dict[Key, Page]()
+        state = AlertState(patience=Patience(0, 0))  # replayed rows arrive at their own times, not in loads
+        recorder = _Recorder(result, receivers or {})
         for at, previous in zip(times, [times[0], *times], strict=False):
             since = micros(at) - evaluator.history
             held = replay.move_to(micros(at), since)
@@ -60,12 +113,7 @@ def backtest(
                 judged = dict.fromkeys(each.measurement for each in evaluation.verdicts if not each.subject.segment)
                 result.evaluations.append(replace(evaluation, measurements=tuple(filter(None, judged)), verdicts=()))
             state, transitions = advance(evaluator.name, model, state, evaluation, at, at - previous)
-            for transition in transitions:
-                if transition.status == "firing":
-                    firing[transition.alert.key] = Page(transition.alert)
-                    result.pages.append(firing[transition.alert.key])
-                else:
-                    firing.pop(transition.alert.key).resolved_at = at
+            recorder.record(state, transitions, at)
             on_step(evaluation)
     return result
 

@@ -61,7 +61,9 @@ def backtest(
         bar = progress.add_task("Replaying", total=len(times) * len(models))
         for name, evaluator in models.items():
             try:
-                results.append(replaying.backtest(evaluator, times, detail, lambda _: progress.advance(bar)))
+                results.append(
+                    replaying.backtest(evaluator, times, detail, lambda _: progress.advance(bar), config.receivers)
+                )
             except UserError as error:
                 raise UserError(f"model {name}: {error}") from error
             evaluator.close()

@@ -18,9 +18,9 @@ def backtest(tmp_path):
     predictions = write_csv(tmp_path / "rows.csv", "time,score,label,shop", rows)
     targets = [PRECISION_90 | {"by": "shop"}]
     model = {"predictions": predictions, "threshold": 0.5, "windows": ["24h"], "targets": targets}
-    (tmp_path / "ontarget.yaml").write_text(json.dumps({"models": {"m": model}}))
 
-    def run(*options):
+    def run(*options, **settings):
+        (tmp_path / "ontarget.yaml").write_text(json.dumps({"models": {"m": model}, **settings}))
         span = ["--from", (END - timedelta(hours=60)).isoformat(), "--to", END.isoformat()]
         command = [sys.executable, "-m", "monitor", "backtest", "-c", tmp_path / "ontarget.yaml", *span, *options]
         return subprocess.run(command, capture_output=True, text=True, check=False)
@@ -49,8 +49,21 @@ def test_all_adds_the_metrics_that_no_target_names(backtest):
 
 def test_the_table_says_what_would_have_been_sent(backtest):
     printed = " ".join(backtest().stdout.split())
-    assert "would have sent 2 pages and 0 warnings" in printed
+    assert "would have sent 1 page and 0 warnings" in printed
     assert "resolved after 43h" in printed
+    assert "Also, from" in printed
+
+
+def test_alerts_that_share_a_page_count_once_and_go_where_they_are_routed(backtest):
+    hook = {"type": "webhook", "url": "http://127.0.0.1:1"}
+    quiet = {"quiet": hook | {"severities": "warning"}}
+    found = json.loads(backtest("--format", "json", receivers=quiet | {"loud": hook}).stdout)
+    (page,) = found["pages"]
+    assert (page["receivers"], page["alerts"]) == (["loud"], found["alerts"])
+    assert (page["opened_at"], page["closed_at"]) == (page["alerts"][0]["fired_at"], page["alerts"][0]["resolved_at"])
+    printed = " ".join(backtest(receivers=quiet).stdout.split())
+    assert "would have sent 0 pages" in printed
+    assert "no receiver takes it" in printed
 
 
 @pytest.mark.parametrize(("days", "said"), [(-9, "no predictions up to that time"), (2, "the newest is from")])
