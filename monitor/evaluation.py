@@ -114,8 +114,9 @@ class Evaluator:
 
     def cuts(self) -> Cuts:
         cut, low_cut = self._cut(self.model.threshold), self._cut(self.model.negative_below)
-        if cut is not None and low_cut is not None and low_cut > cut:
-            raise UserError(f"negative_below ({low_cut:g}) is above the threshold ({cut:g}); check their queries")
+        if cut is not None and low_cut is not None and self.model.direction * (low_cut - cut) > 0:
+            side = "below" if self.model.lower_is_positive else "above"
+            raise UserError(f"negative_below ({low_cut:g}) is {side} the threshold ({cut:g}); check their queries")
         return cut, low_cut
 
     @contextmanager

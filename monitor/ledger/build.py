@@ -9,8 +9,10 @@ import duckdb
 from monitor.config.model import Model
 from monitor.dialect import Dialect
 from monitor.ledger import survey
+from monitor.ledger.confidences import refuse_confidences
 from monitor.ledger.current import Account
 from monitor.ledger.filling import fill_joined
+from monitor.ledger.folding import with_folded_values
 from monitor.ledger.intake import FIRST_NAMED, Intake
 from monitor.ledger.join import Join
 from monitor.ledger.vocabulary import MOST_SEGMENT_VALUES, Vocabulary, build_vocabulary
@@ -39,6 +41,7 @@ class Builder:
                 self._account_for_reading(intake)
         with self.predictions.blamed():
             join = Join(self.model, self._vocabulary(pinned), NAMED, Dialect())
+            refuse_confidences(join, join.predictions("predictions", self.at), self._all)
             read = self.read["predictions_read"], self.read.get("labels_read", 0)
             account = fill_joined(self.db, join, self.at, *read)
         oldest, newest, predictions, labelled = self._one("SELECT min(t), max(t), count(*), count(label) FROM joined")
@@ -48,11 +51,15 @@ class Builder:
         if not self.model.labels.inline:
             self._account_for_labels(account, predictions)
         rows = self.read | {"predictions": predictions, "labelled": labelled}
+        self.notes += survey.early_label_notes(self.model, rows, account.early_labels)
         left_out = {reason: count for reason, count in self.left_out.items() if count}
         return survey.Inventory(join.vocabulary, oldest, newest, rows, left_out, self.notes)
 
     def _one(self, query: str) -> tuple[Any, ...]:
-        return self.db.execute(query).fetchall()[0]
+        return self._all(query)[0]
+
+    def _all(self, query: str) -> list[tuple[Any, ...]]:
+        return self.db.execute(query).fetchall()
 
     def _account_for_reading(self, intake: Intake) -> None:
         time = intake.dated_by
@@ -108,12 +115,15 @@ class Builder:
         vocabulary = build_vocabulary(self.model, labels, predicted, segments, pinned, centre)
         self.left_out["label_not_understood"], notes = survey.strange_labels(labels, vocabulary)
         self.notes += notes
+        vocabulary, notes = with_folded_values(vocabulary, self.model, "predictions", self.at, self._all)
+        self.notes += notes
         return vocabulary
 
     def _account_for_labels(self, account: Account, predictions: int) -> None:
         existing = self.read["labels_read"] - self.left_out["future_label"]
         self.left_out["disputed_label"] = account.disputed_labels
         self.left_out["replaced_label"] = existing - account.current_labels
+        self.left_out["label_before_prediction"] = account.early_labels
         self.left_out["label_without_prediction"] = account.unmatched_labels
         if predictions and 0 < account.usable_labels == account.unmatched_labels:
             survey.refuse_unlike_ids(self.predictions.feed.sample(self.db, 200), self.labels.feed.sample(self.db, 200))
