@@ -191,3 +191,23 @@ def test_a_table_with_a_log_beside_the_files_does_no_harm(tmp_path):
     save(tmp_path / "table/part.parquet", "PAR1")
     save(tmp_path / "exports/a.csv", CSV)
     assert len(Mirror({"path": tmp_path / "**/*.csv"}).pull().rows) == 3
+
+
+@pytest.mark.parametrize("header", ["id,time,score,label", "ms,id,time,label,score"])
+def test_a_header_on_the_line_of_a_row_is_refused(tmp_path, header):
+    with pytest.raises(UserError, match="line 9 holds a row and then a header"):
+        read(tmp_path, lines(header, RECORDS).rstrip() + lines(header, RECORDS))
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        (json.dumps(RECORDS) * 2, "one object on each line"),
+        (",".join(map(json.dumps, RECORDS)), "one object on each line"),
+        (json.dumps(RECORDS).replace("score", "Score", 1), "both 'Score' and 'score'"),
+    ],
+    ids=["two arrays", "commas", "two spellings"],
+)
+def test_other_json_that_cannot_be_read_is_named(tmp_path, content, message):
+    with pytest.raises(UserError, match=message):
+        read(tmp_path, content)

@@ -150,6 +150,7 @@ def _in_first_order(rows: Rows, header: Header, wanted: Collection[str]) -> Iter
     places: list[int | None] = []
     for line, row in islice(rows, header.above + 1, None):
         if header.resembles(row):
+            _refuse_row_before_header(row, header, line)
             current = [folded(name) for name in row]
             _refuse_other_columns(first, current, wanted, line)
             places = [current.index(name) if name in current else None for name in first]
@@ -158,6 +159,11 @@ def _in_first_order(rows: Rows, header: Header, wanted: Collection[str]) -> Iter
         else:
             padded = row + [""] * (len(current) - len(row))
             yield ["" if place is None else padded[place] for place in places] + row[len(current) :]
+
+
+def _refuse_row_before_header(row: list[str], header: Header, line: int) -> None:
+    if len(row) > len(header.names) and any(cell[:1].isdigit() and cell not in header.names for cell in row):
+        raise UserError(f"line {line} holds a row and then a header; end each file with a line break before joining")
 
 
 def _refuse_other_columns(first: list[str], later: list[str], wanted: Collection[str], line: int) -> None:

@@ -105,14 +105,23 @@ def _json(db: DuckDBPyConnection, text: Text, wanted: Collection[str]) -> Opened
         if names <= set(map(folded, fields)):
             break
     if not fields:
-        raise UserError("it holds no whole JSON object")
+        raise UserError("it holds no whole JSON object; write one object on each line, or a single array of them")
     used = {name: path for name, path in fields.items() if folded(name) in names} or fields
     keys = {path[0]: "JSON" if len(path) > 1 else "VARCHAR" for path in used.values()}
+    _refuse_two_spellings(keys)
     declared = ", ".join(f"{sql.text(key)}: '{kind}'" for key, kind in keys.items())
     columns = tuple((name, Column(_json_field(path))) for name, path in used.items())
     damage = f"CASE WHEN coalesce({', '.join(c.sql for _, c in columns)}) IS NULL THEN 'not a whole JSON record' END"
     options += f", records = true, columns = {{{declared}}}"
     return Opened(Layout("read_json", options, columns, damage, sparse=True), text.path, tuple(fields))
+
+
+def _refuse_two_spellings(keys: Collection[str]) -> None:
+    """DuckDB's names ignore letter case, and JSON's do not."""
+    seen: dict[str, str] = {}
+    for key in keys:
+        if seen.setdefault(key.lower(), key) != key:
+            raise UserError(f"its records have both {seen[key.lower()]!r} and {key!r}; spell the field one way")
 
 
 def _json_paths(structure: Any, path: tuple[str, ...]) -> Iterator[tuple[str, ...]]:
