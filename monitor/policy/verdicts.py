@@ -16,6 +16,7 @@ from monitor.policy.failure import model_failure
 from monitor.policy.incidents import Course, Proof
 from monitor.policy.ladder import ALPHA, Evidence, allowing_for_corrections
 from monitor.policy.missing_labels import MissingLabels
+from monitor.policy.scopes import judges_overall
 from monitor.results import Measurement, Standing, Subject, Verdict
 from monitor.scene import Scene
 from monitor.tally.counter import Array
@@ -54,7 +55,7 @@ def judge(scene: Scene, standing: Standing, memory: Memory) -> list[Verdict]:
     failure = model_failure(scene.timeline, scene.model.task == "binary")
     verdicts = []
     for target in scene.model.targets:
-        if not (target.by and _also_judged_overall(target, scene)):
+        if judges_overall(target, scene.model):
             overall = _Judge(scene, target, None, standing, memory).verdicts()
             verdicts += [_failed(verdict, failure) for verdict in overall]
         if target.by:
@@ -80,20 +81,6 @@ def _of_folded_values(scene: Scene, target: Target, by: str, standing: Standing,
 
 def _alerting(standing: Standing, memory: Memory) -> frozenset[Subject]:
     return standing.breached | standing.lingering | memory.folded_breaches
-
-
-def _also_judged_overall(target: Target, scene: Scene) -> bool:
-    return any(other.by is None and _pages_as_readily(other, target) for other in scene.model.targets)
-
-
-def _pages_as_readily(other: Target, target: Target) -> bool:
-    """Whether `other` pages whenever `target` would for the whole model."""
-
-    def gist(target: Target) -> tuple[object, ...]:
-        return target.metric, target.window, target.of_class, target.bound, target.severity, target.rule
-
-    as_strict = other.limit >= target.limit if target.bound == "min" else other.limit <= target.limit
-    return gist(other) == gist(target) and as_strict and other.pending_for <= target.pending_for
 
 
 def _failed(verdict: Verdict, failure: str | None) -> Verdict:
