@@ -98,8 +98,8 @@ def run(rng, scenario, before, after):
     with tempfile.TemporaryDirectory() as folder:
         config = traffic.config(Path(folder), dated=scenario.dated, targets=TARGETS)
         with evaluators(config) as models:
-            fired = backtest(models["m"], [time_of(hour) for hour in hours], "alerts", id).alerts
-    alerts = [past.alert for past in fired]
+            replayed = backtest(models["m"], [time_of(hour) for hour in hours], "alerts", id).alerts
+    alerts = [past.alert for past in replayed]
     fired = {
         name: [hours_of(each.fired_at) for each in alerts if each.key.name == name] for name in (BREACHED, UNKNOWN)
     }
