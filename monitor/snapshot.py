@@ -32,6 +32,7 @@ class ModelView:
     evaluation: Evaluation | None = None  # None until the first success, and from the third failure in a row
     error: str | None = None  # why the latest cycle failed, if it did
     last_success: datetime | None = None
+    stale: bool = False  # the latest cycle succeeded, but the next is long overdue
     evaluations: int = 0  # failed ones included
     failures: int = 0
     missed: int = 0  # cycles skipped because the one before was still waiting or running

@@ -1,6 +1,5 @@
 """The watches of all models, and the source connections that they share."""
 
-import time
 from pathlib import Path
 
 from monitor.config.root import Config
@@ -20,7 +19,7 @@ class Fleet:
     def __init__(self, config: Config, folder: Path, book: Book, gauges: Exposition) -> None:
         self._shared = Shared(book, Ledgers(folder, config.memory), Workers(), Schedule(), gauges)
         self._config = config
-        self._connections = Connections(config)
+        self._connections = Connections(config, self._shared.workers.waiting)
         self._watches = {name: Watch(name, self._shared, config, self._connections) for name in config.models}
         self._leaving: dict[str, Watch] = {}  # removed, but perhaps still in a cycle
 
@@ -29,9 +28,7 @@ class Fleet:
 
     def healthy(self) -> bool:
         """Whether every model's latest cycle succeeded, and none is stuck."""
-        now = time.monotonic()
-        ages = ((watch.succeeded_at, watch.view.interval.total_seconds()) for watch in self._watches.values())
-        return all(at is not None and now - at < max(3 * interval, 10) for at, interval in ages)
+        return all(watch.succeeded_at is not None and not watch.view.stale for watch in self._watches.values())
 
     def start(self) -> None:
         self.wake()
@@ -44,7 +41,7 @@ class Fleet:
     def configure(self, config: Config) -> None:
         previous = self._connections
         if (config.sources, config.query_timeout) != (self._config.sources, self._config.query_timeout):
-            self._connections = Connections(config)
+            self._connections = Connections(config, self._shared.workers.waiting)
         known, watches = self._leaving | self._watches, {}
         for name in config.models:
             if watch := known.pop(name, None):

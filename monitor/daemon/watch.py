@@ -26,6 +26,9 @@ from monitor.state.book import Book
 
 log = logging.getLogger(__name__)
 
+_STALE_AFTER_INTERVALS = 3
+_STALE_AFTER_AT_LEAST = 10.0  # seconds, so that a pause of the host is not taken for a stuck cycle
+
 
 class Shared(NamedTuple):
     book: Book
@@ -61,7 +64,15 @@ class Watch:
         with self._lock:
             if alerts != self._view.alerts:
                 self._view = replace(self._view, alerts=alerts)
+            if (stale := self._is_stale()) != self._view.stale:
+                self._view = replace(self._view, stale=stale)
             return self._view
+
+    def _is_stale(self) -> bool:
+        if self.succeeded_at is None:
+            return False
+        limit = max(_STALE_AFTER_INTERVALS * self._view.interval.total_seconds(), _STALE_AFTER_AT_LEAST)
+        return time.monotonic() - self.succeeded_at > limit
 
     def configure(self, config: Config, connections: Connections) -> None:
         with self._lock:

@@ -4,7 +4,8 @@ import os
 import threading
 import time
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 
 _USUAL = min((os.cpu_count() or 1) + 1, 8)
 _MOST = 32
@@ -19,6 +20,7 @@ class Workers:
         self._jobs: deque[Callable[[], None]] = deque()
         self._threads = 0
         self._busy = 0
+        self._waiting = 0  # of the busy threads
         self._progress = time.monotonic()
         self._stopping = False
 
@@ -27,15 +29,28 @@ class Workers:
             if self._stopping:
                 return
             self._jobs.append(job)
-            if self._threads < min(_USUAL, self._busy + len(self._jobs)):
+            if self._working < _USUAL and self._threads < self._busy + len(self._jobs):
                 self._add_thread()
             self._changed.notify()
 
     def tend(self) -> None:
         """Keep the models of a hung source from starving the rest."""
         with self._changed:
-            if self._jobs and self._threads < _MOST and time.monotonic() - self._progress > _STUCK_AFTER:
+            if self._jobs and self._working < _MOST and time.monotonic() - self._progress > _STUCK_AFTER:
                 self._add_thread()
+
+    @contextmanager
+    def waiting(self) -> Iterator[None]:
+        """For a job that only waits inside the block. Another thread takes its place meanwhile."""
+        with self._changed:
+            self._waiting += 1
+            if self._jobs:
+                self._add_thread()
+        try:
+            yield
+        finally:
+            with self._changed:
+                self._waiting -= 1
 
     def stop(self) -> None:
         with self._changed:
@@ -47,6 +62,10 @@ class Workers:
         """Whether every job has ended."""
         with self._changed:
             return self._changed.wait_for(lambda: not self._threads, timeout)
+
+    @property
+    def _working(self) -> int:
+        return self._threads - self._waiting
 
     def _add_thread(self) -> None:
         self._threads += 1
@@ -62,7 +81,7 @@ class Workers:
 
     def _take(self) -> Callable[[], None] | None:
         with self._changed:
-            self._changed.wait_for(lambda: self._jobs or self._stopping or self._threads > _USUAL)
+            self._changed.wait_for(lambda: self._jobs or self._stopping or self._working > _USUAL)
             if not self._jobs:
                 self._threads -= 1
                 self._changed.notify_all()

@@ -17,6 +17,7 @@ from monitor.engines.visit import Visit
 from monitor.ledger.survey import Inventory, unmatched_share
 from monitor.sources.connections import Connections
 from monitor.sources.projection import Projection, Side
+from monitor.sources.turns import tables_of
 from monitor.tally.counter import Frame, Sheet, Span
 
 MOST_ROWS_EXACT = 100_000  # a model with no more gets every score back
@@ -31,7 +32,7 @@ class Engine:
         self.name, self.model, self.version = name, model, 0
         self._dialect = DIALECTS[backend(connections.url(source))]
         self.dialect: Dialect = self._dialect
-        self._visit = Visit(connections, source, self._dialect, f"models.{name}")
+        self._visit = Visit(connections, source, tables_of(model.predictions, model.labels), f"models.{name}")
         self.windows: set[Span] = set()  # the spans of this evaluation's windows, settled or not
         self._exact = True
         self._expected: dict[Sheet, set[Span]] = {}
@@ -42,6 +43,8 @@ class Engine:
         self._forget()
         predictions = self._reflect("predictions")
         labels = predictions if self.model.labels.inline else self._reflect("labels")
+        for statement in self._dialect.preamble:  # only now, since reflecting may begin the transaction again
+            self._visit.rows(statement)
         self._survey = Survey(self._visit, predictions, labels, at, since)
         inventory = self._survey.take(pinned)
         self._exact = inventory.rows["predictions"] <= MOST_ROWS_EXACT

@@ -5,30 +5,29 @@ from contextlib import ExitStack, contextmanager
 
 import pyarrow as pa
 
-from monitor.engines.dialects.base import EngineDialect
 from monitor.errors import UserError
 from monitor.sources.connections import Connections
 from monitor.sources.databases.session import Row, Session
+from monitor.sources.turns import Tables
 from monitor.streams import batches_of, gathered
 from monitor.tally.counter import Frame
 
 
 class Visit:
-    def __init__(self, connections: Connections, source: str, dialect: EngineDialect, place: str) -> None:
-        self._connections, self._source, self._dialect, self._place = connections, source, dialect, place
+    def __init__(self, connections: Connections, source: str, tables: Tables, place: str) -> None:
+        self._connections, self._source, self._tables, self._place = connections, source, tables, place
         self._stack = ExitStack()
         self._session: Session | None = None
 
     @contextmanager
     def session(self) -> Iterator[Session]:
         """Begins the visit if need be, and words its failures."""
-        preamble = () if self._session else self._dialect.preamble
-        session = self._session = self._session or self._stack.enter_context(self._connections.session(self._source))
+        if self._session is None:
+            self._session = self._stack.enter_context(self._connections.session(self._source, self._tables))
+        session = self._session
         try:
             if session.interrupted:
                 raise InterruptedError
-            for statement in preamble:
-                session.rows(statement)
             yield session
         except UserError:
             raise

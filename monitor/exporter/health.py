@@ -11,7 +11,8 @@ def add_model_health(model: Builder, view: ModelView) -> None:
     model.histogram("evaluation_duration_seconds", view.durations, "How long an evaluation takes.")
     model.gauge("evaluation_interval_seconds", view.interval.total_seconds(), "The time between evaluations.")
     if view.evaluations:
-        model.gauge("evaluation_up", view.error is None, "1 if the latest evaluation succeeded.")
+        is_up = view.error is None and not view.stale
+        model.gauge("evaluation_up", is_up, "1 if the latest evaluation succeeded and the next is not overdue.")
     model.time("last_success", view.last_success, "When the figures were computed. A scrape never recomputes them.")
     for alert in view.alerts:
         if alert.fired_at:

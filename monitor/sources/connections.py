@@ -5,26 +5,26 @@ from __future__ import annotations
 import math
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, nullcontext, suppress
 from typing import TYPE_CHECKING
 
 from monitor.config.root import Config
 from monitor.config.urls import backend
 from monitor.errors import UserError
 from monitor.sources.base import gist
+from monitor.sources.turns import MOST_PER_SOURCE, NoTurnError, Tables, Turns, Waiting, tables_in
 from monitor.times import spoken_duration
 
 if TYPE_CHECKING:
     from monitor.sources.databases.session import Session
 
-MOST_PER_SOURCE = 4
-
 
 class Connections:
-    def __init__(self, config: Config) -> None:
+    def __init__(self, config: Config, waiting: Waiting = nullcontext) -> None:
         self._config = config
         self._lock = threading.Lock()
-        self._turns = {source: threading.Semaphore(MOST_PER_SOURCE) for source in config.sources}
+        timeout = config.query_timeout.total_seconds()
+        self._turns = {source: Turns(timeout, waiting) for source in config.sources}
         self._idle: dict[str, list[Session]] = {source: [] for source in config.sources}
         self._busy: set[Session] = set()
         self._closed = False
@@ -33,9 +33,9 @@ class Connections:
         return self._config.sources[source].get_secret_value()
 
     @contextmanager
-    def session(self, source: str) -> Iterator[Session]:
+    def session(self, source: str, tables: Tables = frozenset()) -> Iterator[Session]:
         """A read-only transaction that ends with the block, or is cancelled after `query_timeout`."""
-        with self._turns[source]:
+        with self._turn(source, tables):
             session = self._begin(source)
             timer = threading.Timer(self._config.query_timeout.total_seconds(), session.interrupt, [self._too_slow])
             timer.daemon = True
@@ -52,8 +52,9 @@ class Connections:
     def scalar(self, source: str, query: str) -> float:
         from monitor.sources.databases.session import subquery
 
-        with self.session(source) as session:
+        with self.session(source, tables_in(query)) as session:
             try:
+                session.hold(subquery(query))
                 _, batches = session.stream(session.limited(f"SELECT * FROM {subquery(query)}", 2))
                 # By way of text, a 32-bit 0.7 stays 0.7.
                 texts = [[column.cast("string").to_pylist() for column in batch.columns] for batch in batches]
@@ -81,6 +82,17 @@ class Connections:
             self._idle = {source: [] for source in self._idle}
         for session in idle:
             _discard(session)
+
+    @contextmanager
+    def _turn(self, source: str, tables: Tables) -> Iterator[None]:
+        try:
+            with self._turns[source].take(tables):
+                yield
+        except NoTurnError:
+            raise UserError(
+                f"sources.{source}: waited longer than query_timeout ({spoken_duration(self._config.query_timeout)})"
+                f" behind other reads of {', '.join(sorted(tables))}"
+            ) from None
 
     @property
     def _too_slow(self) -> str:
@@ -111,7 +123,7 @@ class Connections:
             with suppress(Exception):
                 session.end()
                 with self._lock:
-                    if not self._closed:
+                    if not self._closed and len(self._idle[source]) < MOST_PER_SOURCE:
                         self._idle[source].append(session)
                         return
         _discard(session)

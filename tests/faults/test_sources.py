@@ -53,6 +53,22 @@ def test_a_source_that_restarts_locks_up_or_loses_a_table(tmp_path, webhook):
             hears(webhook, "firing", "resolved")
 
 
+def test_models_on_a_locked_table_are_not_up_and_do_not_hold_up_another(tmp_path, postgres, webhook):
+    stuck, free = Traffic(postgres), Traffic(postgres, "others")
+    models = {f"stuck{number}": stuck.model() for number in range(6)} | {"free": free.model()}
+    with Daemon(tmp_path, stuck, webhook, models=models, interval="1s") as daemon:
+        for name in models:
+            daemon.shows("evaluation_up", 1, model=name)
+        with locked(stuck):
+            wait_until(lambda: execute(postgres, WAITING) == [(4,)])
+            free.spoil()
+            hears(webhook, "firing", model="free")
+            daemon.shows("evaluation_up", 0, model="stuck5")
+            daemon.shows("evaluation_up", 1, model="free")
+            assert execute(postgres, WAITING) == [(4,)]
+        daemon.shows("evaluation_up", 1, model="stuck5")
+
+
 def test_sigterm_ends_a_hung_query_on_the_server_too(tmp_path, postgres):
     traffic = Traffic(postgres)
     with locked(traffic), Daemon(tmp_path, traffic) as daemon:

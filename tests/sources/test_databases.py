@@ -9,7 +9,7 @@ import pytest
 import sqlalchemy as sa
 
 from monitor.errors import UserError
-from monitor.sources.connections import MOST_PER_SOURCE
+from monitor.sources.turns import MOST_PER_SOURCE
 from monitor.times import DAY, HOUR, MINUTE
 from tests.servers import wait_until
 from tests.sources.mirror import AT, NOW, Mirror

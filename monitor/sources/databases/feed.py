@@ -8,7 +8,7 @@ from typing import Any
 
 import duckdb
 
-from monitor.config.urls import database_file
+from monitor.config.urls import backend, database_file
 from monitor.errors import UserError
 from monitor.sources.base import BaseFeed, records
 from monitor.sources.connections import Connections
@@ -16,9 +16,13 @@ from monitor.sources.databases.reading import Reading, locate
 from monitor.sources.feed import Batch, Bookmark
 from monitor.sources.files.listing import Stamp, stamp
 from monitor.sources.projection import Projection
+from monitor.sources.turns import tables_of
 from monitor.times import HOUR, MINUTE, SECOND, micros
 
 LONGEST_UNCHECKED = 15 * MINUTE
+# These charge for the bytes scanned or the time spent scanning, so a quick read is not a cheap one.
+_METERED = ("awsathena", "bigquery", "databricks", "redshift", "snowflake")
+_METERED_RECHECK_PERIOD = HOUR
 _CHEAP_SHARE_OF_INTERVAL = 1 / 20
 _SHARE_OF_TIME_FOR_RECHECKS = 1 / 100
 _COSTS_KEPT = 3
@@ -74,7 +78,7 @@ class DatabaseFeed(BaseFeed):
     def _reading(self, db: duckdb.DuckDBPyConnection) -> Iterator[Reading]:
         self._failure = None
         prefix = f"{self.projection.place}: cannot read {self.projection.origin}"
-        with self._connections.session(self._source) as session:
+        with self._connections.session(self._source, tables_of(self.projection.rows)) as session:
 
             def note(error: Exception) -> None:
                 self._failure = f"{prefix}: {session.word(error)}"
@@ -105,6 +109,8 @@ class DatabaseFeed(BaseFeed):
 
     def _recheck_is_due(self, bookmark: Bookmark, now: int) -> bool:
         """One slow read proves nothing: it may have waited for a lock, or for a busy host."""
+        if "read" in bookmark and backend(self._connections.url(self._source)) in _METERED:
+            return not 0 <= now - bookmark["read"] < _METERED_RECHECK_PERIOD
         costs = bookmark.get("costs", [])
         cost = min(costs, default=0) * SECOND
         is_small = bookmark.get("rows", 0) <= _FEW_ROWS and (len(costs) < _COSTS_KEPT or cost <= _SLOW_MOMENT)

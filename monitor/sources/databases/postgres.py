@@ -27,6 +27,13 @@ _TABLES = """
     SELECT CAST(CAST(c.oid AS regclass) AS text) FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace
     WHERE relkind IN ('r', 'p', 'v', 'm', 'f') AND NOT relispartition AND has_table_privilege(c.oid, 'SELECT')
         AND has_schema_privilege(n.oid, 'USAGE') AND nspname !~ '^(pg_|information_schema$)' ORDER BY 1"""
+# Queries of pg_class answer from the snapshot, whereas its functions and casts answer from the present.
+_REPLACED_SINCE_SNAPSHOT = """
+    SELECT 1 FROM pg_locks l LEFT JOIN pg_class c ON c.oid = l.relation
+    WHERE l.pid = pg_backend_pid() AND l.locktype = 'relation' AND (
+        c.oid IS NULL
+        OR c.relfilenode NOT IN (0, pg_relation_filenode(c.oid))
+        OR CAST(c.relname AS text) <> ALL (parse_ident(CAST(CAST(c.oid AS regclass) AS text))))"""
 
 
 class PostgresSession(Session):
@@ -36,12 +43,33 @@ class PostgresSession(Session):
             if f"{key}=" not in address:
                 address += f"{'&' if '?' in address.rpartition('@')[2] else '?'}{key}={value}"
         self._milliseconds = min(timeout // timedelta(milliseconds=1), 2**31 - 1)
+        self._held: list[str] = []
         self._database = adbc_driver_postgresql.connect(address)
         self._db = adbc.AdbcConnection(self._database)
         self._statement = adbc.AdbcStatement(self._db)
         self._statement.set_options(**{"adbc.postgresql.batch_size_hint_bytes": str(_BYTES_PER_BATCH)})
 
     def begin(self) -> None:
+        self._held = []
+        self._begin_transaction()
+
+    def hold(self, relation: str) -> None:
+        """A snapshot from before a TRUNCATE, a rewrite or a rename swap sees the new table as empty.
+
+        So lock the tables by planning a query, and take a new snapshot if any was replaced before the lock was had.
+        LOCK TABLE would be shorter, but it takes neither a query nor a materialised view.
+        """
+        self._held.append(relation)
+        self._schema(f"SELECT 1 FROM {relation}")
+        while self.rows(_REPLACED_SINCE_SNAPSHOT):
+            if self.interrupted:
+                raise InterruptedError
+            self.end()
+            self._begin_transaction()
+            for held in self._held:
+                self._schema(f"SELECT 1 FROM {held}")
+
+    def _begin_transaction(self) -> None:
         """The settings are the transaction's own, so that they also hold behind a pooler."""
         settings = {"statement_timeout": self._milliseconds, "TimeZone": "UTC", "jit": "off"}
         self._run("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY")
@@ -105,12 +133,24 @@ class PostgresSession(Session):
 
     def has_row_versions(self, table: str) -> bool:
         """Whether each row tells which transaction wrote it, as in a table and not in a view or a foreign table."""
+        if self._is_hypertable(table):
+            return False
         return self.rows(f"""
             WITH RECURSIVE family (id) AS (
                 SELECT CAST(to_regclass({sql.text(table)}) AS oid)
                 UNION SELECT inhrelid FROM pg_inherits JOIN family ON inhparent = id)
             SELECT bool_and(relkind IN ('r', 'p', 'm') AND relam IN (0, 2)) FROM pg_class JOIN family ON oid = id
         """) == [(True,)]
+
+    def _is_hypertable(self, table: str) -> bool:
+        """TimescaleDB refuses `xmin` and `ctid` once any of a hypertable's chunks is compressed."""
+        if not self.rows("SELECT 1 FROM pg_namespace WHERE nspname = 'timescaledb_information'"):
+            return False
+        found = self.rows(f"""
+            SELECT 1 FROM timescaledb_information.hypertables, pg_class c JOIN pg_namespace n ON n.oid = relnamespace
+            WHERE c.oid = to_regclass({sql.text(table)}) AND hypertable_schema = nspname AND hypertable_name = relname
+        """)
+        return bool(found)
 
     def tables(self) -> list[str]:
         self.end()  # an error may have ended the transaction

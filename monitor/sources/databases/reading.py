@@ -23,6 +23,7 @@ def locate(session: Session, projection: Projection) -> tuple[str, dict[str, str
     table, origin = projection.rows.table, projection.origin
     relation = session.table(table) if table else subquery(projection.rows.query or "")
     try:
+        session.hold(relation)
         columns = session.columns(relation)
     except Exception as error:
         if table and not session.interrupted and table not in (tables := session.tables()):

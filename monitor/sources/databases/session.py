@@ -58,6 +58,9 @@ class Session(ABC):
     def end(self) -> None:
         self.rows("ROLLBACK")
 
+    def hold(self, relation: str) -> None:  # noqa: B027 - most databases need nothing
+        """Make sure that this transaction sees the relation's rows, even if it has just been reloaded."""
+
     def interrupt(self, reason: str) -> None:
         self.interrupted = reason
         with suppress(Exception):  # the query may just have ended
