@@ -11,6 +11,7 @@ from monitor.labels.sightings import NIGHTLY_AGE, Sightings
 from monitor.ledger.survey import Inventory
 from monitor.measuring import confusion, measure
 from monitor.metrics.figures import calls_judged
+from monitor.policy.safeguards import safeguarded, without_spoilt
 from monitor.policy.verdicts import Memory, judge
 from monitor.results import CalibrationBin, Evaluation, Measurement, PastIncidents, Patience, Standing
 from monitor.scene import Scene, length_of
@@ -68,7 +69,7 @@ class Assessor:
         if not self.model.labels.time:
             stall = self._labels.stall(scene.at, scene.habits.stalled_for, standing.stall)
         _recall(self._memory, standing.past_incidents)
-        verdicts = tuple(judge(scene, standing, self._memory))
+        verdicts, label_footing = safeguarded(scene, judge(scene, standing, self._memory), standing)
         return Evaluation(
             self.name,
             moment(scene.at),
@@ -81,13 +82,16 @@ class Assessor:
             labels_stalled=_labels_stalled(scene, self._labels, patience.labels or 0),
             patience=patience,
             stall=stall,
+            label_footing=label_footing,
             past_incidents=_past_incidents(self._memory),
         )
 
     def evaluation(self, scene: Scene, inventory: Inventory, standing: Standing) -> Evaluation:
         measured = tuple(measurements(scene))
+        alerting = self.alerting(scene, inventory, standing)
+        measured = without_spoilt(measured, alerting.verdicts)
         return replace(
-            self.alerting(scene, inventory, standing),
+            alerting,
             measurements=measured,
             checked_at=None if inventory.checked is None else moment(inventory.checked),
             newest_prediction=None if inventory.newest is None else moment(inventory.newest),

@@ -111,6 +111,8 @@ def _not_settled(scene: Scene, metric: str) -> str:
 def _not_given_by_labels(scene: Scene, figures: Figures, metric: str, group: int, call: int) -> str:
     outcomes, labels, binary = figures.outcomes, scene.model.labels, scene.model.task == "binary"
     rows = f"{_CALL_NAMES[call] if binary else 'answered'} rows"
+    if labels.default is not None and scene.reading.default is None:
+        return "The source has no labels at all, so labels.default is not applied. If it has been emptied, restore it."
     if not scene.timeline.labelled.any():
         return "No prediction has a label yet."
     if not outcomes.labelled_rows[group, call].any() and not labels.constant:

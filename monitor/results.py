@@ -47,6 +47,24 @@ class PastIncidents(NamedTuple):
     closed: int | None
 
 
+class Stock(NamedTuple):
+    """What a source holds for a period of prediction time. A retracted label counts as a label, and as no error."""
+
+    rows: int
+    labels: int
+    no_errors: int  # of the labels
+
+
+class Footing(NamedTuple):
+    """The rows that a verdict rested on, kept so that their loss can be noticed. Times are microseconds."""
+
+    start: int
+    end: int
+    stock: Stock
+    judged: int = 0  # the rows that its figure rested on
+    reach: int = 0  # a window that ends earlier cannot overturn it
+
+
 @dataclass(frozen=True)
 class Standing:
     """The alerts that are firing for a model. They stay so until the evidence clears them, not merely fades."""
@@ -57,6 +75,8 @@ class Standing:
     stall: Stall | None = None
     past_incidents: tuple[PastIncidents, ...] = ()
     data_missing: bool = False
+    footings: Mapping[Subject, Footing] = field(default_factory=dict)
+    label_footing: Footing | None = None
 
 
 class Measurement(NamedTuple):
@@ -97,6 +117,9 @@ class Verdict:
     cleared: bool = False  # unknown, but the labels that proved a firing breach no longer do: it resolves
     idle: bool = False  # unknown only because the window has no rows, as on a quiet night
     can_page: bool = True  # False when too few rows get labels for any drop to reach significance
+    spoilt: bool = False  # unknown, and its figure undefined, through a fault in the labels
+    labels_unusable: bool = False  # that fault is a rise in labels that are not understood, unreadable or disputed
+    footing: Footing | None = None  # where it calls for an alert
     advice: str | None = None  # the threshold that would meet the policy, as a sentence
     diagnosis: str | None = None  # where the excess errors are, as sentences
 
@@ -188,6 +211,7 @@ class Evaluation:
     patience: Patience = field(default_factory=Patience)
     stall: Stall | None = None
     past_incidents: tuple[PastIncidents, ...] = ()
+    label_footing: Footing | None = None  # of a model with labels.default
     confusions: tuple[Confusion, ...] = ()
     calibration: tuple[CalibrationBin, ...] = ()  # of the longest settled window
     reference: Mapping[str, float] = field(default_factory=dict)  # offline figures by metric

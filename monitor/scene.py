@@ -130,7 +130,7 @@ class Scene:
                 outcomes,
                 self._histogram_maker(end - length, end, by),
                 self.days_between(end - length, end),
-                settled and self.model.labels.default is not None,
+                settled and self.reading.default is not None,
             )
         return self._figures[key]
 
@@ -177,7 +177,7 @@ class Scene:
 
     def settle(self, timeline: Timeline, metric: str) -> Timeline:
         """With the default label, if there is one, on the rows that are old enough for it."""
-        if self.model.labels.default is None or not METRICS[metric].needs_labels:
+        if self.reading.default is None or not METRICS[metric].needs_labels:
             return timeline
         return timeline.defaulted(self.at - self.wait(metric))
 

@@ -8,7 +8,7 @@ from monitor.alerts import records
 from monitor.alerts.records import Failure, Key
 from monitor.catalog import METRICS
 from monitor.config.model import Model, Target
-from monitor.results import Evaluation, Severity, Subject, Verdict
+from monitor.results import Evaluation, Footing, Severity, Subject, Verdict
 
 
 class Condition(NamedTuple):
@@ -21,6 +21,7 @@ class Condition(NamedTuple):
     metric: str | None = None
     period: tuple[datetime, datetime] | None = None
     pending_for: timedelta = timedelta()
+    footing: Footing | None = None
 
 
 _ENDINGS = {
@@ -116,6 +117,8 @@ class Findings:
             yield self._about(verdict, records.AT_RISK, "warning", f"stays past its {_limit(verdict)}")
         if verdict.model_failed:
             yield self._about(verdict, records.UNKNOWN, verdict.severity, "cannot be judged: the model has stopped")
+        elif verdict.labels_unusable:
+            yield self._about(verdict, records.UNKNOWN, verdict.severity, "cannot be judged: its labels cannot be used")
         elif verdict.status == "unknown" and self._was_judged(subject) and not self._explained(verdict):
             yield self._about(verdict, records.UNKNOWN, "warning", "can no longer be judged")
 
@@ -123,7 +126,9 @@ class Findings:
         target, segment, value = verdict.subject
         summary = f"{self._name}: {target}{f' for {segment}={value}' if segment else ''} {trouble}"
         story = " ".join(filter(None, (verdict.reason, verdict.diagnosis, verdict.advice)))
-        return Condition(Key(alert, *verdict.subject), severity, summary, story, verdict.metric)
+        return Condition(
+            Key(alert, *verdict.subject), severity, summary, story, verdict.metric, footing=verdict.footing
+        )
 
 
 def _limit(verdict: Verdict) -> str:

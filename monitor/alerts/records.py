@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from typing import Literal, NamedTuple
 
-from monitor.results import PastIncidents, Patience, Severity, Stall
+from monitor.results import Footing, PastIncidents, Patience, Severity, Stall
 
 BREACHED = "ModelTargetBreached"
 AT_RISK = "ModelTargetAtRisk"
@@ -40,6 +40,7 @@ class Alert:
     absent_for: timedelta | None = None  # since its segment last had rows
     paged_until: datetime | None = None  # the end of the significant period that this breach stands for
     incident: int = 1  # rises when a separate period breaches while the alert is still firing
+    footing: Footing | None = None  # the rows that last bore it out
 
 
 @dataclass(frozen=True)
@@ -62,6 +63,7 @@ class AlertState:
     patience: Patience = field(default_factory=Patience)
     stall: Stall | None = None
     past_incidents: tuple[PastIncidents, ...] = ()
+    label_footing: Footing | None = None
 
 
 class Failure(NamedTuple):

@@ -15,7 +15,7 @@ from monitor.alerts.records import (
     Transition,
 )
 from monitor.config.model import Model, Target
-from monitor.results import Evaluation, Stall, Standing, Subject
+from monitor.results import Evaluation, Footing, Stall, Standing, Subject
 from monitor.times import micros, parse_duration
 
 
@@ -31,6 +31,7 @@ def advance(
     state = replace(state, alerts=tuple(alerts), judged=findings.judged)
     if isinstance(outcome, Evaluation):
         state = replace(state, patience=outcome.patience, stall=outcome.stall, past_incidents=outcome.past_incidents)
+        state = replace(state, label_footing=outcome.label_footing)
     return state, step.transitions
 
 
@@ -55,7 +56,19 @@ def standing(state: AlertState) -> Standing:
         stall=stall,
         past_incidents=state.past_incidents,
         data_missing=DATA_MISSING in fired_at,
+        footings=_footings(state),
+        label_footing=state.label_footing,
     )
+
+
+def _footings(state: AlertState) -> dict[Subject, Footing]:
+    """A breach's comes last, and so wins over those of its subject's other alerts."""
+    alerts = sorted(state.alerts, key=lambda alert: alert.key.name == BREACHED)
+    return {
+        Subject(alert.key.target, alert.key.segment, alert.key.segment_value): alert.footing
+        for alert in alerts
+        if alert.key.target and alert.footing
+    }
 
 
 class _Step:
@@ -70,7 +83,7 @@ class _Step:
         """The alert after a cycle that bore it out."""
         began, until = found.period or (None, None)
         fresh = Alert(self._model, found.key, found.severity, found.summary, found.description, self._now)
-        fresh = replace(fresh, metric=found.metric, paged_until=until)
+        fresh = replace(fresh, metric=found.metric, paged_until=until, footing=found.footing)
         waited = self._tick(old.waited if old else None)
         if old is None or old.fired_at is None:
             fresh = replace(fresh, pending_since=(old or fresh).pending_since)

@@ -26,10 +26,12 @@ class EngineTally(Tally):
     counter: Engine
 
     def timeline(self, width: int, start: int) -> Timeline:
-        if self.reading.model.labels.time:
-            origin, first, _ = self._grid(width, start)
-            for sheet in (self.reading.arrivals(origin, width), self.reading.delays()):
-                self.counter.expect(sheet, self.span(origin + first * width, self.at))
+        origin, first, _ = self._grid(width, start)
+        sheets = [self.reading.arrivals(origin, width), self.reading.delays()] if self.reading.model.labels.time else []
+        if self.reading.model.targets:
+            sheets.append(self.reading.unusable_labels(origin, width, None, None))
+        for sheet in sheets:
+            self.counter.expect(sheet, self.span(origin + first * width, self.at))
         return super().timeline(width, start)
 
     def timelines(

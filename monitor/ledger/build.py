@@ -15,6 +15,7 @@ from monitor.ledger.filling import fill_joined
 from monitor.ledger.folding import with_folded_values
 from monitor.ledger.intake import FIRST_NAMED, Intake
 from monitor.ledger.join import Join
+from monitor.ledger.unusable import UNREADABLE
 from monitor.ledger.vocabulary import MOST_SEGMENT_VALUES, Vocabulary, build_vocabulary
 from monitor.sources.feed import Fault
 
@@ -108,11 +109,13 @@ class Builder:
             segments.append(census)
         self.notes += survey.folding_notes(self.model, segments)
         labels = self._census(self.labels, "label")
-        centre = 0.0
+        centre, unreadable = 0.0, {}
         if self.model.task == "regression":
             centre = self._one(f"SELECT coalesce(median(label), 0) FROM {self.labels.table}")[0]
+            faults = survey.census_query(self.labels.table, "fault", f"fault LIKE '{UNREADABLE}%'")
+            unreadable = survey.census(self.db.execute(faults).fetchall())
         predicted = self._census(self.predictions, "predicted")
-        vocabulary = build_vocabulary(self.model, labels, predicted, segments, pinned, centre)
+        vocabulary = build_vocabulary(self.model, labels or unreadable, predicted, segments, pinned, centre)
         self.left_out["label_not_understood"], notes = survey.strange_labels(labels, vocabulary)
         self.notes += notes
         vocabulary, notes = with_folded_values(vocabulary, self.model, "predictions", self.at, self._all)

@@ -29,12 +29,13 @@ class Account:
 
 
 def labels_to_hold(join: Join, labels: str) -> str:
-    return f"SELECT ident, {_blanked(join, label_columns(join.model))} FROM ({labels})"
+    return f"SELECT ident, {_blanked(join, [*label_columns(join.model), 'unusable'])} FROM ({labels})"
 
 
 def _blanks(join: Join) -> dict[str, float]:
     """numpy has no NULL, so these stand for it."""
     blanks = {"label": -np.inf if join.model.task == "regression" else -1, "known": -NEVER, "mistaken_for": -1}
+    blanks["unusable"] = -1
     return {column: blanks[column] for column in join.labelling}
 
 

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 from monitor.config.model import Model, ThresholdColumn
 from monitor.dialect import Dialect
+from monitor.ledger.unusable import DISPUTED, RETRACTED, UNQUOTED, UNREADABLE, USABLE, quoted_codes
 from monitor.ledger.vocabulary import Vocabulary
 from monitor.times import DAY, SECOND
 
@@ -76,9 +77,10 @@ class Join:
     def labelling(self) -> list[str]:
         """The columns of a joined row that come from its labels.
 
-        `mistaken_for` is the seconds from a first label of another class to this one.
+        `mistaken_for` is the seconds from a first label of another class to this one. `unusable` says why a label
+        that was given is NULL.
         """
-        return [*label_columns(self.model), *(["mistaken_for"] if self.model.tracks_corrections else [])]
+        return [*label_columns(self.model), "unusable", *(["mistaken_for"] if self.model.tracks_corrections else [])]
 
     def predictions(self, relation: str, at: int) -> str:
         """The predictions that exist at `at`, with codes in place of texts, and scores that rise towards positive."""
@@ -96,7 +98,8 @@ class Join:
         if self.model.labels.inline:
             coded |= self._label("p")
             if self.model.labels.time:
-                coded["label"] = f"CASE WHEN coalesce(p.known, {at}) <= {at} THEN {coded['label']} END"
+                for column in ("label", "unusable"):
+                    coded[column] = f"CASE WHEN coalesce(p.known, {at}) <= {at} THEN {coded[column]} END"
         return f"SELECT {_listed(coded)} FROM {relation} p WHERE p.t <= {at}"
 
     def labels(self, relation: str, at: int) -> str:
@@ -126,6 +129,7 @@ class Join:
         columns = {column: f"l.{column}" for column in self.labelling}
         if self.bars_early_labels:
             columns["label"] = f"CASE WHEN {_too_early('l.known')} THEN NULL ELSE l.label END"
+            columns["unusable"] = f"CASE WHEN {_too_early('l.known')} THEN NULL ELSE l.unusable END"
         if self.bars_early_labels and self.model.tracks_corrections:
             columns["mistaken_for"] = f"CASE WHEN NOT {_too_early(self.first_known('l'))} THEN l.mistaken_for END"
         return columns
@@ -144,11 +148,14 @@ class Join:
         agreed = (
             f"SELECT l.ident AS ident, {'l.known AS known, ' if dated else ''}{since} AS since,"
             " CASE WHEN min(l.label) = max(l.label) THEN min(l.label) END AS agreed,"
-            " CASE WHEN min(l.label) < max(l.label) THEN 1 ELSE 0 END AS disputed"
+            " CASE WHEN min(l.label) < max(l.label) THEN 1 ELSE 0 END AS disputed,"
+            f" CASE WHEN min(l.label) < max(l.label) THEN {DISPUTED} WHEN min(l.label) IS NULL THEN max(l.unusable)"
+            f" ELSE {USABLE} END AS flaw"
             f" FROM ({labels}) l GROUP BY l.ident{', l.known' if dated else ''}"
         )
         window = "PARTITION BY ident ORDER BY since"
         columns = {"ident": "ident", "label": "agreed"} | ({"known": "known"} if dated else {})
+        columns["unusable"] = "CAST(flaw AS SMALLINT)"
         if self.model.tracks_corrections:
             first = f"first_value(coalesce(agreed, -1)) OVER ({window})"
             seconds = self.dialect.divide(f"known - min(known) OVER ({window})", SECOND)
@@ -197,7 +204,21 @@ class Join:
         label = f"{table}.label"
         if self.model.task != "regression":
             label = self.dialect.lookup(label, self.vocabulary.label_codes)
-        return {"label": label} | ({"known": f"{table}.known"} if self.model.labels.time else {})
+        known = {"known": f"{table}.known"} if self.model.labels.time else {}
+        return {"label": label, **known, "unusable": self._why_unusable(table, label)}
+
+    def _why_unusable(self, table: str, label: str) -> str:
+        cases = []
+        if self.vocabulary.strange_labels:
+            text, strange = f"{table}.label", f"{table}.label IS NOT NULL AND {label} IS NULL"
+            if self.model.task == "regression":
+                text, strange = f"{table}.fault", f"{table}.fault LIKE '{UNREADABLE}%'"
+            code = self.dialect.lookup(text, quoted_codes(self.vocabulary))
+            cases.append(f"WHEN {strange} THEN coalesce({code}, {UNQUOTED})")
+        if not self.model.labels.inline:
+            cases.append(f"WHEN {table}.label IS NULL THEN {RETRACTED}")
+        reason = f"CASE {' '.join(cases)} ELSE {USABLE} END" if cases else USABLE
+        return f"CAST({reason} AS SMALLINT)"
 
 
 def _too_early(known: str) -> str:

@@ -25,7 +25,7 @@ from monitor.times import DAY, HOUR, MINUTE, WEEK
 FEWEST_ROWS_TO_AMEND = 20_000  # below this, building afresh is as quick
 _REBUILD_AFTER = HOUR  # keeps the rows in time order, and the account of what is left out current
 _LONGEST_STEP = 15 * MINUTE  # for which the rows at every edge are few enough to fetch one by one
-_LAYOUT = 1
+_LAYOUT = 2
 
 
 @dataclass

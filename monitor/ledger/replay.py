@@ -8,6 +8,7 @@ import numpy as np
 from monitor.ledger.join import NEVER
 from monitor.ledger.local import Ledger
 from monitor.ledger.survey import Inventory
+from monitor.ledger.unusable import RETRACTED
 from monitor.ledger.vocabulary import Vocabulary
 from monitor.ledger.worked import fetch, picked, worked_columns
 from monitor.tally.counter import Array, Frame, Sheet, Span
@@ -112,7 +113,8 @@ def _facts(ledger: Ledger, vocabulary: Vocabulary, until: int, undated_wait: int
         WITH eventful AS MATERIALIZED ({eventful}), lives AS MATERIALIZED (
             SELECT *, {NEVER if join.separate else "next_t"} AS replaced,
                 CASE WHEN {known} IS NOT NULL THEN greatest(t, {known})
-                    WHEN label IS NOT NULL THEN least(t + {undated_wait}, ends) ELSE ends END AS arrives
+                    WHEN label IS NOT NULL OR unusable > {RETRACTED} THEN least(t + {undated_wait}, ends)
+                    ELSE ends END AS arrives
             FROM ({plain} UNION ALL BY NAME {labelled})
         )
         SELECT * FROM (

@@ -11,6 +11,7 @@ from monitor.results import FOLDED_SEGMENT_VALUES, NO_SEGMENT_VALUE
 
 MOST_CLASSES = 1000
 MOST_SEGMENT_VALUES = 200
+MOST_STRANGE_LABELS = 12
 BINARY_CLASSES = ["negative", "positive"]
 _USUAL_SPELLINGS = (("0", "false", "no", "f", "n"), ("1", "true", "yes", "t", "y"))
 
@@ -25,6 +26,7 @@ class Vocabulary:
     segment_values: list[list[str]] = field(default_factory=list)  # for each segment column
     centre: float = 0  # regression: about the mean label, taken off before squaring to keep precision
     folded_values: list[list[str]] = field(default_factory=list)  # for each segment column: see folding.py
+    strange_labels: list[str] = field(default_factory=list)  # the commonest texts that are no label: see unusable.py
 
     def segment_names(self, column: int, *, unfolded: bool = False) -> list[str]:
         """By code. The two after the kept values stand for a missing value and for all the rest.
@@ -56,15 +58,17 @@ def build_vocabulary(
         _commonest(census, {value for segment, value in pinned if segment == column})
         for column, census in zip(model.segments, segments, strict=True)
     ]
-    if model.task == "regression":
-        return Vocabulary(["answered"], segment_values=kept, centre=centre)
+    if model.task == "regression":  # whose `labels` are the faults of those that could not be read
+        return Vocabulary(["answered"], segment_values=kept, centre=centre, strange_labels=_strange(labels, {}))
     if model.task == "multiclass":
         return _multiclass(model, labels, predicted, kept)
+    label_codes = _binary_codes(model.labels, labels, "labels.label")
     return Vocabulary(
         BINARY_CLASSES,
-        _binary_codes(model.labels, labels, "labels.label"),
+        label_codes,
         _binary_codes(model.labels, predicted, "predictions.predicted"),
         kept,
+        strange_labels=_strange(labels, label_codes),
     )
 
 
@@ -78,6 +82,10 @@ def is_nameable(segment_value: str) -> bool:
 
 def _by_frequency(census: Census) -> list[str]:
     return sorted(census, key=lambda text: (-census[text], text))
+
+
+def _strange(census: Census, codes: Collection[str]) -> list[str]:
+    return [text for text in _by_frequency(census) if text not in codes and "\0" not in text][:MOST_STRANGE_LABELS]
 
 
 def _commonest(census: Census, pinned: Collection[str]) -> list[str]:

@@ -8,6 +8,7 @@ import numpy as np
 
 from monitor.config.model import Model, ThresholdColumn
 from monitor.dialect import Dialect
+from monitor.ledger.unusable import CODES, RETRACTED
 from monitor.ledger.vocabulary import Vocabulary
 from monitor.tally.counter import Axis, Sheet
 
@@ -79,9 +80,12 @@ class Reading:
 
     @property
     def default(self) -> int | None:
-        """The class of a row left unlabelled, or -1 for its predicted class."""
+        """The class of a row left unlabelled, or -1 for its predicted class.
+
+        The silence of a source that has no labels at all means nothing.
+        """
         name = self.model.labels.default
-        if name is None:
+        if name is None or not self.vocabulary.label_codes:
             return None
         code = self.vocabulary.class_code(name)
         return -1 if code is None else code
@@ -170,6 +174,18 @@ class Reading:
     def timeline(self, origin: int, width: int, by: str | None, focus: int | None, strata: Strata) -> Sheet:
         axes = self.bucket_axis("t", origin, width), self.group_axis(by), self.stratum_axis(strata)
         return Sheet((*axes, *self.question_axes(focus)))
+
+    def unusable_labels(self, origin: int, width: int, by: str | None, focus: int | None) -> Sheet:
+        """The rows whose label is not understood, unreadable or disputed."""
+        axes = self.bucket_axis("t", origin, width), self.group_axis(by), Axis("call", self.call(focus), bits(CALLS))
+        return Sheet((*axes, Axis("code", "unusable", bits(CODES))), where=f"unusable > {RETRACTED}")
+
+    def stock(self, by: str | None) -> Sheet:
+        """Whether a row's label is `given`, and whether it is `no_error`. One that was retracted is both."""
+        right = "label IS NOT NULL" if self.model.task == "regression" else f"label = {self.decision()}"
+        given = f"CASE WHEN label IS NOT NULL OR unusable = {RETRACTED} THEN 1 ELSE 0 END"
+        no_error = f"CASE WHEN {right} OR unusable = {RETRACTED} THEN 1 ELSE 0 END"
+        return Sheet((self.group_axis(by), Axis("given", given, 1), Axis("no_error", no_error, 1)))
 
     def scores(self, by: str | None, focus: int | None = None) -> Sheet:
         return Sheet((self.group_axis(by), *self.question_axes(focus)), where="score IS NOT NULL", by_score=True)

@@ -147,6 +147,10 @@ class Tally:
         counts[columns["truth"], columns["bucket"] - first] = columns["n"]
         return counts
 
+    def unusable_labels(self, like: Timeline, by: str | None = None, focus: int | None = None) -> Table:
+        origin = like.start - like.first * like.width
+        return self.table(self.reading.unusable_labels(origin, like.width, by, focus), like.start, self.at)
+
     def _scores(self, sheet: Sheet, span: Span, rows: int, most: int) -> Iterator[Frame]:
         """In pieces, the first a random share of about `most` of the `rows`."""
         return self.counter.pieces(sheet, span, rows // most + 1)

@@ -1,0 +1,40 @@
+"""Tells rows that have vanished from a source from labels that were corrected or retracted."""
+
+from monitor.results import Footing, Stock
+from monitor.times import moment, spoken_time
+
+_TOLERATED_LOSS = 0.01  # of one window's rows, between two cycles: ids are scored again, and a few are erased
+_RIGHT_AMONG_LOST = 0.05  # mistaken labels are deleted alone, whereas a reload takes the right ones too
+_WHOLESALE = 0.1  # of the labels; deleting a row is the only way to retract one where silence has a meaning
+_FEWEST_LOST = 10
+
+
+def vanished(before: Footing, now: Stock, window: int, *, needs_labels: bool) -> str | None:
+    """What has gone of the rows that an alert rests on, as a sentence."""
+    tolerated = _TOLERATED_LOSS * window / (before.end - before.start)
+    if before.stock.rows - now.rows > tolerated * before.stock.rows:
+        return _loss("predictions", before, before.stock.rows, now.rows)
+    lost = before.stock.labels - now.labels
+    if not needs_labels or lost <= tolerated * before.stock.labels:
+        return None
+    if now.labels and before.stock.no_errors - now.no_errors < _RIGHT_AMONG_LOST * lost:
+        return None
+    return _loss("labels", before, before.stock.labels, now.labels)
+
+
+def emptied(before: Footing, now: Stock) -> str | None:
+    """What has gone of a model's labels while their predictions stayed, as a sentence."""
+    expected = before.stock.labels * min(1, now.rows / max(before.stock.rows, 1))
+    if expected - now.labels < max(_FEWEST_LOST, _WHOLESALE * expected):
+        return None
+    return _loss("labels", before, before.stock.labels, now.labels)
+
+
+def superseded(before: Footing, window_start: int, rows: int) -> bool:
+    """Whether a window is all later than the footing, and full enough to be judged in its place."""
+    return window_start >= before.end and 2 * rows >= before.judged
+
+
+def _loss(what: str, before: Footing, had: int, has: int) -> str:
+    period = f"{spoken_time(moment(before.start))} to {spoken_time(moment(before.end))}"
+    return f"Rows have vanished from the source: it had {had:,} {what} for the period from {period}, and has {has:,}."

@@ -1,0 +1,175 @@
+"""Withholds the verdicts that rest on spoilt evidence: labels that cannot be used, or rows that have vanished."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from functools import cached_property
+
+import numpy as np
+
+from monitor.catalog import METRICS
+from monitor.config.model import Target
+from monitor.ledger import unusable
+from monitor.metrics.shares import SHARES
+from monitor.policy import footing
+from monitor.policy.doubts import Doubts, Rise
+from monitor.results import Footing, Measurement, Standing, Stock, Subject, Verdict
+from monitor.scene import Scene
+from monitor.tally.sheets import CALLS
+from monitor.tally.timeline import Timeline, bucket_width
+from monitor.times import micros, moment, spoken_time
+
+_MOST_SEGMENT_BUCKETS = 1000
+
+
+def safeguarded(
+    scene: Scene, verdicts: list[Verdict], standing: Standing
+) -> tuple[tuple[Verdict, ...], Footing | None]:
+    """The verdicts, and the model's own footing, which the next evaluation is to be given."""
+    guard = _Guard(scene.showing(verdict.subject for verdict in verdicts), standing)
+    label_footing, emptied = guard.label_source()
+    checked = []
+    for verdict in verdicts:
+        if METRICS[verdict.metric].needs_labels and not verdict.model_failed:
+            verdict = guard.against_unusable_labels(verdict)
+            if emptied and verdict.status != "met":
+                verdict = _without_figure(verdict, emptied)
+        checked.append(guard.against_vanished_rows(verdict))
+    return tuple(checked), label_footing
+
+
+def without_spoilt(measurements: tuple[Measurement, ...], verdicts: Iterable[Verdict]) -> tuple[Measurement, ...]:
+    """Leaves undefined the figures that rest on the same labels as a withheld verdict."""
+    reasons = {_rows_of(each.measurement): each.reason for each in verdicts if each.spoilt and each.measurement}
+
+    def checked(measurement: Measurement) -> Measurement:
+        reason = reasons.get(_rows_of(measurement))
+        return _undefined(measurement, reason) if reason and METRICS[measurement.metric].needs_labels else measurement
+
+    return tuple(map(checked, measurements)) if reasons else measurements
+
+
+def _rows_of(measurement: Measurement) -> tuple[str | None, ...]:
+    return measurement.window, measurement.segment, measurement.segment_value, measurement.of_class
+
+
+def _undefined(measurement: Measurement, reason: str) -> Measurement:
+    return measurement._replace(value=None, lower=None, upper=None, reason=reason)
+
+
+def _withheld(verdict: Verdict, reason: str) -> Verdict:
+    return replace(
+        verdict, status="unknown", reason=reason, period=None, recovering=False, lingering=False, cleared=False
+    )
+
+
+def _without_figure(verdict: Verdict, reason: str) -> Verdict:
+    measurement = verdict.measurement and _undefined(verdict.measurement, reason)
+    return replace(_withheld(verdict, reason), measurement=measurement, spoilt=True, idle=False)
+
+
+class _Guard:
+    def __init__(self, scene: Scene, standing: Standing) -> None:
+        self._scene, self._standing = scene, standing
+        self._targets = {target.name: target for target in scene.model.targets}
+        self._doubts: dict[tuple[str, str | None], dict[str, list[Rise]]] = {}
+        self._stocks: dict[tuple[str | None, int, int], dict[str, Stock]] = {}
+
+    def against_unusable_labels(self, verdict: Verdict) -> Verdict:
+        target, by, value = verdict.subject
+        if (target, by) not in self._doubts:
+            self._doubts[target, by] = dict(self._doubts_about(self._targets[target], by))
+        for rise in self._doubts[target, by].get(value or "", ()):
+            if rise.could_change(verdict):
+                return replace(_without_figure(verdict, rise.reason), labels_unusable=True)
+        return verdict
+
+    def against_vanished_rows(self, verdict: Verdict) -> Verdict:
+        """Holds an open alert whose rows are gone, and gives a verdict that calls for one its footing."""
+        before = self._remembered(self._standing.footings.get(verdict.subject))
+        loss = before and self._loss(verdict, before)
+        if verdict.status == "breached" or verdict.labels_unusable:
+            return replace(verdict, footing=before if loss else self._footing_of(verdict))
+        if loss and not verdict.idle:
+            return _withheld(verdict, f"{loss} The alert is held until that is mended, or later rows fill a window.")
+        return replace(verdict, footing=self._footing_of(verdict)) if verdict.lingering else verdict
+
+    def label_source(self) -> tuple[Footing | None, str | None]:
+        """Where silence has a meaning, labels that vanish look like a failing model. Also says whether they have."""
+        scene = self._scene
+        judged = [target for target in scene.model.targets if METRICS[target.metric].needs_labels]
+        if scene.model.labels.default is None or not judged:
+            return None, None
+        start = min(scene.at - scene.wait(target.metric) - scene.lengths[target.window] for target in judged)
+        before = self._remembered(self._standing.label_footing)
+        if before and start < before.end:
+            now = self._stock(None, before.start, before.end)
+            if loss := footing.emptied(before, now):
+                return before, f"{loss} Their predictions would all be given labels.default. Restore the labels."
+            if 2 * now.rows < before.stock.rows:  # both sides are being reloaded, and the labels may come back last
+                return before, None
+        start = max(start, scene.tally.since)
+        return Footing(start, scene.at, self._stock(None, start, scene.at)), None
+
+    def _remembered(self, before: Footing | None) -> Footing | None:
+        """Rows that have left the history, or that the clock has stepped back past, cannot be counted again."""
+        if before and self._scene.tally.since <= before.start and before.end <= self._scene.at:
+            return before
+        return None
+
+    def _loss(self, verdict: Verdict, before: Footing) -> str | None:
+        window, figure = self._scene.lengths[verdict.window], verdict.measurement
+        end = self._scene.end(verdict.window, verdict.metric)
+        if figure and footing.superseded(before, end - window, figure.n):
+            return None
+        now = self._stock(verdict.subject, before.start, before.end)
+        loss = footing.vanished(before, now, window, needs_labels=METRICS[verdict.metric].needs_labels)
+        if loss is None and end < before.reach:
+            return f"The window no longer reaches the rows up to {spoken_time(moment(before.reach))}."
+        return loss
+
+    def _footing_of(self, verdict: Verdict) -> Footing:
+        scene, figure = self._scene, verdict.measurement
+        window = scene.lengths[verdict.window]
+        # With a margin, or the oldest rows would leave a short history before the next cycle.
+        start = max(scene.end(verdict.window, verdict.metric) - window, scene.tally.since + window // 8)
+        start = min(start, scene.at - 1)
+        # The ladder tests the rows after the window too. A verdict by the figure alone sees none of them.
+        by_figure = verdict.metric not in SHARES or self._targets[verdict.subject.target].rule == "plain"
+        reach = micros(figure.window_end) if figure and by_figure else 0
+        stock = self._stock(verdict.subject, start, scene.at)
+        return Footing(start, scene.at, stock, figure.n if figure else 0, reach)
+
+    def _stock(self, subject: Subject | None, start: int, end: int) -> Stock:
+        by, value = (subject.segment, subject.segment_value) if subject else (None, None)
+        if (by, start, end) not in self._stocks:
+            reading = self._scene.reading
+            columns, names = self._scene.tally.table(reading.stock(by), start, end).columns, reading.groups(by)
+            counted = (columns["n"], columns["n"] * columns["given"], columns["n"] * columns["no_error"])
+            counts = np.array([np.bincount(columns["group"], rows, len(names)) for rows in counted], np.int64)
+            self._stocks[by, start, end] = dict(zip(names, map(Stock._make, counts.T.tolist()), strict=True))
+        return self._stocks[by, start, end].get(value or "", Stock(0, 0, 0))
+
+    def _doubts_about(self, target: Target, by: str | None) -> Iterator[tuple[str, list[Rise]]]:
+        """By group: the windows in which unusable labels are new or rising."""
+        scene, names = self._scene, self._scene.reading.groups(by)
+        focus = scene.reading.vocabulary.class_code(target.of_class) if target.of_class else None
+        if not self._any_unusable:
+            return
+        timelines: Iterable[tuple[int, Timeline]] = [(0, scene.timeline)]
+        if by or focus is not None:
+            width = bucket_width(scene.lengths[target.window], scene.at - scene.oldest, _MOST_SEGMENT_BUCKETS)
+            timelines = scene.tally.timelines(width, scene.oldest, by, focus)
+        columns = None
+        for group, timeline in timelines:
+            columns = columns or scene.tally.unusable_labels(timeline, by, focus).columns
+            own = columns["group"] == group
+            if not own.any():
+                continue
+            counts = np.zeros((unusable.CODES, CALLS, timeline.length))
+            places = columns["code"][own], columns["call"][own], columns["bucket"][own] - timeline.first
+            counts[places] = columns["n"][own]
+            yield names[group], list(Doubts(scene, target, timeline, counts).rises())
+
+    @cached_property
+    def _any_unusable(self) -> bool:
+        return bool(len(self._scene.tally.unusable_labels(self._scene.timeline).cells))
