@@ -13,6 +13,7 @@ from typing import Any, NamedTuple
 from monitor.config.load import load_config
 from monitor.config.root import Config
 from monitor.daemon.courier import Courier
+from monitor.daemon.farewells import Farewells
 from monitor.daemon.fleet import Fleet
 from monitor.daemon.folders import StateFile, claim_ledger_folder
 from monitor.daemon.heartbeat import Pulse
@@ -64,6 +65,7 @@ class Daemon:
         self._ledger_claim = claim_ledger_folder(config.data_dir)
         store = Store(engine, config.retention)
         self._book = Book(store.shared)
+        self._farewells = Farewells(self._book)
         self._keeper = Keeper(self._book, store)
         gauges = Exposition()
         self._fleet = Fleet(config, self._ledger_claim.path.parent, self._book, gauges)
@@ -148,12 +150,15 @@ class Daemon:
         return answer.get()
 
     def _start_sending(self) -> None:
+        receivers = self._loaded.config.receivers
         earlier, couriers = dict(self._couriers), {}
-        for name, transport in self._loaded.transports.items():
-            couriers[name] = earlier.pop(name) if name in earlier else Courier(self._book, transport)
-            couriers[name].switch(transport)
-        for courier in earlier.values():
-            courier.stop()
+        with self._book.changed:
+            self._farewells.begin(earlier, self._loaded.transports)
+            for name, transport in self._loaded.transports.items():
+                couriers[name] = earlier.pop(name) if name in earlier else Courier(self._book, transport, receivers)
+                couriers[name].switch(transport, receivers)
+            for courier in earlier.values():
+                courier.stop()
         self._couriers = couriers
         if self._loaded.pulse:
             self._loaded.pulse.start()
@@ -191,6 +196,7 @@ class Daemon:
             courier.stop()
         for courier in self._couriers.values():  # a message on its way is recorded, so that it is not sent again
             courier.thread.join(deadline - 1 - time.monotonic())
+        self._farewells.wait(deadline - 1)
         self._keeper.stop(deadline - time.monotonic())
         for thread in closers:
             thread.join(deadline - time.monotonic())

@@ -1,8 +1,10 @@
-"""Alertmanager's API, version 2. It keeps alerts in memory and lets them lapse, so they are sent again and again."""
+"""Alertmanager's API, version 2. It keeps alerts in memory and its instances share none, so they are sent again."""
 
 import logging
 import threading
 from collections.abc import Iterable, Sequence
+from copy import copy
+from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from queue import SimpleQueue
 from typing import Any
@@ -10,57 +12,89 @@ from typing import Any
 from monitor.alerts.pages import Message
 from monitor.alerts.records import Alert, Transition
 from monitor.config.service import Alertmanager
-from monitor.receivers.base import Links, Transport, fingerprint
-from monitor.receivers.http import Undelivered, Unreachable
+from monitor.receivers.base import TEST_ALERT, Destination, Links, Transport, fingerprint
+from monitor.receivers.http import Refused
 from monitor.times import rfc3339
 
 log = logging.getLogger(__name__)
 
-_MINUTE = timedelta(minutes=1)
-_RESOLVED_FOR = 15 * _MINUTE  # as Prometheus does, for an instance that missed the first word of it
+# Alertmanager reports an alert that lapses as a recovery. We always send resolves, so ours can outlast an outage.
+_LIFETIME = timedelta(days=1)
+_TEST_LIFETIME = timedelta(minutes=4)  # nothing else may ever resolve a test
+_RESOLVES_REPEATED_FOR = timedelta(minutes=15)  # as Prometheus does
 _LATE = timedelta(seconds=30)
+_SHOWN_FOR = timedelta(minutes=1)  # longer than the default group_wait
 _BATCH = 256
+_PATH = "/api/v2/alerts"
 
 
 class AlertmanagerTransport(Transport[Alertmanager]):
     def __init__(self, name: str, settings: Alertmanager, links: Links) -> None:
         super().__init__(name, settings, links)
-        self._resolved: dict[str, tuple[Transition, datetime]] = {}
+        self._urls = [url.get_secret_value().rstrip("/").removesuffix(_PATH) + _PATH for url in settings.urls]
+        self._lifetime = max(_LIFETIME, 4 * settings.resend_interval)
         self._shown_until: dict[str, datetime] = {}
-        self._failing: set[int] = set()
+        self._refreshed_at: dict[str, datetime] = {}  # by URL: the latest refresh that the instance took whole
+        self._failing: set[str] = set()
+
+    def destinations(self) -> dict[Destination, Transport[Any]]:
+        scope = fingerprint([self.settings.type, self.settings.labels])
+        return {Destination(url, scope): self._only(url) for url in self._urls}
+
+    def keys(self, message: Message) -> set[str]:
+        alerts = [*message.firing, *(end.alert for end in message.resolved)]
+        return {message.page, *map(self._identity, alerts)}
 
     def send(self, message: Message) -> None:
         now = datetime.now(UTC)
-        resolved = {}
-        for end in message.resolved:
-            identity = fingerprint(self.labels(end.alert))
-            resolved[identity] = end, self._shown_until.get(identity, min(end.at, now))
-        self._post(message.firing, resolved.values(), now)
-        self._resolved |= resolved
+        self._broadcast(self._entries(message.firing, self.resolves_to_repeat(message), now))
+        self._shown_until = {key: until for key, until in self._shown_until.items() if until > now}
         if now - message.at > _LATE:
             # Its resolve may be next in the queue, and an alert that ends within group_wait reaches nobody.
-            self._shown_until |= {fingerprint(self.labels(alert)): now + _MINUTE for alert in message.firing}
+            self._shown_until |= {self._identity(alert): now + _SHOWN_FOR for alert in message.firing}
 
-    def refresh(self, firing: Sequence[Alert]) -> bool:
-        """Says whether there was anything to send."""
+    def resolves_to_repeat(self, message: Message) -> tuple[Transition, ...]:
+        return tuple(
+            replace(end, at=max(end.at, self._shown_until.get(self._identity(end.alert), end.at)))
+            for end in message.resolved
+        )
+
+    def refresh(
+        self, firing: Sequence[Alert], resolved: Iterable[Transition] = (), queued: Iterable[Message] = ()
+    ) -> bool:
+        """Says whether there was anything to send. No resolve is repeated for an alert that has news in the queue."""
         now = datetime.now(UTC)
-        self._resolved = {key: end for key, end in self._resolved.items() if abs(now - end[1]) < _RESOLVED_FOR}
-        self._shown_until = {key: until for key, until in self._shown_until.items() if until > now}
-        self._post(firing, self._resolved.values(), now)
-        return bool(firing or self._resolved)
+        pending = {key for message in queued for key in self.keys(message)}
+        entries = self._entries(firing, (end for end in resolved if self._identity(end.alert) not in pending), now)
+        if entries:
+            self._broadcast(entries, refresh=now)
+        return bool(entries)
 
-    def _post(self, firing: Iterable[Alert], resolved: Iterable[tuple[Transition, datetime]], now: datetime) -> None:
-        entries = {
-            fingerprint(self.labels(end.alert)): self._entry(end.alert, now, at, end.reason) for end, at in resolved
-        }
-        lapse = now + 4 * max(_MINUTE, self.settings.resend_interval)
+    def repeated_enough(self, since: datetime) -> bool:
+        """An instance that missed a resolve would go on paging, so each must take it, until the alert lapses."""
+        if abs(datetime.now(UTC) - since) > self._lifetime:
+            return True
+        return all(self._refreshed_at.get(url, since) - since >= _RESOLVES_REPEATED_FOR for url in self._urls)
+
+    def _only(self, url: str) -> "AlertmanagerTransport":
+        single = copy(self)
+        single._urls = [url]
+        single._shown_until = {}
+        return single
+
+    def _identity(self, alert: Alert) -> str:
+        return fingerprint(self.labels(alert))
+
+    def _entries(self, firing: Iterable[Alert], resolved: Iterable[Transition], now: datetime) -> list[dict[str, Any]]:
+        entries = {}
+        for end in resolved:
+            # An end further ahead than we ever put one means that the clock has stepped back.
+            ends = end.at if end.at <= now + _SHOWN_FOR else now
+            entries[self._identity(end.alert)] = self._entry(end.alert, now, ends, end.reason)
         for alert in firing:
-            identity = fingerprint(self.labels(alert))
-            entries[identity] = self._entry(alert, now, lapse)
-            self._resolved.pop(identity, None)
-        alerts = list(entries.values())
-        for start in range(0, len(alerts), _BATCH):
-            self._broadcast(alerts[start : start + _BATCH])
+            lifetime = _TEST_LIFETIME if alert.key.name == TEST_ALERT else self._lifetime
+            entries[self._identity(alert)] = self._entry(alert, now, now + lifetime)
+        return list(entries.values())
 
     def _entry(self, alert: Alert, now: datetime, ends: datetime, resolution: str | None = None) -> dict[str, Any]:
         return {
@@ -71,27 +105,35 @@ class AlertmanagerTransport(Transport[Alertmanager]):
             "generatorURL": self.links.model(alert),
         }
 
-    def _broadcast(self, alerts: list[dict[str, Any]]) -> None:
+    def _broadcast(self, entries: list[dict[str, Any]], refresh: datetime | None = None) -> None:
         """Post to every instance at once. One that accepts is enough: the others catch up at the next refresh."""
-        answers: SimpleQueue[Undelivered | None] = SimpleQueue()
+        answers: SimpleQueue[Exception | None] = SimpleQueue()
 
-        def post(number: int, url: str) -> None:
+        def post(url: str) -> None:
             try:
-                self.caller.call("POST", url.rstrip("/").removesuffix("/api/v2/alerts") + "/api/v2/alerts", alerts)
-            except Undelivered as trouble:
-                if self.settings.urls[1:] and number not in self._failing:
-                    log.warning("Receiver %s: the Alertmanager at urls[%d] fails: %s", self.name, number, trouble)
-                self._failing.add(number)
+                for start in range(0, len(entries), _BATCH):
+                    self.caller.call("POST", url, entries[start : start + _BATCH])
+            except Exception as trouble:  # whatever it is, the caller waits for an answer
+                self._note_failure(url, trouble)
                 answers.put(trouble)
-            else:
-                self._failing.discard(number)
-                answers.put(None)
+                return
+            self._failing.discard(url)
+            if refresh:
+                self._refreshed_at[url] = refresh
+            answers.put(None)
 
-        for number, url in enumerate(self.settings.urls):
-            threading.Thread(target=post, args=(number, url.get_secret_value()), daemon=True).start()
+        for url in self._urls:
+            threading.Thread(target=post, args=(url,), daemon=True).start()
         troubles = []
-        for _ in self.settings.urls:
+        for _ in self._urls:
             if (trouble := answers.get()) is None:
                 return
             troubles.append(trouble)
-        raise max(troubles, key=lambda trouble: isinstance(trouble, Unreachable))
+        raise min(troubles, key=lambda trouble: isinstance(trouble, Refused))  # a refusal only if all refuse
+
+    def _note_failure(self, url: str, trouble: Exception) -> None:
+        if len(self._urls) > 1 and url not in self._failing:
+            log.warning(
+                "Receiver %s: the Alertmanager at urls[%d] fails: %s", self.name, self._urls.index(url), trouble
+            )
+        self._failing.add(url)

@@ -4,11 +4,12 @@ import hashlib
 import json
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from typing import Generic, NamedTuple, TypeVar
+from typing import Any, Generic, NamedTuple, TypeVar
 from urllib.parse import quote
 
 from monitor.alerts.pages import Message
-from monitor.alerts.records import Alert
+from monitor.alerts.records import Alert, Transition
+from monitor.alerts.refusals import RECEIVER_PREFIX, RECEIVER_REFUSING
 from monitor.config.service import Route
 from monitor.receivers.http import Caller
 
@@ -21,7 +22,7 @@ class Links(NamedTuple):
     runbook_url: str | None
 
     def model(self, alert: Alert) -> str:
-        if alert.key.name == TEST_ALERT:  # it is about no model
+        if alert.key.name in (TEST_ALERT, RECEIVER_REFUSING):  # these are about no model
             return f"{self.external_url}/"
         return f"{self.external_url}/model?name={quote(alert.model, safe='')}"
 
@@ -34,6 +35,13 @@ class Links(NamedTuple):
     def named(self, alert: Alert) -> dict[str, str]:
         links = {"Status page": self.model(alert), "Runbook": self.runbook(alert)}
         return {text: url for text, url in links.items() if url}
+
+
+class Destination(NamedTuple):
+    """A place where an alert stays open until we resolve it."""
+
+    url: str
+    scope: str  # a fingerprint of all else that decides which alert a message is about, such as a key and labels
 
 
 class Transport(ABC, Generic[Settings]):
@@ -49,6 +57,18 @@ class Transport(ABC, Generic[Settings]):
     def send(self, message: Message) -> None:
         """Raises Undelivered."""
 
+    def destinations(self) -> dict[Destination, "Transport[Any]"]:
+        """Each with a transport that sends to it alone. None, if the receiver only passes messages on."""
+        return {}
+
+    def keys(self, message: Message) -> set[str]:
+        """What the receiver files the message under. Messages that share a key must arrive in order."""
+        return {message.page}
+
+    def resolves_to_repeat(self, message: Message) -> tuple[Transition, ...]:
+        """Those of the message's resolves that the receiver needs to hear more than once."""
+        return ()
+
     def labels(self, alert: Alert) -> dict[str, str]:
         """The alert's identity, so nothing that changes while it fires."""
         own = {
@@ -60,6 +80,8 @@ class Transport(ABC, Generic[Settings]):
             "segment_value": alert.key.segment_value,
             "incident": str(alert.incident) if alert.incident > 1 else None,
         }
+        if alert.key.name == RECEIVER_REFUSING:
+            own |= {"model": None, "receiver": alert.model.removeprefix(RECEIVER_PREFIX)}
         return self.settings.labels | {name: value for name, value in own.items() if value}
 
     def annotations(self, alert: Alert, resolution: str | None = None) -> dict[str, str]:

@@ -4,7 +4,7 @@ import asyncio
 import os
 import re
 import ssl
-from contextlib import closing
+from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime
 from email.utils import parsedate_to_datetime
 from functools import partial
@@ -37,6 +37,13 @@ class Unreachable(Undelivered):
     """The service is down, busy or slow."""
 
 
+class _NameLookups(ThreadPoolExecutor):
+    """A lookup cannot be cancelled, and one that hangs must not hold the attempt past its timeout."""
+
+    def shutdown(self, wait: bool = True, *, cancel_futures: bool = False) -> None:
+        super().shutdown(wait=False, cancel_futures=cancel_futures)
+
+
 class Caller:
     def __init__(self, place: str, endpoint: Endpoint) -> None:
         try:
@@ -65,8 +72,7 @@ class Caller:
     def call(self, method: str, url: str, body: Any = None) -> None:
         """httpx's own timeouts start again at every byte, so the whole request is a task that can be cancelled."""
         try:
-            with closing(asyncio.new_event_loop()) as loop:  # asyncio.run would wait for a name lookup that hangs
-                loop.run_until_complete(self._request(method, url, body))
+            asyncio.run(self._request(method, url, body))
         except TimeoutError:
             raise Unreachable(f"no full answer within {self._timeout:g}s") from None
         except (httpx.InvalidURL, UnicodeError):
@@ -75,16 +81,14 @@ class Caller:
             raise Unreachable(self._masked(f"{type(error).__name__}: {_network_cause(error)}", "")) from None
 
     async def _request(self, method: str, url: str, body: Any) -> None:
-        try:
-            async with (
-                self._new_client() as client,
-                asyncio.timeout(self._timeout),
-                client.stream(method, url, json=body) as response,
-            ):
-                if not response.is_success:
-                    raise self._failure(response, await anext(response.aiter_text(_ANSWER_READ), ""))
-        finally:
-            await asyncio.get_running_loop().shutdown_asyncgens()  # those of an answer that was not read to its end
+        asyncio.get_running_loop().set_default_executor(_NameLookups())
+        async with (
+            self._new_client() as client,
+            asyncio.timeout(self._timeout),
+            client.stream(method, url, json=body) as response,
+        ):
+            if not response.is_success:
+                raise self._failure(response, await anext(response.aiter_text(_ANSWER_READ), ""))
 
     def _failure(self, response: httpx.Response, text: str) -> Undelivered:
         sent = response.request.headers.get("Authorization", "")

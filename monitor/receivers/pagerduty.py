@@ -4,7 +4,7 @@ from typing import Any
 
 from monitor.alerts.pages import Message
 from monitor.config.service import PagerDuty
-from monitor.receivers.base import Transport, clip, headline, subject
+from monitor.receivers.base import Destination, Transport, clip, fingerprint, headline, subject
 from monitor.times import rfc3339
 
 _LISTED = 20  # with each text clipped, this keeps an event under 512 KB
@@ -12,6 +12,10 @@ _LISTED = 20  # with each text clipped, this keeps an event under 512 KB
 
 class PagerDutyTransport(Transport[PagerDuty]):
     spacing = 0.5
+
+    def destinations(self) -> dict[Destination, Transport[Any]]:
+        scope = fingerprint([self.settings.routing_key.get_secret_value(), self.settings.labels])
+        return {Destination(self.settings.url.get_secret_value(), scope): self}
 
     def send(self, message: Message) -> None:
         event = {

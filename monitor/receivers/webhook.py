@@ -13,13 +13,14 @@ from monitor.times import rfc3339
 class WebhookTransport(Transport[Webhook]):
     def send(self, message: Message) -> None:
         alerts = [*map(self._entry, message.firing), *(self._entry(end.alert, end) for end in message.resolved)]
+        labels = alerts[0]["labels"]
         body = {
             "version": "4",
             "groupKey": self.page_key(message),
             "truncatedAlerts": 0,
             "status": "firing" if message.firing else "resolved",
             "receiver": self.name,
-            "groupLabels": {name: alerts[0]["labels"][name] for name in ("alertname", "model", "severity")},
+            "groupLabels": {name: labels[name] for name in ("alertname", "model", "severity") if name in labels},
             "commonLabels": _common([alert["labels"] for alert in alerts]),
             "commonAnnotations": _common([alert["annotations"] for alert in alerts]),
             "externalURL": self.links.external_url,

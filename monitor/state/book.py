@@ -3,14 +3,18 @@
 import logging
 import threading
 import time
+import uuid
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from datetime import datetime, timedelta
 from typing import Literal
 
-from monitor.alerts.pages import Message, ModelState, merge, notify
+from monitor.alerts import refusals
+from monitor.alerts.pages import Message, ModelState, Page, merge, notify
 from monitor.alerts.records import Alert, AlertState, Failure, Transition
 from monitor.alerts.transitions import advance, retire
 from monitor.config.root import Config
+from monitor.config.service import Alertmanager, Receiver
 from monitor.results import Evaluation
 from monitor.snapshot import Point
 from monitor.state.changes import Changes, Exchange, Stored
@@ -48,7 +52,7 @@ class Book:
             if self.role == "follower":
                 return False
             alerting, transitions = advance(name, config.models[name], self.alerting(name), outcome, now, elapsed)
-            self._apply(config, name, alerting, transitions, now)
+            self._apply(config.receivers, name, alerting, transitions, now)
         _announce(transitions)
         return True
 
@@ -57,35 +61,76 @@ class Book:
             self._fresh.points += [(model, target, point) for target, point in points.items()]
         self.unsaved.set()
 
+    def note_refusing(
+        self, receiver: str, refused: Sequence[Alert], answer: str, receivers: Mapping[str, Receiver], now: datetime
+    ) -> None:
+        """Tell the other receivers that this one has refused messages about these alerts."""
+        name = refusals.RECEIVER_PREFIX + receiver
+        with self.changed:
+            if self.role == "follower":
+                return
+            alerting, transitions = refusals.refusing(receiver, self.alerting(name), refused, answer, now)
+            self._apply(refusals.audience(receiver, receivers), name, alerting, transitions, now)
+        _announce(transitions)
+
+    def end_refusing(self, receiver: str, receivers: Mapping[str, Receiver], now: datetime) -> None:
+        name = refusals.RECEIVER_PREFIX + receiver
+        with self.changed:
+            if self.role == "follower":
+                return
+            transitions = refusals.ended(self.alerting(name), "No refused message is waiting any more.", now)
+            self._apply(receivers, name, AlertState(), transitions, now)
+        _announce(transitions)
+
     def retain(self, config: Config, now: datetime) -> None:
         """Resolve the alerts of models, and drop the messages of receivers, that are no longer configured."""
         with self.changed:
             if self.role == "follower":
                 return
-            for name in self._models.keys() - config.models.keys():
-                transitions = retire(self.alerting(name), now)
-                self._apply(config, name, AlertState(), transitions, now)
+            receivers = {refusals.RECEIVER_PREFIX + name for name in config.receivers}
+            for name in self._models.keys() - config.models.keys() - receivers:
+                if name.startswith(refusals.RECEIVER_PREFIX):
+                    transitions = refusals.ended(self.alerting(name), "The receiver was removed.", now)
+                else:
+                    transitions = retire(self.alerting(name), now)
+                self._apply(config.receivers, name, AlertState(), transitions, now)
                 del self._models[name]
                 _announce(transitions)
-            for message in [each for each in self._outbox.values() if each.receiver not in config.receivers]:
-                log.warning("Dropped a message about %s: receiver %s was removed", message.page, message.receiver)
-                self.finish(message)
+            for page in self._pages():
+                for name in page.told.keys() - config.receivers.keys():
+                    log.warning("Receiver %s was removed, and will get no resolve for %s", name, page.key)
+            for message in list(self._outbox.values()):
+                receiver = config.receivers.get(message.receiver)
+                if _repeats_resolves(message):
+                    if not isinstance(receiver, Alertmanager):
+                        self.finish(message)
+                elif receiver is None:
+                    log.warning("Dropped a message about %s: receiver %s was removed", message.page, message.receiver)
+                    self.finish(message)
 
     def _apply(
-        self, config: Config, name: str, alerting: AlertState, transitions: Sequence[Transition], now: datetime
+        self,
+        receivers: Mapping[str, Receiver],
+        name: str,
+        alerting: AlertState,
+        transitions: Sequence[Transition],
+        now: datetime,
     ) -> None:
         before = self._models.get(name, _NOTHING)
-        pages, messages = notify(before.pages, alerting.alerts, transitions, config.receivers, now)
+        pages, messages = notify(before.pages, alerting.alerts, transitions, receivers, now)
         if (after := ModelState(alerting, pages)) == before:
             return
         self._models[name] = self._fresh.models[name] = after
         self._fresh.log += transitions
         for message in messages:
             if message.kind != "repeated" or all(each.page != message.page for each in self.queue(message.receiver)):
-                self._outbox[message.id] = self._fresh.messages[message.id] = message
+                self._post(message)
         self.unsaved.set()
-        if messages:
-            self.changed.notify_all()
+
+    def _post(self, message: Message) -> None:
+        self._outbox[message.id] = self._fresh.messages[message.id] = message
+        self.unsaved.set()
+        self.changed.notify_all()
 
     @property
     def sending(self) -> bool:
@@ -95,7 +140,18 @@ class Book:
 
     def queue(self, receiver: str) -> list[Message]:
         with self.changed:
-            return [message for message in self._outbox.values() if message.receiver == receiver]
+            return [each for each in self._messages(receiver) if not _repeats_resolves(each)]
+
+    def _messages(self, receiver: str) -> list[Message]:
+        return [message for message in self._outbox.values() if message.receiver == receiver]
+
+    def _pages(self) -> list[Page]:
+        return [page for state in self._models.values() for page in state.pages]
+
+    def pages(self, receiver: str) -> list[Page]:
+        """The open pages that the receiver has been told of, or has in its queue."""
+        with self.changed:
+            return [page for page in self._pages() if receiver in page.told]
 
     def sendable(self, receiver: str) -> list[Message]:
         """A leader stores a message before it goes, and records that before the next: a crash repeats one at most."""
@@ -109,8 +165,50 @@ class Book:
         """The alerts that the receiver has been told of, but for those with news still in its queue."""
         with self.changed:
             queued = {message.page for message in self.queue(receiver)}
-            pages = (page for state in self._models.values() for page in state.pages)
-            return [a for page in pages if receiver in page.told and page.key not in queued for a in page.alerts]
+            return [alert for page in self.pages(receiver) if page.key not in queued for alert in page.alerts]
+
+    def repeat(self, receiver: str, page_key: str, now: datetime) -> None:
+        """Send the page again, if it is open and the receiver's."""
+        with self.changed:
+            for page in self.pages(receiver):
+                if page.key == page_key and self.role != "follower":
+                    self._post(Message(receiver, page.key, "repeated", now, page.alerts))
+
+    def repeat_resolves(self, message: Message, resolves: tuple[Transition, ...], now: datetime) -> None:
+        """Keep resolves in the outbox but out of the queue, so that their repeats outlive a reload or restart."""
+        with self.changed:
+            self._post(Message(message.receiver, message.page, "repeated", now, (), resolves))
+
+    def repeated_resolves(self, receiver: str) -> list[Message]:
+        with self.changed:
+            return [each for each in self._messages(receiver) if _repeats_resolves(each)]
+
+    def closing_messages(self, receiver: str, reason: str, at: datetime) -> list[Message]:
+        """What would resolve all that may still be open at the receiver. Nothing is queued."""
+        ends: dict[str, list[Transition]] = {}
+        with self.changed:
+            if self.role == "follower":
+                return []
+            for message in self._messages(receiver):
+                ends.setdefault(message.page, []).extend(replace(end, at=at) for end in message.resolved)
+            for page in self.pages(receiver):
+                ends.setdefault(page.key, []).extend(Transition(at, "resolved", a, reason) for a in page.alerts)
+        return [Message(receiver, page, "closed", at, (), tuple(found)) for page, found in ends.items() if found]
+
+    def readdress(self, old: str, new: str | None) -> None:
+        """Give a receiver's pages and messages to its new name, or forget them."""
+        with self.changed:
+            if self.role == "follower":
+                return
+            for message in self._messages(old):
+                self.finish(message)
+                if new is not None:
+                    self._post(replace(message, receiver=new, id=uuid.uuid4().hex))
+            for name, state in self._models.items():
+                pages = tuple(_readdressed(page, old, new) for page in state.pages)
+                if pages != state.pages:
+                    self._models[name] = self._fresh.models[name] = replace(state, pages=pages)
+            self.unsaved.set()
 
     def finish(self, message: Message) -> None:
         with self.changed:
@@ -169,6 +267,18 @@ class Book:
         self._outbox = {
             id: m for id, m in (stored.outbox | self._fresh.messages).items() if id not in self._fresh.finished
         }
+
+
+def _repeats_resolves(message: Message) -> bool:
+    return message.kind == "repeated" and not message.firing
+
+
+def _readdressed(page: Page, old: str, new: str | None) -> Page:
+    told = dict(page.told)
+    last = told.pop(old, None)
+    if last and new is not None:
+        told[new] = last
+    return replace(page, told=told)
 
 
 def _announce(transitions: Iterable[Transition]) -> None:

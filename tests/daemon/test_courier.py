@@ -13,7 +13,7 @@ from tests.state.replica import Replica
 def sending(tmp_path, webhook):
     replica = Replica(None, tmp_path, {"type": "webhook", "url": webhook.url})
     replica.book.go_alone()
-    courier = Courier(replica.book, open_transport("hook", replica.config))
+    courier = Courier(replica.book, open_transport("hook", replica.config), replica.config.receivers)
     yield replica, courier
     courier.stop()
 
@@ -36,15 +36,6 @@ def test_a_message_that_always_fails_holds_up_no_other_model(sending, webhook):
     wait_until(lambda: story(webhook, model="spam"))
 
 
-def test_a_refusal_is_final_shown_and_followed_by_no_resolve(sending, webhook, caplog):
-    replica, courier = sending
-    webhook.answer = lambda _: (403, {}, "action_prohibited")
-    replica.see("breached").see("met")
-    wait_until(lambda: not courier.view.queued)
-    assert (len(webhook.requests), courier.view.refusals, courier.view.refusing) == (1, 1, True)
-    assert "action_prohibited" in caplog.text
-
-
 def test_a_hung_receiver_holds_up_no_cycle(sending, webhook):
     replica, courier = sending
     released = threading.Event()
@@ -59,7 +50,7 @@ def test_a_hung_receiver_holds_up_no_cycle(sending, webhook):
 def test_alertmanager_is_reminded_with_no_cycle_running(tmp_path, webhook):
     replica = Replica(None, tmp_path, {"type": "alertmanager", "urls": webhook.url, "resend_interval": "1ms"})
     replica.book.go_alone()
-    courier = Courier(replica.see("breached").book, open_transport("hook", replica.config))
+    courier = Courier(replica.see("breached").book, open_transport("hook", replica.config), replica.config.receivers)
     wait_until(lambda: len(webhook.bodies) >= 2)
     courier.stop()
     assert webhook.bodies[0][0]["endsAt"] < webhook.bodies[1][0]["endsAt"]

@@ -1,4 +1,7 @@
+import gc
+import socket
 import ssl
+import threading
 from datetime import UTC, datetime, timedelta
 from email.utils import format_datetime
 
@@ -52,6 +55,21 @@ def test_the_timeout_bounds_an_answer_that_comes_a_byte_at_a_time(beginning, kin
         transport(kind, timeout="300ms", **{key: url}).send(opened(alert()))
 
 
+def test_the_timeout_bounds_a_name_lookup_that_hangs(monkeypatch, webhook):
+    released, answered = threading.Event(), threading.Event()
+
+    def hang(*_):
+        released.wait(30)
+        answered.set()
+        raise socket.gaierror
+
+    monkeypatch.setattr(socket, "getaddrinfo", hang)
+    with pytest.raises(Unreachable, match="no full answer"):
+        call(webhook.url.replace("127.0.0.1", "localhost"), timeout="200ms")
+    assert not answered.is_set()
+    released.set()
+
+
 def test_a_failure_to_connect_names_its_cause():
     with pytest.raises(Unreachable, match="ConnectError: Connection refused"):
         call(f"http://127.0.0.1:{free_port()}")
@@ -98,8 +116,12 @@ def test_an_unusable_proxy_is_named(monkeypatch):
     assert "s3cr3t" not in str(raised.value)
 
 
-def test_a_long_error_page_is_cut_short(webhook):
-    webhook.answer = lambda _: (404, {}, "not found " * 100_000)
+@pytest.mark.parametrize("words", [1, 100_000])
+def test_an_error_page_is_cut_short_and_leaves_nothing_running(webhook, caplog, words):
+    webhook.answer = lambda _: (404, {}, "missing " * words)
     with pytest.raises(Refused) as raised:
         call(webhook.url)
     assert len(str(raised.value)) < 250
+    del raised
+    gc.collect()
+    assert not [record for record in caplog.records if record.name == "asyncio" and record.levelname == "ERROR"]

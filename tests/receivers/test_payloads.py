@@ -1,10 +1,13 @@
 import json
 import re
 from contextlib import ExitStack
+from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 
 import pytest
 
+from monitor.alerts.records import Key
+from monitor.receivers.base import TEST_ALERT
 from monitor.receivers.http import Unreachable
 from tests.receivers.messages import alert, closed, opened, transport
 from tests.receivers.mocks import ROUTING_KEY, PagerDuty, Slack
@@ -51,7 +54,7 @@ def test_every_alertmanager_is_told_and_a_dead_one_stops_nothing(tmp_path, webho
         transport("alertmanager", urls=[dead, *urls]).refresh(CROWD)
         wait_until(lambda: all(len(held(url)) == len(CROWD) for url in urls))
         lapse = datetime.fromisoformat(held(urls[0])[0]["endsAt"]) - CROWD[0].fired_at
-        assert lapse >= timedelta(minutes=4)
+        assert lapse >= timedelta(hours=24)  # an outage of ours must not look like a recovery
     with pytest.raises(Unreachable):
         transport("alertmanager", urls=[dead, *urls]).send(opened(alert()))
 
@@ -62,15 +65,36 @@ def test_an_incident_that_ended_while_alertmanager_was_down_is_still_seen_there(
         sender.send(opened(alert(), at=datetime.now(UTC) - timedelta(minutes=9)))
         sender.send(closed(alert()))
         assert len(held(url)) == 1
+        sender.refresh([], closed(alert()).resolved)  # the first refresh after its minute
+        assert held(url) == []
 
 
 def test_a_refresh_repeats_a_resolve_until_the_alert_fires_again(webhook):
-    sender = transport("alertmanager", urls=webhook.url)
+    sender, resolves = transport("alertmanager", urls=webhook.url), closed(alert()).resolved
     assert not sender.refresh([])
-    sender.send(closed(alert()))
-    sender.refresh([])
-    sender.refresh([alert()])
-    assert [["resolution" in each["annotations"] for each in body] for body in webhook.bodies] == [[1], [1], [0]]
+    assert not sender.refresh([], resolves, queued=[opened(alert())])
+    sender.refresh([], resolves)
+    sender.refresh([alert()], resolves)
+    assert [["resolution" in each["annotations"] for each in body] for body in webhook.bodies] == [[1], [0]]
+
+
+def test_a_resolve_is_repeated_until_every_instance_has_taken_it_or_the_alert_has_lapsed(webhook):
+    now = datetime.now(UTC)
+    with Webhook() as other:
+        other.answer = lambda _: (503, {}, "")
+        sender = transport("alertmanager", urls=[webhook.url, other.url])
+        sender.refresh([alert()])
+        assert not sender.repeated_enough(now - timedelta(hours=23))
+        assert sender.repeated_enough(now - timedelta(hours=25))
+        other.answer = webhook.answer
+        sender.refresh([alert()])
+        wait_until(lambda: sender.repeated_enough(now - timedelta(minutes=16)))
+        assert not sender.repeated_enough(now - timedelta(minutes=5))
+
+
+def test_a_test_alert_lapses_soon(webhook):
+    transport("alertmanager", urls=webhook.url).send(opened(replace(alert(), key=Key(TEST_ALERT))))
+    assert datetime.fromisoformat(webhook.bodies[0][0]["endsAt"]) < datetime.now(UTC) + timedelta(minutes=5)
 
 
 def test_pagerduty_opens_and_resolves_one_incident_however_large_the_page():

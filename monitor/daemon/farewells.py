@@ -1,0 +1,89 @@
+"""Resolves what is open at a PagerDuty or Alertmanager that a reload leaves behind.
+
+The old address and key are secrets and are never stored, so this works from memory.
+"""
+
+import logging
+import threading
+import time
+from collections.abc import Mapping
+from datetime import UTC, datetime, timedelta
+from typing import Any
+
+from monitor.alerts.pages import Message
+from monitor.daemon.courier import Courier, backoff, retry_refused_after
+from monitor.receivers.base import Destination, Transport
+from monitor.receivers.http import Refused, Undelivered
+from monitor.state.book import Book
+
+log = logging.getLogger(__name__)
+
+_TRIED_FOR = 3600.0  # seconds; a receiver is often removed because it is gone for good
+_CLOCK_SKEW = timedelta(minutes=1)  # Alertmanager ignores an end that is still ahead by its own clock
+_REASON = "Not over: the receiver was removed, or its address or labels changed."
+
+
+class Farewells:
+    def __init__(self, book: Book) -> None:
+        self._book = book
+        self._transports: Mapping[str, Transport[Any]] = {}
+        self._threads: list[threading.Thread] = []
+
+    def begin(self, couriers: Mapping[str, Courier], transports: Mapping[str, Transport[Any]]) -> None:
+        """Call it with the book locked, before the couriers are stopped or given these new transports."""
+        self._transports = transports
+        self._threads = [thread for thread in self._threads if thread.is_alive()]
+        added = transports.keys() - couriers.keys()
+        for name, courier in couriers.items():
+            self._leave(name, courier, added)
+
+    def wait(self, deadline: float) -> None:
+        for thread in self._threads:
+            thread.join(deadline - time.monotonic())
+
+    def _leave(self, name: str, courier: Courier, added: set[str]) -> None:
+        resolves = self._book.closing_messages(name, _REASON, datetime.now(UTC) - _CLOCK_SKEW)
+        new_name = None
+        destinations = courier.transport.destinations()
+        for destination, transport in destinations.items():
+            users = {each for each, new in self._transports.items() if destination in new.destinations()}
+            if name in users:
+                continue
+            if users & added:
+                new_name = min(users & added)
+                continue
+            kept = {page.key for user in users for page in self._book.pages(user)}
+            if messages := [message for message in resolves if message.page not in kept]:
+                arguments = courier.idle, destination, transport, messages
+                self._threads.append(threading.Thread(target=self._send, args=arguments, daemon=True))
+                self._threads[-1].start()
+        if destinations and name not in self._transports:
+            self._book.readdress(name, new_name)
+
+    def _send(
+        self, idle: threading.Event, destination: Destination, transport: Transport[Any], messages: list[Message]
+    ) -> None:
+        idle.wait()  # a page that is on its way must arrive before its resolve
+        deadline = time.monotonic() + _TRIED_FOR
+        pause = 0.0
+        while messages and time.monotonic() < deadline:
+            message = messages.pop(0)
+            try:
+                transport.send(message)
+            except Undelivered as error:
+                log.warning("Former receiver %s did not resolve %s: %s", transport.name, message.page, error)
+                messages.append(message)
+                pause = backoff(pause)
+                time.sleep(retry_refused_after(error) if isinstance(error, Refused) else max(pause, error.retry_after))
+            else:
+                log.info("Former receiver %s resolved %s", transport.name, message.page)
+                self._reopen(destination, message.page)
+                time.sleep(transport.spacing)
+        for message in messages:
+            log.error("Gave up on resolving %s at former receiver %s; close it there", message.page, transport.name)
+
+    def _reopen(self, former: Destination, page: str) -> None:
+        """A new URL may lead to the same service, where the resolve has just closed a page that is still wanted."""
+        for name, transport in self._transports.items():
+            if any(destination.scope == former.scope for destination in transport.destinations()):
+                self._book.repeat(name, page, datetime.now(UTC))
