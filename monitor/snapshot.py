@@ -48,8 +48,8 @@ class ReceiverView:
     error: str | None = None  # why the latest attempt failed, if it did
     deliveries: int = 0
     failures: int = 0  # attempts that will be made again
-    refusals: int = 0  # messages that were refused for good
-    refusing: bool = False  # whether the latest message was
+    refusals: int = 0  # attempts that were refused
+    refusing: bool = False  # whether the latest attempt was, or a message that still waits
     queued: int = 0
 
 

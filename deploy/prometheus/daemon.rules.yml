@@ -4,7 +4,7 @@ groups:
     rules:
       - alert: OntargetDown
         expr: absent(up{job="ontarget"} == 1)
-        for: 2m  # sooner than its alerts lapse in Alertmanager and look like recoveries
+        for: 2m
         labels: {severity: critical}
         annotations:
           summary: No ontarget replica answers
@@ -45,7 +45,7 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: "The receiver {{ $labels.receiver }} refused a message from ontarget"
-          description: Nobody got that page. The status page and the log have the receiver's answer.
+          description: It is tried again every minute. The status page and the log have the receiver's answer.
 
       - alert: OntargetNoLeader
         expr: max(ontarget_leader) == 0

@@ -34,7 +34,7 @@ def add_service_health(service: Builder, snapshot: Snapshot) -> None:
 def _add_receiver(receiver: Builder, view: ReceiverView) -> None:
     receiver.counter("receiver_deliveries", view.deliveries, "Messages that the receiver accepted.")
     receiver.counter("receiver_failures", view.failures, "Attempts that failed and will be made again.")
-    receiver.counter("receiver_refusals", view.refusals, "Messages that the receiver refused for good.")
-    receiver.gauge("receiver_refusing", view.refusing, "1 if the latest message was refused for good.")
+    receiver.counter("receiver_refusals", view.refusals, "Attempts that the receiver refused.")
+    receiver.gauge("receiver_refusing", view.refusing, "1 if the latest attempt, or a waiting message, was refused.")
     receiver.gauge("receiver_queued_messages", view.queued, "Messages waiting to be sent.")
     receiver.time("receiver_last_delivery", view.last_delivery, "When the receiver last accepted a message.")
