@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from monitor import sql
 
 _MOST_TEXTS_SCANNED = 24  # beyond this, an enum's hash table is quicker than a list
+_MOST_TEXTS_IN_AN_ENUM = 250  # beyond this, checking that a text is among them costs more than a join
 
 
 class Dialect:
@@ -38,6 +39,9 @@ class Dialect:
         if not codes:
             return "CAST(NULL AS SMALLINT)"
         texts = ", ".join(map(self.text, codes))
+        if len(codes) > _MOST_TEXTS_IN_AN_ENUM:
+            pairs = f"SELECT unnest([{texts}]) AS spelling, unnest({list(codes.values())}) AS code"
+            return f"(SELECT CAST(code AS SMALLINT) FROM ({pairs}) WHERE spelling = {expression})"
         position = f"list_position([{texts}], {expression})"
         if len(codes) > _MOST_TEXTS_SCANNED:
             # A cast that fails is two hundred times slower, because it words an error.
