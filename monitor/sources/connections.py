@@ -163,7 +163,7 @@ class Connections:
         except ImportError as error:
             from monitor.sources.databases.drivers import missing_driver
 
-            raise UserError(missing_driver(url, error.name)) from None
+            raise UserError(missing_driver(url, error)) from None
 
 
 def _discard(session: Session) -> None:

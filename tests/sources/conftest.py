@@ -7,12 +7,18 @@ import duckdb
 import pytest
 
 from tests.servers import execute
-from tests.sources.mariadb import mariadb, run_on_mariadb
+from tests.sources.mysql import mariadb_server, mysql_server, run_on
 
 
 @pytest.fixture(scope="session")
 def mariadb_port(tmp_path_factory):
-    with mariadb(tmp_path_factory.mktemp("mariadb")) as port:
+    with mariadb_server(tmp_path_factory.mktemp("mariadb")) as port:
+        yield port
+
+
+@pytest.fixture(scope="session")
+def mysql_port(tmp_path_factory):
+    with mysql_server(tmp_path_factory.mktemp("mysql")) as port:
         yield port
 
 
@@ -21,12 +27,20 @@ class Database:
         self.kind, self.url, self.run = kind, url, run
 
 
-@pytest.fixture
-def mysql(mariadb_port):
+def new_database(kind, port):
     name = f"test_{uuid.uuid4().hex}"
-    run_on_mariadb(mariadb_port, None, f"CREATE DATABASE {name} CHARACTER SET utf8mb4")
-    run = partial(run_on_mariadb, mariadb_port, name)
-    return Database("mysql", f"mysql://root@127.0.0.1:{mariadb_port}/{name}", run)
+    run_on(port, None, f"CREATE DATABASE {name} CHARACTER SET utf8mb4")
+    return Database(kind, f"mysql://root@127.0.0.1:{port}/{name}", partial(run_on, port, name))
+
+
+@pytest.fixture
+def mariadb(mariadb_port):
+    return new_database("mariadb", mariadb_port)
+
+
+@pytest.fixture
+def mysql(mysql_port):
+    return new_database("mysql", mysql_port)
 
 
 @pytest.fixture
@@ -52,6 +66,6 @@ def duck(tmp_path):
     return Database("duck", f"duckdb:///{tmp_path}/app.duckdb", run)
 
 
-@pytest.fixture(params=["sqlite", "duck", "postgresql", "mysql"])
+@pytest.fixture(params=["sqlite", "duck", "postgresql", "mariadb", "mysql"])
 def database(request):
     return request.getfixturevalue(request.param)

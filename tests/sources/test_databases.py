@@ -19,7 +19,9 @@ ENDLESS = {
     "sqlite": "WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n) SELECT max(i) FROM n",
     "duck": "SELECT max(hash(range)) FROM range(100000000000000)",
     "postgresql": "SELECT 1 FROM pg_sleep(300)",
-    "mysql": "SELECT max(crc32(seq)) FROM seq_1_to_100000000000",
+    "mariadb": "SELECT max(crc32(seq)) FROM seq_1_to_100000000000",
+    "mysql": "SELECT max(crc32(concat(a.name, b.name, c.name, d.name))) FROM "
+    + ", ".join(f"mysql.help_topic {alias}" for alias in "abcd"),
 }
 
 
@@ -46,7 +48,8 @@ def as_if_large(feed):
 
 
 def test_types_and_names_that_need_quoting(database):
-    uuid, mark = {"mysql": ("UUID", "`"), "sqlite": ("TEXT", '"')}.get(database.kind, ("UUID", '"'))
+    uuid = "TEXT" if database.kind in ("sqlite", "mysql") else "UUID"
+    mark = "`" if database.kind in ("mariadb", "mysql") else '"'
     columns = f'"order" {uuid}, line DECIMAL(9, 2), "Day" DATE, "p :x %s" FLOAT4, label BOOLEAN'
     database.run(f'CREATE TABLE "My Scores" ({columns})'.replace('"', mark))
     database.run(f"INSERT INTO {mark}My Scores{mark} VALUES ('{UUID}', 7, '2026-03-10', 0.7, true)")
@@ -211,7 +214,7 @@ def test_postgresql_holds_no_transaction_and_survives_a_dropped_connection(postg
     wait_until(lambda: not postgresql.run(f"SELECT 1 {ours}"))
 
 
-@pytest.mark.parametrize("kind", ["postgresql", "mysql"])
+@pytest.mark.parametrize("kind", ["postgresql", "mariadb"])
 def test_the_server_refuses_writes(request, kind):
     database = request.getfixturevalue(kind)
     database.run("CREATE SEQUENCE counter")
@@ -222,7 +225,7 @@ def test_the_server_refuses_writes(request, kind):
 
 def test_a_slow_query_is_cancelled(database):
     scores(database)
-    with pytest.raises(UserError, match=r"query_timeout|timeout|max_statement_time"):
+    with pytest.raises(UserError, match=r"timeout|max_statement_time|maximum statement execution time"):
         mirror(database, {"query_timeout": "300ms"}).connections.scalar("app", ENDLESS[database.kind])
 
 
@@ -293,9 +296,14 @@ def test_any_other_dialect_goes_through_sqlalchemy(sqlite):
 
 @pytest.mark.parametrize(
     ("kind", "message"),
-    [("mysql", "-m pip install pymysql"), ("snowflake", "install snowflake-sqlalchemy"), ("postgre", "'postgresql'")],
+    [
+        ("snowflake", "-m pip install snowflake-sqlalchemy"),
+        ("postgre", "'postgresql'"),
+        ("mysql", "cannot be loaded: .*pymysql"),
+        ("trino+typo", "cannot be loaded: .*trino.typo"),
+    ],
 )
-def test_a_missing_driver_gets_its_install_command(monkeypatch, kind, message):
+def test_a_missing_driver_gets_its_install_command_unless_it_is_installed(monkeypatch, kind, message):
     monkeypatch.setitem(sys.modules, "pymysql", None)
     with pytest.raises(UserError, match=message):
         Mirror({"source": "app", "table": "t"}, url=f"{kind}://127.0.0.1/d").pull()
@@ -303,7 +311,7 @@ def test_a_missing_driver_gets_its_install_command(monkeypatch, kind, message):
 
 def test_a_zero_date_in_mysql_is_a_missing_time(mysql):
     scores(mysql, 60, 60, kind="DATETIME")
-    mysql.run("UPDATE scores SET time = '0000-00-00' WHERE id = 1")
+    mysql.run("UPDATE IGNORE scores SET time = '0000-00-00' WHERE id = 1")
     assert mirror(mysql).pull().table("id", "t", "fault") == [("0", NOW - HOUR, None), ("1", None, None)]
 
 

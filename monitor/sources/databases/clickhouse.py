@@ -3,12 +3,15 @@
 import math
 import re
 import uuid
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing
 from datetime import datetime, timedelta
+from typing import Any
+
+import pyarrow as pa
 
 from monitor.sources.databases.generic import GenericSession
-from monitor.sources.databases.session import CONNECT_TIMEOUT, Row
+from monitor.sources.databases.session import CONNECT_TIMEOUT, Row, as_text
 
 # A profile may tell the server to stop at one of these limits and answer with what it has.
 _LIMITS = ("timeout", "read", "result", "group_by", "sort", "join", "set", "distinct")
@@ -30,6 +33,15 @@ class ClickHouseSession(GenericSession):
     def fetch(self, query: str) -> tuple[list[str], Iterator[Sequence[Row]]]:
         return super().fetch(f"{self._mark} {query}")
 
+    def stream(self, query: str) -> tuple[pa.Schema, Iterable[pa.RecordBatch]]:
+        """A block at a time. The driver's cursor would first take in the whole answer."""
+        blocks = self._driver.client.query_row_block_stream(f"{self._mark} {query}")
+        names = blocks.source.column_names
+        if names:
+            return as_text(names, _read_and_close(blocks))
+        list(_read_and_close(blocks))  # an answer without rows names no columns
+        return as_text([name for name, *_ in self.rows(f"DESCRIBE TABLE ({query})")], [])
+
     def quote(self, name: str) -> str:
         return "`" + name.replace("\\", "\\\\").replace("`", "\\`") + "`"
 
@@ -49,3 +61,8 @@ class ClickHouseSession(GenericSession):
     def cancel(self) -> None:
         with closing(GenericSession(self._url)) as other:
             other.rows(f"KILL QUERY WHERE startsWith(query, '{self._mark}') ASYNC")
+
+
+def _read_and_close(blocks: Any) -> Iterator[Sequence[Row]]:
+    with blocks:
+        yield from blocks

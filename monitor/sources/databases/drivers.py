@@ -2,14 +2,15 @@
 
 import shlex
 import sys
+from importlib import metadata
 
-from monitor.config.urls import backend, driver
+from monitor.config.urls import backend
 from monitor.names import suggest
 
 _PACKAGES = {
     "postgresql": "adbc-driver-postgresql",
-    "mysql": "pymysql",
-    "mariadb": "pymysql",
+    "mysql": "pymysql[rsa]",
+    "mariadb": "pymysql[rsa]",
     "trino": "trino[sqlalchemy]",
     "clickhousedb": "clickhouse-connect[sqlalchemy]",
     "snowflake": "snowflake-sqlalchemy",
@@ -21,12 +22,17 @@ _PACKAGES = {
 }
 
 
-def missing_driver(url: str, module: str | None) -> str:
+def missing_driver(url: str, error: ImportError) -> str:
     kind = backend(url)
-    if kind not in _PACKAGES:
-        hint = suggest(kind, [*_PACKAGES, "sqlite", "duckdb"])
-        return f"no SQLAlchemy dialect named {kind!r} is installed; {hint}"
-    package = module if kind in ("mssql", "oracle") and driver(url) and module else _PACKAGES[kind]
-    return (
-        f"the driver for {kind} is not installed. Run: {shlex.join([sys.executable, '-m', 'pip', 'install', package])}"
-    )
+    package = _PACKAGES.get(kind)
+    if package and not _is_installed(package):
+        command = shlex.join([sys.executable, "-m", "pip", "install", package])
+        lacking = f" ({error})" if error.name else ""
+        return f"the driver for {kind} is not installed{lacking}. Run: {command}"
+    if package or error.name:
+        return f"the dialect for {kind} cannot be loaded: {error}. Install what it names, or check the URL's driver"
+    return f"no SQLAlchemy dialect named {kind!r} is installed; {suggest(kind, [*_PACKAGES, 'sqlite', 'duckdb'])}"
+
+
+def _is_installed(package: str) -> bool:
+    return any(metadata.distributions(name=package.partition("[")[0]))

@@ -7,8 +7,21 @@ from typing import Any, ClassVar
 import sqlalchemy as sa
 
 from monitor.sources.databases.session import ROWS_PER_FETCH, Row, Session
+from monitor.sources.filters import TimeKind
 
 _CATALOGUES = ("information_schema", "performance_schema", "mysql", "sys", "system")
+# By the name of the dialect, or of one that it is derived from. None is for those that need no telling.
+_SET_UTC = {
+    "bigquery": None,
+    "clickhousedb": None,  # its literals name their zone
+    "databricks": "SET TIME ZONE 'UTC'",
+    "mssql": None,
+    "mysql": "SET time_zone = '+00:00'",
+    "oracle": "ALTER SESSION SET TIME_ZONE = '+00:00'",
+    "postgresql": "SET TIME ZONE 'UTC'",
+    "snowflake": "ALTER SESSION SET TIMEZONE = 'UTC'",
+    "trino": None,  # told on connecting
+}
 
 
 class GenericSession(Session):
@@ -17,15 +30,20 @@ class GenericSession(Session):
     def __init__(self, url: str | sa.URL, **connect_args: Any) -> None:
         try:
             engine = sa.create_engine(url, poolclass=sa.NullPool, pool_reset_on_return=None, connect_args=connect_args)
-        except sa.exc.NoSuchModuleError:
-            raise ImportError from None
+        except sa.exc.NoSuchModuleError as error:
+            raise ImportError(str(error)) from None
         self._db = engine.connect().execution_options(stream_results=True, no_parameters=True)
         self._driver: Any = self._db.connection.dbapi_connection
         self._cursor: Any = None
         sa.event.listen(self._db, "before_cursor_execute", lambda _, cursor, *__: setattr(self, "_cursor", cursor))
+        lineage = [getattr(dialect, "name", None) for dialect in type(self._db.dialect).__mro__]
+        self._family = next((name for name in lineage if name in _SET_UTC), "")
+        self.in_utc = bool(self._family)
 
     def begin(self) -> None:
         self._db.dialect.do_ping(self._driver)
+        if statement := _SET_UTC.get(self._family):  # each time, since a rollback may undo it
+            self._db.exec_driver_sql(statement, execution_options={"stream_results": False})
 
     def end(self) -> None:
         self._db.rollback()
@@ -40,6 +58,20 @@ class GenericSession(Session):
         codes = [column[1] for column in result.cursor.description]
         result.all()
         return codes
+
+    def columns(self, relation: str) -> dict[str, str]:
+        columns = super().columns(relation)
+        if self._family == "oracle":  # whose driver drops the zone and keeps the clock
+            for name, code in zip(columns, self.type_codes("*", relation), strict=True):
+                if code.name == "DB_TYPE_TIMESTAMP_TZ":
+                    columns[name] = f"SYS_EXTRACT_UTC({columns[name]})"
+        return columns
+
+    def word(self, error: BaseException) -> str:
+        said = super().word(error)
+        if self._family == "mssql" and ("keyword 'WITH'" in said or "ORDER BY clause is invalid" in said):
+            return f"{said} A `query` is read as a subquery: leave out ORDER BY, and put a WITH into a view"
+        return said
 
     def float_type(self, relation: str, column: str) -> str | None:
         if not self.float_types:
@@ -67,8 +99,12 @@ class GenericSession(Session):
         outline = sa.select(sa.text("*")).select_from(sa.text("(QUERY) limited")).limit(rows)
         return str(outline.compile(self._db, compile_kwargs={"literal_binds": True})).replace("QUERY", query, 1)
 
-    def timestamp(self, time: datetime) -> str:
-        return f"'{time:%Y-%m-%dT%H:%M:%S}'" if self._db.dialect.name == "mssql" else super().timestamp(time)
+    def time_literal(self, time: datetime, kind: TimeKind) -> str:
+        if self._family == "mssql":
+            return f"'{time:%Y-%m-%dT%H:%M:%S}'"
+        if self._family == "bigquery" and kind != "zoned":  # it compares no DATE or DATETIME with a TIMESTAMP
+            return f"DATETIME '{time:%Y-%m-%d %H:%M:%S}'"
+        return self.timestamp(time)
 
     def cancel(self) -> None:
         (self._cursor if hasattr(self._cursor, "cancel") else self._driver).cancel()

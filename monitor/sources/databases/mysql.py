@@ -1,5 +1,6 @@
 """MySQL and MariaDB."""
 
+import ssl
 from collections.abc import Iterable
 from datetime import timedelta
 from typing import ClassVar
@@ -19,9 +20,11 @@ class MysqlSession(GenericSession):
 
     def __init__(self, url: str, timeout: timedelta) -> None:
         seconds = timeout.total_seconds()
-        address = sa.make_url(url).set(drivername="mysql+pymysql")
+        given = sa.make_url(url)
+        address = given.set(drivername="mysql+pymysql").difference_update_query(["ssl"])
+        limits = {"connect_timeout": CONNECT_TIMEOUT, "read_timeout": seconds + CONNECT_TIMEOUT}
         try:
-            super().__init__(address, connect_timeout=CONNECT_TIMEOUT, read_timeout=seconds + CONNECT_TIMEOUT)
+            super().__init__(address, **limits, **_tls_options(given))
         except TypeError as error:
             if unknown := [name for name in address.query if repr(name) in str(error)]:
                 raise UserError(
@@ -30,7 +33,7 @@ class MysqlSession(GenericSession):
             raise
         mariadb = "MariaDB" in self._driver.get_server_info()
         limit = f"max_statement_time = {seconds}" if mariadb else f"max_execution_time = {round(1000 * seconds)}"
-        self._db.exec_driver_sql(f"SET SESSION time_zone = '+00:00', {limit}")
+        self._db.exec_driver_sql(f"SET SESSION {limit}")
         self._db.exec_driver_sql("SET SESSION TRANSACTION READ ONLY")
         self._db.rollback()
 
@@ -48,3 +51,21 @@ class MysqlSession(GenericSession):
     def cancel(self) -> None:
         with self._db.engine.connect() as other:
             other.exec_driver_sql(f"KILL QUERY {self._driver.thread_id():d}")
+
+
+def _tls_options(url: sa.URL) -> dict[str, object]:
+    """For `ssl=true` and `ssl=false`, which other clients take. PyMySQL's own `ssl` must be an object."""
+    if "ssl" not in url.query:
+        return {}
+    wanted = str(url.query["ssl"]).lower()
+    if wanted in ("false", "0"):
+        return {"ssl_disabled": True}
+    if wanted not in ("true", "1"):
+        raise UserError("`ssl` in the URL must be true or false. To check the server's certificate, write ssl_ca=FILE")
+    if "ssl_ca" in url.query or "ssl_cert" in url.query:
+        return {}
+    # As MySQL's own REQUIRED mode: by default a server signs its certificate itself.
+    context = ssl.create_default_context()
+    context.check_hostname = False
+    context.verify_mode = ssl.CERT_NONE
+    return {"ssl": context}

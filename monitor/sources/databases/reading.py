@@ -56,6 +56,8 @@ class Reading:
 
     def later_than(self, kind: TimeKind, after: int) -> str:
         local = self.projection.rows.timezone != "UTC"
+        if kind == "zoned" and not self.session.in_utc:  # the server may read the literal in any zone
+            kind, local = "timestamp", True
         later = later_than(self.session.time_literal, self.time_column or "", kind, after, local=local)
         if self.session.has_zero_dates and kind in ("zoned", "timestamp"):
             return f"({later} OR {self.time_column} < '1000-01-01')"

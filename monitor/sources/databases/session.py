@@ -6,6 +6,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from datetime import date, datetime, tzinfo
+from decimal import Decimal
 from typing import Any
 
 import pyarrow as pa
@@ -34,6 +35,7 @@ def name_parts(table: str) -> list[str]:
 
 class Session(ABC):
     keeps_open = True  # between cycles
+    in_utc = True  # whether the session's time zone is known to be
     has_zero_dates = False  # 0000-00-00 in place of NULL
     interrupted: str | None = None
 
@@ -101,7 +103,7 @@ class Session(ABC):
                 return "zoned"
             case [(date(),)]:
                 return "timestamp"
-            case [(int() | float(),)]:
+            case [(int() | float() | Decimal(),)]:
                 return "epoch"
         return "other"
 
@@ -114,10 +116,13 @@ class Session(ABC):
 
     def stream(self, query: str) -> tuple[pa.Schema, Iterable[pa.RecordBatch]]:
         """As text, unless the driver knows the types in advance: a later row may hold another type than the first."""
-        names, chunks = self.fetch(query)
-        schema = pa.schema([(name, pa.string()) for name in names])
-        columns = (list(map(_text_array, zip(*rows, strict=True))) for rows in chunks)
-        return schema, (pa.RecordBatch.from_arrays(arrays, schema=schema) for arrays in columns)
+        return as_text(*self.fetch(query))
+
+
+def as_text(names: Sequence[str], chunks: Iterable[Sequence[Row]]) -> tuple[pa.Schema, Iterable[pa.RecordBatch]]:
+    schema = pa.schema([(name, pa.string()) for name in names])
+    columns = (list(map(_text_array, zip(*rows, strict=True))) for rows in chunks if rows)
+    return schema, (pa.RecordBatch.from_arrays(arrays, schema=schema) for arrays in columns)
 
 
 def _text_array(values: tuple[Any, ...]) -> pa.Array:
