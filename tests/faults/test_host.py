@@ -42,7 +42,9 @@ def test_a_full_disk(tmp_path, traffic, webhook, from_the_start):
         daemon.shows("state_up", 1)
         daemon.says("back on disk")
         traffic.mend()
-        hears(webhook, "firing", "resolved")
+        wait_until(lambda: "resolved" in story(webhook), what="the resolve")
+        repeat = ["firing"] * from_the_start  # a page that the state never knew of may be sent once more
+        assert story(webhook) in (["firing", "resolved"], ["firing", *repeat, "resolved"])
 
 
 def test_a_deleted_data_dir(tmp_path, traffic, webhook):
