@@ -11,7 +11,7 @@ import pytest
 
 from tests.daemon.running import ONTARGET, Daemon, hears, sqlite_traffic, story
 from tests.faults.scale import FULL, answering, figure
-from tests.servers import require
+from tests.servers import require, wait_until
 
 
 @pytest.fixture
