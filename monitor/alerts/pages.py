@@ -95,7 +95,7 @@ def merge(ours: ModelState, theirs: ModelState) -> ModelState:
 
 
 def _identity(alert: Alert) -> object:
-    return alert.key, alert.severity, alert.incident
+    return alert.first_key, alert.severity, alert.incident
 
 
 def _in_order(alerts: Iterable[Alert]) -> tuple[Alert, ...]:

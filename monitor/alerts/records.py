@@ -40,6 +40,13 @@ class Alert:
     absent_for: timedelta | None = None  # since its segment last had rows
     paged_until: datetime | None = None  # the end of the significant period that this breach stands for
     incident: int = 1  # rises when a separate period breaches while the alert is still firing
+    fired_as: str | None = None  # its target's name when it fired, if that has changed since
+
+    @property
+    def first_key(self) -> Key:
+        """What receivers know it by. To them another name would be one alert ending and another beginning."""
+        return self.key._replace(target=self.fired_as or self.key.target)
+
     footing: Footing | None = None  # the rows that last bore it out
 
 
@@ -54,6 +61,19 @@ class Transition:
     replaced: bool = False  # resolved only because another page carries on from it
 
 
+class Scope(NamedTuple):
+    """What a target judges, overall or by a segment. It tells a renamed target from a new one."""
+
+    target: str
+    segment: str | None
+    metric: str
+    of_class: str | None
+    bound: str
+    window: str
+    limit: float
+    severity: Severity
+
+
 @dataclass(frozen=True)
 class AlertState:
     """All that one model's alerts remember from one cycle to the next."""
@@ -63,6 +83,7 @@ class AlertState:
     patience: Patience = field(default_factory=Patience)
     stall: Stall | None = None
     past_incidents: tuple[PastIncidents, ...] = ()
+    scopes: tuple[Scope, ...] = ()  # as of the latest cycle
     label_footing: Footing | None = None
 
 

@@ -1,9 +1,11 @@
 """Moves one model's alerts on by one cycle. No I/O and no clock, so `run` and `backtest` page alike."""
 
+from collections.abc import Iterable
 from dataclasses import replace
 from datetime import datetime, timedelta
 
 from monitor.alerts.conditions import Condition, Findings
+from monitor.alerts.edits import follow_edits
 from monitor.alerts.records import (
     AT_RISK,
     BREACHED,
@@ -23,8 +25,9 @@ def advance(
     name: str, model: Model, state: AlertState, outcome: Evaluation | Failure, now: datetime, elapsed: timedelta
 ) -> tuple[AlertState, list[Transition]]:
     """`elapsed` is the time watched since the previous cycle: zero for the first one after a start."""
+    state = follow_edits(state, model)
     findings = Findings(name, model, outcome, state.judged)
-    step = _Step(name, findings, now, elapsed)
+    step = _Step(name, findings, state.alerts, now, elapsed)
     earlier = {alert.key: alert for alert in state.alerts}
     alerts = [step.confirm(earlier.pop(found.key, None), found) for found in findings.conditions()]
     alerts += filter(None, map(step.doubt, earlier.values()))
@@ -72,10 +75,13 @@ def _footings(state: AlertState) -> dict[Subject, Footing]:
 
 
 class _Step:
-    def __init__(self, model: str, findings: Findings, now: datetime, elapsed: timedelta) -> None:
+    def __init__(
+        self, model: str, findings: Findings, earlier: Iterable[Alert], now: datetime, elapsed: timedelta
+    ) -> None:
         self.transitions: list[Transition] = []
         self._model = model
         self._findings = findings
+        self._renamed = [alert for alert in earlier if alert.fired_as]
         self._now = now
         self._elapsed = elapsed
 
@@ -101,7 +107,12 @@ class _Step:
             return self._fire(replace(fresh, incident=old.incident + 1))
         until = max(filter(None, (until, old.paged_until)), default=None)
         return replace(
-            fresh, pending_since=old.pending_since, fired_at=old.fired_at, incident=old.incident, paged_until=until
+            fresh,
+            pending_since=old.pending_since,
+            fired_at=old.fired_at,
+            fired_as=old.fired_as,
+            incident=old.incident,
+            paged_until=until,
         )
 
     def doubt(self, alert: Alert) -> Alert | None:
@@ -133,7 +144,10 @@ class _Step:
         return timedelta() if clock is None else clock + self._elapsed
 
     def _fire(self, alert: Alert) -> Alert:
-        alert = replace(alert, fired_at=self._now)
+        # A renamed target's alert may still be firing under this name, and receivers must tell the two apart.
+        taken = [other.incident for other in self._renamed if other.first_key == alert.key and other.key != alert.key]
+        incident = max([alert.incident, *(number + 1 for number in taken)])
+        alert = replace(alert, fired_at=self._now, incident=incident)
         self.transitions.append(Transition(self._now, "firing", alert, alert.description))
         return alert
 

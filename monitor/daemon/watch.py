@@ -8,6 +8,7 @@ from datetime import UTC, datetime, timedelta
 from typing import NamedTuple
 
 from monitor.advising import Adviser
+from monitor.alerts.edits import follow_edits
 from monitor.alerts.records import Failure
 from monitor.alerts.transitions import standing
 from monitor.config.root import Config
@@ -144,7 +145,8 @@ class Watch:
             self._evaluator = self._evaluator or Evaluator(
                 self._name, config, self._shared.ledgers, connections, self._adviser
             )
-            return self._evaluator.evaluate(datetime.now(UTC), standing(self._shared.book.alerting(self._name)))
+            alerting = follow_edits(self._shared.book.alerting(self._name), self._evaluator.model)
+            return self._evaluator.evaluate(datetime.now(UTC), standing(alerting))
         except Exception as error:  # one broken model leaves the others running
             failure = Failure(cause(error), self._failures + 1)
             if not self._paused and not self._outdated:

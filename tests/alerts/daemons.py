@@ -5,6 +5,7 @@ from datetime import timedelta
 from pydantic import TypeAdapter
 
 from benchmarks.traffic import time_of
+from monitor.alerts.edits import follow_edits
 from monitor.alerts.records import AlertState
 from monitor.alerts.transitions import advance, standing
 from monitor.evaluation import evaluators
@@ -26,7 +27,7 @@ class Daemon:
             for hour, previous in zip(hours, [hours[0], *hours], strict=False):
                 self._config(hour)
                 now, elapsed = time_of(hour), timedelta(hours=hour - previous)
-                evaluation = evaluator.evaluate(now, standing(self.state), advise=advise)
+                evaluation = evaluator.evaluate(now, standing(follow_edits(self.state, evaluator.model)), advise=advise)
                 self.state, transitions = advance("m", evaluator.model, self.state, evaluation, now, elapsed)
                 changes += [(hour, each.status, each.alert.key.name, each.alert.severity) for each in transitions]
         return changes

@@ -133,7 +133,7 @@ def test_a_segment_is_held_while_the_whole_model_is_silent():
     assert all(RESOLVES not in line.step(found(data_missing="x"), timedelta(days=9)) for _ in range(3))
 
 
-@pytest.mark.parametrize("edit", [{"name": "other", "by": "country"}, {"by": "city"}])
+@pytest.mark.parametrize("edit", [{"name": "other", "metric": "recall", "by": "country"}, {"by": "city"}])
 def test_a_removed_target_resolves_with_its_reason_even_while_evaluations_fail(edit):
     line = Timeline(model(by="country"))
     line.step(verdict("breached", "DE"))
