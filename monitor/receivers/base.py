@@ -74,7 +74,7 @@ class Transport(ABC, Generic[Settings]):
         own = {
             "alertname": alert.key.name,
             "model": alert.model,
-            "target": alert.key.target,
+            "target": alert.first_key.target,
             "severity": alert.severity,
             "segment": alert.key.segment,
             "segment_value": alert.key.segment_value,
