@@ -77,6 +77,7 @@ class Assessor:
             verdicts,
             scene.reading.cut,
             scene.reading.low_cut,
+            lower_is_positive=self.model.lower_is_positive,
             data_missing=data_missing,
             awaiting_first_load=patience.predictions is None and 0 < age <= NIGHTLY_AGE,
             labels_stalled=_labels_stalled(scene, self._labels, patience.labels or 0),

@@ -200,6 +200,7 @@ class Evaluation:
     verdicts: tuple[Verdict, ...]
     threshold: float | None = None  # None where each row carries its own, or the model has none
     negative_below: float | None = None
+    lower_is_positive: bool = False
     checked_at: datetime | None = None  # when the ledger was last compared in full with its sources
     newest_prediction: datetime | None = None
     rows: Mapping[str, int] = field(default_factory=dict)  # predictions_read, labels_read, predictions, labelled

@@ -69,13 +69,17 @@ def statuses(verdicts: Iterable[Verdict]) -> str:
     return ", ".join(f"{count:,} {plain(status)}" for status, count in count_statuses(verdicts).items())
 
 
+def negative_side(evaluation: Evaluation, cut: float) -> str:
+    return f"negative {'above' if evaluation.lower_is_positive else 'below'} {cut:g}"
+
+
 def setting(evaluation: Evaluation) -> str:
     """The thresholds in force and the rows that they were applied to."""
     parts = []
     if evaluation.threshold is not None:
         parts.append(f"threshold {evaluation.threshold:g}")
     if evaluation.negative_below is not None:
-        parts.append(f"negative below {evaluation.negative_below:g}")
+        parts.append(negative_side(evaluation, evaluation.negative_below))
     if "predictions" in evaluation.rows:
         parts.append(counted(evaluation.rows["predictions"], "prediction"))
     if "labelled" in evaluation.rows:

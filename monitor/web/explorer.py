@@ -28,16 +28,16 @@ def explorer(evaluation: Evaluation) -> Explorer | None:
     axis, places = threshold_axis(points), {point.threshold: place for place, point in enumerate(points)}
     named = {"Live": advice.live, "Advised": advice.recommended}
     jumps = {name: places[point.threshold] for name, point in named.items() if point and point.threshold in places}
-    stops = [_stop(point, limits) | {"cursor": f"{axis.place(point.threshold)}%"} for point in points]
+    stops = [_stop(evaluation, point, limits) | {"cursor": f"{axis.place(point.threshold)}%"} for point in points]
     return Explorer(list(limits), not defined.isdisjoint(_CELLS), stops, jumps.get("Live", len(stops) // 2), jumps)
 
 
-def _stop(point: SweepPoint, limits: dict[str, list[Verdict]]) -> dict[str, str]:
+def _stop(evaluation: Evaluation, point: SweepPoint, limits: dict[str, list[Verdict]]) -> dict[str, str]:
     values = {metric: band_of(point, metric).value for metric in (*limits, *_CELLS)}
     stop = {metric: words.figure(value, metric) for metric, value in values.items()}
     for metric, verdicts in limits.items():
         stop[f"{metric}_target"] = _standing(values[metric], verdicts)
-    lower_cut = "" if point.negative_below is None else f"negative below {point.negative_below:.6g}"
+    lower_cut = "" if point.negative_below is None else words.negative_side(evaluation, point.negative_below)
     return stop | {"threshold": f"{point.threshold:.6g}", "lower_cut": lower_cut}
 
 

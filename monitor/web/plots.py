@@ -101,7 +101,8 @@ def score_charts(evaluation: Evaluation) -> Iterator[Chart]:
         yield from _trade_off("Precision against recall", evaluation.advice, "recall", "precision")
     if evaluation.calibration:
         readings = [(each.mean_score, Band(each.positive_share, None, None)) for each in evaluation.calibration]
-        x, y = number_axis([0, 1], "score"), number_axis([0, 1], ratio=True)
+        chance = "1 - score" if evaluation.lower_is_positive else "score"
+        x, y = number_axis([0, 1], chance), number_axis([0, 1], ratio=True)
         yield Chart("Calibration", x, y, [Line("share that is positive", readings)], diagonal="perfect")
 
 
