@@ -17,8 +17,8 @@ import duckdb
 
 from monitor.times import DAY, MINUTE, WEEK
 from tests.servers import Postgres, execute
-from tests.sources.mariadb import mariadb, run_on_mariadb
 from tests.sources.mirror import AT, NOW, Mirror
+from tests.sources.mysql import mariadb_server, run_on
 
 FILES = ("parquet", "csv", "csv.gz", "jsonl")
 KINDS = (*FILES, "sqlite", "mysql", "postgresql", "init")
@@ -80,12 +80,10 @@ def measure(kind, rows, folder, stack):
             db.executemany("INSERT INTO scores VALUES (?, ?, ?, ?, ?)", values)
         return read(TABLE, f"sqlite:///{folder}/app.db")[1]
     if kind == "mysql":
-        port = stack.enter_context(mariadb(folder / "mariadb"))
-        run_on_mariadb(port, None, "CREATE DATABASE app")
-        run_on_mariadb(port, "app", f"CREATE TABLE scores ({COLUMNS})")
-        run_on_mariadb(
-            port, "app", f"LOAD DATA INFILE '{exported}' INTO TABLE scores FIELDS TERMINATED BY ',' IGNORE 1 LINES"
-        )
+        port = stack.enter_context(mariadb_server(folder / "mariadb"))
+        run_on(port, None, "CREATE DATABASE app")
+        run_on(port, "app", f"CREATE TABLE scores ({COLUMNS})")
+        run_on(port, "app", f"LOAD DATA INFILE '{exported}' INTO TABLE scores FIELDS TERMINATED BY ',' IGNORE 1 LINES")
         return read(TABLE, f"mysql://root@127.0.0.1:{port}/app")[1]
     url = stack.enter_context(Postgres()).url()
     folder.chmod(0o755)

@@ -38,7 +38,7 @@ def respond(
 
 def _card(view: ModelView, now: datetime) -> ModelCard:
     patience = max(3 * view.interval, timedelta(minutes=5))
-    overdue = view.last_success is not None and now - view.last_success > patience
+    overdue = view.stale or (view.last_success is not None and now - view.last_success > patience)
     link = f"model?{urlencode({'name': view.name})}"
     return ModelCard(view.name, link, view.evaluation, view.error, view.alerts, overdue)
 

@@ -1,4 +1,4 @@
-"""Ids are spelled, and refused, alike in an engine and in a ledger."""
+"""Ids and classes are spelled, and refused, alike in an engine and in a ledger."""
 
 import uuid
 
@@ -7,7 +7,7 @@ import pytest
 
 from monitor.errors import UserError
 from tests.engines.cases import Rows, in_engine
-from tests.support import evaluate
+from tests.support import evaluate, find
 
 FLOATS = [(np.float64, 2**53), (np.float32, 2**24)]
 
@@ -37,3 +37,12 @@ def test_a_column_of_rounded_ids_is_refused(engine, kind, limit, compute):
     config.models["m"] = config.models["m"].model_copy(update={"compute": compute})
     with pytest.raises(UserError, match=r"predictions.id: 300 of 300 rows .* rounded these ids"):
         evaluate(config)
+
+
+def test_the_classes_of_probabilities_are_spelled_as_labels_are(conforms):
+    rows = Rows(count=300, labelled=1, delay=0)
+    scored = rows.predictions(low=1 - rows.score, high=rows.score, never=np.zeros(300))
+    classes = {"0.0": "low", "1.0": "high", "2.0": "never"}
+    found = conforms(scored, rows.labels(), task="multiclass", threshold=None, predictions={"probabilities": classes})
+    own = rows.age < 24
+    assert find(found, "accuracy").value == pytest.approx(np.mean(rows.truth[own] == (rows.score[own] > 0.5)))

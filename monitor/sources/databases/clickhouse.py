@@ -10,6 +10,7 @@ from typing import Any
 
 import pyarrow as pa
 
+from monitor.errors import UserError
 from monitor.sources.databases.generic import GenericSession
 from monitor.sources.databases.session import CONNECT_TIMEOUT, Row, as_text
 
@@ -29,6 +30,12 @@ class ClickHouseSession(GenericSession):
             known = client.server_settings.get(name)
             if known and not known.readonly:  # an account that is already read-only keeps its own
                 client.set_client_setting(name, value)
+            elif known and value == "throw" and known.value != "throw":
+                self.close()
+                raise UserError(
+                    f"the account's profile fixes {name} at {known.value!r}, so an answer could lack rows with no"
+                    " error. Set it to 'throw', or give the account readonly=2"
+                )
 
     def fetch(self, query: str) -> tuple[list[str], Iterator[Sequence[Row]]]:
         return super().fetch(f"{self._mark} {query}")

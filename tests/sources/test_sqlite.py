@@ -1,0 +1,45 @@
+"""SQLite in WAL mode, whose side files must be its writer's."""
+
+import sqlite3
+from contextlib import closing
+
+import pytest
+
+from monitor.sources.databases import sqlite as module
+from tests.sources.mirror import NOW, Mirror
+
+INSERT = "INSERT INTO scores VALUES ({}, '2026-03-10 11:00', 0.5, 1)"
+
+
+@pytest.fixture
+def feed(sqlite):
+    sqlite.run("PRAGMA journal_mode = WAL")
+    sqlite.run("CREATE TABLE scores (id, time, score, label)")
+    sqlite.run(INSERT.format(1))
+    return Mirror({"source": "app", "table": "scores"}, url=sqlite.url)
+
+
+def test_reading_leaves_no_file_behind(feed, tmp_path):
+    assert feed.pull().column("id") == ["1"]
+    assert [path.name for path in tmp_path.iterdir()] == ["app.db"]
+
+
+def test_rows_that_are_only_in_the_log_are_read(feed, tmp_path):
+    feed.pull()
+    with closing(sqlite3.connect(tmp_path / "app.db", isolation_level=None)) as writer:
+        writer.execute(INSERT.format(2))
+        assert feed.pull(NOW + 1).column("id") == ["1", "2"]
+
+
+def test_a_query_is_run_again_if_the_file_changed_under_it(feed, sqlite, tmp_path):
+    with feed.connections.session("app") as session:
+        assert session.rows("SELECT id FROM scores") == [(1,)]
+        sqlite.run(INSERT.format(2))
+        assert session.rows("SELECT id FROM scores") == [(1,), (2,)]
+    assert [path.name for path in tmp_path.iterdir()] == ["app.db"]
+
+
+def test_its_owner_can_read_a_file_that_never_rests(feed, monkeypatch):
+    monkeypatch.setattr(module, "_WAIT_FOR_WRITER", 0)
+    monkeypatch.setattr(module.SqliteSession, "_is_unchanged", lambda _: False)
+    assert feed.pull().column("id") == ["1"]
