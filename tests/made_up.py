@@ -126,7 +126,8 @@ def view(evaluation, /, **fields):
         if each.status == "breached"
     )
     config, durations = Model(predictions={"path": "scores.csv"}), Durations().plus(0.2)
-    made = ModelView(evaluation.model, config, timedelta(minutes=1), evaluation, None, AT, 1, 0, 0, durations, alerts)
+    made = ModelView(evaluation.model, config, timedelta(minutes=1), evaluation)
+    made = replace(made, last_success=AT, evaluations=1, durations=durations, alerts=alerts)
     return replace(made, **fields)
 
 
