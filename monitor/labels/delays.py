@@ -10,7 +10,11 @@ from monitor.tally.counter import Array
 from monitor.tally.sheets import CALLS, DELAY_BINS, NO, YES, delay_of_bin
 from monitor.tally.table import Table
 from monitor.tally.timeline import Timeline
+from monitor.times import DAY
 
+SHORTEST_FLAT = DAY // 2  # rows that span less cannot show that the labelled share has stopped rising
+_FEWEST_OF_A_KIND = 3
+_RAREST_KIND = 0.02  # of the labels; fewer are strays among labels of one kind
 _DELAYS = delay_of_bin(np.arange(DELAY_BINS))
 _FEWEST_CORRECTIONS = 10
 _SHORTEST_DELAYS = delay_of_bin(np.arange(DELAY_BINS) - 1)
@@ -94,22 +98,41 @@ def learn_paces(delays: Table, timeline: Timeline, binary: bool, regression: boo
 def wait_from_shares(timeline: Timeline, call: int) -> int:
     """The age beyond which the labelled share stops rising; zero unless it clearly rises."""
     wait = _end_of_rise(timeline, call)
-    flood = _flood_start(timeline, call) if wait else None
-    if flood is None:
-        return wait
-    # The share steps where the flood began, which is no wait unless the rows just before it are still waiting too.
-    if _end_of_rise(replace(timeline, counts=timeline.counts[..., :flood]), call):
-        return wait
-    return _end_of_rise(replace(timeline, counts=timeline.counts[..., flood:]), call)
-
-
-def _flood_start(timeline: Timeline, call: int) -> int | None:
-    """The bucket from which the labelled share is lower because rows surged, while labels came much as before."""
+    if not wait:
+        return 0
+    step = _step_down(timeline, call)
     rows, labelled = timeline.rows[call], timeline.labelled[call]
-    step = int(np.argmax(np.cumsum(labelled - rows * labelled.sum() / rows.sum()))) + 1
-    if surged(rows, step, timeline.width) and labelled[step:].mean() >= labelled[:step].mean() / 2:
-        return step
-    return None
+    # The share falls when rows surge while labels come much as before. That is no wait.
+    flooded = surged(rows, step, timeline.width) and labelled[step:].mean() >= labelled[:step].mean() / 2
+    after_step = _wait_after(timeline, call, step) if flooded else None
+    return wait if after_step is None else after_step
+
+
+def wait_if_cut(timeline: Timeline, call: int) -> int | None:
+    """The wait, were the lower share of the newest rows a cut in reviews. None where it does not look like one.
+
+    After a cut the share is flat in age, and both kinds of label still come. So it is with some late labels too.
+    """
+    step = _step_down(timeline, call)
+    kinds = timeline.plain[call, [NO, YES], step:].sum(axis=-1)
+    if kinds.min() < max(_FEWEST_OF_A_KIND, _RAREST_KIND * kinds.sum()):
+        return None
+    wait = _wait_after(timeline, call, step)
+    age = timeline.at - timeline.end_of(step)
+    return wait if wait is not None and age - wait >= max(wait, SHORTEST_FLAT) else None
+
+
+def _step_down(timeline: Timeline, call: int) -> int:
+    """The bucket that best divides better labelled rows from worse labelled ones after them."""
+    rows, labelled = timeline.rows[call], timeline.labelled[call]
+    return int(np.argmax(np.cumsum(labelled - rows * labelled.sum() / rows.sum()))) + 1
+
+
+def _wait_after(timeline: Timeline, call: int, step: int) -> int | None:
+    """From the rows after `step` alone. None if those just before it are still waiting too."""
+    if _end_of_rise(replace(timeline, counts=timeline.counts[..., :step]), call):
+        return None
+    return _end_of_rise(replace(timeline, counts=timeline.counts[..., step:]), call)
 
 
 def _end_of_rise(timeline: Timeline, call: int) -> int:

@@ -8,7 +8,7 @@ from typing import Literal
 import numpy as np
 import scipy  # which loads scipy.special when it is first used
 
-from monitor.labels.delays import Pace, learn_paces, wait_from_shares
+from monitor.labels.delays import SHORTEST_FLAT, Pace, learn_paces, wait_from_shares, wait_if_cut
 from monitor.labels.rhythm import unusual_silence
 from monitor.labels.surges import SURGE
 from monitor.metrics.intervals import USUAL_TAIL
@@ -23,7 +23,6 @@ from monitor.times import DAY, WEEK, micros
 Basis = Literal["declared", "label times", "labelled share", "still growing"]
 SCORED_CALLS = (PASSED, FLAGGED, ABSTAINED)
 _ENOUGH_LABELS = 10
-_SHORTEST_SAMPLE = DAY // 2  # settled rows that span less cannot show that the labelled share has stopped rising
 _YOUNG_DAYS = 21  # with fewer, every week may hold late labels, so the best single day counts too
 _WRONG_BY_DEFAULT = ((FLAGGED, "negative"), (PASSED, "positive"))
 
@@ -36,10 +35,14 @@ class Habits:
     stalled_for: int
     stalled_truths: tuple[int, ...]
     one_sided: dict[int, int]  # the calls that only ever get one kind of label, and which
+    waits_if_cut: dict[int, int]  # the calls whose wait may really be a cut in reviews, and what it would then be
 
     def wait(self, calls: tuple[int, ...] | list[int] = SCORED_CALLS) -> int:
         """Until the rows of those calls have settled. Nothing settles during a stall."""
         return max(self.waits[call] for call in calls) + self.stalled_for if calls else 0
+
+    def wait_if_cut(self, calls: list[int]) -> int:
+        return max(self.waits_if_cut.get(call, self.waits[call]) for call in calls) + self.stalled_for
 
     def report(self, timeline: Timeline, reading: Reading) -> tuple[LabelHabit, ...]:
         names = {FLAGGED: "positive", PASSED: "negative"} if reading.model.task == "binary" else {FLAGGED: "answered"}
@@ -81,7 +84,11 @@ def learn_habits(tally: Tally, timeline: Timeline, oldest: int, seen_silence: in
     if tally.reading.model.task != "regression" and labels.default is None:
         sides = {call: _only_truth(timeline, call, waits[call] + stalled_for) for call in SCORED_CALLS}
         one_sided = {call: truth for call, truth in sides.items() if truth is not None}
-    return Habits(waits, bases, paces, stalled_for, stalled_truths, one_sided)
+    waits_if_cut = {}
+    for call in SCORED_CALLS if not paces and labels.default is None and labels.missing == "random" else ():
+        if waits[call] and bases[call] == "labelled share" and (wait := wait_if_cut(timeline, call)) is not None:
+            waits_if_cut[call] = wait
+    return Habits(waits, bases, paces, stalled_for, stalled_truths, one_sided, waits_if_cut)
 
 
 def _dated(tally: Tally, timeline: Timeline) -> tuple[list[Pace], int, tuple[int, ...]]:
@@ -172,7 +179,7 @@ def expected_shares(timeline: Timeline, habits: Habits) -> Array:
         occupied = np.flatnonzero(settled.any(axis=(0, 1)))
         span = int(occupied[-1] - occupied[0]) * timeline.width if len(occupied) else 0
         declared = habits.bases[call] == "declared"
-        if call in habits.one_sided or (span < max(_SHORTEST_SAMPLE, habits.waits[call]) and not declared):
+        if call in habits.one_sided or (span < max(SHORTEST_FLAT, habits.waits[call]) and not declared):
             continue
         for stratum, counts in enumerate(daily):
             rows, labelled = counts.sum(axis=0), counts[NO] + counts[YES]

@@ -9,7 +9,7 @@ from monitor.labels.habits import Habits
 from monitor.policy.ladder import Evidence, Trial, rungs
 from monitor.tally.counter import Array
 from monitor.tally.sheets import NO, YES
-from monitor.times import DAY
+from monitor.times import DAY, WEEK
 
 _HOLDING = 10  # a firing alert is held by evidence this many times weaker than what fires one
 _TICKET_ALPHA = 100  # times the paging one
@@ -206,6 +206,15 @@ class Course:
             return False
         seen = self.share_seen()
         return self.allowed < 0.9 * (self.allowed + (1 - self.allowed) * seen) or seen > 0.5
+
+    def could_page_lately(self) -> bool:
+        """Whether any settled window of the last week, or of the last four, had the labels for it."""
+        timeline = self.evidence.timeline
+        end = timeline.upto(self.settled)
+        first = timeline.upto(self.settled - max(WEEK, 4 * self.window))
+        positions = np.arange(end, first, -max(1, self.window // timeline.width))
+        trial = self.evidence.test(self.recent.lengths, self.recent.limits, positions, worst=True)
+        return bool(self.significant(trial).any())
 
     def share_seen(self) -> float:
         end = int(self.recent.positions[0])

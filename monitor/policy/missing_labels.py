@@ -13,7 +13,8 @@ import scipy  # which loads scipy.special when it is first used
 from monitor.labels.surges import SURGE
 from monitor.metrics.intervals import ratio
 from monitor.metrics.outcomes import NEARLY_ALL
-from monitor.policy.incidents import Course
+from monitor.policy.incidents import Course, Proof
+from monitor.policy.ladder import Trial
 from monitor.tally.counter import Array
 from monitor.tally.sheets import FLAGGED
 from monitor.tally.timeline import summed_back
@@ -67,10 +68,28 @@ class MissingLabels:
     @cached_property
     def at_last_shares(self) -> Course:
         """The course, expecting only as many labels as came when the target was last met."""
+        return self._at_shares_of(self._met[-_LAST_MET_WINDOWS:])
+
+    def proof_as_labelled(self, alerting: bool) -> Proof | None:
+        """The settled window, if it is past its limit with its labelled rows standing for the rest.
+
+        That must be beyond chance, unless an alert for it is open already.
+        """
+        course = self._at_shares_of(np.array([-1]))
+        trial = self._settled_trial(course)
+        if not (trial.over[0, 0] if alerting else course.significant(trial)[0]):
+            return None
+        errors, rows = (round(float(each[0, 0])) for each in (trial.errors, trial.rows))
+        return Proof(course.settled - course.window, course.settled, float(trial.rate[0, 0]), errors, rows, waiting=0)
+
+    def _at_shares_of(self, windows: Array) -> Course:
         evidence = self.course.evidence
-        labelled, rows = self._counts[2:, :, self._met[-_LAST_MET_WINDOWS:]].sum(axis=-1)
+        labelled, rows = self._counts[2:, :, windows].sum(axis=-1)
         shares = np.where(labelled > 0, ratio(labelled, rows), evidence.shares)
         return replace(self.course, evidence=evidence.expecting(shares))
+
+    def _settled_trial(self, course: Course) -> Trial:
+        return course.evidence.test(np.array([course.window]), np.array([course.allowed]), np.array([self._end]))
 
     def _flags_surged(self) -> bool:
         flags = self._by_window(self.course.evidence.timeline.rows[FLAGGED])
@@ -89,9 +108,7 @@ class MissingLabels:
         return self._exceeds(errors[-1] / noise, max(usual, highest) * rows[-1] / noise)
 
     def _proven_at_last_shares(self) -> bool:
-        course = self.at_last_shares
-        trial = course.evidence.test(np.array([course.window]), np.array([course.allowed]), np.array([self._end]))
-        return bool(course.significant(trial)[0])
+        return bool(self.course.significant(self._settled_trial(self.at_last_shares))[0])
 
     def _exceeds(self, count: float, expected: float) -> bool:
         bursts = self.course.evidence.bursts

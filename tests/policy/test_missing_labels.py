@@ -97,3 +97,27 @@ def test_an_audited_model_is_breached_in_its_first_week(rng, tmp_path, days):
 
 def test_labels_held_back_in_the_first_week_do_not_page(rng, tmp_path):
     assert BREACHED not in names(replayed(held_back(0.7)(rng, 7, 48, 0.92, 0.92), tmp_path, 4, 7 * 24))
+
+
+@pytest.mark.parametrize(
+    ("share", "days_earlier", "after", "status"),
+    [(0.08, 0, 0.5, "unknown"), (0.15, 0, 0.4, "breached"), (0.1, 3, 0.5, "breached"), (0.1, 0, 0.96, "met")],
+)
+def test_a_cut_does_not_pass_for_a_wait_when_labels_have_no_times(rng, tmp_path, share, days_earlier, after, status):
+    rows = share_cut(share, days_earlier)(rng, 15, CHANGE, 0.96, after)
+    rows = replace(rows, known=np.where(rows.known < 15 * 24, rows.known, NEVER))
+    assert verdict_at(rows, tmp_path, 15 * 24, dated=False).status == status
+
+
+@pytest.mark.parametrize(("median", "sigma"), [(72, 0), (72, 0.3), (48, 1), (100, 2)])
+def test_errors_labelled_first_do_not_pass_for_a_cut(rng, tmp_path, median, sigma):
+    rows = rows_of(rng, 25, 0.93)
+    known = rows.time + lognormal(rng, rows, np.where(rows.label, median, 1), sigma)
+    rows = replace(rows, known=np.where(rows.flagged & (known < 25 * 24), known, NEVER))
+    verdict = verdict_at(rows, tmp_path, 25 * 24, dated=False)
+    assert (verdict.status != "breached", verdict.needs_attention) == (True, False)
+
+
+def test_the_warning_stays_while_the_figure_wavers_around_significance(rng, tmp_path):
+    found = replayed(held_back(0.6)(rng, 20, CHANGE, 0.92, 0.92), tmp_path, CHANGE, 20 * 24)
+    assert [(name, resolved) for name, _, resolved in found] == [(UNKNOWN, None)]
