@@ -71,6 +71,7 @@ class Standing:
 
     breached: frozenset[Subject] = frozenset()
     lingering: frozenset[Subject] = frozenset()
+    unknown: frozenset[Subject] = frozenset()
     patience: Patience = field(default_factory=Patience)
     stall: Stall | None = None
     past_incidents: tuple[PastIncidents, ...] = ()
@@ -117,6 +118,8 @@ class Verdict:
     cleared: bool = False  # unknown, but the labels that proved a firing breach no longer do: it resolves
     idle: bool = False  # unknown only because the window has no rows, as on a quiet night
     can_page: bool = True  # False when too few rows get labels for any drop to reach significance
+    never_pages: bool = False  # nor could it in any recent window, which deserves ModelTargetCannotPage
+    needs_attention: bool = False  # unknown for a cause that deserves a warning, even if it was never judged
     spoilt: bool = False  # unknown, and its figure undefined, through a fault in the labels
     labels_unusable: bool = False  # that fault is a rise in labels that are not understood, unreadable or disputed
     footing: Footing | None = None  # where it calls for an alert

@@ -50,6 +50,14 @@ groups:
           summary: "{{ $labels.model }}: {{ $labels.target }} cannot be judged"
           description: ontarget's status page says why.
 
+      - alert: ModelTargetCannotPage
+        expr: |
+          max by (model, target, severity, segment, segment_value) (ontarget_alert_firing{alert="ModelTargetCannotPage"})
+        keep_firing_for: 5m
+        annotations:
+          summary: "{{ $labels.model }}: {{ $labels.target }} cannot page"
+          description: ontarget's status page says why.
+
       - alert: ModelDataMissing
         expr: |
           max by (model, target, severity, segment, segment_value) (

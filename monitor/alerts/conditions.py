@@ -73,6 +73,8 @@ class Findings:
             if key.target in self._outcome.outlook.cleared:
                 return "The estimate is no longer clearly past the limit."
             return None
+        if key.name == records.CANNOT_PAGE and not verdict.can_page:
+            return None
         cleared = not self._explained(verdict) if key.name == records.UNKNOWN else verdict.cleared
         return verdict.reason if cleared or verdict.status != "unknown" else None
 
@@ -119,8 +121,13 @@ class Findings:
             yield self._about(verdict, records.UNKNOWN, verdict.severity, "cannot be judged: the model has stopped")
         elif verdict.labels_unusable:
             yield self._about(verdict, records.UNKNOWN, verdict.severity, "cannot be judged: its labels cannot be used")
-        elif verdict.status == "unknown" and self._was_judged(subject) and not self._explained(verdict):
-            yield self._about(verdict, records.UNKNOWN, "warning", "can no longer be judged")
+        elif verdict.needs_attention:
+            yield self._about(verdict, records.UNKNOWN, "warning", "cannot be judged")
+        elif verdict.status == "unknown" and self._was_judged(subject):
+            if not self._explained(verdict):
+                yield self._about(verdict, records.UNKNOWN, "warning", "can no longer be judged")
+        elif verdict.never_pages:
+            yield self._about(verdict, records.CANNOT_PAGE, "warning", "cannot page")
 
     def _about(self, verdict: Verdict, alert: str, severity: Severity, trouble: str) -> Condition:
         target, segment, value = verdict.subject

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
 from typing import Literal, NamedTuple
 
-from monitor.alerts.records import ESTIMATED_AT_RISK, Alert, AlertState, Transition
+from monitor.alerts.records import CANNOT_PAGE, ESTIMATED_AT_RISK, Alert, AlertState, Transition
 from monitor.config.service import Alertmanager, PagerDuty, Receiver, Webhook
 
 TOGETHER = timedelta(hours=1)  # segments of one failing metric reach significance one after another
@@ -136,6 +136,7 @@ def _tell(
     now: datetime,
 ) -> tuple[dict[str, Told], list[Message]]:
     changed = [*joined, *(change.alert for change in resolved)]
+    repeats = any(alert.key.name != CANNOT_PAGE for alert in page.alerts)  # that one is a standing fact, said once
     told, messages = {}, []
     for name, receiver in _audience(page, receivers):
         destination, last = _destination(receiver), page.told.get(name)
@@ -146,7 +147,7 @@ def _tell(
             kind = "closed"
         elif any(alert.key.segment is None for alert in changed):
             kind = "updated"
-        elif not isinstance(receiver, Alertmanager) and abs(now - last.at) >= receiver.repeat_interval:
+        elif not isinstance(receiver, Alertmanager) and abs(now - last.at) >= receiver.repeat_interval and repeats:
             kind = "updated" if changed else "repeated"
         elif changed and isinstance(receiver, Alertmanager | Webhook):
             kind = "detail"

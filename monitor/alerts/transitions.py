@@ -11,6 +11,7 @@ from monitor.alerts.records import (
     BREACHED,
     DATA_MISSING,
     LABELS_STALLED,
+    UNKNOWN,
     Alert,
     AlertState,
     Failure,
@@ -55,6 +56,7 @@ def standing(state: AlertState) -> Standing:
     return Standing(
         breached=firing(BREACHED),
         lingering=firing(AT_RISK),
+        unknown=firing(UNKNOWN),
         patience=state.patience,
         stall=stall,
         past_incidents=state.past_incidents,

@@ -75,12 +75,12 @@ def _of_folded_values(scene: Scene, target: Target, by: str, standing: Standing,
             memory.folded_breaches.add(verdict.subject)
         else:
             memory.folded_breaches.discard(verdict.subject)
-        if verdict.status == "breached" or verdict.lingering or verdict.subject in alerting:
+        if verdict.status == "breached" or verdict.lingering or verdict.needs_attention or verdict.subject in alerting:
             yield verdict
 
 
 def _alerting(standing: Standing, memory: Memory) -> frozenset[Subject]:
-    return standing.breached | standing.lingering | memory.folded_breaches
+    return standing.breached | standing.lingering | standing.unknown | memory.folded_breaches
 
 
 def _failed(verdict: Verdict, failure: str | None) -> Verdict:
@@ -112,7 +112,7 @@ def _with_both_readings(verdict: Verdict, missing: MissingLabels) -> Verdict:
         " Either the model has got worse, or the labels of the rows that it got right are late."
         " Labelling a random sample of the other rows would tell which."
     )
-    return replace(verdict, status="unknown", reason=reason)
+    return replace(verdict, status="unknown", reason=reason, needs_attention=True)
 
 
 @dataclass
@@ -140,7 +140,8 @@ class _Judge:
             if self.by is None:
                 classes = self.scene.reading.vocabulary.classes
                 hint = f"; {suggest(target.of_class or '', classes)}" if classes else "."
-                yield self._verdict(None, None, f"No prediction or label has the class {target.of_class!r}{hint}")
+                verdict = self._verdict(None, None, f"No prediction or label has the class {target.of_class!r}{hint}")
+                yield replace(verdict, needs_attention=bool(classes))
             return
         of_class = None if self.focus is None else self.scene.reading.vocabulary.classes[self.focus]
         measured = measure(self.scene, target.window, target.metric, self.by, per_class=self.per_class)
@@ -187,6 +188,8 @@ class _Judge:
 
     def _by_figure(self, group: int, measurement: Measurement) -> Verdict:
         verdict = self._verdict(measurement.segment_value, measurement)
+        if verdict.status == "unknown" and not verdict.idle and self._deserves_warning:
+            return replace(verdict, can_page=False, never_pages=True)
         if verdict.status != "at_risk":
             return verdict
         if self.target.rule == "significant" and verdict.subject not in self.standing.breached:
@@ -197,6 +200,11 @@ class _Judge:
             if not all(self._past_limit(best * factor) for factor in growth):
                 return replace(verdict, reason=f"{verdict.reason} The model's rows do not fill the window yet.")
         return replace(verdict, status="breached")
+
+    @property
+    def _deserves_warning(self) -> bool:
+        """If it cannot page. Some segment values are always small, and so is a window that has not filled yet."""
+        return self.by is None and self.scene.at - self.wait - self.window >= self.scene.oldest
 
     def _at_best(self, group: int) -> float:
         """The figure's confidence limit on the side of the target, at the confidence that pages."""
@@ -219,22 +227,25 @@ class _Judge:
         # Counted as correct, that many missing labels would hide a breach, or show it to be over.
         flattered = past_limit and closed.get(verdict.subject, 0) < course.settled and missing.are_many()
         disagrees = flattered and not course.significant(course.recent)[0] and self._past_limit(self._at_best(group))
+        if verdict.subject not in stale:
+            stale[verdict.subject] = end_of(course.ripe)
         if disagrees and (cause := missing.why_not_late()):
-            stale.setdefault(verdict.subject, end_of(course.ripe))
             return _breached_on_few_labels(verdict, missing, cause)
         over = troubled is not None and not flattered and course.is_over(troubled, firing)
-        if verdict.subject not in stale or (firing and over):
+        if firing and over:
             stale[verdict.subject] = end_of(course.ripe)
         # Slow labels may prove a short incident only after it has ended. It still gets its page.
         if troubled is not None and (not over or end_of(troubled) > stale[verdict.subject]):
             return self._breached(verdict, course, over, over or (not flattered and course.recovering()))
-        if disagrees:
+        if disagrees or (flattered and verdict.subject in self.standing.unknown):
             return _with_both_readings(verdict, missing)
+        if not past_limit and (after_cut := self._after_cut(verdict, course)):
+            return after_cut
         if firing:  # or it would page again when the wait grows, or the evidence that it is over wavers
             closed[verdict.subject] = end_of(course.ripe) if over else course.settled
         if verdict.status == "unknown":
             judged = over or (course.recent.rows[0, 0] > course.recent.waiting[0, 0])
-            verdict = replace(verdict, cleared=firing and bool(judged))
+            verdict = replace(verdict, cleared=firing and bool(judged) and not self._sample_still_past(missing))
         elif over and past_limit:
             verdict = replace(
                 verdict, reason=f"{verdict.reason} Later labels show that the drop is over.", recovering=True
@@ -252,7 +263,32 @@ class _Judge:
             if seen < 0.5:
                 cause = f"only {seen:.1%} of the rows that could be errors have a label, and the rest count as correct"
             verdict = replace(verdict, reason=f"{verdict.reason} This target cannot page: {cause}.", can_page=False)
+            verdict = replace(verdict, never_pages=self._deserves_warning and not course.could_page_lately())
         return verdict
+
+    def _sample_still_past(self, missing: MissingLabels) -> bool:
+        """A figure that some unlabelled rows leave undefined clears nothing while the labelled ones are as bad."""
+        if self.scene.unsampled.intersection(SHARES[self.target.metric].calls) or not missing.are_many():
+            return False
+        return missing.proof_as_labelled(alerting=True) is not None
+
+    def _after_cut(self, verdict: Verdict, course: Course) -> Verdict | None:
+        """Without label times a cut in reviews passes for a wait, which would keep the rows since from being judged."""
+        if not (self.metric.needs_labels and self.scene.habits.waits_if_cut) or verdict.status == "unknown":
+            return None
+        settled = self.scene.at - self.scene.habits.wait_if_cut(SHARES[self.target.metric].calls)
+        if settled <= course.settled:
+            return None
+        missing = MissingLabels(replace(course, settled=settled))
+        firing = verdict.subject in self.standing.breached
+        proof = missing.proof_as_labelled(firing or verdict.subject in self.standing.unknown)
+        if proof is None:
+            return None
+        verdict = replace(verdict, reason=self._proved(verdict.subject.segment_value, proof))
+        if cause := missing.why_not_late():
+            return _breached_on_few_labels(verdict, missing, cause)
+        verdict = _with_both_readings(verdict, missing)
+        return replace(verdict, reason=f"{verdict.reason} So would labels.time or labels.maturity.")
 
     def _breached(self, verdict: Verdict, course: Course, over: bool, recovering: bool) -> Verdict:
         period = course.period()

@@ -6,12 +6,11 @@ from datetime import timedelta
 import numpy as np
 import pytest
 
-from benchmarks.traffic import NEVER, simulate
+from benchmarks.traffic import NEVER, hours_of, simulate
 from monitor.alerts.pages import notify
 from monitor.alerts.records import CANNOT_PAGE, UNKNOWN, Alert, Key
 from monitor.config.service import Webhook
-from tests.support import AT, PRECISION_90, RECALL_80, alerts, ago, configure, names, write_csv
-from benchmarks.traffic import hours_of
+from tests.support import AT, PRECISION_90, RECALL_80, ago, alerts, configure, names, write_csv
 
 
 @pytest.fixture
@@ -28,8 +27,8 @@ def test_a_target_whose_rows_never_get_a_label_warns_until_they_do(rows, tmp_pat
 
 def test_too_few_labels_warn_once_though_some_windows_are_empty(rows, tmp_path):
     rows = rows.only(~rows.flagged | (np.cumsum(rows.flagged) % 700 == 1))
-    ((name, _, resolved),) = alerts(rows.config(tmp_path, targets=[PRECISION_90]), 4, 16 * 24, step=4)
-    assert (name, resolved) == (CANNOT_PAGE, None)
+    found = alerts(rows.config(tmp_path, targets=[PRECISION_90]), 4, 16 * 24, step=4)
+    assert [(name, resolved) for name, _, resolved in found] == [(CANNOT_PAGE, None)], found
 
 
 def test_quiet_weekends_and_small_segments_do_not_warn(rows, tmp_path):
