@@ -52,7 +52,10 @@ groups:
 
       - alert: ModelTargetCannotPage
         expr: |
-          max by (model, target, severity, segment, segment_value) (ontarget_alert_firing{alert="ModelTargetCannotPage"})
+          max by (model, target, severity, segment, segment_value) (
+            ontarget_alert_firing{alert="ModelTargetCannotPage"}
+            or (ALERTS{alertname="ModelTargetCannotPage", alertstate="firing"} unless on () ontarget_evaluations_total)
+          )
         keep_firing_for: 5m
         annotations:
           summary: "{{ $labels.model }}: {{ $labels.target }} cannot page"
