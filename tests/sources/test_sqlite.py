@@ -40,6 +40,6 @@ def test_a_query_is_run_again_if_the_file_changed_under_it(feed, sqlite, tmp_pat
 
 
 def test_its_owner_can_read_a_file_that_never_rests(feed, monkeypatch):
-    monkeypatch.setattr(module, "_WAIT_FOR_WRITER", 0)
+    monkeypatch.setattr(module, "_OWNER_WAITS_FOR_WRITER", 0)
     monkeypatch.setattr(module.SqliteSession, "_is_unchanged", lambda _: False)
     assert feed.pull().column("id") == ["1"]

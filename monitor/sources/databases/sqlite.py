@@ -14,6 +14,7 @@ from monitor.sources.files.listing import Stamp, stamp
 from monitor.sources.filters import TimeKind
 
 _WAIT_FOR_WRITER = 15
+_OWNER_WAITS_FOR_WRITER = 0.5  # since side files that the owner leaves do no harm
 _PAUSE_BEFORE_RETRY = 0.05
 
 
@@ -57,7 +58,8 @@ class SqliteSession(Session):
         return False
 
     def _execute(self, query: str) -> sqlite3.Cursor:
-        deadline = time.monotonic() + _WAIT_FOR_WRITER
+        is_owner = os.name == "nt" or os.geteuid() in (0, self._file.stat().st_uid)  # root's side files go to the owner
+        deadline = time.monotonic() + (_OWNER_WAITS_FOR_WRITER if is_owner else _WAIT_FOR_WRITER)
         while self._unlocked_at:
             if self._copy_answer(query):
                 return self._db.execute("SELECT * FROM temp.ontarget_answer")
@@ -67,7 +69,7 @@ class SqliteSession(Session):
             if time.monotonic() < deadline:
                 time.sleep(_PAUSE_BEFORE_RETRY)
                 self._open()
-            elif os.name == "nt" or os.geteuid() in (0, self._file.stat().st_uid):  # the side files will be the owner's
+            elif is_owner:
                 self._unlocked_at = None
                 self._db = self._connect("mode=ro")
             else:
