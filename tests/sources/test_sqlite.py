@@ -1,11 +1,13 @@
 """SQLite in WAL mode, whose side files must be its writer's."""
 
 import sqlite3
+import subprocess
+import sys
 from contextlib import closing
 
 import pytest
 
-from monitor.sources.databases import sqlite as module
+from monitor.sources.databases.sqlite import SqliteSession
 from tests.sources.mirror import NOW, Mirror
 
 INSERT = "INSERT INTO scores VALUES ({}, '2026-03-10 11:00', 0.5, 1)"
@@ -31,15 +33,19 @@ def test_rows_that_are_only_in_the_log_are_read(feed, tmp_path):
         assert feed.pull(NOW + 1).column("id") == ["1", "2"]
 
 
-def test_a_query_is_run_again_if_the_file_changed_under_it(feed, sqlite, tmp_path):
+def test_a_query_is_run_again_if_the_file_changed_under_it(feed, sqlite):
     with feed.connections.session("app") as session:
         assert session.rows("SELECT id FROM scores") == [(1,)]
         sqlite.run(INSERT.format(2))
         assert session.rows("SELECT id FROM scores") == [(1,), (2,)]
-    assert [path.name for path in tmp_path.iterdir()] == ["app.db"]
 
 
-def test_its_owner_can_read_a_file_that_never_rests(feed, monkeypatch):
-    monkeypatch.setattr(module, "_OWNER_WAITS_FOR_WRITER", 0)
-    monkeypatch.setattr(module.SqliteSession, "_is_unchanged", lambda _: False)
-    assert feed.pull().column("id") == ["1"]
+def test_side_files_are_not_made_again_when_the_writer_leaves_just_before_a_read(feed, sqlite, tmp_path):
+    script = "import sqlite3; db = sqlite3.connect('app.db'); db.execute('SELECT * FROM scores'); print(); input()"
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+    with subprocess.Popen([sys.executable, "-uc", f"{script}; db.close()"], cwd=tmp_path, **pipes) as writer:
+        writer.stdout.readline()
+        with closing(SqliteSession(sqlite.url)) as session:
+            writer.communicate(b"\n")
+            assert {path.name for path in tmp_path.iterdir()} == {"app.db", "app.db-wal", "app.db-shm"}
+            assert session.rows("SELECT id FROM scores") == [(1,)]
