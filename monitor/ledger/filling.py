@@ -60,7 +60,7 @@ def _fill_by_pairing(db: duckdb.DuckDBPyConnection, join: Join, predictions: str
 
 def _bar_early_labels(db: duckdb.DuckDBPyConnection, join: Join, at: int) -> int:
     """Pairing looks at no times, so the ids whose label may be too early go through the join. Return how many are."""
-    doubtful = f"SELECT ident FROM joined j WHERE label IS NOT NULL AND {join.first_known('j')} < t - {LABEL_LEAD}"
+    doubtful = f"SELECT ident FROM joined j WHERE {join.first_known('j')} < t - {LABEL_LEAD}"
     if not db.execute(f"{doubtful} LIMIT 1").fetchall():
         return 0
     predictions = join.predictions(f"(FROM predictions WHERE ident IN ({doubtful}))", at)

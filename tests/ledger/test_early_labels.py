@@ -93,3 +93,11 @@ def test_ids_that_start_again_between_two_cycles_get_no_old_labels(tmp_path, mon
 def test_explain_shows_an_early_label(tmp_path):
     lines = "\n".join(explain(model(tmp_path, NEW, [(1, 0, 10)]), AT))
     assert "set `known_in_advance`\n                e.g. id '1'" in lines
+
+
+def test_an_early_label_that_is_not_understood_casts_no_doubt_on_the_row(tmp_path):
+    scored = [(ident, 0.5, "a") for ident in range(3)]
+    config = model(tmp_path, scored, [(0, "unsure", 10), (1, 0, 0.4), (2, 1, 0.4)], positive="1", negative="0")
+    with evaluators(config) as models:
+        models["m"].evaluate(AT, advise=False)
+        assert models["m"].ledger.db.execute("SELECT count(*) FROM joined WHERE unusable > 0").fetchall() == [(0,)]
