@@ -8,10 +8,12 @@ import scipy  # which loads scipy.special when it is first used
 from monitor.metrics.bursts import burst_factor
 from monitor.tally.counter import Array
 from monitor.tally.timeline import summed_back
+from monitor.times import DAY, WEEK
 
 _SURE = 1e-5  # the chance of a rise that is none; below the paging one, since several baselines are tried
+_LIKELY = 1e-3  # for a second look, at fewer rows
+_PLAUSIBLE = 0.01  # for the slope of a placeholder
 _MATERIAL = 1.25  # times the usual share; with many rows, any wobble is significant
-_FEWEST_WINDOWS = 5  # of history, to learn from it how much the share varies from one window to the next
 _LEFT_AFTER_WAIT = 0.05  # of rows, which may still hold a placeholder when the others have settled
 
 
@@ -22,10 +24,11 @@ class Series:
     unusable: Array  # those with one kind of unusable label
     given: Array  # those with any label, usable or not
     rows: Array
+    width: int
 
     def excess(self, span: slice, settled: int) -> float:
         """How many more of the span's labels are of this kind than is usual. `settled` is a number of buckets."""
-        excess = _above_usual(self.unusable, self.given, span)
+        excess = self._above_usual(self.given, span)
         if not excess:
             return 0
         placeholder = self._is_placeholder(span.start)
@@ -34,41 +37,54 @@ class Series:
         if placeholder:
             return 0
         # A kind that merely comes sooner than the other labels is a large share of them, but not of the rows.
-        return min(excess, _above_usual(self.unusable, self.rows, span))
+        return min(excess, self._above_usual(self.rows, span))
 
     def _is_placeholder(self, start: int) -> bool:
         """Whether it is like `pending`: the label of most new rows, and of ever fewer as they age."""
         unusable, given = self.unusable[start:], self.given[start:]
         running = np.cumsum(unusable)
         oldest, middle, newest = np.searchsorted(running, running[-1] * np.array([0.05, 0.5, 0.9]))
-        of_newest = unusable[newest:].sum() / given[newest:].sum()
-        of_older = unusable[oldest : middle + 1].sum() / given[oldest : middle + 1].sum()
-        return bool(of_newest > 0.99 or of_newest > max(0.5, 1.5 * of_older))
+        older, newer = slice(oldest, middle + 1), slice(middle + 1, None)
+        if unusable[middle:].sum() > 0.99 * given[middle:].sum():
+            return True
+        if 2 * unusable[newest:].sum() <= given[newest:].sum():
+            return False
+        return _chance_of_rise(unusable, given, newer, older) <= _PLAUSIBLE
 
-
-def _above_usual(hits: Array, rows: Array, span: slice) -> float:
-    """The span's hits beyond the share that earlier rows had, or zero unless that is a clear rise."""
-    if not hits[span].any():
+    def _above_usual(self, rows: Array, span: slice) -> float:
+        """The span's labels beyond the share that earlier rows had, or zero unless that is a clear rise."""
+        hits, length = self.unusable, span.stop - span.start
+        for usual_until in self._baselines(span):
+            recent, usual = slice(max(span.start, usual_until), span.stop), slice(usual_until)
+            if _chance_of_rise(hits, rows, recent, usual) > _SURE:
+                continue  # which spares working out the bursts
+            by_window = burst_factor(summed_back(hits[usual], length), summed_back(rows[usual], length))
+            if _chance_of_rise(hits, rows, recent, usual, max(burst_factor(hits, rows), by_window)) > _SURE:
+                continue
+            alike = self._same_times(recent, usual_until)
+            if hits[alike].any() and _chance_of_rise(hits, rows, recent, alike) > _LIKELY:
+                continue
+            return float(hits[recent].sum() - rows[recent].sum() * hits[usual].sum() / rows[usual].sum())
         return 0
-    first_hit = int(np.argmax(hits > 0))
-    length = span.stop - span.start
-    # The older baselines keep a change from becoming usual as the days pass.
-    for usual_until in (first_hit, span.start // 2, span.start):
-        recent = slice(max(span.start, usual_until), span.stop)
-        found, among = hits[recent].sum(), rows[recent].sum()
-        usual_hits, usual_rows = hits[:usual_until], rows[:usual_until]
-        if not usual_rows.any():
-            continue
-        expected = among * usual_hits.sum() / usual_rows.sum()
-        if found <= _MATERIAL * expected:
-            continue
-        if usual_until == first_hit and first_hit < length:
-            continue  # a kind that comes at one time of day has not had its turn in so short a history
-        if usual_hits.any() and usual_until < min(span.start, _FEWEST_WINDOWS * length):
-            continue
-        by_window = burst_factor(summed_back(usual_hits, length), summed_back(usual_rows, length))
-        bursts = max(burst_factor(hits, rows), by_window)
-        share_of_rows = among / (among + usual_rows.sum())
-        if scipy.special.betainc(found / bursts, usual_hits.sum() / bursts + 1, share_of_rows) <= _SURE:
-            return float(found - expected)
-    return 0
+
+    def _baselines(self, span: slice) -> list[int]:
+        """Where the stretches end that may show what is usual. The older ones keep a change from becoming so."""
+        first_hit = int(np.argmax(self.unusable > 0))
+        before_any = [first_hit] if first_hit >= span.stop - span.start else []
+        older_half = [span.start // 2] if span.start // 2 * self.width >= WEEK else []
+        return [*before_any, *older_half, span.start]
+
+    def _same_times(self, span: slice, until: int) -> Array:
+        """The span's buckets in earlier weeks, or else days: nights and weekends may have reviewers of their own."""
+        buckets = np.arange(self.unusable.size)
+        period = max(1, (WEEK if span.start * self.width >= WEEK else DAY) // self.width)
+        return np.flatnonzero(((buckets - span.start) % period < span.stop - span.start) & (buckets < until))
+
+
+def _chance_of_rise(hits: Array, rows: Array, recent: slice, usual: slice | Array, bursts: float = 1) -> float:
+    """Of so many `recent` hits, were their share the `usual` one. It is 1 for a rise that is not material."""
+    found, among = hits[recent].sum(), rows[recent].sum()
+    usual_hits, usual_rows = hits[usual].sum(), rows[usual].sum()
+    if found * usual_rows <= _MATERIAL * usual_hits * among:
+        return 1
+    return float(scipy.special.betainc(found / bursts, usual_hits / bursts + 1, among / (among + usual_rows)))

@@ -100,7 +100,7 @@ class Doubts:
         given = self.timeline.labelled + self.unusable.sum(axis=0)
         for code, call in np.argwhere(self.unusable[..., span].any(axis=-1)).tolist():
             if call in calls_judged(self.target.metric):
-                series = Series(self.unusable[code, call], given[call], self.timeline.rows[call])
+                series = Series(self.unusable[code, call], given[call], self.timeline.rows[call], self.timeline.width)
                 excess[code, call] = series.excess(span, self._settled)
         return excess
 

@@ -1,12 +1,16 @@
 """Tells rows that have vanished from a source from labels that were corrected or retracted."""
 
+import numpy as np
+
 from monitor.results import Footing, Stock
+from monitor.tally.counter import Array
 from monitor.times import moment, spoken_time
 
 _TOLERATED_LOSS = 0.01  # of one window's rows, between two cycles: ids are scored again, and a few are erased
 _RIGHT_AMONG_LOST = 0.05  # mistaken labels are deleted alone, whereas a reload takes the right ones too
 _WHOLESALE = 0.1  # of the labels; deleting a row is the only way to retract one where silence has a meaning
 _FEWEST_LOST = 10
+_EXPECTED_IN_VAIN = 50  # labels; chance cannot keep so many away, even in bursts
 
 
 def vanished(before: Footing, now: Stock, window: int, *, needs_labels: bool) -> str | None:
@@ -28,6 +32,15 @@ def emptied(before: Footing, now: Stock) -> str | None:
     if expected - now.labels < max(_FEWEST_LOST, _WHOLESALE * expected):
         return None
     return _loss("labels", before, before.stock.labels, now.labels)
+
+
+def late_beginning(labelled: Array, rows: Array) -> int | None:
+    """The first bucket with a label, if the earlier rows would have had many at the rate of the later ones."""
+    if not labelled.any():
+        return None
+    first = int(np.argmax(labelled > 0))
+    expected = rows[:first].sum() * labelled.sum() / rows[first:].sum()
+    return first if expected >= _EXPECTED_IN_VAIN else None
 
 
 def superseded(before: Footing, window_start: int, rows: int) -> bool:

@@ -1,6 +1,6 @@
 """Withholds the verdicts that rest on spoilt evidence: labels that cannot be used, or rows that have vanished."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
 
@@ -31,25 +31,26 @@ def safeguarded(
     for verdict in verdicts:
         if METRICS[verdict.metric].needs_labels and not verdict.model_failed:
             verdict = guard.against_unusable_labels(verdict)
-            if emptied and verdict.status != "met":
-                verdict = _without_figure(verdict, emptied)
+            if verdict.status != "met" and (fault := emptied or guard.labels_begin_late(verdict)):
+                verdict = _without_figure(verdict, fault)
         checked.append(guard.against_vanished_rows(verdict))
     return tuple(checked), label_footing
 
 
-def without_spoilt(measurements: tuple[Measurement, ...], verdicts: Iterable[Verdict]) -> tuple[Measurement, ...]:
-    """Leaves undefined the figures that rest on the same labels as a withheld verdict."""
-    reasons = {_rows_of(each.measurement): each.reason for each in verdicts if each.spoilt and each.measurement}
+def without_spoilt(measurements: tuple[Measurement, ...], verdicts: Sequence[Verdict]) -> tuple[Measurement, ...]:
+    """Leaves undefined the figures that rest on a spoilt verdict's labels, unless a verdict of their own stands."""
+    reasons = {(each.subject.segment, each.subject.segment_value): each.reason for each in verdicts if each.spoilt}
+    if not reasons:
+        return measurements
+    standing = {each.measurement for each in verdicts if not each.spoilt}
 
     def checked(measurement: Measurement) -> Measurement:
-        reason = reasons.get(_rows_of(measurement))
-        return _undefined(measurement, reason) if reason and METRICS[measurement.metric].needs_labels else measurement
+        reason = reasons.get((measurement.segment, measurement.segment_value)) or reasons.get((None, None))
+        if reason is None or measurement in standing or not METRICS[measurement.metric].needs_labels:
+            return measurement
+        return _undefined(measurement, reason)
 
-    return tuple(map(checked, measurements)) if reasons else measurements
-
-
-def _rows_of(measurement: Measurement) -> tuple[str | None, ...]:
-    return measurement.window, measurement.segment, measurement.segment_value, measurement.of_class
+    return tuple(map(checked, measurements))
 
 
 def _undefined(measurement: Measurement, reason: str) -> Measurement:
@@ -89,7 +90,7 @@ class _Guard:
         loss = before and self._loss(verdict, before)
         if verdict.status == "breached" or verdict.labels_unusable:
             return replace(verdict, footing=before if loss else self._footing_of(verdict))
-        if loss and not verdict.idle:
+        if loss:
             return _withheld(verdict, f"{loss} The alert is held until that is mended, or later rows fill a window.")
         return replace(verdict, footing=self._footing_of(verdict)) if verdict.lingering else verdict
 
@@ -109,6 +110,24 @@ class _Guard:
                 return before, None
         start = max(start, scene.tally.since)
         return Footing(start, scene.at, self._stock(None, start, scene.at)), None
+
+    def labels_begin_late(self, verdict: Verdict) -> str | None:
+        """A source that was emptied, and has been filling since, shows it even to one who never saw it full."""
+        scene = self._scene
+        if scene.reading.default is None or self._first_labelled is None:
+            return None
+        if self._first_labelled <= scene.end(verdict.window, verdict.metric) - scene.lengths[verdict.window]:
+            return None
+        return (
+            f"The source has no label for any prediction before {spoken_time(moment(self._first_labelled))}, so"
+            " labels.default would be given to them all. If it has been emptied, restore it."
+        )
+
+    @cached_property
+    def _first_labelled(self) -> int | None:
+        timeline = self._scene.timeline
+        bucket = footing.late_beginning(timeline.labelled.sum(axis=0), timeline.rows.sum(axis=0))
+        return None if bucket is None else timeline.end_of(bucket)
 
     def _remembered(self, before: Footing | None) -> Footing | None:
         """Rows that have left the history, or that the clock has stepped back past, cannot be counted again."""

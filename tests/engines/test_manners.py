@@ -35,7 +35,7 @@ def test_the_queries_that_count_are_few(engine, answers):
     segments = {"segments": ["country", "other"]}
     scored = rows.predictions(other=rows.truth)
     evaluate(in_engine(engine, scored, rows.labels(), windows=windows, predictions=segments, targets=[RECALL_80]))
-    assert len(answers) == 3  # the labels' habits, the strata, and the figures
+    assert len(answers) == 4  # the labels' habits, the strata, the figures, and the rows that prove the breach
 
 
 def test_rows_written_during_an_evaluation(engine, monkeypatch):

@@ -52,6 +52,11 @@ def test_a_new_spelling_leaves_the_verdict_unknown_and_is_quoted(tmp_path, hours
     assert "'wrong flag'" in verdict.reason
 
 
+def test_nor_does_it_flatter_the_figures_that_no_target_judges(tmp_path):
+    evaluation = evaluate(inline(tmp_path, flags(respelt(30)), windows=["7d"]))
+    assert [find(evaluation, metric, "7d").value for metric in ("precision", "accuracy", "coverage")] == [None, None, 1]
+
+
 def test_a_new_spelling_of_the_right_label_is_no_breach(tmp_path):
     rows = flags(lambda age, chance: "confirmed" if age < 60 and chance < 0.96 else int(chance < 0.96))
     (verdict,) = evaluate(inline(tmp_path, rows)).verdicts
@@ -67,10 +72,11 @@ def test_a_new_spelling_too_rare_to_change_the_verdict_leaves_it(tmp_path):
     [
         lambda age: 0.2,
         lambda age: 0.4 if age % 24 < 8 else 0.05,
+        lambda age: 0.2 if age % 168 < 48 else 0.05,
         lambda age: np.exp(-age / 10),
         lambda age: age < 30,
     ],
-    ids=["steady", "by shift", "until reviewed", "for a fixed time"],
+    ids=["steady", "by shift", "at weekends", "until reviewed", "for a fixed time"],
 )
 @pytest.mark.parametrize(("precision", "status"), [(0.94, "met"), (0.5, "breached")])
 def test_a_steady_share_of_unsure_is_simply_unlabelled(tmp_path, unsure, precision, status):
@@ -129,7 +135,8 @@ def test_only_the_segment_with_the_new_spelling_is_unknown(tmp_path):
 def test_an_open_page_is_held_and_the_values_are_sent_at_its_severity(tmp_path):
     label = respelt(48)
     rows = flags(lambda age, chance: int(chance < 0.5) if 48 <= age < 72 else label(age, chance))
-    with evaluators(inline(tmp_path, rows)) as models:
+    labels = [(index, label, time) for index, time, _, label in rows]
+    with evaluators(apart(tmp_path, rows, labels, time="known")) as models:
         pages = backtest(models["m"], [AT - hours * HOUR for hours in range(80, -1, -4)], "alerts", id).pages
     critical = [page for page in pages if page.first.severity == "critical"]
     assert [(page.first.key.name, page.closed_at) for page in critical] == [(BREACHED, None), (UNKNOWN, None)]

@@ -51,6 +51,7 @@ RELOADS = {
     "both sides rewritten": lambda rows: [(rows[:2000], rows[:2000]), (rows[:-200], rows[:-200])],
     "a few rows left": lambda rows: [([row for row in rows if row[2]][-9:], rows)],
     "the newest file missing": lambda rows: [(rows[:-130], rows)],
+    "the whole window missing": lambda rows: [(rows[:-481], rows[:-481])],
     "the newest labels missing": lambda rows: [(rows, rows[:-130])],
 }
 
@@ -117,6 +118,12 @@ def test_a_table_of_positives_that_is_emptied_and_refilled_does_not_page(tmp_pat
         assert "source" in daemon.evaluation.verdicts[0].reason or daemon.evaluation.labels_stalled
     assert not daemon.cycle(rows, positives)
     assert (daemon.evaluation.verdicts[0].status, daemon.state.alerts) == ("met", ())
+
+
+def test_a_table_of_positives_that_began_to_fill_hours_ago_is_no_breach_at_first_sight(tmp_path):
+    rows, daemon = flags(0), Daemon(tmp_path, **POSITIVES_ONLY)
+    assert not daemon.cycle(rows, [row for row in rows[-200:] if row[2]])
+    assert "has no label for any prediction before" in daemon.evaluation.verdicts[0].reason
 
 
 def test_a_model_whose_positives_really_fall_still_pages(tmp_path):
