@@ -384,9 +384,13 @@ class _Judge:
             timeline = scene.banded_timeline if self.metric.needs_labels else scene.timeline
             yield 0, timeline, scene.expected_shares if sampled else everyone
             return
-        daily = scene.tally.timelines(DAY, scene.oldest, self.by, self.focus, strata) if sampled else ()
+        # Whole days are too coarse for a young model, all of whose rows the fine timelines hold anyway.
+        young = start == scene.oldest
+        daily = scene.tally.timelines(DAY, scene.oldest, self.by, self.focus, strata) if sampled and not young else ()
         fine = scene.tally.timelines(width, start, self.by, self.focus, strata)  # asked together, for one query
         shares = {group: expected_shares(timeline, scene.habits) for group, timeline in daily}
         for group, timeline in fine:
             if group >= self.first_group:
+                if sampled and young:
+                    shares[group] = expected_shares(timeline, scene.habits)
                 yield group, timeline, shares.get(group, everyone)
