@@ -8,12 +8,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from benchmarks.scored import scored, true_figures
-from benchmarks.traffic import NEVER, time_of
-from monitor.evaluation import evaluators
-from monitor.thresholds.advice import Study
-from monitor.thresholds.goals import Goal, Measure, Requirement
-from monitor.times import micros
+from monitor.analysis.thresholds.advice import Study
+from monitor.analysis.thresholds.goals import Goal, Measure, Requirement
+from monitor.core.times import micros
+from monitor.evaluation.evaluator import evaluators
+from testbed.scored import scored, true_figures
+from testbed.traffic import NEVER, time_of
 
 DAYS = 7
 MARKS = 16_384

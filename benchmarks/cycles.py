@@ -18,11 +18,11 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from benchmarks.database import Workload, cpu_seconds, tuned_postgres
 from benchmarks.workload import write_config
+from monitor.backends.ledger.store import Ledgers
 from monitor.config.load import load_config
-from monitor.evaluation import Evaluator
-from monitor.ledger.store import Ledgers
-from monitor.sources.connections import Connections
-from tests.servers import execute, free_port, get, wait_until
+from monitor.evaluation.evaluator import Evaluator
+from monitor.sources.databases.connections import Connections
+from testbed.servers import execute, free_port, get, wait_until
 
 MINUTE = timedelta(minutes=1)
 

@@ -11,7 +11,7 @@ import duckdb
 import psycopg
 
 from benchmarks.workload import define_rows, model
-from tests.servers import Postgres, execute
+from testbed.servers import Postgres, execute
 
 COUNTS = (Path(__file__).parent / "peers" / "counts.sql").read_text()
 _TUNING = {"shared_buffers": "'4GB'", "work_mem": "'256MB'", "random_page_cost": 1.1, "max_wal_size": "'8GB'"}

@@ -9,10 +9,10 @@ from pathlib import Path
 
 import numpy as np
 
-from benchmarks.scored import evaluation_of
-from benchmarks.traffic import hours_of, lognormal, simulate, time_of
-from monitor.backtest.replaying import backtest, steps
-from monitor.evaluation import evaluators
+from monitor.evaluation.backtest import backtest, steps
+from monitor.evaluation.evaluator import evaluators
+from testbed.scored import evaluation_of
+from testbed.traffic import hours_of, lognormal, simulate, time_of
 
 COUNTRIES = np.array(["US", "DE", "BR", "FR", "IN", "JP", "MX", "NG", "PL", "SE"])
 SHARES = np.array([30, 20, 15, 10, 8, 6, 4, 3, 2, 2]) / 100

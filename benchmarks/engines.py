@@ -23,11 +23,11 @@ import duckdb
 
 from benchmarks.database import tuned_postgres
 from benchmarks.workload import define_rows, model, write_config
+from monitor.backends.engine.visit import Visit
 from monitor.config.load import load_config
-from monitor.engines.visit import Visit
-from monitor.evaluation import evaluate_once, evaluators
-from tests.engines import warehouses
-from tests.servers import free_port, get, wait_until
+from monitor.evaluation.evaluator import evaluate_once, evaluators
+from testbed import warehouses
+from testbed.servers import free_port, get, wait_until
 
 
 @contextmanager

@@ -7,9 +7,9 @@ from pathlib import Path
 import numpy as np
 from scipy.special import expit
 
-from benchmarks.scored import checked, evaluation_of
-from benchmarks.traffic import NEVER, Traffic, lognormal, time_of
-from monitor.evaluation import evaluators
+from monitor.evaluation.evaluator import evaluators
+from testbed.scored import checked, evaluation_of
+from testbed.traffic import NEVER, Traffic, lognormal, time_of
 
 DAYS = 12
 METRICS = ("precision", "recall", "accuracy")

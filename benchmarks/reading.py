@@ -15,10 +15,10 @@ from pathlib import Path
 
 import duckdb
 
-from monitor.times import DAY, MINUTE, WEEK
-from tests.servers import Postgres, execute
-from tests.sources.mirror import AT, NOW, Mirror
-from tests.sources.mysql import mariadb_server, run_on
+from monitor.core.times import DAY, MINUTE, WEEK
+from testbed.mirror import AT, NOW, Mirror
+from testbed.mysql import mariadb_server, run_on
+from testbed.servers import Postgres, execute
 
 FILES = ("parquet", "csv", "csv.gz", "jsonl")
 KINDS = (*FILES, "sqlite", "mysql", "postgresql", "init")

@@ -6,8 +6,8 @@ from pathlib import Path
 import numpy as np
 import pyarrow.parquet as pq
 
-from benchmarks.scored import scored
-from benchmarks.traffic import lognormal
+from testbed.scored import scored
+from testbed.traffic import lognormal
 
 CONFIG = """\
 models:

@@ -5,7 +5,7 @@ from pathlib import Path
 import duckdb
 import yaml
 
-from monitor.times import micros
+from monitor.core.times import micros
 
 SEGMENTS = 10
 WINDOWS = {"1h": 3600, "24h": 86_400, "7d": 604_800}

@@ -3,10 +3,10 @@
 import csv
 from datetime import UTC, datetime, timedelta
 
-from benchmarks.traffic import hours_of, time_of
-from monitor.backtest.replaying import backtest, steps
 from monitor.config.root import Config
-from monitor.evaluation import evaluators
+from monitor.evaluation.backtest import backtest, steps
+from monitor.evaluation.evaluator import evaluators
+from testbed.traffic import hours_of, time_of
 
 AT = datetime(2026, 3, 10, 12, tzinfo=UTC)
 PRECISION_90 = {"metric": "precision", "min": 0.9}

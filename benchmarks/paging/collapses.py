@@ -12,10 +12,10 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.paging.rules import median_hours, print_table
-from benchmarks.traffic import NEVER, Traffic, during, hours_of, lognormal, simulate, time_of
 from monitor.alerts.records import BREACHED, UNKNOWN
-from monitor.backtest.replaying import backtest
-from monitor.evaluation import evaluators
+from monitor.evaluation.backtest import backtest
+from monitor.evaluation.evaluator import evaluators
+from testbed.traffic import NEVER, Traffic, during, hours_of, lognormal, simulate, time_of
 
 TARGETS = [{"metric": "precision", "min": 0.9}]
 ROWS_A_DAY = 5000

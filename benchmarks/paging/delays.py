@@ -10,7 +10,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from benchmarks.paging.rules import RULES, median_hours, peer_pages, print_table, product_pages
-from benchmarks.traffic import NEVER, during, hours_of, lognormal, simulate
+from testbed.traffic import NEVER, during, hours_of, lognormal, simulate
 
 LIMITS = {"precision": 0.9, "recall": 0.8}
 TRUTH = {"precision": 0.91, "recall": 0.81, "accuracy": 1 - 0.25 * (0.09 + 0.91 * (1 / 0.81 - 1))}

@@ -8,13 +8,13 @@ import sys
 import numpy as np
 
 from benchmarks.paging.rules import RULES, median_hours, peer_pages, print_table, product_pages
-from benchmarks.traffic import during, simulate
-from monitor.metrics.bursts import burst_factor
+from monitor.core.times import DAY
+from monitor.counts.design_effect import burst_factor
+from monitor.counts.model_queries import CALLS, FLAGGED, NO, TRUTHS, YES
+from monitor.counts.timeline import USUAL_WIDTH, Timeline
 from monitor.metrics.shares import SHARES
-from monitor.policy.ladder import ALPHA, Evidence, rungs
-from monitor.tally.sheets import CALLS, FLAGGED, NO, TRUTHS, YES
-from monitor.tally.timeline import USUAL_WIDTH, Timeline
-from monitor.times import DAY
+from monitor.policy.burn_rate import ALPHA, Evidence, rungs
+from testbed.traffic import during, simulate
 
 TARGETS = [{"metric": "precision", "min": 0.9}]
 WARM_UP = 7 * 24

@@ -6,9 +6,9 @@ from pathlib import Path
 import numpy as np
 from scipy.special import betainc
 
-from benchmarks.traffic import hours_of, time_of
-from monitor.backtest.replaying import backtest
-from monitor.evaluation import evaluators
+from monitor.evaluation.backtest import backtest
+from monitor.evaluation.evaluator import evaluators
+from testbed.traffic import hours_of, time_of
 
 PEERS = "value below target", "daily 3-sigma", "one-window exact test"
 RULES = "ontarget", *PEERS

@@ -12,10 +12,10 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.paging.rules import median_hours, print_table, product_pages
-from benchmarks.traffic import NEVER, during, lognormal, simulate, time_of
 from monitor.alerts.records import BREACHED, AlertState
 from monitor.alerts.transitions import advance, standing
-from monitor.evaluation import evaluators
+from monitor.evaluation.evaluator import evaluators
+from testbed.traffic import NEVER, during, lognormal, simulate, time_of
 
 TARGETS = [{"metric": "precision", "min": 0.9}]
 CHANGE = 10 * 24  # the hour from which the model, or the spelling, differs

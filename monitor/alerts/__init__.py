@@ -1,0 +1,1 @@
+"""Alert transitions and groups, from verdicts and a time."""

@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 from monitor.alerts import records
 from monitor.alerts.records import Failure, Key
-from monitor.catalog import METRICS
 from monitor.config.model import Model, Target
-from monitor.results import Evaluation, Footing, Severity, Subject, Verdict
+from monitor.core.metric_specs import METRICS
+from monitor.core.results import Evaluation, Footing, Severity, Subject, Verdict
 
 
 class Condition(NamedTuple):

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from typing import Literal, NamedTuple
 
-from monitor.results import Footing, PastIncidents, Patience, Severity, Stall
+from monitor.core.results import Footing, PastIncidents, Patience, Severity, Stall
 
 BREACHED = "ModelTargetBreached"
 AT_RISK = "ModelTargetAtRisk"

@@ -18,8 +18,8 @@ from monitor.alerts.records import (
     Transition,
 )
 from monitor.config.model import Model, Target
-from monitor.results import Evaluation, Footing, Stall, Standing, Subject
-from monitor.times import micros, parse_duration
+from monitor.core.results import Evaluation, Footing, Stall, Standing, Subject
+from monitor.core.times import micros, parse_duration
 
 
 def advance(

@@ -7,11 +7,13 @@ import traceback
 
 import click
 
-from monitor.cli import backtest, check, completion, demo, init, report, run, test_receiver, thresholds, validate
-from monitor.errors import UserError
-from monitor.interruption import interrupted, watch_for_interruption
-from monitor.output.printable import printable
-from monitor.secrets import redact
+from monitor.cli import backtest, check, completion, report, run, test_receiver, thresholds, validate
+from monitor.cli.demo.command import demo
+from monitor.cli.init.command import init
+from monitor.core.errors import UserError
+from monitor.core.interruption import interrupted, watch_for_interruption
+from monitor.core.printable import printable
+from monitor.core.secrets import redact
 
 
 class _Commands(click.Group):
@@ -36,8 +38,8 @@ def ontarget() -> None:
 ontarget.add_command(backtest.backtest)
 ontarget.add_command(check.check)
 ontarget.add_command(completion.completion)
-ontarget.add_command(init.init)
-ontarget.add_command(demo.demo)
+ontarget.add_command(init)
+ontarget.add_command(demo)
 ontarget.add_command(report.report)
 ontarget.add_command(run.run)
 ontarget.add_command(test_receiver.test_receiver)

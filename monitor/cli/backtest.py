@@ -4,7 +4,7 @@ from pathlib import Path
 import click
 
 from monitor.cli import options
-from monitor.errors import UserError
+from monitor.core.errors import UserError
 
 MOST_STEPS = 100_000
 
@@ -43,10 +43,11 @@ def backtest(
     from rich.console import Console
     from rich.progress import Progress
 
-    from monitor.backtest import output, replaying
     from monitor.config.load import load_config
-    from monitor.evaluation import evaluators
-    from monitor.output.as_json import encode
+    from monitor.evaluation import backtest as replaying
+    from monitor.evaluation.evaluator import evaluators
+    from monitor.views import backtest as output
+    from monitor.views.documents.check import encode
 
     config, times, results = load_config(config_path), replaying.steps(start, end, step), []
     # Replaying takes every row's past, which only the ledger holds.
@@ -68,7 +69,7 @@ def backtest(
                 raise UserError(f"model {name}: {error}") from error
             evaluator.close()
     if openmetrics:
-        from monitor.backtest.openmetrics import write_openmetrics
+        from monitor.views.gauges.openmetrics import write_openmetrics
 
         try:
             with openmetrics.open("wb") as file:

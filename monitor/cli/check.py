@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING
 import click
 
 from monitor.cli import options
-from monitor.output.printable import printable
-from monitor.results import Evaluation
+from monitor.core.printable import printable
+from monitor.core.results import Evaluation
 
 if TYPE_CHECKING:
     from monitor.config.root import Config
@@ -39,15 +39,15 @@ def check(
     config = load_config(config_path)
     evaluations, errors = evaluate_all(config, at, advise=advice if for_people else bool(advice))
     if not for_people:
-        from monitor.output.as_json import check_json, encode
+        from monitor.views.documents.check import check_json, encode
 
         click.echo(encode(check_json(at, evaluations, errors)))
     elif evaluations:
-        from monitor.output.as_table import print_evaluations
+        from monitor.views.terminal.check import print_evaluations
 
         print_evaluations(at, evaluations, everything=everything)
     if explain:
-        from monitor.explain import explain as account
+        from monitor.evaluation.explain import explain as account
 
         click.echo(printable("\n".join(["", *account(config, at)])), err=not for_people, nl=False)
     print_errors(errors)
@@ -56,8 +56,8 @@ def check(
 
 def evaluate_all(config: "Config", at: datetime, *, advise: bool | None) -> tuple[list[Evaluation], dict[str, str]]:
     """The models that could be evaluated, and the error of each that could not."""
-    from monitor.evaluation import evaluate_once
-    from monitor.secrets import redact
+    from monitor.core.secrets import redact
+    from monitor.evaluation.evaluator import evaluate_once
 
     outcomes = evaluate_once(config, at, advise=advise)
     evaluations = [outcome for outcome in outcomes.values() if isinstance(outcome, Evaluation)]

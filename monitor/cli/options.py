@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 
 import click
 
-from monitor.times import parse_duration
+from monitor.core.times import parse_duration
 
 Command = TypeVar("Command", bound=Callable[..., Any])
 

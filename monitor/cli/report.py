@@ -6,7 +6,7 @@ import click
 
 from monitor.cli import options
 from monitor.cli.check import evaluate_all, print_errors
-from monitor.errors import UserError
+from monitor.core.errors import UserError
 
 
 @click.command(epilog="Example: ontarget report -o report.html")
@@ -16,7 +16,7 @@ from monitor.errors import UserError
 def report(config_path: Path, at: datetime, output: Path) -> None:
     """Evaluate every model once, and write one self-contained HTML file."""
     from monitor.config.load import load_config
-    from monitor.web.report import report_html
+    from monitor.views.html.report import report_html
 
     if not output.parent.is_dir():
         raise UserError(f"Cannot write {output}: there is no folder {output.parent}.")

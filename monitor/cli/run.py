@@ -20,7 +20,8 @@ from monitor.cli import options
 )
 def run(config_path: Path, listen: str | None, log_format: str, log_level: str) -> None:
     """Evaluate every model on its schedule, serve the gauges, and send alerts."""
-    from monitor import daemon, logs
+    from monitor import daemon
+    from monitor.core import logs
 
     logs.start(log_format, log_level)
     daemon.run(config_path, listen)

@@ -4,8 +4,8 @@ from pathlib import Path
 import click
 
 from monitor.cli import options
-from monitor.errors import UserError
-from monitor.names import suggest
+from monitor.core.errors import UserError
+from monitor.core.names import suggest
 
 
 def window_text(text: str) -> str:
@@ -40,8 +40,8 @@ def thresholds(model: str, config_path: Path, at: datetime, output_format: str, 
     if model not in config.models:
         raise UserError(f"There is no model {model!r} in {config_path}; {suggest(model, config.models)}")
 
-    from monitor.thresholds.inquiry import Inquiry
-    from monitor.thresholds.output import as_csv, as_json
+    from monitor.evaluation.thresholds import Inquiry
+    from monitor.views.documents.thresholds import as_csv, as_json
 
     answer = Inquiry(**asked).answer(config, model, at)  # type: ignore[arg-type]
     if output_format == "json":
@@ -49,6 +49,6 @@ def thresholds(model: str, config_path: Path, at: datetime, output_format: str, 
     elif output_format == "csv":
         click.echo(as_csv(answer), nl=False)
     else:
-        from monitor.thresholds.tables import print_answer
+        from monitor.views.terminal.thresholds import print_answer
 
         print_answer(answer)

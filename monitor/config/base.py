@@ -17,8 +17,8 @@ from pydantic import (
 )
 
 from monitor.config.problems import Located, Problem
-from monitor.names import nearest, suggest
-from monitor.times import parse_duration
+from monitor.core.names import nearest, suggest
+from monitor.core.times import parse_duration
 
 
 class Section(BaseModel):

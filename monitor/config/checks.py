@@ -3,12 +3,12 @@
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import suppress
 
-from monitor.catalog import METRICS
 from monitor.config.model import Labels, Model, Predictions, Target, ThresholdQuery
 from monitor.config.problems import Place, Problem
 from monitor.config.urls import backend
-from monitor.names import folded, suggest
-from monitor.times import parse_duration
+from monitor.core.metric_specs import METRICS
+from monitor.core.names import folded, suggest
+from monitor.core.times import parse_duration
 
 MOST_SEGMENTS = 20
 MOST_WINDOWS = 20

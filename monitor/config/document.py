@@ -12,7 +12,7 @@ import yaml
 
 from monitor.config.problems import Located, Place, Problem
 from monitor.config.variables import expand
-from monitor.errors import UserError
+from monitor.core.errors import UserError
 
 LARGEST_FILE = 2 * 2**20
 DEEPEST_NESTING = 20

@@ -13,9 +13,9 @@ from monitor.config.document import Document
 from monitor.config.model import Model, Target
 from monitor.config.problems import Located, Place, Problem, spelled
 from monitor.config.root import Config
-from monitor.errors import UserError
-from monitor.names import nearest, suggest
-from monitor.secrets import redact
+from monitor.core.errors import UserError
+from monitor.core.names import nearest, suggest
+from monitor.core.secrets import redact
 
 _MOST_SHOWN = 50
 _NUMBER = "must be a number, such as 0.9"

@@ -5,10 +5,10 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Discriminator, Field, Tag
 
-from monitor.catalog import METRICS, Task
 from monitor.config.base import Duration, LocalPath, Period, Section, Text, Texts, Window, Windows
 from monitor.config.spellings import Encoding, TimeFormat, Zone
-from monitor.results import Severity
+from monitor.core.metric_specs import METRICS, Task
+from monitor.core.results import Severity
 
 
 class Rows(Section):

@@ -10,7 +10,7 @@ from monitor.config.base import LocalPath, Period, config_folder
 from monitor.config.model import Model
 from monitor.config.service import Service
 from monitor.config.urls import normalised
-from monitor.secrets import hide_passwords
+from monitor.core.secrets import hide_passwords
 
 _LEAST_MEMORY = 2 * 10**8
 

@@ -9,8 +9,8 @@ from urllib.parse import urlsplit
 from pydantic import AfterValidator, BeforeValidator, Field, SecretStr, field_validator, model_validator
 
 from monitor.config.base import LocalPath, Period, Section, Text, Texts, as_list, as_text
-from monitor.results import Severity
-from monitor.secrets import hide, hide_header, hide_passwords
+from monitor.core.results import Severity
+from monitor.core.secrets import hide, hide_header, hide_passwords
 
 _OWN_LABELS = ("alertname", "model", "target", "severity", "segment", "segment_value", "incident")
 

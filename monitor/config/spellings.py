@@ -6,7 +6,7 @@ from typing import Annotated
 
 from pydantic import AfterValidator
 
-from monitor.names import folded, nearest
+from monitor.core.names import folded, nearest
 
 _TIME_CODES = "aAbBdfgHIjmMnpSyYzZ%"
 

@@ -5,8 +5,8 @@ import re
 from pathlib import Path
 from urllib.parse import quote
 
-from monitor.names import nearest
-from monitor.secrets import hide_in_query
+from monitor.core.names import nearest
+from monitor.core.secrets import hide_in_query
 
 _LARGEST_FILE = 2**20
 _REFERENCE = re.compile(r"\$(\$?)\{([^{}]*)\}")

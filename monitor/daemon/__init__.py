@@ -4,8 +4,8 @@ import signal
 from pathlib import Path
 from queue import SimpleQueue
 
+from monitor.core.errors import UserError
 from monitor.daemon.orders import Order
-from monitor.errors import UserError
 
 
 def require_posix() -> None:

@@ -10,11 +10,11 @@ from collections.abc import Mapping
 from datetime import UTC, datetime, timedelta
 from typing import Any
 
-from monitor.alerts.pages import Message
-from monitor.daemon.courier import Courier, backoff, retry_refused_after
+from monitor.alerts.groups import Message
+from monitor.daemon.notifier import Courier, backoff, retry_refused_after
 from monitor.receivers.base import Destination, Transport
 from monitor.receivers.http import Refused, Undelivered
-from monitor.state.book import Book
+from monitor.state.alert_store import Book
 
 log = logging.getLogger(__name__)
 

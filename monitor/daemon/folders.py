@@ -9,7 +9,7 @@ from typing import TextIO
 
 from sqlalchemy import Engine, event
 
-from monitor.errors import UserError
+from monitor.core.errors import UserError
 
 
 class Claim:

@@ -1,7 +1,7 @@
 """Chooses which evaluations of a model are kept for its chart."""
 
-from monitor.results import Evaluation, Status, Verdict
-from monitor.snapshot import Point
+from monitor.core.results import Evaluation, Status, Verdict
+from monitor.state.snapshot import Point
 
 _WIDEST_STEP = 15 * 60
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from datetime import UTC, datetime, timedelta
 from typing import Any
 
-from monitor.alerts.pages import Message
+from monitor.alerts.groups import Message
 from monitor.receivers.base import Transport
 
 _RESOLVE_TRIED_FOR = timedelta(days=1)  # by then a person has closed the incident

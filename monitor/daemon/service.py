@@ -12,24 +12,24 @@ from typing import Any, NamedTuple
 
 from monitor.config.load import load_config
 from monitor.config.root import Config
-from monitor.daemon.courier import Courier
+from monitor.core.errors import UserError
+from monitor.core.logs import cause
 from monitor.daemon.farewells import Farewells
-from monitor.daemon.fleet import Fleet
 from monitor.daemon.folders import StateFile, claim_ledger_folder
 from monitor.daemon.heartbeat import Pulse
+from monitor.daemon.notifier import Courier
 from monitor.daemon.orders import Order
-from monitor.errors import UserError
-from monitor.exporter.exposition import Exposition
-from monitor.logs import cause
+from monitor.daemon.runners import Fleet
+from monitor.daemon.server import App, Listener, tls_context
 from monitor.receivers.base import Transport
 from monitor.receivers.open import open_transport
-from monitor.snapshot import Snapshot
-from monitor.state.book import Book
+from monitor.state.alert_store import Book
 from monitor.state.database import locate, open_engine
 from monitor.state.history import StoredHistory
 from monitor.state.keeper import Keeper
+from monitor.state.snapshot import Snapshot
 from monitor.state.store import Store
-from monitor.web.server import App, Listener, tls_context
+from monitor.views.gauges.exposition import Exposition
 
 log = logging.getLogger(__name__)
 

@@ -1,0 +1,1 @@
+"""How long labels take, which rows get one, and the weights that follow."""

@@ -5,12 +5,12 @@ from functools import cached_property
 
 import numpy as np
 
+from monitor.core.times import DAY
+from monitor.counts.counts import Table
+from monitor.counts.model_queries import CALLS, DELAY_BINS, NO, YES, delay_of_bin
+from monitor.counts.query import Array
+from monitor.counts.timeline import Timeline
 from monitor.labels.surges import surged
-from monitor.tally.counter import Array
-from monitor.tally.sheets import CALLS, DELAY_BINS, NO, YES, delay_of_bin
-from monitor.tally.table import Table
-from monitor.tally.timeline import Timeline
-from monitor.times import DAY
 
 SHORTEST_FLAT = DAY // 2  # rows that span less cannot show that the labelled share has stopped rising
 _FEWEST_OF_A_KIND = 3

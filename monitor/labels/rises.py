@@ -5,10 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 import scipy  # which loads scipy.special when it is first used
 
-from monitor.metrics.bursts import burst_factor
-from monitor.tally.counter import Array
-from monitor.tally.timeline import summed_back
-from monitor.times import DAY, WEEK
+from monitor.core.times import DAY, WEEK
+from monitor.counts.design_effect import burst_factor
+from monitor.counts.query import Array
+from monitor.counts.timeline import summed_back
 
 _SURE = 1e-5  # the chance of a rise that is none; below the paging one, since several baselines are tried
 _LIKELY = 1e-3  # for a second look, at fewer rows

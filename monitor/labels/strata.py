@@ -2,11 +2,11 @@
 
 import numpy as np
 
+from monitor.counts.counts import Table
+from monitor.counts.histogram import Scores
+from monitor.counts.model_queries import ABSTAINED, FLAGGED, NO, PASSED, YES, Reading
+from monitor.counts.query import Array
 from monitor.labels.delays import shortfall
-from monitor.tally.counter import Array
-from monitor.tally.histogram import Scores
-from monitor.tally.sheets import ABSTAINED, FLAGGED, NO, PASSED, YES, Reading
-from monitor.tally.table import Table
 
 _CLEAR = 25  # a G statistic that the search over cuts does not reach by chance
 _MATERIAL = 1.08  # the ratio of labelled shares below which weighting changes nothing worth its noise

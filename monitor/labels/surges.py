@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from monitor.tally.counter import Array
-from monitor.times import DAY
+from monitor.core.times import DAY
+from monitor.counts.query import Array
 
 SURGE = 2  # times the busiest stretch before, which ordinary growth does not reach
 

@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from monitor.tally.counter import Array
-from monitor.tally.histogram import Scores
-from monitor.tally.sheets import NO, PENDING, TRUTHS, YES, Strata
+from monitor.counts.histogram import Scores
+from monitor.counts.model_queries import NO, PENDING, TRUTHS, YES, Strata
+from monitor.counts.query import Array
 
 
 class Ranking(NamedTuple):

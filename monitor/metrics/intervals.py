@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 import scipy  # which loads scipy.special when it is first used
 
-from monitor.tally.counter import Array
+from monitor.counts.query import Array
 
 USUAL_TAIL = 0.025
 

@@ -2,11 +2,11 @@
 
 import numpy as np
 
+from monitor.core.results import CalibrationBin
+from monitor.counts.model_queries import NOT_A_PROBABILITY, UNSCORED
+from monitor.counts.query import Array
 from monitor.metrics.intervals import Figure, bounded_mean, normal, positive_mean, ratio
 from monitor.metrics.outcomes import Outcomes
-from monitor.results import CalibrationBin
-from monitor.tally.counter import Array
-from monitor.tally.sheets import NOT_A_PROBABILITY, UNSCORED
 
 
 class Probabilities:

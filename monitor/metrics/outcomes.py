@@ -6,10 +6,10 @@ from math import prod
 
 import numpy as np
 
+from monitor.counts.counts import Table
+from monitor.counts.model_queries import ABSTAINED, CALLS, FLAGGED, NO, PASSED, PENDING, TRUTHS, YES, Reading, Strata
+from monitor.counts.query import Array
 from monitor.metrics.intervals import Mass, ratio
-from monitor.tally.counter import Array
-from monitor.tally.sheets import ABSTAINED, CALLS, FLAGGED, NO, PASSED, PENDING, TRUTHS, YES, Reading, Strata
-from monitor.tally.table import Table
 
 NEARLY_ALL = 0.98
 

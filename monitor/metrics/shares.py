@@ -4,8 +4,19 @@ from typing import NamedTuple
 
 import numpy as np
 
-from monitor.tally.counter import Array
-from monitor.tally.sheets import ABSTAINED, CALLS, FLAGGED, NO, PASSED, PENDING, PENDING_YES, TRUTHS, UNSCORED, YES
+from monitor.counts.model_queries import (
+    ABSTAINED,
+    CALLS,
+    FLAGGED,
+    NO,
+    PASSED,
+    PENDING,
+    PENDING_YES,
+    TRUTHS,
+    UNSCORED,
+    YES,
+)
+from monitor.counts.query import Array
 
 
 def cells(calls: tuple[int, ...] = tuple(range(CALLS)), truths: tuple[int, ...] = tuple(range(TRUTHS))) -> Array:

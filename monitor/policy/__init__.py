@@ -1,0 +1,1 @@
+"""Verdicts on targets, from counts and a time."""

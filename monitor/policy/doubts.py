@@ -7,19 +7,19 @@ from itertools import product
 
 import numpy as np
 
-from monitor.catalog import METRICS
 from monitor.config.model import Target
+from monitor.core.metric_specs import METRICS
+from monitor.core.results import Verdict
+from monitor.core.times import moment, spoken_time
+from monitor.counts import unusable
+from monitor.counts.model_queries import FLAGGED, NO, PASSED, PENDING, PENDING_YES, YES
+from monitor.counts.query import Array
+from monitor.counts.timeline import Timeline
 from monitor.labels.rises import Series
-from monitor.ledger import unusable
 from monitor.metrics.figures import calls_judged
 from monitor.metrics.shares import OUTCOMES, SHARES, Share
-from monitor.policy.ladder import rungs
-from monitor.results import Verdict
-from monitor.scene import Scene
-from monitor.tally.counter import Array
-from monitor.tally.sheets import FLAGGED, NO, PASSED, PENDING, PENDING_YES, YES
-from monitor.tally.timeline import Timeline
-from monitor.times import moment, spoken_time
+from monitor.metrics.windowed import Scene
+from monitor.policy.burn_rate import rungs
 
 _AREAS = ("roc_auc", "average_precision")
 

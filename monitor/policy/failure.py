@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from monitor.metrics.bursts import burst_factor
-from monitor.tally.counter import Array
-from monitor.tally.sheets import FLAGGED, UNSCORED
-from monitor.tally.timeline import Timeline
-from monitor.times import DAY, moment, spoken_time
+from monitor.core.times import DAY, moment, spoken_time
+from monitor.counts.design_effect import burst_factor
+from monitor.counts.model_queries import FLAGGED, UNSCORED
+from monitor.counts.query import Array
+from monitor.counts.timeline import Timeline
 
 _CERTAIN = 20  # a log-likelihood ratio, and a number of rows expected in vain
 

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from monitor.results import Footing, Stock
-from monitor.tally.counter import Array
-from monitor.times import moment, spoken_time
+from monitor.core.results import Footing, Stock
+from monitor.core.times import moment, spoken_time
+from monitor.counts.query import Array
 
 _TOLERATED_LOSS = 0.01  # of one window's rows, between two cycles: ids are scored again, and a few are erased
 _RIGHT_AMONG_LOST = 0.05  # mistaken labels are deleted alone, whereas a reload takes the right ones too

@@ -5,11 +5,11 @@ from functools import cached_property, partial
 
 import numpy as np
 
-from monitor.labels.habits import Habits
-from monitor.policy.ladder import Evidence, Trial, rungs
-from monitor.tally.counter import Array
-from monitor.tally.sheets import NO, YES
-from monitor.times import DAY, WEEK
+from monitor.core.times import DAY, WEEK
+from monitor.counts.model_queries import NO, YES
+from monitor.counts.query import Array
+from monitor.labels.profile import Habits
+from monitor.policy.burn_rate import Evidence, Trial, rungs
 
 _HOLDING = 10  # a firing alert is held by evidence this many times weaker than what fires one
 _TICKET_ALPHA = 100  # times the paging one

@@ -10,15 +10,15 @@ from functools import cached_property
 import numpy as np
 import scipy  # which loads scipy.special when it is first used
 
+from monitor.core.times import DAY
+from monitor.counts.model_queries import FLAGGED
+from monitor.counts.query import Array
+from monitor.counts.timeline import summed_back
 from monitor.labels.surges import SURGE
 from monitor.metrics.intervals import ratio
 from monitor.metrics.outcomes import NEARLY_ALL
+from monitor.policy.burn_rate import Trial
 from monitor.policy.incidents import Course, Proof
-from monitor.policy.ladder import Trial
-from monitor.tally.counter import Array
-from monitor.tally.sheets import FLAGGED
-from monitor.tally.timeline import summed_back
-from monitor.times import DAY
 
 _ABOVE_USUAL = 1e-3  # the figure has passed the strict test already; this one only chooses between its two readings
 _CHANCE_SPREAD = 3  # standard deviations

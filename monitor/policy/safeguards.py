@@ -6,17 +6,17 @@ from functools import cached_property
 
 import numpy as np
 
-from monitor.catalog import METRICS
 from monitor.config.model import Target
-from monitor.ledger import unusable
+from monitor.core.metric_specs import METRICS
+from monitor.core.results import Footing, Measurement, Standing, Stock, Subject, Verdict
+from monitor.core.times import micros, moment, spoken_time
+from monitor.counts import unusable
+from monitor.counts.model_queries import CALLS
+from monitor.counts.timeline import Timeline, bucket_width
 from monitor.metrics.shares import SHARES
+from monitor.metrics.windowed import Scene
 from monitor.policy import footing
 from monitor.policy.doubts import Doubts, Rise
-from monitor.results import Footing, Measurement, Standing, Stock, Subject, Verdict
-from monitor.scene import Scene
-from monitor.tally.sheets import CALLS
-from monitor.tally.timeline import Timeline, bucket_width
-from monitor.times import micros, moment, spoken_time
 
 _MOST_SEGMENT_BUCKETS = 1000
 

@@ -6,23 +6,23 @@ from functools import cached_property
 
 import numpy as np
 
-from monitor.catalog import METRICS
 from monitor.config.model import Target
-from monitor.labels.habits import expected_shares
-from monitor.measuring import NO_ROWS, figure_of, measure
+from monitor.core.metric_specs import METRICS
+from monitor.core.names import suggest
+from monitor.core.results import Measurement, Standing, Subject, Verdict
+from monitor.core.times import DAY, WEEK, moment, spoken_duration, spoken_time
+from monitor.counts.model_queries import CALLS, Strata
+from monitor.counts.query import Array
+from monitor.counts.timeline import Timeline, bucket_width
+from monitor.labels.profile import expected_shares
+from monitor.metrics.measurements import NO_ROWS, figure_of, measure
 from monitor.metrics.shares import SHARES
-from monitor.names import suggest
+from monitor.metrics.windowed import Scene
+from monitor.policy.burn_rate import ALPHA, Evidence, allowing_for_corrections
 from monitor.policy.failure import model_failure
 from monitor.policy.incidents import Course, Proof
-from monitor.policy.ladder import ALPHA, Evidence, allowing_for_corrections
 from monitor.policy.missing_labels import MissingLabels
 from monitor.policy.scopes import judges_overall
-from monitor.results import Measurement, Standing, Subject, Verdict
-from monitor.scene import Scene
-from monitor.tally.counter import Array
-from monitor.tally.sheets import CALLS, Strata
-from monitor.tally.timeline import Timeline, bucket_width
-from monitor.times import DAY, WEEK, moment, spoken_duration, spoken_time
 
 _MOST_SEGMENT_BUCKETS = 400_000
 _ASSUMES_SAMPLING = "This assumes that the labelled rows are a random sample; if not, set labels.missing: unknown."

@@ -9,12 +9,12 @@ from datetime import UTC, datetime, timedelta
 from queue import SimpleQueue
 from typing import Any
 
-from monitor.alerts.pages import Message
+from monitor.alerts.groups import Message
 from monitor.alerts.records import Alert, Transition
 from monitor.config.service import Alertmanager
+from monitor.core.times import rfc3339
 from monitor.receivers.base import TEST_ALERT, Destination, Links, Transport, fingerprint
 from monitor.receivers.http import Refused
-from monitor.times import rfc3339
 
 log = logging.getLogger(__name__)
 

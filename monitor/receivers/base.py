@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from typing import Any, Generic, NamedTuple, TypeVar
 from urllib.parse import quote
 
-from monitor.alerts.pages import Message
+from monitor.alerts.groups import Message
 from monitor.alerts.records import Alert, Transition
 from monitor.alerts.refusals import RECEIVER_PREFIX, RECEIVER_REFUSING
 from monitor.config.service import Route

@@ -14,8 +14,8 @@ from urllib.parse import unquote
 import httpx
 
 from monitor.config.service import Endpoint
-from monitor.errors import UserError
-from monitor.secrets import redact
+from monitor.core.errors import UserError
+from monitor.core.secrets import redact
 
 _LONGEST_RETRY_AFTER = 3600.0
 _ANSWER_READ = 4096  # characters of an error page

@@ -2,10 +2,10 @@
 
 from typing import Any
 
-from monitor.alerts.pages import Message
+from monitor.alerts.groups import Message
 from monitor.config.service import PagerDuty
+from monitor.core.times import rfc3339
 from monitor.receivers.base import Destination, Transport, clip, fingerprint, headline, subject
-from monitor.times import rfc3339
 
 _LISTED = 20  # with each text clipped, this keeps an event under 512 KB
 

@@ -2,7 +2,7 @@
 
 import html
 
-from monitor.alerts.pages import Message
+from monitor.alerts.groups import Message
 from monitor.config.service import Slack
 from monitor.receivers.base import Transport, clip, headline, subject
 

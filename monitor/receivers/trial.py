@@ -3,10 +3,10 @@
 import uuid
 from datetime import UTC, datetime
 
-from monitor.alerts.pages import Message
+from monitor.alerts.groups import Message
 from monitor.alerts.records import Alert, Key, Transition
 from monitor.config.service import Alertmanager, Service
-from monitor.errors import UserError
+from monitor.core.errors import UserError
 from monitor.receivers.base import TEST_ALERT
 from monitor.receivers.http import Undelivered
 from monitor.receivers.open import open_transport

@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 from typing import Any
 
-from monitor.alerts.pages import Message
+from monitor.alerts.groups import Message
 from monitor.alerts.records import Alert, Transition
 from monitor.config.service import Webhook
+from monitor.core.times import rfc3339
 from monitor.receivers.base import Transport, fingerprint
-from monitor.times import rfc3339
 
 
 class WebhookTransport(Transport[Webhook]):

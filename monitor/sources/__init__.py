@@ -1,0 +1,1 @@
+"""Users' tables and files, read as rows."""

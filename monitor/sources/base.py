@@ -6,10 +6,10 @@ import re
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
-from monitor.errors import UserError
-from monitor.secrets import redact, redact_database_error
-from monitor.sources.feed import Fault
+from monitor.core.errors import UserError
+from monitor.core.secrets import redact, redact_database_error
 from monitor.sources.projection import Projection
+from monitor.sources.source import Fault
 
 if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection

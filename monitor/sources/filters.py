@@ -7,8 +7,8 @@ from collections.abc import Callable
 from datetime import datetime
 from typing import Literal
 
+from monitor.core.times import HOUR, SECOND, moment
 from monitor.sources.instants import EPOCH_BANDS
-from monitor.times import HOUR, SECOND, moment
 
 TimeKind = Literal["zoned", "timestamp", "epoch", "sqlite", "other"]
 

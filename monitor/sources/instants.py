@@ -1,8 +1,8 @@
 """DuckDB expressions that read a column as microseconds since 1970. None depends on the session's time zone."""
 
-from monitor import sql
+from monitor.core.times import DAY, SECOND
 from monitor.sources.values import Column, number, trimmed
-from monitor.times import DAY, SECOND
+from monitor.sql import quoting
 
 # An epoch's size tells its unit: (from, below, microseconds in one unit). Each band starts in 1973.
 EPOCH_BANDS = ((10**8, 10**10, SECOND), (10**11, 10**13, 1000), (10**14, 10**16, 1), (10**17, 9 * 10**18, 0.001))
@@ -41,17 +41,17 @@ def instant(column: Column, zone: str, time_format: str | None) -> str:
     usual = _from_number(column, zone) if column.is_number else _from_text(column, zone)
     if time_format is None:
         return usual
-    parsed = f"try_strptime({trimmed(column.as_text)}, {sql.text(time_format)})"
+    parsed = f"try_strptime({trimmed(column.as_text)}, {quoting.text(time_format)})"
     formatted = f"epoch_us({parsed})" if "%z" in time_format.lower() else _local(parsed, zone)
     return f"coalesce(CASE WHEN {formatted} > {_YEAR_1700} THEN {formatted} END, {usual})"
 
 
 def _local(timestamp: str, zone: str) -> str:
-    return f"epoch_us({timestamp})" if zone == "UTC" else f"epoch_us(timezone({sql.text(zone)}, {timestamp}))"
+    return f"epoch_us({timestamp})" if zone == "UTC" else f"epoch_us(timezone({quoting.text(zone)}, {timestamp}))"
 
 
 def _parsed(text: str, formats: tuple[str, ...]) -> str:
-    return f"try_strptime({text}, [{', '.join(map(sql.text, formats))}])"
+    return f"try_strptime({text}, [{', '.join(map(quoting.text, formats))}])"
 
 
 def _from_number(column: Column, zone: str) -> str:

@@ -1,10 +1,10 @@
 """Chooses the feeds for a model."""
 
 from monitor.config.root import Config
-from monitor.sources.connections import Connections
-from monitor.sources.feed import Feed
-from monitor.sources.files.feed import FileFeed
+from monitor.sources.databases.connections import Connections
+from monitor.sources.files.source import FileFeed
 from monitor.sources.projection import Projection, Side
+from monitor.sources.source import Feed
 
 
 def open_feeds(name: str, config: Config, connections: Connections) -> tuple[Feed, Feed | None]:
@@ -15,7 +15,7 @@ def open_feeds(name: str, config: Config, connections: Connections) -> tuple[Fee
         projection = Projection(name, model, side)
         if projection.rows.path is not None:
             return FileFeed(projection, projection.rows.path)
-        from monitor.sources.databases.feed import DatabaseFeed
+        from monitor.sources.databases.source import DatabaseFeed
 
         return DatabaseFeed(projection, connections, config.interval_of(name))
 

@@ -5,13 +5,13 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal, NamedTuple
 
-from monitor import sql
 from monitor.config.model import Labels, Model, Predictions, ThresholdColumn
-from monitor.errors import UserError
-from monitor.names import folded, suggest
+from monitor.core.errors import UserError
+from monitor.core.names import folded, suggest
 from monitor.sources import values
 from monitor.sources.instants import instant, is_quickly_read, is_typed_time
 from monitor.sources.values import Column
+from monitor.sql import quoting
 
 Side = Literal["predictions", "labels"]
 
@@ -162,7 +162,7 @@ class Projection:
         if want.kind == "id" and (rounded := values.is_rounded_id(column)):
             return f"CASE WHEN {rounded} THEN NULL ELSE {text} END"
         if want.kind == "label" and column.type == "VARCHAR":
-            blanks = ", ".join(map(sql.text, self.words_for_no_label()))
+            blanks = ", ".join(map(quoting.text, self.words_for_no_label()))
             return f"CASE WHEN {column.sql} IN ({blanks}) THEN NULL ELSE {text} END"
         return text
 
@@ -195,12 +195,12 @@ class Projection:
                 yield f"{_finite(value) if want.kind == 'number' else value} AS {want.output}"
         if self.side == "predictions" and (classes := self.model.predictions.probabilities):
             chances = [_finite(f"read_p{i}") for i in range(len(classes))]
-            names = ", ".join(values.canonical(Column(sql.text(name))) for name in classes)
+            names = ", ".join(values.canonical(Column(quoting.text(name))) for name in classes)
             yield f"greatest({', '.join(chances)}) AS score"
             likeliest = f"list_position([{', '.join(chances)}], score)"
             yield f"CASE WHEN score IS NOT NULL THEN [{names}][{likeliest}] END AS predicted"
         if self.side == "labels" and self.model.labels.constant is not None:
-            yield f"{values.canonical(Column(sql.text(self.model.labels.constant)))} AS label"
+            yield f"{values.canonical(Column(quoting.text(self.model.labels.constant)))} AS label"
 
 
 def _finite(value: str) -> str:

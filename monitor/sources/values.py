@@ -6,7 +6,7 @@ Each tries a cheap test first, so that clean values never meet a regular express
 from dataclasses import dataclass
 from typing import Literal
 
-from monitor import sql
+from monitor.sql import quoting
 
 Origin = Literal["typed", "comma-separated", "otherwise separated"]
 
@@ -43,12 +43,12 @@ class Column:
 
 
 def trimmed(text: str) -> str:
-    return f"trim({text}, {sql.text(SPACES)})"
+    return f"trim({text}, {quoting.text(SPACES)})"
 
 
 def is_missing(column: Column, words: tuple[str, ...] = MISSING_WORDS + _ZERO_DATES) -> str:
     """Whether the value is one of the ways in which programs write "nothing here"."""
-    return f"({column.sql} IS NULL OR lower({trimmed(column.as_text)}) IN ({', '.join(map(sql.text, words))}))"
+    return f"({column.sql} IS NULL OR lower({trimmed(column.as_text)}) IN ({', '.join(map(quoting.text, words))}))"
 
 
 def canonical(column: Column) -> str:
@@ -88,7 +88,7 @@ def number(column: Column) -> str:
 
 def _formatted_number(column: Column) -> str:
     """A number with a decimal comma, grouped thousands or a percent sign."""
-    gap = sql.text("[ \u00a0\u202f'\u2019]([0-9]{3}|%)")
+    gap = quoting.text("[ \u00a0\u202f'\u2019]([0-9]{3}|%)")
     closed_up = rf"regexp_replace({trimmed(column.as_text)}, {gap}, '\1', 'g')"
     text = f"replace(replace({closed_up}, '\u2212', '-'), '%', 'e-2')"
     with_point = f"TRY_CAST(replace({column.as_text}, ',', '.') AS DOUBLE)"

@@ -2,8 +2,8 @@
 
 import duckdb
 
-from monitor.errors import UserError
-from monitor.sources.feed import Feed
+from monitor.core.errors import UserError
+from monitor.sources.source import Feed
 
 _FOREVER = -(2**62)
 _USUAL_COLUMNS = """SELECT NULL::VARCHAR AS id, NULL::BIGINT AS t, NULL::DOUBLE AS score, NULL::VARCHAR AS predicted,

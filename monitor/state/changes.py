@@ -3,9 +3,9 @@
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from monitor.alerts.pages import Message, ModelState
+from monitor.alerts.groups import Message, ModelState
 from monitor.alerts.records import Transition
-from monitor.snapshot import Point
+from monitor.state.snapshot import Point
 
 _HISTORY_HELD = 10_000  # rows of history that wait for a database that is down
 

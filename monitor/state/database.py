@@ -7,7 +7,7 @@ from sqlalchemy import URL, Connection, Engine, create_engine, event, inspect, m
 from sqlalchemy.exc import ArgumentError
 
 from monitor.config.urls import database_file
-from monitor.errors import UserError
+from monitor.core.errors import UserError
 from monitor.state.tables import REVISION, VERSION_TABLE
 
 _MIGRATION_LOCK = int.from_bytes(b"ontarget")

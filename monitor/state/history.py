@@ -10,10 +10,10 @@ from sqlalchemy import Connection, Engine, Row, Select, select
 from sqlalchemy.exc import SQLAlchemyError
 
 from monitor.alerts.records import Transition
-from monitor.snapshot import Point
+from monitor.core.times import micros, moment
 from monitor.state import tables
 from monitor.state.changes import Changes
-from monitor.times import micros, moment
+from monitor.state.snapshot import Point
 
 _TRANSITION = TypeAdapter(Transition)
 _PRUNED_AT_ONCE = 20_000  # a long transaction would hold up pages

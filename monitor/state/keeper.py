@@ -4,8 +4,8 @@ import logging
 import threading
 import time
 
-from monitor.logs import cause
-from monitor.state.book import Book
+from monitor.core.logs import cause
+from monitor.state.alert_store import Book
 from monitor.state.store import Store
 
 log = logging.getLogger(__name__)

@@ -11,7 +11,7 @@ from pydantic import TypeAdapter
 from sqlalchemy import Connection, Engine, Table, bindparam, select, text
 from sqlalchemy.exc import SQLAlchemyError
 
-from monitor.alerts.pages import Message, ModelState
+from monitor.alerts.groups import Message, ModelState
 from monitor.state import history, tables
 from monitor.state.changes import Changes, Exchange, Handover, Stored
 from monitor.state.database import migrate

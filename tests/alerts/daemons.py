@@ -4,11 +4,11 @@ from datetime import timedelta
 
 from pydantic import TypeAdapter
 
-from benchmarks.traffic import time_of
 from monitor.alerts.edits import follow_edits
 from monitor.alerts.records import AlertState
 from monitor.alerts.transitions import advance, standing
-from monitor.evaluation import evaluators
+from monitor.evaluation.evaluator import evaluators
+from testbed.traffic import time_of
 
 STORED = TypeAdapter(AlertState)
 

@@ -6,16 +6,16 @@ from datetime import timedelta
 import numpy as np
 import pytest
 
-from benchmarks.traffic import during, simulate
 from monitor.alerts.edits import follow_edits
 from monitor.alerts.records import Failure
 from monitor.alerts.transitions import standing
 from monitor.config.service import Service
+from monitor.core.results import Subject
 from monitor.receivers.base import Links
 from monitor.receivers.webhook import WebhookTransport
-from monitor.results import Subject
+from testbed.traffic import during, simulate
 from tests.alerts.daemons import Daemon
-from tests.alerts.test_pages import URL, Pager
+from tests.alerts.test_groups import URL, Pager
 from tests.alerts.timeline import Timeline, found, model, verdict
 from tests.support import PRECISION_90
 

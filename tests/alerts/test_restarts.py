@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from benchmarks.estimates import drifting
-from benchmarks.traffic import NEVER, during, simulate
+from testbed.traffic import NEVER, during, simulate
 from tests.alerts.daemons import STORED, Daemon
 from tests.support import PRECISION_90
 

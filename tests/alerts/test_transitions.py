@@ -4,7 +4,7 @@ import pytest
 
 from monitor.alerts.records import Failure
 from monitor.alerts.transitions import standing
-from monitor.results import Outlook, Standing, Subject
+from monitor.core.results import Outlook, Standing, Subject
 from tests.alerts.timeline import Timeline, found, model, verdict
 
 FIRES, RESOLVES = "firing ModelTargetBreached", "resolved ModelTargetBreached"

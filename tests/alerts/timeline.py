@@ -5,7 +5,7 @@ from datetime import UTC, datetime, timedelta
 from monitor.alerts.records import AlertState
 from monitor.alerts.transitions import advance
 from monitor.config.model import Model
-from monitor.results import Evaluation, Subject, Verdict
+from monitor.core.results import Evaluation, Subject, Verdict
 
 START = datetime(2026, 3, 10, 12, tzinfo=UTC)
 MINUTE = timedelta(minutes=1)

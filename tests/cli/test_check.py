@@ -9,7 +9,7 @@ import pytest
 from click.testing import CliRunner
 
 from monitor.cli import ontarget
-from monitor.errors import UserError
+from monitor.core.errors import UserError
 from tests.support import AT, PRECISION_90, ago, write_csv
 
 BROKEN = {"predictions": {"path": "missing.csv"}, "threshold": 0.5}
@@ -135,7 +135,7 @@ def test_ctrl_c_in_the_middle_of_a_query_is_not_blamed_on_the_source(tmp_path, m
     pressing = """
 import signal, time
 from monitor.cli import main
-from monitor.ledger.index import Index
+from monitor.backends.ledger.index import Index
 signal.signal(signal.SIGINT, signal.default_int_handler)
 Index.find = lambda *_: (signal.raise_signal(signal.SIGINT), time.sleep(0.5))
 main()"""

@@ -4,7 +4,7 @@ import pytest
 from click.testing import CliRunner
 
 from monitor.cli import ontarget
-from monitor.errors import UserError
+from monitor.core.errors import UserError
 
 CONFIGURED = [name for name, each in ontarget.commands.items() if any("--config" in p.opts for p in each.params)]
 

@@ -6,7 +6,7 @@ import pytest
 import sqlalchemy as sa
 
 from monitor.config.load import load_config
-from monitor.errors import UserError
+from monitor.core.errors import UserError
 
 GOOD = """\
 sources:

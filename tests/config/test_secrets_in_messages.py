@@ -4,10 +4,10 @@ import json
 
 import pytest
 
-from monitor import secrets
 from monitor.config.load import load_config
-from monitor.evaluation import evaluate_once
-from monitor.secrets import redact, redact_database_error
+from monitor.core import secrets
+from monitor.core.secrets import redact, redact_database_error
+from monitor.evaluation.evaluator import evaluate_once
 from tests.support import AT
 
 KEY = "Xylo7phone-Quartz9"

@@ -3,7 +3,7 @@ import json
 import pytest
 
 from monitor.config.load import load_config
-from monitor.errors import UserError
+from monitor.core.errors import UserError
 
 HOOK = {"type": "webhook", "url": "http://127.0.0.1:1/hook"}
 

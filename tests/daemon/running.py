@@ -12,7 +12,7 @@ from datetime import UTC, datetime, timedelta
 
 from prometheus_client.parser import text_string_to_metric_families
 
-from tests.servers import execute, free_port, get, wait_until
+from testbed.servers import execute, free_port, get, wait_until
 
 ONTARGET = (sys.executable, "-m", "monitor")
 BREACH = {"alertname": "ModelTargetBreached"}

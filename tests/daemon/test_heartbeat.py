@@ -1,5 +1,5 @@
+from testbed.servers import Webhook, wait_until
 from tests.daemon.running import Daemon, hears, sqlite_traffic
-from tests.servers import Webhook, wait_until
 
 
 def test_the_heartbeat_stops_while_a_page_cannot_be_delivered(tmp_path, webhook):

@@ -4,9 +4,9 @@ import signal
 
 import pytest
 
+from testbed.servers import alertmanager, get, wait_until
 from tests.daemon.running import Daemon, hears, sqlite_traffic
 from tests.receivers.mocks import ROUTING_KEY, PagerDuty
-from tests.servers import alertmanager, get, wait_until
 
 
 @pytest.fixture

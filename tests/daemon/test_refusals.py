@@ -6,13 +6,13 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from monitor.config.root import Config
-from monitor.daemon.courier import Courier
+from monitor.daemon.notifier import Courier
 from monitor.daemon.refusals import outdated
 from monitor.receivers.open import open_transport
+from testbed.servers import wait_until
 from tests.alerts.timeline import MINUTE, found, model
 from tests.daemon.running import story
 from tests.receivers.messages import alert, closed, opened, transport
-from tests.servers import wait_until
 from tests.state.replica import Replica
 
 NOWHERE = "http://127.0.0.1:1"  # the others have no courier: their queues show what they would get

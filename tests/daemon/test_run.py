@@ -4,8 +4,8 @@ import subprocess
 
 import pytest
 
+from testbed.servers import Webhook, get, post, wait_until
 from tests.daemon.running import Daemon, Traffic, hears, sqlite_traffic, story
-from tests.servers import Webhook, get, post, wait_until
 
 
 @pytest.fixture

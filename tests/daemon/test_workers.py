@@ -1,7 +1,7 @@
 import threading
 
 from monitor.daemon import workers
-from tests.servers import wait_until
+from testbed.servers import wait_until
 
 
 def test_hung_cycles_do_not_starve_the_rest(monkeypatch):

@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 import yaml
 
-from tests.servers import require
+from testbed.servers import require
 
 FOLDER = Path(__file__).parents[2] / "deploy" / "grafana" / "dashboards"
 

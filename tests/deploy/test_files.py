@@ -10,7 +10,7 @@ import yaml
 
 from monitor.cli import ontarget
 from monitor.config.load import load_config
-from tests.servers import require
+from testbed.servers import require
 
 DEPLOY = Path(__file__).parents[2] / "deploy"
 SCRIPTS = Path(sys.executable).parent

@@ -9,7 +9,7 @@ import pytest
 import yaml
 
 from monitor.alerts import records
-from tests.servers import require
+from testbed.servers import require
 
 ROOT = Path(__file__).parents[2]
 FILES = sorted(ROOT.glob("deploy/prometheus/*.rules.yml"))

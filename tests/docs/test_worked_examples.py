@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from benchmarks.traffic import NEVER, START, lognormal, simulate, time_of
+from testbed.traffic import NEVER, START, lognormal, simulate, time_of
 
 PAGES = Path(__file__).parents[2] / "docs" / "examples"
 

@@ -13,7 +13,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.servers import alertmanager, free_port, get, prometheus, promql, wait_until
+from testbed.servers import alertmanager, free_port, get, prometheus, promql, wait_until
 
 FOLDER = Path(__file__).parents[2] / "deploy" / "grafana" / "dashboards"
 VARIABLES = {"model": "fraud", "window": "20s", "metric": "precision", "__rate_interval": "15s", "__interval": "2s"}

@@ -10,8 +10,8 @@ from pathlib import Path
 
 import pytest
 
+from testbed.servers import free_port, get, require, wait_until
 from tests.daemon.running import Daemon, hears, sqlite_traffic
-from tests.servers import free_port, get, require, wait_until
 
 ROOT = Path(__file__).parents[2]
 

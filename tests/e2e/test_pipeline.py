@@ -5,8 +5,8 @@ import subprocess
 import pytest
 from sklearn.metrics import precision_score
 
+from testbed.servers import alertmanager, get, prometheus, promql, require, wait_until
 from tests.daemon.running import BREACH, Daemon, Traffic, hears
-from tests.servers import alertmanager, get, prometheus, promql, require, wait_until
 
 
 def test_labels_arrive_page_once_and_resolve_once_when_corrected(tmp_path, postgres, webhook):

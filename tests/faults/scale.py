@@ -4,7 +4,7 @@ import os
 import threading
 from contextlib import contextmanager
 
-from tests.servers import get
+from testbed.servers import get
 
 FULL = os.environ.get("FAULTS") == "full"
 

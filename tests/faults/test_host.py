@@ -9,9 +9,9 @@ from pathlib import Path
 
 import pytest
 
+from testbed.servers import require, wait_until
 from tests.daemon.running import ONTARGET, Daemon, hears, sqlite_traffic, story
 from tests.faults.scale import FULL, answering, figure
-from tests.servers import require, wait_until
 
 
 @pytest.fixture

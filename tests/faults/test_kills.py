@@ -6,9 +6,9 @@ import time
 import pytest
 from sqlalchemy import create_engine, text
 
+from testbed.servers import wait_until
 from tests.daemon.running import Daemon, sqlite_traffic, story
 from tests.faults.scale import FULL, figure
-from tests.servers import wait_until
 
 KILLS = 50 if FULL else 3
 

@@ -4,10 +4,10 @@ from contextlib import ExitStack
 
 import pytest
 
+from testbed.servers import Postgres, wait_until
 from tests.daemon.running import Daemon, Traffic
 from tests.faults.scale import answering, figure
 from tests.receivers.mocks import PagerDuty
-from tests.servers import Postgres, wait_until
 
 
 @pytest.fixture

@@ -1,8 +1,8 @@
 import signal
 import subprocess
 
+from testbed.servers import Webhook, free_port, get, require, wait_until
 from tests.daemon.running import ONTARGET, Daemon, sqlite_traffic
-from tests.servers import Webhook, free_port, get, require, wait_until
 
 MARKER = "Marker"
 

@@ -2,9 +2,9 @@ import time
 from pathlib import Path
 from statistics import median
 
+from testbed.servers import execute, wait_until
 from tests.daemon.running import Daemon, Traffic
 from tests.faults.scale import FULL, figure
-from tests.servers import execute, wait_until
 
 TURNS, CYCLES_A_TURN = (100, 50) if FULL else (9, 0)
 # How far the last third may lie above the middle one: a factor, and a margin for what comes and goes.

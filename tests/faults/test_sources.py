@@ -4,9 +4,9 @@ from contextlib import contextmanager
 
 import psycopg
 
+from testbed.servers import Postgres, execute, wait_until
 from tests.daemon.running import Daemon, Traffic, hears, story
 from tests.faults.scale import always, answering, figure
-from tests.servers import Postgres, execute, wait_until
 
 WAITING = "SELECT count(*) FROM pg_stat_activity WHERE datname = current_database() AND wait_event_type = 'Lock'"
 

@@ -6,14 +6,14 @@ from datetime import timedelta
 
 import numpy as np
 
-from benchmarks.traffic import NEVER, simulate, time_of
 from monitor.alerts.records import AlertState
 from monitor.alerts.transitions import advance, standing
-from monitor.evaluation import Evaluator
-from monitor.ledger.store import Ledgers
-from monitor.results import Patience
-from monitor.sources.connections import Connections
-from monitor.times import HOUR
+from monitor.backends.ledger.store import Ledgers
+from monitor.core.results import Patience
+from monitor.core.times import HOUR
+from monitor.evaluation.evaluator import Evaluator
+from monitor.sources.databases.connections import Connections
+from testbed.traffic import NEVER, simulate, time_of
 
 
 def watch(folder, rows_at, hours, state=AlertState(), **settings):  # noqa: B008
@@ -54,7 +54,7 @@ def test_a_restart_remembers_that_rows_are_loaded_nightly(tmp_path):
 
 
 def test_a_remembered_nightly_load_gives_way_to_a_stream(tmp_path, monkeypatch):
-    monkeypatch.setattr("monitor.labels.sightings._SIGHTINGS_OF_A_STREAM", 12)
+    monkeypatch.setattr("monitor.labels.arrivals._SIGHTINGS_OF_A_STREAM", 12)
     rows = simulate(np.random.default_rng(0), 12, 5000)
     hours, nightly = np.arange(252, 255, 1 / 12), AlertState(patience=Patience(36 * HOUR))
     *_, last = watch(tmp_path, lambda hour: rows.only(rows.time < min(hour, 254)), hours, nightly)

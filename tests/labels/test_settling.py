@@ -6,7 +6,7 @@ from datetime import timedelta
 import numpy as np
 import pytest
 
-from benchmarks.traffic import NEVER, lognormal, simulate, time_of
+from testbed.traffic import NEVER, lognormal, simulate, time_of
 from tests.support import PRECISION_90, RECALL_80, ago, configure, evaluate, find, values, write_csv
 
 TRUTH = pytest.approx([0.92, 0.82], abs=0.015)

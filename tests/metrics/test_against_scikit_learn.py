@@ -3,7 +3,7 @@ import pytest
 from scipy import special, stats
 from sklearn import metrics as oracle
 
-from benchmarks.traffic import Traffic, time_of
+from testbed.traffic import Traffic, time_of
 from tests.support import ago, configure, evaluate, find, values, write_csv
 
 SCORES = {

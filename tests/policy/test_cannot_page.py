@@ -6,10 +6,10 @@ from datetime import timedelta
 import numpy as np
 import pytest
 
-from benchmarks.traffic import NEVER, hours_of, simulate
-from monitor.alerts.pages import notify
+from monitor.alerts.groups import notify
 from monitor.alerts.records import CANNOT_PAGE, UNKNOWN, Alert, Key
 from monitor.config.service import Webhook
+from testbed.traffic import NEVER, hours_of, simulate
 from tests.support import AT, PRECISION_90, RECALL_80, ago, alerts, configure, names, write_csv
 
 

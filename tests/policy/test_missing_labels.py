@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from benchmarks.paging.collapses import audit, flood, held_back, reviewed, rows_of, share_cut
-from benchmarks.traffic import NEVER, during, lognormal, time_of
+from testbed.traffic import NEVER, during, lognormal, time_of
 from tests.support import PRECISION_90, alerts, evaluate, names
 
 BREACHED, UNKNOWN = "ModelTargetBreached", "ModelTargetUnknown"

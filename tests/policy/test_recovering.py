@@ -3,9 +3,9 @@
 import numpy as np
 import pytest
 
-from benchmarks.traffic import during, simulate, time_of
-from monitor.evaluation import evaluators
-from monitor.results import Standing, Subject
+from monitor.core.results import Standing, Subject
+from monitor.evaluation.evaluator import evaluators
+from testbed.traffic import during, simulate, time_of
 from tests.support import PRECISION_90
 
 

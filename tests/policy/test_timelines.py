@@ -5,8 +5,8 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from benchmarks.traffic import NEVER, during, lognormal, simulate, time_of
-from monitor.evaluation import evaluators
+from monitor.evaluation.evaluator import evaluators
+from testbed.traffic import NEVER, during, lognormal, simulate, time_of
 from tests.support import PRECISION_90, RECALL_80, alerts, evaluate, find, names
 
 BREACHED, UNKNOWN = "ModelTargetBreached", "ModelTargetUnknown"

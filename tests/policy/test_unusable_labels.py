@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 
 from monitor.alerts.records import BREACHED, UNKNOWN
-from monitor.backtest.replaying import backtest
-from monitor.evaluation import evaluators
+from monitor.evaluation.backtest import backtest
+from monitor.evaluation.evaluator import evaluators
 from tests.support import AT, PRECISION_90, ago, configure, evaluate, find, write_csv
 
 HOUR = timedelta(hours=1)

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from monitor.policy.ladder import rungs
+from monitor.policy.burn_rate import rungs
 from tests.support import PRECISION_90, ago, configure, evaluate, write_csv
 
 

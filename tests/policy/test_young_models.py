@@ -2,8 +2,8 @@
 
 import pytest
 
+from tests.analysis.thresholds.asking import ask, figures
 from tests.support import ago, configure, evaluate, find, write_csv
-from tests.thresholds.asking import ask, figures
 
 METRICS = "flagged_per_day", "value_per_day"
 

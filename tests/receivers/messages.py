@@ -1,6 +1,6 @@
 from datetime import UTC, datetime
 
-from monitor.alerts.pages import Message
+from monitor.alerts.groups import Message
 from monitor.alerts.records import BREACHED, Alert, Key, Transition
 from monitor.config.service import Service
 from monitor.receivers.open import open_transport

@@ -7,7 +7,7 @@ import threading
 import time
 from contextlib import contextmanager, suppress
 
-from tests.servers import Webhook, require
+from testbed.servers import Webhook, require
 
 ROUTING_KEY = "0123456789abcdef0123456789abcdef"
 

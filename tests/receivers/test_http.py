@@ -8,11 +8,11 @@ from email.utils import format_datetime
 import pytest
 
 from monitor.config.service import Endpoint
-from monitor.errors import UserError
+from monitor.core.errors import UserError
 from monitor.receivers.http import Caller, Refused, Unreachable
+from testbed.servers import Webhook, free_port
 from tests.receivers.messages import alert, opened, transport
 from tests.receivers.mocks import certificate, trickling
-from tests.servers import Webhook, free_port
 
 
 def call(url, **settings):

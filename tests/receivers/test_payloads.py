@@ -9,9 +9,9 @@ import pytest
 from monitor.alerts.records import Key
 from monitor.receivers.base import TEST_ALERT
 from monitor.receivers.http import Unreachable
+from testbed.servers import Webhook, alertmanager, free_port, get, wait_until
 from tests.receivers.messages import alert, closed, opened, transport
 from tests.receivers.mocks import ROUTING_KEY, PagerDuty, Slack
-from tests.servers import Webhook, alertmanager, free_port, get, wait_until
 
 CROWD = [alert(f"{number}" + "é" * 300, model="m" * 400, description="é" * 9000) for number in range(300)]
 

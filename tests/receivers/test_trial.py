@@ -2,10 +2,10 @@ import pytest
 from click.testing import CliRunner
 
 from monitor.cli import ontarget
-from monitor.errors import UserError
+from monitor.core.errors import UserError
+from testbed.servers import free_port
 from tests.daemon.running import Daemon, sqlite_traffic
 from tests.receivers.mocks import PagerDuty
-from tests.servers import free_port
 
 
 @pytest.fixture

@@ -6,8 +6,8 @@ from functools import partial
 import duckdb
 import pytest
 
-from tests.servers import execute
-from tests.sources.mysql import mariadb_server, mysql_server, run_on
+from testbed.mysql import mariadb_server, mysql_server, run_on
+from testbed.servers import execute
 
 
 @pytest.fixture(scope="session")

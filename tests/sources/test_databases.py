@@ -8,11 +8,11 @@ from datetime import timedelta
 import pytest
 import sqlalchemy as sa
 
-from monitor.errors import UserError
+from monitor.core.errors import UserError
+from monitor.core.times import DAY, HOUR, MINUTE
 from monitor.sources.turns import MOST_PER_SOURCE
-from monitor.times import DAY, HOUR, MINUTE
-from tests.servers import wait_until
-from tests.sources.mirror import AT, NOW, Mirror
+from testbed.mirror import AT, NOW, Mirror
+from testbed.servers import wait_until
 
 UUID = "0a0a0a0a-0000-4000-8000-00000000000b"
 ENDLESS = {

@@ -3,9 +3,9 @@
 import pytest
 import sqlalchemy as sa
 
+from monitor.core.times import HOUR, MINUTE
 from monitor.sources.databases import generic
-from monitor.times import HOUR, MINUTE
-from tests.sources.mirror import NOW, Mirror
+from testbed.mirror import NOW, Mirror
 
 
 @pytest.mark.parametrize("known", [True, False])

@@ -6,10 +6,10 @@ import time
 import duckdb
 import pytest
 
-from monitor.errors import UserError
+from monitor.core.errors import UserError
+from monitor.core.times import DAY, HOUR
 from monitor.sources.files.text import LONGEST_LINE
-from monitor.times import DAY, HOUR
-from tests.sources.mirror import NOW, Mirror
+from testbed.mirror import NOW, Mirror
 
 HEADER = "id,time,score,city,label\n"
 CSV = (

@@ -4,8 +4,8 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from monitor.errors import UserError
-from tests.sources.mirror import Mirror
+from monitor.core.errors import UserError
+from testbed.mirror import Mirror
 
 TIME = "2026-03-10 11:00:00"
 ROUNDED = r"predictions.id: .* rounded these ids"

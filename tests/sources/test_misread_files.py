@@ -7,9 +7,9 @@ import random
 
 import pytest
 
-from monitor.errors import UserError
+from monitor.core.errors import UserError
 from monitor.sources.files.text import LONGEST_LINE
-from tests.sources.mirror import Mirror
+from testbed.mirror import Mirror
 from tests.sources.test_files import CSV, save
 
 TIME = "2026-03-10 11:00:00"

@@ -2,8 +2,8 @@
 
 import pytest
 
-from monitor.errors import UserError
-from tests.sources.mirror import Mirror
+from monitor.core.errors import UserError
+from testbed.mirror import Mirror
 
 
 def session_status(url, name):

@@ -9,8 +9,8 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from monitor.times import micros
-from tests.sources.mirror import Mirror
+from monitor.core.times import micros
+from testbed.mirror import Mirror
 
 MIDNIGHT = datetime(2026, 3, 9, tzinfo=UTC)
 UUID = uuid.UUID(int=0xABC)

@@ -8,7 +8,7 @@ from contextlib import closing
 import pytest
 
 from monitor.sources.databases.sqlite import SqliteSession
-from tests.sources.mirror import NOW, Mirror
+from testbed.mirror import NOW, Mirror
 
 INSERT = "INSERT INTO scores VALUES ({}, '2026-03-10 11:00', 0.5, 1)"
 

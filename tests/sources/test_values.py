@@ -4,19 +4,19 @@ import unicodedata
 import duckdb
 import pytest
 
-from monitor import sql
+from monitor.core.times import HOUR, MINUTE
 from monitor.sources.base import time_formats
 from monitor.sources.instants import instant
 from monitor.sources.values import SPACES, Column, canonical, number
-from monitor.times import HOUR, MINUTE
-from tests.sources.mirror import NOW
+from monitor.sql import quoting
+from testbed.mirror import NOW
 
 db = duckdb.connect().execute("SET TimeZone = 'Asia/Tokyo'")
 
 
 def read(reader, value, kind="VARCHAR", origin="typed", **settings):
     expression = reader(Column("v0", kind, origin), **settings)
-    return db.execute(f"SELECT {expression} FROM (SELECT CAST({sql.text(value)} AS {kind}) AS v0)").fetchone()[0]
+    return db.execute(f"SELECT {expression} FROM (SELECT CAST({quoting.text(value)} AS {kind}) AS v0)").fetchone()[0]
 
 
 def time(value, kind="VARCHAR", zone="UTC", time_format=None):

@@ -6,7 +6,7 @@ from urllib.parse import urlsplit
 
 import psycopg
 
-from tests.servers import execute, free_port, require, wait_until
+from testbed.servers import execute, free_port, require, wait_until
 
 
 @contextmanager

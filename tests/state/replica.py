@@ -4,7 +4,7 @@ import time
 from datetime import UTC, datetime, timedelta
 
 from monitor.config.root import Config
-from monitor.state.book import Book
+from monitor.state.alert_store import Book
 from monitor.state.database import locate, open_engine
 from monitor.state.store import Store
 from tests.alerts.timeline import MINUTE, found, model

@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.servers import execute, wait_until
+from testbed.servers import execute, wait_until
 from tests.state.pgbouncer import pgbouncer
 from tests.state.replica import Replica
 

@@ -10,7 +10,7 @@ from typing import Any
 
 import pyarrow as pa
 
-from monitor.errors import UserError
+from monitor.core.errors import UserError
 from monitor.sources.databases.generic import GenericSession
 from monitor.sources.databases.session import CONNECT_TIMEOUT, Row, as_text
 

@@ -5,7 +5,7 @@ import sys
 from importlib import metadata
 
 from monitor.config.urls import backend
-from monitor.names import suggest
+from monitor.core.names import suggest
 
 _PACKAGES = {
     "postgresql": "adbc-driver-postgresql",

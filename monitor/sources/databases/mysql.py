@@ -9,7 +9,7 @@ import pyarrow as pa
 import sqlalchemy as sa
 from pymysql.constants import FIELD_TYPE
 
-from monitor.errors import UserError
+from monitor.core.errors import UserError
 from monitor.sources.databases.generic import GenericSession
 from monitor.sources.databases.session import CONNECT_TIMEOUT
 

@@ -8,9 +8,9 @@ import adbc_driver_manager as adbc
 import adbc_driver_postgresql
 import pyarrow as pa
 
-from monitor import sql
 from monitor.sources.databases.session import CONNECT_TIMEOUT, Row, Session, name_parts
 from monitor.sources.filters import TimeKind
+from monitor.sql import quoting
 
 # The keepalives end a wait for a server that has vanished.
 _DEFAULTS = {
@@ -129,7 +129,7 @@ class PostgresSession(Session):
     def table(self, name: str) -> str:
         """The name as written or else, as SQL would have it, in lower case."""
         exact, lower = super().table(name), ".".join(self.quote(part.lower()) for part in name_parts(name))
-        return exact if exact == lower or self.rows(f"SELECT 1 WHERE to_regclass({sql.text(exact)}) > 0") else lower
+        return exact if exact == lower or self.rows(f"SELECT 1 WHERE to_regclass({quoting.text(exact)}) > 0") else lower
 
     def has_row_versions(self, table: str) -> bool:
         """Whether each row tells which transaction wrote it, as in a table and not in a view or a foreign table."""
@@ -137,7 +137,7 @@ class PostgresSession(Session):
             return False
         return self.rows(f"""
             WITH RECURSIVE family (id) AS (
-                SELECT CAST(to_regclass({sql.text(table)}) AS oid)
+                SELECT CAST(to_regclass({quoting.text(table)}) AS oid)
                 UNION SELECT inhrelid FROM pg_inherits JOIN family ON inhparent = id)
             SELECT bool_and(relkind IN ('r', 'p', 'm') AND relam IN (0, 2)) FROM pg_class JOIN family ON oid = id
         """) == [(True,)]
@@ -148,7 +148,7 @@ class PostgresSession(Session):
             return False
         found = self.rows(f"""
             SELECT 1 FROM timescaledb_information.hypertables, pg_class c JOIN pg_namespace n ON n.oid = relnamespace
-            WHERE c.oid = to_regclass({sql.text(table)}) AND hypertable_schema = nspname AND hypertable_name = relname
+            WHERE c.oid = to_regclass({quoting.text(table)}) AND hypertable_schema = nspname AND hypertable_name = relname
         """)
         return bool(found)
 

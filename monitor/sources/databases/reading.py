@@ -9,13 +9,13 @@ from functools import cached_property
 import duckdb
 import pyarrow as pa
 
-from monitor.errors import UserError
-from monitor.names import suggest
+from monitor.core.errors import UserError
+from monitor.core.names import suggest
+from monitor.sources.arrow import streamed
 from monitor.sources.databases.session import Session, subquery
 from monitor.sources.filters import TimeKind, later_than
 from monitor.sources.projection import Projection
 from monitor.sources.values import Column
-from monitor.streams import streamed
 
 
 def locate(session: Session, projection: Projection) -> tuple[str, dict[str, str]]:

@@ -11,10 +11,10 @@ from typing import Any
 
 import pyarrow as pa
 
-from monitor import sql
 from monitor.sources.base import gist
 from monitor.sources.filters import TimeKind
 from monitor.sources.values import FIRST_INEXACT
+from monitor.sql import quoting
 
 Row = Sequence[Any]
 
@@ -72,7 +72,7 @@ class Session(ABC):
         return self.interrupted or gist(error)
 
     def quote(self, name: str) -> str:
-        return sql.name(name)
+        return quoting.name(name)
 
     def table(self, name: str) -> str:
         return ".".join(map(self.quote, name_parts(name)))

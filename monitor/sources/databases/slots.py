@@ -17,12 +17,12 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from monitor import sql
+from monitor.core.times import DAY, MINUTE, SECOND, micros, moment
+from monitor.sources.arrow import as_arrow, as_numpy, as_ticks
 from monitor.sources.databases.reading import Reading
-from monitor.sources.feed import Batch, Bookmark
 from monitor.sources.filters import TimeKind
-from monitor.streams import as_arrow, as_numpy, as_ticks
-from monitor.times import DAY, MINUTE, SECOND, micros, moment
+from monitor.sources.source import Batch, Bookmark
+from monitor.sql import quoting
 
 _SLOT = 10 * MINUTE
 _PAGES = 64
@@ -122,7 +122,7 @@ class Slots:
 
     def _storage(self) -> str:
         """Changes with what alters rows and leaves their `xmin`: a column replaced, or the table rewritten."""
-        table = f"CAST({sql.text(self._reading.relation)} AS regclass)"
+        table = f"CAST({quoting.text(self._reading.relation)} AS regclass)"
         partitions = f"SELECT relid FROM pg_partition_tree({table}) WHERE {isinstance(self._axis, _ByPlace)}"
         [(storage,)] = self._reading.session.rows(f"""SELECT concat(
             ARRAY(SELECT pg_relation_filenode(relid) FROM ({partitions} UNION SELECT {table}) r ORDER BY 1),

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from monitor.config.urls import database_file
-from monitor.errors import UserError
+from monitor.core.errors import UserError
 from monitor.sources.databases.session import ROWS_PER_FETCH, Row, Session
 from monitor.sources.filters import TimeKind
 

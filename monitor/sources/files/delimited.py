@@ -10,8 +10,8 @@ from itertools import islice
 from pathlib import Path
 from tempfile import NamedTemporaryFile
 
-from monitor.errors import UserError
-from monitor.names import folded
+from monitor.core.errors import UserError
+from monitor.core.names import folded
 from monitor.sources.files.quotes import QuoteError, Reader, Rows, has_standard_quotes, readers
 from monitor.sources.files.text import LONGEST_LINE, Text
 

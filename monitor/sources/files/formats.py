@@ -13,14 +13,14 @@ from typing import TYPE_CHECKING, Any
 
 import duckdb
 
-from monitor import sql
-from monitor.errors import UserError
-from monitor.names import folded
+from monitor.core.errors import UserError
+from monitor.core.names import folded
 from monitor.sources.base import gist
 from monitor.sources.files.delimited import CUT_SHORT, in_standard_form
 from monitor.sources.files.json_text import JSON_LINE, is_json, refuse_whole_table
 from monitor.sources.files.text import LONGEST_LINE, Text, read_text
 from monitor.sources.values import Column, Origin
+from monitor.sql import quoting
 
 if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection
@@ -39,7 +39,7 @@ class Layout:
 
     def relation(self, paths: list[Path]) -> str:
         # DuckDB takes every path for a glob.
-        listed = ", ".join(sql.text(re.sub(r"[*?[]", r"[\g<0>]", str(path))) for path in paths)
+        listed = ", ".join(quoting.text(re.sub(r"[*?[]", r"[\g<0>]", str(path))) for path in paths)
         return f"{self.function}([{listed}], hive_partitioning = false{self.options}) WHERE {self.keep}"
 
 
@@ -76,14 +76,14 @@ def _parquet(db: DuckDBPyConnection, path: Path) -> Opened:
     def fields(name: str, expression: str, kind: Any) -> Iterator[tuple[str, Column]]:
         if kind.id == "struct":
             for key, child in kind.children:
-                yield from fields(f"{name}.{key}", f"{expression}[{sql.text(key)}]", child)
+                yield from fields(f"{name}.{key}", f"{expression}[{quoting.text(key)}]", child)
         else:
             yield name, Column(expression, str(kind))
 
     options = ", binary_as_string = false"
     found = db.sql(f"SELECT * FROM {Layout('read_parquet', options, ()).relation([path])}")
     typed = zip(found.columns, found.types, strict=True)
-    columns = tuple(field for name, kind in typed for field in fields(name, sql.name(name), kind))
+    columns = tuple(field for name, kind in typed for field in fields(name, quoting.name(name), kind))
     return Opened(Layout("read_parquet", options, columns), path)
 
 
@@ -109,7 +109,7 @@ def _json(db: DuckDBPyConnection, text: Text, wanted: Collection[str]) -> Opened
     used = {name: path for name, path in fields.items() if folded(name) in names} or fields
     keys = {path[0]: "JSON" if len(path) > 1 else "VARCHAR" for path in used.values()}
     _refuse_two_spellings(keys)
-    declared = ", ".join(f"{sql.text(key)}: '{kind}'" for key, kind in keys.items())
+    declared = ", ".join(f"{quoting.text(key)}: '{kind}'" for key, kind in keys.items())
     columns = tuple((name, Column(_json_field(path))) for name, path in used.items())
     damage = f"CASE WHEN coalesce({', '.join(c.sql for _, c in columns)}) IS NULL THEN 'not a whole JSON record' END"
     options += f", records = true, columns = {{{declared}}}"
@@ -135,7 +135,9 @@ def _json_paths(structure: Any, path: tuple[str, ...]) -> Iterator[tuple[str, ..
 
 def _json_field(path: tuple[str, ...]) -> str:
     pointer = "".join("/" + key.replace("~", "~0").replace("/", "~1") for key in path[1:])
-    return f"json_extract_string({sql.name(path[0])}, {sql.text(pointer)})" if pointer else sql.name(path[0])
+    return (
+        f"json_extract_string({quoting.name(path[0])}, {quoting.text(pointer)})" if pointer else quoting.name(path[0])
+    )
 
 
 def _delimited(text: Text, wanted: Sequence[str], scratch: Path) -> Opened:
@@ -146,7 +148,7 @@ def _delimited(text: Text, wanted: Sequence[str], scratch: Path) -> Opened:
     cells = [f"c{i}" for i in range(len(header) + 1)]
     options = (
         f"{_compression(text)}, auto_detect = false, header = false, skip = {found.above + 1}, "
-        f"delim = {sql.text(separator)}, "
+        f"delim = {quoting.text(separator)}, "
         f"""quote = '"', escape = '"', nullstr = ['', '\\N'], null_padding = true, strict_mode = false, """
         f"max_line_size = {LONGEST_LINE}, parallel = {not text.has_quotes}, "
         f"columns = {dict.fromkeys(cells, 'VARCHAR')}"
@@ -156,6 +158,6 @@ def _delimited(text: Text, wanted: Sequence[str], scratch: Path) -> Opened:
     slipped = f"CASE WHEN {cells[-1]} = '{CUT_SHORT}' THEN {cells[-1]} ELSE 'more values than the header has: ' || "
     damage = f"CASE WHEN trim({cells[-1]}) <> '' THEN {slipped} concat_ws(' ', c0, '...', {cells[-1]}) END END"
     blank = f"trim(concat({', '.join(cells)})) = ''"
-    header_again = " AND ".join(f"{cell} = {sql.text(name)}" for cell, name in zip(cells[:3], header, strict=False))
+    header_again = " AND ".join(f"{cell} = {quoting.text(name)}" for cell, name in zip(cells[:3], header, strict=False))
     keep = f"CASE WHEN {header_again} THEN false WHEN c0 >= '!' THEN true ELSE NOT {blank} END"
     return Opened(Layout("read_csv", options, columns, damage, keep), text.path)

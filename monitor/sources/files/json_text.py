@@ -5,8 +5,8 @@ import re
 from collections.abc import Collection, Iterable, Iterator
 from typing import Any, TextIO
 
-from monitor.errors import UserError
-from monitor.names import folded
+from monitor.core.errors import UserError
+from monitor.core.names import folded
 
 JSON_LINE = re.compile(r'(?:.*\n){0,3}? ?\{ *".*\}[ \t]*\r?$', re.MULTILINE)  # maybe below a banner, or half a record
 # Inside a string the quote would be escaped, or would end the string and be followed by punctuation.

@@ -8,8 +8,8 @@ import time
 from pathlib import Path
 from urllib.parse import unquote
 
-from monitor.errors import UserError
-from monitor.names import suggest
+from monitor.core.errors import UserError
+from monitor.core.names import suggest
 
 Stamp = list[int]
 

@@ -8,7 +8,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from monitor.errors import UserError
+from monitor.core.errors import UserError
 from monitor.sources.files.text import Text
 
 Rows = Iterator[tuple[int, list[str]]]  # the number of each row's last line, and its values

@@ -11,7 +11,7 @@ from pathlib import Path
 from tempfile import NamedTemporaryFile
 from typing import TextIO
 
-from monitor.errors import UserError
+from monitor.core.errors import UserError
 from monitor.sources.files.json_text import JOINED_OBJECTS, LONGEST_JOIN, ONE_OBJECT_PER_ROW, is_json, on_separate_lines
 
 LONGEST_LINE = 2 * 2**20

@@ -1,0 +1,1 @@
+"""Threshold advice, diagnosis and estimation. None of it decides a page."""

@@ -1,0 +1,167 @@
+"""How often settled rows were positive at each step of the score, and how well that foretold the rows after them."""
+
+from math import isfinite
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import expit
+
+from monitor.core.times import WEEK
+from monitor.counts.histogram import Binning
+from monitor.counts.model_queries import CALLS, FLAGGED, NO, PASSED, PENDING, YES, bits
+from monitor.counts.query import Array, Axis, Sheet
+from monitor.metrics.outcomes import Outcomes
+from monitor.metrics.shares import SHARES
+from monitor.metrics.windowed import Scene
+from monitor.sql.dialect import Dialect
+
+# Each decision's rows are cut at these quantiles. Errors gather at the ends, and so does a shift in the inputs.
+_STEPS = expit(np.linspace(-6, 6, 21))
+_FEWEST_LABELS = 50
+_FEWEST_ROWS_FOR_DRIFT = 100
+_MOST_BUCKETS = 1000
+_PAST_WINDOWS = 14
+_ROWS_TO_PLACE_STEPS = 100_000
+
+
+class Chances(NamedTuple):
+    """By call and step. A call that the labels cannot speak for is NaN."""
+
+    positive: Array
+    labels: Array
+
+    def figure(self, metric: str, rows: Array) -> float:
+        """As expected of so many rows by call and step."""
+        return _from_calls(metric, rows.sum(axis=1), self._positives(rows))
+
+    def noise(self, metric: str, rows: Array) -> float:
+        """The standard error of that figure, from the luck of those rows and of the labels behind the chances."""
+        chance = (self.positive * self.labels + 0.25) / (self.labels + 0.5)
+        variances = np.nansum(chance * (1 - chance) * rows * (1 + rows / np.maximum(self.labels, 1)), axis=1)
+        positives, value = self._positives(rows), self.figure(metric, rows)
+        moves = [_from_calls(metric, rows.sum(axis=1), positives + step) - value for step in np.diag(variances**0.5)]
+        return float(np.linalg.norm(moves))
+
+    def _positives(self, rows: Array) -> Array:
+        positives: Array = np.where(rows > 0, rows * self.positive, 0).sum(axis=1)
+        return positives
+
+
+def _from_calls(metric: str, rows: Array, positives: Array) -> float:
+    """From the rows and the positives of each call."""
+    share = SHARES[metric]
+    hits, misses = (
+        (mask[:, YES] * positives + mask[:, NO] * (rows - positives))[share.calls].sum() for mask in share[:2]
+    )
+    return float(share.figure(hits / (hits + misses)))
+
+
+class Calibration:
+    def __init__(self, scene: Scene, metrics: list[str]) -> None:
+        length, wait = max(scene.longest, WEEK), scene.habits.wait()
+        span = scene.at - max(scene.oldest - 1, scene.at - wait - min(wait, length) - 2 * length)
+        self._width = max(1, min(scene.lengths.values()) // 4, span // _MOST_BUCKETS)
+        self._buckets, self._length = -(-span // self._width), max(1, length // self._width)
+        self._waits = {call: -(-scene.habits.wait([call]) // self._width) for call in (PASSED, FLAGGED)}
+        start = scene.at - self._buckets * self._width
+        edges = _edges(scene, start)
+        self._steps = len(edges) + 2  # the first is for rows without a score
+        step = f"CASE WHEN score IS NULL THEN 0 ELSE {_step(edges, 1, scene.reading.dialect)} END"
+        self._step_axis = Axis("step", step, bits(self._steps))
+        self._usable, self._running = self._count(scene, start)
+        self.chances = self._fitted(self._buckets)
+        self.rows = self._between(self._buckets - max(self._waits.values()), self._length)[0]
+        self.past_errors = {
+            (window, metric): self._past_error(metric, max(1, round(size / self._width)))
+            for window, size in scene.lengths.items()
+            for metric in metrics
+        }
+        self._references = {
+            window: self._between(self._buckets + -max(wait, size) // self._width, self._length)[0]
+            for window, size in scene.lengths.items()
+        }
+        del self._running  # megabytes, and a daemon keeps a calibration for each model
+
+    def latest(self, scene: Scene, window: str) -> Array:
+        """The rows of the window that ends now, by call and step."""
+        sheet = Sheet((scene.reading.question_axes(None)[0], self._step_axis))
+        columns = scene.tally.table(sheet, scene.at - scene.lengths[window], scene.at).columns
+        return Outcomes.by(columns["call"] * self._steps + columns["step"], columns["n"], CALLS, self._steps)
+
+    def drift(self, window: str, rows: Array) -> float | None:
+        """The Kolmogorov-Smirnov distance from the scores of the settled period before the window."""
+        now, then = (np.cumsum(each.sum(axis=0)[1:]) for each in (rows, self._references[window]))
+        return (
+            float(abs(now / now[-1] - then / then[-1]).max())
+            if min(now[-1], then[-1]) >= _FEWEST_ROWS_FOR_DRIFT
+            else None
+        )
+
+    def _count(self, scene: Scene, start: int) -> tuple[list[int], Array]:
+        """The calls whose labels stand for their rows; running sums of rows, labels, weights and positive weights."""
+        reading, longest = scene.reading, max(scene.lengths, key=scene.lengths.__getitem__)
+        axes = (
+            reading.bucket_axis("t", start, self._width),
+            reading.stratum_axis(scene.strata),
+            *reading.question_axes(None),
+        )
+        columns = scene.tally.table(Sheet((*axes, self._step_axis)), start, scene.at).columns
+        weights, usable = np.ones((CALLS, scene.strata.size)), []
+        for call, metric in ((PASSED, "accuracy"), (FLAGGED, "precision")):
+            outcomes = scene.trusted(longest, metric).outcomes
+            weights[call] = outcomes.weights[-1, call]
+            if outcomes.rows[-1, call].any() and not outcomes.blind[-1, call]:
+                usable.append(call)
+        truth = columns["truth"] % PENDING if scene.model.labels.default is not None else columns["truth"]
+        labels, shape = columns["n"] * (truth < PENDING), (self._buckets + 1, CALLS, self._steps)
+        weighted = labels * weights[columns["call"], columns["stratum"]]
+        slots = np.ravel_multi_index((columns["bucket"] + 1, columns["call"], columns["step"]), shape)
+        sums = [
+            Outcomes.by(slots, each, *shape) for each in (columns["n"], labels, weighted, weighted * (truth == YES))
+        ]
+        return usable, np.cumsum(sums, axis=1)
+
+    def _between(self, end: int, length: int) -> Array:
+        sums: Array = self._running[:, max(end, 0)] - self._running[:, max(end - length, 0)]
+        return sums
+
+    def _fitted(self, now: int) -> Chances:
+        """As they would have been learned after so many buckets."""
+        chances = Chances(np.full(self._running.shape[2:], np.nan), np.zeros(self._running.shape[2:]))
+        for call in self._usable:
+            _, labels, weight, positive = self._between(now - self._waits[call], self._length)[:, call]
+            if labels.sum() >= _FEWEST_LABELS:
+                seen = np.flatnonzero(labels)
+                chances.positive[call] = np.interp(np.arange(len(labels)), seen, positive[seen] / weight[seen])
+                chances.labels[call] = labels
+        return chances
+
+    def _past_error(self, metric: str, window: int) -> float | None:
+        settled = self._buckets - max(self._waits[call] for call in SHARES[metric].calls)
+        errors = []
+        for end in range(settled, max(window - 1, settled - self._length), -window)[:_PAST_WINDOWS]:
+            rows, _, weight, positive = self._between(end, window)
+            totals = rows.sum(axis=1)
+            positives = np.where(totals > 0, totals * positive.sum(axis=1) / weight.sum(axis=1), 0)
+            errors.append(abs(self._fitted(end).figure(metric, rows) - _from_calls(metric, totals, positives)))
+        return None if np.isnan(errors).all() else float(np.nanmean(errors))
+
+
+def _edges(scene: Scene, start: int) -> list[float]:
+    rows, sheet = scene.rows_between(start, scene.at), scene.reading.scores(None)
+    scores = scene.tally.sampled_histogram(sheet, start, scene.at, Binning(4096), rows, _ROWS_TO_PLACE_STEPS).overall
+    edges = set(scene.strata.edges)
+    for call in range(CALLS):
+        running = np.cumsum(scores.where((call,)))
+        if running[-1]:
+            edges.update(scores.floors()[np.searchsorted(running, _STEPS * running[-1])].tolist())
+    return sorted(filter(isfinite, edges))
+
+
+def _step(edges: list[float], first: int, dialect: Dialect) -> str:
+    """SQL that finds a score's step by halving."""
+    if not edges:
+        return str(first)
+    half = len(edges) // 2
+    above, below = _step(edges[half + 1 :], first + half + 1, dialect), _step(edges[:half], first, dialect)
+    return f"CASE WHEN score >= {dialect.number(edges[half])} THEN {above} ELSE {below} END"

@@ -1,0 +1,64 @@
+"""Which thresholds to try: one between each pair of neighbouring scores, as round a number as fits there."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from monitor.counts.query import Array
+
+_DECIMALS = range(-15, 23)  # powers of ten that a double holds exactly
+
+
+class Cuts(NamedTuple):
+    """Settings to try, in the user's own scale. Without `low`, negative_below stays as it is."""
+
+    high: Array
+    low: Array | None = None
+
+    def take(self, chosen: Array | slice) -> "Cuts":
+        return Cuts(self.high[chosen], None if self.low is None else self.low[chosen])
+
+    @classmethod
+    def pairs(cls, thresholds: Array) -> "Cuts":
+        """`thresholds` run from the negative end of the scores to the positive."""
+        low, high = np.triu_indices(len(thresholds))
+        return cls(thresholds[high], thresholds[low])
+
+
+def between(scores: Array, strict: bool) -> Array:
+    """Thresholds that give every way of splitting the scores, from flagging all of them to flagging none."""
+    scores = scores[np.isfinite(scores)]
+    narrow = scores.astype(np.float32)
+    was_narrow = narrow == scores
+    scores[was_narrow] = narrow[was_narrow].astype(str).astype(np.float64)  # a 32-bit 0.7 means 0.7
+    scores = np.unique(scores)
+    if not len(scores):
+        return scores
+    margin = (scores[-1] - scores[0] or abs(scores[0]) or 1) / 100
+    below, above = np.append(scores[0] - margin, scores), np.append(scores, scores[-1] + margin)
+    if strict:
+        return np.unique(_roundest(below, np.nextafter(above, -np.inf), below))
+    return np.unique(_roundest(np.nextafter(below, np.inf), above, above))
+
+
+def _roundest(least: Array, most: Array, otherwise: Array) -> Array:
+    found, open_ = otherwise.copy(), np.arange(len(least))
+    for decimals in _DECIMALS:
+        for aim in (least / 2 + most / 2, otherwise):
+            rounded = np.round(aim[open_], decimals)
+            fits = (least[open_] <= rounded) & (rounded <= most[open_])
+            found[open_[fits]], open_ = rounded[fits], open_[~fits]
+    return found + 0.0  # never -0
+
+
+@np.errstate(all="ignore")
+def thinned(thresholds: Array, count: int) -> Array:
+    """About so many of the sorted thresholds, the roundest of each stretch. Both ends stay."""
+    if len(thresholds) <= count:
+        return thresholds
+    # Half are spread over the range of scores, and half crowd where the thresholds, and so the rows, do.
+    along = (thresholds - thresholds[0]) / (thresholds[-1] - thresholds[0]) + np.linspace(0, 1, len(thresholds))
+    stretch = np.floor(along * max(count - 3, 1) / 2)
+    decimals = sum(np.round(thresholds, places) != thresholds for places in _DECIMALS)
+    order = np.lexsort((decimals, stretch))
+    return np.unique(thresholds[[0, -1, *order[np.unique(stretch[order], return_index=True)[1]]]])

@@ -1,0 +1,1 @@
+"""What answers count requests: the local ledger, or a user's own engine."""

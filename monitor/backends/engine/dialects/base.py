@@ -1,0 +1,76 @@
+"""What the projection, the join and the tally need an engine to spell."""
+
+import re
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from typing import ClassVar, Literal
+
+from monitor.sources.databases.session import Session
+from monitor.sql.dialect import Dialect
+
+# A decimal is any fraction that is read by way of its digits, so that a 32-bit 0.7 is the 0.7 that a threshold is.
+Kind = Literal["integer", "double", "float", "decimal", "boolean", "instant", "clock", "date", "text"]
+
+
+class EngineDialect(Dialect, ABC):
+    double_type = "DOUBLE"
+    kinds: ClassVar[dict[Kind, str]]  # patterns for the names of types; the rest are read as text
+    preamble: tuple[str, ...] = ()  # run before the first query of a visit
+
+    def kind(self, type_name: str) -> Kind:
+        return next((kind for kind, pattern in self.kinds.items() if re.match(pattern, type_name)), "text")
+
+    def double(self, expression: str) -> str:
+        return f"CAST({expression} AS {self.double_type})"
+
+    def number(self, value: float) -> str:
+        return self.double(f"'{float(value)!r}'")
+
+    def divide(self, dividend: str, divisor: int) -> str:
+        return f"(({dividend}) / {divisor})"
+
+    def lookup(self, expression: str, codes: Mapping[str, int]) -> str:
+        return self.integer(self.code(expression, codes) if codes else "NULL")
+
+    def digits(self, number: str) -> str:
+        """The shortest text that reads back as the same floating-point number."""
+        return self.string(number)
+
+    def whole(self, number: str) -> str:
+        """The text of a floating-point number that has no fraction."""
+        return self.string(f"CAST({self.double(number)} AS DECIMAL(38, 0))")
+
+    @abstractmethod
+    def types(self, session: Session, relation: str, columns: Sequence[str]) -> list[str]: ...
+
+    @abstractmethod
+    def code(self, expression: str, codes: Mapping[str, int]) -> str: ...
+
+    @abstractmethod
+    def string(self, expression: str) -> str: ...
+
+    @abstractmethod
+    def is_plain(self, text: str) -> str:
+        """A quick test that passes only ASCII with no point in it and no space around it."""
+
+    @abstractmethod
+    def normalised(self, text: str) -> str: ...
+
+    @abstractmethod
+    def replaced(self, text: str, pattern: str, *, keep_group: bool = False) -> str:
+        """Without the pattern's matches, or with its first group in their place."""
+
+    @abstractmethod
+    def microseconds(self, time: str, kind: Kind, zone: str) -> str: ...
+
+    @abstractmethod
+    def hashed(self, text: str) -> str:
+        """64 bits, which sort and join quicker than the text."""
+
+    @abstractmethod
+    def median(self, number: str) -> str:
+        """An aggregate. It may be rough."""
+
+    @abstractmethod
+    def copies(self, query: str, count: int) -> str:
+        """Each of the query's rows so many times, numbered from 0 in the column `copy`. The query runs once."""

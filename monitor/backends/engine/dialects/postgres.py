@@ -1,0 +1,78 @@
+"""SQL as PostgreSQL spells it."""
+
+import json
+from collections.abc import Mapping, Sequence
+from typing import ClassVar
+
+from monitor.backends.engine.dialects.base import EngineDialect, Kind
+from monitor.sources.databases.session import Session
+
+
+class Postgres(EngineDialect):
+    double_type = "DOUBLE PRECISION"
+    kinds: ClassVar = {
+        "integer": "(smallint|integer|bigint)$",
+        "double": "double precision$",
+        "float": "real$",
+        "decimal": "numeric$",
+        "boolean": "boolean$",
+        "instant": "timestamp with time zone$",
+        "clock": "timestamp without time zone$",
+        "date": "date$",
+    }
+    # The planner expects only a handful of latest rows, and would join them pair by pair.
+    preamble = ("SELECT set_config('enable_nestloop', 'off', true), set_config('extra_float_digits', '1', true)",)
+
+    def text(self, value: str) -> str:
+        return "E'" + value.replace("\\", "\\\\").replace("'", "''").replace("\0", "\\0") + "'"
+
+    def as_float32(self, expression: str) -> str:
+        fits = f"abs({expression}) BETWEEN 1e-44 AND 3.4e38 OR {expression} = 0"
+        return f"CASE WHEN {fits} THEN {self.double(f'CAST({expression} AS REAL)')} END"
+
+    def power(self, expression: str, exponent: int) -> str:
+        """Here a result too small or too large for 64 bits is an error."""
+        capped = f"least(abs({expression}), 1e{280 // exponent})"
+        return f"CASE WHEN abs({expression}) > 1e-{280 // exponent} THEN power({capped}, {exponent}) ELSE 0 END"
+
+    def whole(self, number: str) -> str:
+        """A cast to numeric keeps only 15 digits."""
+        exact = self.string(self.integer(number))
+        return f"CASE WHEN abs({number}) < 9e18 THEN {exact} ELSE {super().whole(number)} END"
+
+    def types(self, session: Session, relation: str, columns: Sequence[str]) -> list[str]:
+        # coalesce turns a domain into its base type.
+        probes = (f"pg_typeof(coalesce((SELECT {column} FROM {relation} LIMIT 0), NULL))" for column in columns)
+        return list(session.rows(f"SELECT {', '.join(map(self.string, probes))}")[0])
+
+    def code(self, expression: str, codes: Mapping[str, int]) -> str:
+        return f"CAST({self.text(json.dumps(codes))} AS jsonb) -> ({expression})"
+
+    def string(self, expression: str) -> str:
+        return f'(CAST({expression} AS text) COLLATE "C")'
+
+    def is_plain(self, text: str) -> str:
+        return (
+            f"octet_length({text}) = length({text}) AND strpos({text}, '.') = 0"
+            f" AND ascii({text}) > 32 AND ascii(right({text}, 1)) > 32"
+        )
+
+    def normalised(self, text: str) -> str:
+        return f"normalize({text})"
+
+    def replaced(self, text: str, pattern: str, *, keep_group: bool = False) -> str:
+        replacement = self.text(r"\1" * keep_group)
+        return f"regexp_replace({text}, {self.text(pattern)}, {replacement}, 'g')"
+
+    def microseconds(self, time: str, kind: Kind, zone: str) -> str:
+        placed = time if kind == "instant" or zone == "UTC" else f"timezone({self.text(zone)}, {time}::timestamp)"
+        return f"CASE WHEN isfinite({time}) THEN CAST(date_part('epoch', {placed}) * 1000000 AS BIGINT) END"
+
+    def hashed(self, text: str) -> str:
+        return f"hashtextextended({text}, 0)"
+
+    def median(self, number: str) -> str:
+        return f"percentile_disc(0.5) WITHIN GROUP (ORDER BY {number})"
+
+    def copies(self, query: str, count: int) -> str:
+        return f"SELECT j.*, generate_series(0, {count - 1}) AS copy FROM ({query}) j"

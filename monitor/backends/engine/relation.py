@@ -1,0 +1,178 @@
+"""A user's table or query, read in their engine into a feed's columns (see sources/feed.py), the id being `ident`."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from monitor.backends.engine.dialects.base import EngineDialect, Kind
+from monitor.core.errors import UserError
+from monitor.sources.databases.reading import locate
+from monitor.sources.databases.session import Session
+from monitor.sources.filters import TimeKind, later_than
+from monitor.sources.instants import EPOCH_BANDS
+from monitor.sources.projection import Projection, Want
+from monitor.sources.values import FIRST_INEXACT, INEXACT_TEXT, SPACES
+
+_UUID = "________-____-____-____-____________"
+_NUMBERS = ("integer", "double", "float", "decimal")
+_TIMES = ("instant", "clock", "date")
+_READABLE = {"number": (*_NUMBERS, "boolean"), "time": (*_TIMES, *_NUMBERS)}
+
+
+class Column(NamedTuple):
+    want: Want
+    sql: str
+    kind: Kind
+
+
+@dataclass(frozen=True)
+class Relation:
+    projection: Projection
+    dialect: EngineDialect
+    session: Session
+    sql: str
+    columns: dict[str, Column]  # by output
+
+    @classmethod
+    def reflect(cls, projection: Projection, dialect: EngineDialect, session: Session) -> "Relation":
+        relation, _ = locate(session, projection)  # whose expressions cast some types for transfer
+        found = projection.match(session.columns(relation), projection.origin)
+        wants = [want for want in projection.wants if want.output in found]
+        names = [session.quote(found[want.output]) for want in wants]
+        columns = {}
+        for want, name, type_name in zip(wants, names, dialect.types(session, relation, names), strict=True):
+            kind = dialect.kind(type_name)
+            if kind not in _READABLE.get(want.kind, (kind,)):
+                raise UserError(
+                    f"{projection.place_of(want.setting)}: {want.column!r} has the type {type_name}, and `compute:"
+                    f" source` needs a column of {want.kind}s. Cast it in a `query`, or leave `compute` out."
+                )
+            columns[want.output] = Column(want, name, kind)
+        return cls(projection, dialect, session, relation, columns)
+
+    @property
+    def has_ids(self) -> bool:
+        return "id0" in self.columns
+
+    def select(self, after: int) -> str:
+        """The rows dated later than `after`, or not dated. Each step has names of its own, for ClickHouse's sake."""
+        dated_by = self.projection.dated_by
+        taken = ", ".join(f"{column.sql} AS raw_{output}" for output, column in self.columns.items())
+        rows = f"SELECT {taken} FROM {self.sql} WHERE {self._pruning(after)}"
+        read = [
+            f"{self._read(column._replace(sql=f'raw_{name}'))} AS read_{name}" for name, column in self.columns.items()
+        ]
+        kept = [f"raw_{output}" for output in self.fallible]
+        outputs = ", ".join(f"{value} AS {name}" for name, value in self._outputs())
+        later = f" WHERE coalesce(read_{dated_by} > {after}, true)" if dated_by else ""
+        return f"SELECT {outputs} FROM (SELECT {', '.join(read + kept)} FROM ({rows}) a) b{later}"
+
+    @property
+    def fallible(self) -> list[str]:
+        """The outputs whose values may be there and yet be unreadable."""
+        return [output for output, column in self.columns.items() if self._is_unread(output, column)]
+
+    def _is_unread(self, output: str, column: Column) -> str | None:
+        if column.want.kind == "time":
+            return f"read_{output} IS NULL"
+        return self._is_rounded_id(column._replace(sql=f"raw_{output}"))
+
+    def _is_rounded_id(self, column: Column) -> str | None:
+        """As `values.is_rounded_id`."""
+        if column.want.kind != "id":
+            return None
+        if column.kind in ("float", "double"):
+            return f"{self._finite(column.sql)} AND abs({column.sql}) >= {FIRST_INEXACT[column.kind.upper()]}"
+        if column.kind != "text":
+            return None
+        text = self.dialect.string(column.sql)
+        return f"{text} LIKE '%.%' AND {self.dialect.replaced(text, INEXACT_TEXT)} = ''"
+
+    def _pruning(self, after: int) -> str:
+        """On the column as it is stored, so that the engine can use its partitions and indexes."""
+        if not self.projection.dated_by:
+            return "1 = 1"
+        column = self.columns[self.projection.dated_by]
+        kind: TimeKind = "zoned" if column.kind == "instant" else "timestamp" if column.kind in _TIMES else "epoch"
+        local = column.kind == "date" or self.projection.rows.timezone != "UTC"
+        return later_than(self.session.time_literal, column.sql, kind, after, local=local)
+
+    def _outputs(self) -> Iterator[tuple[str, str]]:
+        """With `id` for samples, and a column such as `unread_t` for each output that is `fallible`."""
+        dialect, model = self.dialect, self.projection.model
+        ids = [f"read_{output}" for output, column in self.columns.items() if column.want.kind == "id"]
+        identity = f" || {dialect.text(chr(31))} || ".join(ids) or dialect.string("NULL")
+        yield from (("id", identity), ("ident", dialect.hashed(identity)))
+        for output, column in self.columns.items():
+            if column.want.kind != "id" and column.want.setting != "probabilities":
+                yield output, f"read_{output}"
+        for output, column in self.columns.items():
+            if is_unread := self._is_unread(output, column):
+                yield f"unread_{output}", f"CASE WHEN {is_unread} THEN {dialect.string(f'raw_{output}')} END"
+        if self.projection.side == "predictions" and (classes := model.predictions.probabilities):
+            yield from self._likeliest(list(classes))
+        if self.projection.side == "labels" and model.labels.constant is not None:
+            yield "label", self._canonical(dialect.text(model.labels.constant), "text")
+
+    def _likeliest(self, classes: list[str]) -> Iterator[tuple[str, str]]:
+        """Engines disagree on the greatest of a number and NULL. The first of equal classes wins."""
+        lowest = self.dialect.number(-1e308)
+        chances = [f"coalesce(read_p{index}, {lowest})" for index in range(len(classes))]
+        while len(chances) > 1:  # Trino takes at most 127 arguments
+            chances = [f"greatest({', '.join(chances[:100])})", *chances[100:]]
+        score = f"nullif({chances[0]}, {lowest})"
+        cases = " ".join(f"WHEN read_p{index} THEN {self.dialect.text(name)}" for index, name in enumerate(classes))
+        yield "score", score
+        yield "predicted", self.dialect.string(f"CASE {chances[0]} {cases} END")
+
+    def _read(self, column: Column) -> str:
+        if column.want.kind == "number":
+            return self._number(column.sql, column.kind)
+        if column.want.kind == "time":
+            return self._time(column)
+        text = self._canonical(column.sql, column.kind)
+        if rounded := self._is_rounded_id(column):
+            return f"CASE WHEN {rounded} THEN NULL ELSE {text} END"
+        if column.want.kind != "label" or column.kind != "text":
+            return text
+        blanks = ", ".join(map(self.dialect.text, self.projection.words_for_no_label()))
+        return f"CASE WHEN {self.dialect.string(column.sql)} NOT IN ({blanks}) THEN {text} END"
+
+    def _finite(self, value: str) -> str:
+        """NaN is above every number in PostgreSQL, and beside them elsewhere."""
+        return f"abs({self.dialect.double(value)}) <= {self.dialect.number(1.7e308)}"
+
+    def _number(self, value: str, kind: Kind) -> str:
+        dialect = self.dialect
+        if kind == "boolean":
+            return dialect.double(f"CASE WHEN {value} THEN 1 WHEN NOT {value} THEN 0 END")
+        if kind == "integer":
+            return dialect.double(value)
+        exact = value if kind == "double" else dialect.digits(value)
+        return f"CASE WHEN {self._finite(value)} THEN {dialect.double(exact)} END"
+
+    def _time(self, column: Column) -> str:
+        dialect, value = self.dialect, column.sql
+        if column.kind in _TIMES:
+            return dialect.microseconds(value, column.kind, self.projection.clock_of(column.want)[0])
+        number = dialect.integer(value) if column.kind == "integer" else dialect.double(value)
+        cases = ""
+        for low, high, unit in EPOCH_BANDS:
+            scaled = f"{number} * {unit}" if unit >= 1 else dialect.divide(dialect.integer(value), round(1 / unit))
+            rounded = f"round({scaled})" if unit >= 1 and column.kind != "integer" else scaled
+            cases += f" WHEN {value} >= {low} AND {value} < {high} THEN {dialect.integer(rounded)}"
+        return f"CASE{cases} END"
+
+    def _canonical(self, value: str, kind: Kind) -> str:
+        dialect, text = self.dialect, self.dialect.string(value)
+        if kind in ("double", "float"):
+            fraction = dialect.digits(value)
+            spelt = f"CASE WHEN {value} = floor({value}) THEN {dialect.whole(value)} ELSE {fraction} END"
+            return f"CASE WHEN {self._finite(value)} THEN {spelt} END"
+        if kind not in ("text", "decimal"):
+            return text
+        trimmed = dialect.normalised(dialect.replaced(text, f"^[{SPACES}]+|[{SPACES}]+$"))
+        tidied = dialect.replaced(trimmed, r"^(0|-?[1-9][0-9]*)\.0+$", keep_group=True)
+        cases = f"WHEN {text} LIKE '{_UUID}' THEN lower({text}) WHEN {dialect.is_plain(text)} THEN {text}"
+        cases += f" WHEN {trimmed} LIKE '{_UUID}' THEN lower({trimmed})"
+        return f"CASE {cases} ELSE nullif({tidied}, '') END"

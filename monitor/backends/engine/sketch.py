@@ -1,0 +1,61 @@
+"""Scores in bounded space. The engine sorts each cell's scores into runs, and sends each run's ends and size.
+
+The runs follow ranks, not values, so they fit any scale and each segment's and period's own distribution. They are
+shortest among the highest scores, where precision swings most. A heavy tie gets a run to itself.
+"""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from monitor.backends.engine.dialects.base import EngineDialect
+from monitor.counts.query import Frame
+
+RUN_COLUMNS = ("low", "high", "spread")  # with one score, `high` is 0, which is fewer bytes to send
+MOST_EXACT_SCORES = 1024  # in one cell
+_STEPS = 16_384  # so many steps stand for a cell's scores once they are spread out again
+_FEWEST_STEPS = 8  # to a run
+
+
+def sketching_query(counts: str, sums: Sequence[str], most_exact: int, dialect: EngineDialect) -> str:
+    """`counts` has rows by cell and score."""
+    downwards = "PARTITION BY cell ORDER BY score DESC ROWS UNBOUNDED PRECEDING"
+    ranked = (
+        f"SELECT c.*, {dialect.double(f'sum(n) OVER ({downwards})')} AS upto,"
+        f" {dialect.double('sum(n) OVER (PARTITION BY cell)')} AS total, count(*) OVER (PARTITION BY cell) AS scores"
+        f" FROM ({counts}) c"
+    )
+
+    def run(above: str) -> str:
+        evenly = f"{above} / total * (160 + 1000000 / total)"  # more finely where each row weighs more
+        singly_at_the_top = f"256 * {above} / ({above} + 256)"
+        finer_towards_both_ends = f"8 * ln(({above} + 1) / (total - {above}))"
+        return f"floor({evenly} + {singly_at_the_top} + {finer_towards_both_ends})"
+
+    key = f"CASE WHEN scores <= {most_exact} THEN upto ELSE {run('(upto - r.n)')} + {run('(upto - 1)')} END"
+    return (
+        f"SELECT cell, min(score) AS low, CASE WHEN count(*) > 1 THEN max(score) ELSE {dialect.number(0)} END AS high,"
+        f" count(*) AS spread, {dialect.integer('sum(r.n)')} AS n"
+        f"{''.join(f', sum(r.{name}) AS {name}' for name in sums)} FROM ({ranked}) r GROUP BY cell, {key}"
+    )
+
+
+def spread_out(runs: Frame) -> Iterator[Frame]:
+    """Each run's rows, evenly from its lowest score to its highest, a cell at a time. A run of one score is exact."""
+    order = np.argsort(runs["cell"], kind="stable")
+    for own in np.split(order, np.flatnonzero(np.diff(runs["cell"][order])) + 1):
+        yield _spread_cell({name: column[own] for name, column in runs.items()})
+
+
+def _spread_cell(runs: Frame) -> Frame:
+    rows = runs["n"]
+    steps = np.minimum(runs["spread"], np.maximum(rows * _STEPS // rows.sum(), _FEWEST_STEPS))
+    run = np.repeat(np.arange(len(rows)), steps)
+    step = np.arange(len(run)) - np.repeat(np.cumsum(steps) - steps, steps)
+    rows, steps, scores = rows[run], steps[run], runs["spread"][run]
+    along = ((step + 0.5) * scores / steps - 0.5) / np.maximum(scores - 1, 1)
+    return {
+        "cell": runs["cell"][run],
+        "score": runs["low"][run] * (1 - along) + runs["high"][run] * along,
+        "n": (2 * rows * (step + 1) + steps) // (2 * steps) - (2 * rows * step + steps) // (2 * steps),
+    }

@@ -1,0 +1,51 @@
+"""One evaluation's use of the engine. In PostgreSQL it is one transaction, so all of its queries see the same rows."""
+
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+
+import pyarrow as pa
+
+from monitor.core.errors import UserError
+from monitor.counts.query import Frame
+from monitor.sources.arrow import batches_of, gathered
+from monitor.sources.databases.connections import Connections
+from monitor.sources.databases.session import Row, Session
+from monitor.sources.turns import Tables
+
+
+class Visit:
+    def __init__(self, connections: Connections, source: str, tables: Tables, place: str) -> None:
+        self._connections, self._source, self._tables, self._place = connections, source, tables, place
+        self._stack = ExitStack()
+        self._session: Session | None = None
+
+    @contextmanager
+    def session(self) -> Iterator[Session]:
+        """Begins the visit if need be, and words its failures."""
+        if self._session is None:
+            self._session = self._stack.enter_context(self._connections.session(self._source, self._tables))
+        session = self._session
+        try:
+            if session.interrupted:
+                raise InterruptedError
+            yield session
+        except UserError:
+            raise
+        except Exception as error:  # each driver has its own classes
+            raise UserError(f"{self._place}: the query in {self._source} failed: {session.word(error)}") from None
+
+    def rows(self, query: str) -> list[Row]:
+        with self.session() as session:
+            return session.rows(query)
+
+    def frame(self, query: str, integers: tuple[str, ...]) -> Frame:
+        """The columns of an answer without NULLs: those named as whole numbers, the rest as fractions."""
+        with self.session() as session:
+            schema, batches = session.stream(query)
+            wanted = pa.schema([(name, pa.int64() if name in integers else pa.float64()) for name in schema.names])
+            numbers = batches_of(pa.Table.from_batches([batch.cast(wanted) for batch in batches], wanted))
+        return {name: gathered(numbers, name) for name in schema.names}
+
+    def end(self) -> None:
+        self._session = None
+        self._stack.close()

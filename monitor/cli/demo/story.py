@@ -1,0 +1,109 @@
+"""Breaks the demo's model, mends it, and tells the viewer what the daemon makes of that."""
+
+import shlex
+import shutil
+import sys
+import textwrap
+import time
+from collections.abc import Callable, Generator, Iterator
+from pathlib import Path
+
+import click
+import httpx
+from prometheus_client.parser import text_string_to_metric_families
+
+from monitor.cli.demo.stage import Stage
+from monitor.cli.demo.traffic import BROKEN_COUNTRY
+from monitor.views import words
+
+_CALM_SECONDS = 10
+_SECONDS_TO_MEND = 4
+_SECONDS_BETWEEN_READINGS = 4
+_COLOURS = {"met": "green", "at_risk": "yellow", "breached": "red"}
+
+
+class Story:
+    """Each turn waits for what the daemon really did, so the story holds on a slow computer too."""
+
+    def __init__(self, stage: Stage) -> None:
+        self._stage = stage
+        self._began = time.monotonic()
+        self._next_reading = 0.0
+        self._client = httpx.Client(base_url=stage.url, trust_env=False, headers={"Connection": "close"})
+
+    def steps(self) -> Iterator[None]:
+        """Yields whenever it has to wait."""
+        url, traffic = self._stage.url, self._stage.traffic
+        click.echo(
+            "A fraud model scores simulated payments, and their true labels arrive late.\n"
+            "Hours are played as seconds: its policy is 90% precision over the last 20s.\n\n"
+            f"  Watch it live  {click.style(f'{url}/model?name=fraud', bold=True, underline=True)}\n"
+            f"  All targets    {url}/\n"
+            f"  Gauges         {url}/metrics\n"
+        )
+        yield from self._until(lambda: self._next_reading > 0)
+        yield from self._pause(_CALM_SECONDS)
+        traffic.broken = True
+        self._say("INCIDENT", "yellow", f"A bad release makes honest payments from {BROKEN_COUNTRY} look like fraud.")
+        page = yield from self._message("firing")
+        self._say("PAGE", "red", f"{page['summary']}\n{page['description']}")
+        yield from self._pause(_SECONDS_TO_MEND)
+        traffic.broken = False
+        self._say("FIX", "cyan", "The release is rolled back. The alert holds until later labels prove the fix.")
+        page = yield from self._message("resolved")
+        self._say("RESOLVED", "green", page["resolution"])
+        program = (
+            shlex.quote(sys.argv[0]) if Path(sys.argv[0]).stem == "ontarget" else "ontarget"
+        )  # it may not be on PATH
+        click.echo(
+            "\nThe demo runs until you press Ctrl-C, and leaves no files behind. Meanwhile:\n\n"
+            f"  Try other thresholds  {url}/model?name=fraud\n"
+            f"  Ask in a terminal     {program} check -c {shlex.quote(str(self._stage.config_path))}\n"
+            f"  Use your own data     {program} init --help"
+        )
+
+    def _pause(self, seconds: float) -> Iterator[None]:
+        end = time.monotonic() + seconds
+        return self._until(lambda: time.monotonic() >= end)
+
+    def _message(self, status: str) -> Generator[None, None, dict[str, str]]:
+        """Wait for the pager. With --state, what an earlier run left may come first."""
+        while True:
+            yield from self._until(lambda: not self._stage.pages.empty())
+            if (message := self._stage.pages.get())["status"] == status:
+                return dict(message["alerts"][0]["annotations"])
+
+    def _until(self, done: Callable[[], bool]) -> Iterator[None]:
+        while not done():
+            if time.monotonic() >= self._next_reading and self._read_out():
+                self._next_reading = time.monotonic() + _SECONDS_BETWEEN_READINGS
+            yield
+
+    def _read_out(self) -> bool:
+        """Say what the gauges show, as Prometheus would see them. False while they show nothing."""
+        try:
+            text = self._client.get("/metrics").text
+        except httpx.TransportError:
+            return False
+        wanted = ('model="fraud"', 'metric="precision"', 'window="20s"')
+        lines = "\n".join(line for line in text.splitlines() if all(label in line for label in wanted))
+        found = {each.name: each.samples[0] for each in text_string_to_metric_families(lines)}
+        if "ontarget_target_value" not in found:
+            return False
+        status = found["ontarget_target_status"].labels["status"]
+        value, hits, rows = (
+            found[f"ontarget_{name}"].value for name in ("target_value", "numerator_rows", "denominator_rows")
+        )
+        recovering = ", recovering" if "ontarget_target_recovering" in found else ""
+        reading = (
+            f"precision {words.figure(value, 'precision')} ({hits:.0f} of {rows:.0f} flags were right){recovering}"
+        )
+        self._say(words.plain(status), _COLOURS.get(status, "reset"), reading)
+        return True
+
+    def _say(self, label: str, colour: str, text: str) -> None:
+        margin = f"{time.monotonic() - self._began:3.0f}s  "
+        indent = " " * (len(margin) + 10)
+        width = max(min(shutil.get_terminal_size().columns, 120) - len(indent), 20)
+        lines = [line for paragraph in text.splitlines() for line in textwrap.wrap(paragraph, width)]
+        click.echo(margin + click.style(f"{label:<10}", colour, bold=label.isupper()) + f"\n{indent}".join(lines))

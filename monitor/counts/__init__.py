@@ -1,0 +1,1 @@
+"""What to count, and the arrays that answer."""

@@ -1,0 +1,236 @@
+"""What a joined row means, as SQL: its decision, its truth, its stratum. Every count rests on these few sheets."""
+
+import math
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from monitor.config.model import Model, ThresholdColumn
+from monitor.counts.query import Axis, Sheet
+from monitor.counts.unusable import CODES, RETRACTED
+from monitor.counts.vocabulary import Vocabulary
+from monitor.sql.dialect import Dialect
+
+# A row seen as one yes-or-no question has a call and a truth. In a binary model the question is "positive?".
+# In multiclass it is "this class?", or with no class in focus "right?", to which every answer says yes.
+PASSED, FLAGGED, ABSTAINED, UNSCORED = range(4)
+NO, YES, PENDING, PENDING_YES = range(4)  # the last is unlabelled, and yes once `default` applies
+CALLS = TRUTHS = 4
+
+NOT_A_PROBABILITY = 10  # the decile of a score that lies outside 0 to 1
+_PROBABILITY_SLACK = 1e-3
+DELAY_STEPS = 16  # delay bins to a doubling
+DELAY_BINS = 512
+
+
+class Strata(NamedTuple):
+    """Sets of rows whose chance of a label differs, besides the decision."""
+
+    edges: tuple[float, ...] = ()  # a band of scores starts at each
+    families: tuple[int, ...] = ()  # multiclass: the family of each predicted class, or empty for just one
+
+    @property
+    def bands(self) -> int:
+        return len(self.edges) + 1
+
+    @property
+    def size(self) -> int:
+        return self.bands * (max(self.families, default=0) + 1)
+
+
+def bits(size: int) -> int:
+    return (size - 1).bit_length()
+
+
+def delay_of_bin(index: np.typing.ArrayLike) -> np.typing.NDArray[np.float64]:
+    """The longest delay in a bin, in microseconds. The first bin is for labels known at once."""
+    return np.where(np.asarray(index) > 0, 1e6 * 2 ** ((np.asarray(index) - 1) / DELAY_STEPS), 0)
+
+
+@dataclass(frozen=True, eq=False)
+class Reading:
+    """A model's rows under its live cuts. Decisions and labels are class codes, and those after the last class.
+
+    Cuts are always in the user's own scale. A joined row's score is the user's times `Model.direction`.
+    """
+
+    model: Model
+    vocabulary: Vocabulary
+    dialect: Dialect
+    cut: float | None  # None where each row brings its own, or there is none
+    low_cut: float | None = None
+    unfolded: bool = False  # whether the segment values that are folded into (other) are told apart
+
+    @property
+    def classes(self) -> int:
+        return len(self.vocabulary.classes)
+
+    @property
+    def abstained(self) -> int:
+        return self.classes
+
+    @property
+    def unscored(self) -> int:
+        return self.classes + 1
+
+    @property
+    def unlabelled(self) -> int:
+        return self.classes
+
+    @property
+    def default(self) -> int | None:
+        """The class of a row left unlabelled, or -1 for its predicted class.
+
+        The silence of a source that has no labels at all means nothing.
+        """
+        name = self.model.labels.default
+        if name is None or not self.vocabulary.label_codes:
+            return None
+        code = self.vocabulary.class_code(name)
+        return -1 if code is None else code
+
+    def groups(self, by: str | None) -> list[str]:
+        return self.vocabulary.segment_names(self.model.segments.index(by), unfolded=self.unfolded) if by else [""]
+
+    def decision(self) -> str:
+        model = self.model
+        if model.task == "regression":
+            return f"CASE WHEN predicted IS NULL THEN {self.unscored} ELSE 0 END"
+        if model.threshold is None:
+            return f"coalesce(predicted, {self.unscored})"
+        lacking = ["score", "cut" if self.cut is None else "", "predicted" if model.task == "multiclass" else ""]
+        if isinstance(model.negative_below, ThresholdColumn):
+            lacking.append("low_cut")
+        cases = f"WHEN {' OR '.join(f'{column} IS NULL' for column in lacking if column)} THEN {self.unscored}"
+        reaches = self.reaches(self.cut, "cut", model.strict)
+        if model.task == "multiclass":
+            return f"CASE {cases} WHEN {reaches} THEN predicted ELSE {self.abstained} END"
+        cases += f" WHEN {reaches} THEN 1"
+        if model.negative_below is not None:
+            cases += f" WHEN {self.reaches(self.low_cut, 'low_cut', strict=False)} THEN {self.abstained}"
+        return f"CASE {cases} ELSE 0 END"
+
+    def reaches(self, cut: float | None, column: str, strict: bool) -> str:
+        """A score that passed through 32 bits ties with the threshold that it was meant to equal."""
+        if cut is None:
+            limit = f"(0 - {column})" if self.model.lower_is_positive else column
+            tie = f"(score = {self.dialect.as_float32(limit)} OR {limit} = {self.dialect.as_float32('score')})"
+            tie = f"coalesce({tie}, false)"
+        else:
+            cut *= self.model.direction
+            limit = self.dialect.number(cut)
+            narrow = float(np.float32(cut)) if abs(cut) < 1e38 else cut
+            if narrow <= cut if strict else narrow >= cut:
+                return f"score {'>' if strict else '>='} {limit}"
+            tie = f"score = {self.dialect.number(narrow)}"
+        return f"(score > {limit} AND NOT {tie})" if strict else f"(score >= {limit} OR {tie})"
+
+    def label(self) -> str:
+        if self.model.task == "regression":
+            return f"CASE WHEN label IS NULL THEN {self.unlabelled} ELSE 0 END"
+        return f"coalesce(label, {self.unlabelled})"
+
+    def call(self, focus: int | None) -> str:
+        if self.model.task == "binary":
+            return self.decision()
+        others = f"ELSE {FLAGGED}" if focus is None else f"WHEN {focus} THEN {FLAGGED} ELSE {PASSED}"
+        silent = f"WHEN {self.abstained} THEN {ABSTAINED} WHEN {self.unscored} THEN {UNSCORED}"
+        return f"CASE ({self.decision()}) {silent} {others} END"
+
+    def truth(self, focus: int | None) -> str:
+        if self.model.task == "regression":
+            return f"CASE WHEN label IS NULL THEN {PENDING} ELSE {YES} END"
+        if self.model.task == "binary":
+            return f"coalesce(label, {PENDING_YES if self.default == 1 else PENDING})"
+        asked = "predicted" if focus is None else focus
+        cases = f"WHEN label = {asked} THEN {YES} WHEN label IS NOT NULL THEN {NO}"
+        if self.default is not None:
+            cases += f" WHEN {'predicted' if self.default < 0 else self.default} = {asked} THEN {PENDING_YES}"
+        return f"CASE {cases} ELSE {PENDING} END"
+
+    def group_axis(self, by: str | None) -> Axis:
+        if not by:
+            return Axis("group", "0", 0)
+        code, groups = f"s{self.model.segments.index(by)}", len(self.groups(by))
+        if by in self.model.judged_segments and not self.unfolded:
+            code = f"least({code}, {groups - 1})"
+        return Axis("group", code, bits(groups))
+
+    def stratum_axis(self, strata: Strata) -> Axis:
+        terms = [f"CASE WHEN score >= {self.dialect.number(edge)} THEN 1 ELSE 0 END" for edge in strata.edges]
+        for family in sorted(set(strata.families) - {0}):
+            members = ", ".join(str(code) for code, own in enumerate(strata.families) if own == family)
+            terms.append(f"CASE WHEN predicted IN ({members}) THEN {family * strata.bands} ELSE 0 END")
+        return Axis("stratum", " + ".join(terms) or "0", bits(strata.size))
+
+    def question_axes(self, focus: int | None) -> tuple[Axis, Axis]:
+        return Axis("call", self.call(focus), bits(CALLS)), Axis("truth", self.truth(focus), bits(TRUTHS))
+
+    def bucket_axis(self, time: str, origin: int, width: int) -> Axis:
+        """Bucket b holds the times in (origin + b * width, origin + (b + 1) * width]."""
+        return Axis("bucket", self.dialect.divide(f"{time} - ({origin + 1})", width), 36)
+
+    def timeline(self, origin: int, width: int, by: str | None, focus: int | None, strata: Strata) -> Sheet:
+        axes = self.bucket_axis("t", origin, width), self.group_axis(by), self.stratum_axis(strata)
+        return Sheet((*axes, *self.question_axes(focus)))
+
+    def unusable_labels(self, origin: int, width: int, by: str | None, focus: int | None) -> Sheet:
+        """The rows whose label is not understood, unreadable or disputed."""
+        axes = self.bucket_axis("t", origin, width), self.group_axis(by), Axis("call", self.call(focus), bits(CALLS))
+        return Sheet((*axes, Axis("code", "unusable", bits(CODES))), where=f"unusable > {RETRACTED}")
+
+    def stock(self, by: str | None) -> Sheet:
+        """Whether a row's label is `given`, and whether it is `no_error`. One that was retracted is both."""
+        right = "label IS NOT NULL" if self.model.task == "regression" else f"label = {self.decision()}"
+        given = f"CASE WHEN label IS NOT NULL OR unusable = {RETRACTED} THEN 1 ELSE 0 END"
+        no_error = f"CASE WHEN {right} OR unusable = {RETRACTED} THEN 1 ELSE 0 END"
+        return Sheet((self.group_axis(by), Axis("given", given, 1), Axis("no_error", no_error, 1)))
+
+    def scores(self, by: str | None, focus: int | None = None) -> Sheet:
+        return Sheet((self.group_axis(by), *self.question_axes(focus)), where="score IS NOT NULL", by_score=True)
+
+    def outcomes(self, by: str | None, strata: Strata) -> Sheet:
+        axes = (
+            self.group_axis(by),
+            self.stratum_axis(strata),
+            Axis("decision", self.decision(), bits(self.unscored + 1)),
+            Axis("label", self.label(), bits(self.unlabelled + 1)),
+        )
+        power = self.dialect.power
+        if self.model.task == "regression":
+            error, label = "(predicted - label)", f"(label - {self.dialect.number(self.vocabulary.centre)})"
+            powers = {"error": f"abs{error}", "error2": power(error, 2), "error4": power(error, 4)}
+            return Sheet(axes, tuple((powers | {"truth": label, "truth2": power(label, 2)}).items()))
+        if self.model.task == "multiclass" or not self.model.scored:
+            return Sheet(axes)
+        # Where lower is positive, a score that is a probability is that of negative.
+        positive = "(1 + score)" if self.model.lower_is_positive else "score"
+        probable = f"{positive} BETWEEN {-_PROBABILITY_SLACK:e} AND {1 + _PROBABILITY_SLACK:e}"
+        tenth = f"greatest(least(ceil({positive} * 10), 10), 1) - 1"
+        decile = f"CASE WHEN {probable} THEN {tenth} ELSE {NOT_A_PROBABILITY} END"
+        chance = f"CASE WHEN {probable} THEN {positive} ELSE 0 END"
+        return Sheet((*axes, Axis("decile", decile, 4)), (("chance", chance), ("chance2", power(chance, 2))))
+
+    def _label_kind_axes(self) -> tuple[Axis, Axis]:
+        """Labels come at their own pace for each class and each decision; in multiclass, for right and wrong ones."""
+        side = self.truth(None) if self.model.task == "multiclass" else self.call(None)
+        return Axis("side", side, bits(CALLS)), Axis("label", self.label(), bits(self.classes))
+
+    def _delay_bin(self, delay: str) -> str:
+        seconds = f"greatest({delay}, 1000000) / {self.dialect.number(1e6)}"
+        steps = f"ceil(ln({seconds}) * {DELAY_STEPS / math.log(2):.17e})"
+        return f"CASE WHEN {delay} <= 0 THEN 0 ELSE least({steps} + 1, {DELAY_BINS - 1}) END"
+
+    def delays(self) -> Sheet:
+        """`mistake` is 0, or one more than the delay bin of a first label that this one corrected."""
+        mistake = "0"
+        if self.model.tracks_corrections:
+            first = self._delay_bin(f"known - t - {self.dialect.integer('mistaken_for')} * 1000000")
+            mistake = f"CASE WHEN mistaken_for IS NULL THEN 0 ELSE {first} + 1 END"
+        delays = Axis("delay", self._delay_bin("known - t"), bits(DELAY_BINS)), Axis("mistake", mistake, 10)
+        return Sheet((*self._label_kind_axes(), *delays), where="label IS NOT NULL AND known IS NOT NULL")
+
+    def arrivals(self, origin: int, width: int) -> Sheet:
+        axes = self.bucket_axis("greatest(known, t)", origin, width), Axis("truth", self.truth(None), 1)
+        return Sheet(axes, where="label IS NOT NULL AND known IS NOT NULL")

@@ -1,0 +1,91 @@
+"""How counts are asked for: a sheet says what to count by, and a counter counts it over spans of prediction time."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple, Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+from monitor.sql.dialect import Dialect
+
+Array = NDArray[Any]
+Frame = dict[str, Array]  # `cell`, and `n` unless every entry is one row; then `score` or the sheet's sums
+
+
+class Span(NamedTuple):
+    """The rows with start < t <= end, to be added or taken away."""
+
+    start: int
+    end: int
+    sign: int = 1
+
+
+class Axis(NamedTuple):
+    name: str
+    expression: str  # SQL over a joined row, giving a whole number below 2 ** bits
+    bits: int
+
+
+class Sheet(NamedTuple):
+    axes: tuple[Axis, ...]
+    sums: tuple[tuple[str, str], ...] = ()  # name and SQL
+    where: str = "1 = 1"
+    by_score: bool = False  # keep each score apart as well
+
+    def cell(self, dialect: Dialect) -> str:
+        """SQL that packs all the axes into one integer, the first axis highest."""
+        terms, shift = [], 0
+        for axis in reversed(self.axes):
+            if axis.bits:
+                terms.append(f"{dialect.integer(axis.expression)} * {2**shift}")
+            shift += axis.bits
+        return " + ".join(terms) or dialect.integer("0")
+
+    def unpack(self, cells: Array) -> dict[str, Array]:
+        columns = {}
+        for axis in reversed(self.axes):
+            columns[axis.name] = cells & (2**axis.bits - 1) if axis.bits else np.zeros(len(cells), np.int64)
+            cells = cells >> axis.bits if axis.bits else cells
+        return columns
+
+
+class Counter(Protocol):
+    """Joined rows that can be counted: in the ledger, in a replay of it, or in the user's own engine."""
+
+    dialect: Dialect
+    version: int  # one more than before when `count` can give what changed since; otherwise further on
+
+    def count(self, sheet: Sheet, spans: Sequence[Span], changed: Span | None = None) -> Frame:
+        """The rows in `spans`, and the changes since the last version in `changed`.
+
+        Cells may repeat. With nothing to count, the frame may be empty.
+        """
+
+    def pieces(self, sheet: Sheet, span: Span, one_in: int) -> Iterator[Frame]:
+        """The span's scores: first a random share of at least one row in so many, then the rest, a few at a time."""
+
+
+def counting_query(
+    sheet: Sheet, relations: Sequence[tuple[str, Span, str]], dialect: Dialect, score: str | None = None
+) -> str:
+    """The tally. Each relation comes with its span and the SQL for its rows' sign.
+
+    Scores come back one by one, unless `score` gives an expression to group them by.
+    """
+    listed, cell = sheet.by_score and score is None, sheet.cell(dialect)
+    if listed and sum(axis.bits for axis in sheet.axes) < 16:
+        cell = f"CAST({cell} AS SMALLINT)"
+    columns = f"{cell} AS cell" + "".join(f", {sql} AS {name}" for name, sql in sheet.sums)
+    if sheet.by_score:
+        columns += f", {score} AS grouped" if score else ", score"  # in ClickHouse an alias would hide the column
+    signed = not listed or any(sign != "1" for _, _, sign in relations)
+    rows = " UNION ALL ".join(
+        f"SELECT {columns}{f', {sign} AS n' if signed else ''} FROM {relation} r"
+        f" WHERE t > {span.start} AND t <= {span.end} AND {sheet.where}"
+        for relation, span, sign in relations
+    )
+    if listed:
+        return rows
+    keys, named = ("cell, grouped", "cell, grouped AS score") if sheet.by_score else ("cell", "cell")
+    sums = "".join(f", coalesce(sum(r.n * r.{name}), 0) AS {name}" for name, _ in sheet.sums)
+    return f"SELECT {named}, {dialect.integer('sum(r.n)')} AS n{sums} FROM ({rows}) r GROUP BY {keys}"

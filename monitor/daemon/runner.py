@@ -1,0 +1,182 @@
+"""One model's cycles: evaluate, move its alerts on, and publish what was found. Never two at a time."""
+
+import logging
+import threading
+import time
+from dataclasses import replace
+from datetime import UTC, datetime, timedelta
+from typing import NamedTuple
+
+from monitor.alerts.edits import follow_edits
+from monitor.alerts.records import Failure
+from monitor.alerts.transitions import standing
+from monitor.backends.ledger.store import Ledgers
+from monitor.config.root import Config
+from monitor.core.errors import UserError
+from monitor.core.logs import cause
+from monitor.core.results import Evaluation
+from monitor.daemon.plotter import Plotter
+from monitor.daemon.schedule import Schedule
+from monitor.daemon.workers import Workers
+from monitor.evaluation.advising import Adviser
+from monitor.evaluation.evaluator import Evaluator
+from monitor.sources.databases.connections import Connections
+from monitor.state.alert_store import Book
+from monitor.state.snapshot import ModelView
+from monitor.views.gauges.exposition import Exposition
+
+log = logging.getLogger(__name__)
+
+_STALE_AFTER_INTERVALS = 3
+_STALE_AFTER_AT_LEAST = 10.0  # seconds, so that a pause of the host is not taken for a stuck cycle
+
+
+class Shared(NamedTuple):
+    book: Book
+    ledgers: Ledgers
+    workers: Workers
+    schedule: Schedule
+    gauges: Exposition
+
+
+class Watch:
+    def __init__(self, name: str, shared: Shared, config: Config, connections: Connections) -> None:
+        self.busy = False  # a cycle is queued or running
+        self.succeeded_at: float | None = None  # on the monotonic clock; None if the latest cycle failed
+        self._name = name
+        self._shared = shared
+        self._config = config
+        self._connections = connections
+        self._lock = threading.Lock()
+        self._view = ModelView(name, config.models[name], config.interval_of(name))
+        self._evaluator: Evaluator | None = None
+        self._outdated = True  # the evaluator and the schedule were made for other settings
+        self._paused = False
+        self._again = False
+        self._failures = 0
+        self._recorded_at: float | None = None
+        self._plotter = Plotter()
+        self._adviser = Adviser()  # outlives a reload, to notice a new threshold
+
+    @property
+    def view(self) -> ModelView:
+        """Keeps its identity while nothing changes, which is what lets its gauges be rendered once."""
+        alerts = self._shared.book.alerting(self._name).alerts
+        with self._lock:
+            if alerts != self._view.alerts:
+                self._view = replace(self._view, alerts=alerts)
+            if (stale := self._is_stale()) != self._view.stale:
+                self._view = replace(self._view, stale=stale)
+            return self._view
+
+    def _is_stale(self) -> bool:
+        if self.succeeded_at is None:
+            return False
+        limit = max(_STALE_AFTER_INTERVALS * self._view.interval.total_seconds(), _STALE_AFTER_AT_LEAST)
+        return time.monotonic() - self.succeeded_at > limit
+
+    def configure(self, config: Config, connections: Connections) -> None:
+        with self._lock:
+            changed = self._paused or _settings(config, self._name) != _settings(self._config, self._name)
+            changed |= connections is not self._connections
+            rerouted = config.receivers != self._config.receivers
+            self._outdated |= changed
+            self._config, self._connections, self._paused = config, connections, False
+        if changed or rerouted:
+            self.wake()
+
+    def pause(self) -> None:
+        """From now on, nothing that a cycle finds is recorded."""
+        with self._lock:
+            self._paused = True
+
+    def close(self) -> None:
+        if self._evaluator:
+            self._evaluator.close()
+            self._evaluator = None
+
+    def wake(self) -> None:
+        """Run a cycle now, or as soon as the one under way has ended."""
+        with self._lock:
+            self._again = True
+            self._submit()
+
+    def _due(self) -> None:
+        with self._lock:
+            if self.busy:
+                self._view = replace(self._view, missed=self._view.missed + 1)
+            self._submit()
+
+    def _submit(self) -> None:
+        if not self.busy and not self._paused:
+            self.busy = True
+            due = time.monotonic()
+            self._shared.workers.submit(lambda: self._cycle(due))
+
+    def _cycle(self, due: float) -> None:
+        with self._lock:
+            config, connections, renew = self._config, self._connections, self._outdated
+            self._outdated = self._again = False
+        try:
+            began = time.monotonic()
+            outcome = self._evaluate(config, connections, renew)
+            with self._lock:
+                if self._outdated or self._paused:
+                    return
+                self._publish(outcome, time.monotonic() - began)
+                self._record(outcome, due)
+            self._shared.gauges.prepare(self.view)
+        except Exception:
+            log.exception("%s: a fault in ontarget; please report it", self._name)
+        finally:
+            # Counting from the end of the first cycle spreads many models over the interval.
+            # Not under the lock: the scheduler holds its own while it calls `_due`.
+            if renew:
+                self._shared.schedule.every(self._name, config.interval_of(self._name), self._due)
+            with self._lock:
+                self.busy = False
+                if self._again:
+                    self._submit()
+
+    def _evaluate(self, config: Config, connections: Connections, renew: bool) -> Evaluation | Failure:
+        try:
+            if renew:
+                self.close()
+            self._evaluator = self._evaluator or Evaluator(
+                self._name, config, self._shared.ledgers, connections, self._adviser
+            )
+            alerting = follow_edits(self._shared.book.alerting(self._name), self._evaluator.model)
+            return self._evaluator.evaluate(datetime.now(UTC), standing(alerting))
+        except Exception as error:  # one broken model leaves the others running
+            failure = Failure(cause(error), self._failures + 1)
+            if not self._paused and not self._outdated:
+                unforeseen = not isinstance(error, UserError) and failure.error != self._view.error
+                fields = {"fields": {"model": self._name}}
+                log.error("%s: evaluation failed: %s", self._name, failure.error, exc_info=unforeseen, extra=fields)
+            return failure
+
+    def _publish(self, outcome: Evaluation | Failure, seconds: float) -> None:
+        old, model = self._view, self._config.models[self._name]
+        view = replace(old, config=model, interval=self._config.interval_of(self._name))
+        view = replace(view, evaluations=old.evaluations + 1, durations=old.durations.plus(seconds))
+        if isinstance(outcome, Failure):
+            kept = None if outcome.lasting or model != old.config else old.evaluation
+            self._view = replace(view, evaluation=kept, error=outcome.error, failures=old.failures + 1)
+            self._failures, self.succeeded_at = outcome.in_a_row, None
+            return
+        self._view = replace(view, evaluation=outcome, error=None, last_success=outcome.at)
+        self._failures, self.succeeded_at = 0, time.monotonic()
+        level = logging.INFO if old.error or not old.evaluation else logging.DEBUG
+        log.log(level, "%s: evaluated in %.2fs", self._name, seconds, extra={"fields": {"model": self._name}})
+
+    def _record(self, outcome: Evaluation | Failure, due: float) -> None:
+        # Rounded, or a millisecond of jitter would make `for: 2m` wait for a third minute.
+        elapsed = timedelta(seconds=0 if self._recorded_at is None else round(due - self._recorded_at, 1))
+        recorded = self._shared.book.record(self._config, self._name, outcome, datetime.now(UTC), elapsed)
+        self._recorded_at = due if recorded else None
+        if recorded and isinstance(outcome, Evaluation) and (points := self._plotter.points(outcome, due)):
+            self._shared.book.plot(self._name, points)
+
+
+def _settings(config: Config, name: str) -> object:
+    return config.models[name], config.interval_of(name)

@@ -1,0 +1,1 @@
+"""One cycle from sources to a result, and the commands that build on it."""

@@ -1,0 +1,144 @@
+"""Replays a model's history through the daemon's own evaluation and alert code."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from datetime import datetime, timedelta
+from typing import Literal
+
+from monitor.alerts.groups import Page, notify
+from monitor.alerts.records import Alert, AlertState, Key, Transition
+from monitor.alerts.transitions import advance, standing
+from monitor.backends.ledger.replay import Replay
+from monitor.config.model import Model, ThresholdQuery
+from monitor.config.service import Receiver
+from monitor.core.results import Evaluation, Patience
+from monitor.core.times import micros, moment, spoken_duration, spoken_time
+from monitor.evaluation.cycle import Assessor, measurements
+from monitor.evaluation.evaluator import Evaluator
+
+Detail = Literal["alerts", "targets", "figures"]  # what to keep: each has those before it
+
+
+@dataclass
+class PastAlert:
+    alert: Alert  # as it was when it fired
+    resolved_at: datetime | None = None
+
+
+@dataclass
+class PastPage:
+    opened_at: datetime
+    receivers: list[str]
+    sent: bool  # False when there are receivers, and the route of none matches
+    alerts: list[PastAlert] = field(default_factory=list)
+    closed_at: datetime | None = None
+
+    @property
+    def first(self) -> Alert:
+        return self.alerts[0].alert
+
+
+@dataclass
+class Backtest:
+    model: str
+    assumptions: list[str]
+    notes: list[str]  # why a lack of pages says nothing
+    alerts: list[PastAlert] = field(default_factory=list)
+    pages: list[PastPage] = field(default_factory=list)
+    evaluations: list[Evaluation] = field(default_factory=list)  # unless only alerts were asked for
+
+
+class _Recorder:
+    """Gathers alerts into pages as the daemon does, and writes both into the result."""
+
+    def __init__(self, result: Backtest, receivers: Mapping[str, Receiver]) -> None:
+        self._result = result
+        self._receivers = receivers
+        self._pages: tuple[Page, ...] = ()
+        self._open: dict[str, PastPage] = {}
+        self._firing: dict[Key, PastAlert] = {}
+
+    def record(self, state: AlertState, transitions: Sequence[Transition], at: datetime) -> None:
+        if not transitions:
+            return
+        fired = {}
+        for transition in transitions:
+            key = transition.alert.key
+            if transition.status == "firing":
+                self._firing[key] = fired[key] = PastAlert(transition.alert)
+            else:
+                self._firing.pop(key).resolved_at = at
+        self._result.alerts += fired.values()
+
+        self._pages, _ = notify(self._pages, state.alerts, transitions, self._receivers, at)
+        for closed in self._open.keys() - {page.key for page in self._pages}:
+            self._open.pop(closed).closed_at = at
+        for page in self._pages:
+            if page.key not in self._open:
+                self._open[page.key] = PastPage(at, list(page.told), sent=bool(page.told) or not self._receivers)
+                self._result.pages.append(self._open[page.key])
+            self._open[page.key].alerts += [fired[alert.key] for alert in page.alerts if alert.key in fired]
+
+
+def backtest(
+    evaluator: Evaluator,
+    times: Sequence[datetime],
+    detail: Detail,
+    on_step: Callable[[Evaluation], None],
+    receivers: Mapping[str, Receiver] | None = None,
+) -> Backtest:
+    model, until = evaluator.model, micros(times[-1])
+    with evaluator.explained():
+        scene, inventory = evaluator.look(until, breakdowns=(), earlier=until - micros(times[0]))
+        undated_wait = scene.habits.wait() - scene.habits.stalled_for if not model.labels.time else 0
+        cuts = scene.reading.cut, scene.reading.low_cut
+        replay = Replay(evaluator.ledger, inventory.vocabulary, until, undated_wait)
+        assessor = Assessor(evaluator.name, model, replay)
+        result = Backtest(
+            evaluator.name,
+            list(_assumptions(model, undated_wait, cuts)),
+            list(_notes(model, inventory.newest, micros(times[0]))),
+        )
+        state = AlertState(patience=Patience(0, 0))  # replayed rows arrive at their own times, not in loads
+        recorder = _Recorder(result, receivers or {})
+        for at, previous in zip(times, [times[0], *times], strict=False):
+            since = micros(at) - evaluator.history
+            held = replay.move_to(micros(at), since)
+            remembered = standing(state)
+            scene = assessor.scene(held, cuts, micros(at), since, (), remembered)
+            evaluation = assessor.alerting(scene, held, remembered)
+            if detail == "figures" or (detail == "targets" and not model.targets):
+                result.evaluations.append(replace(evaluation, measurements=tuple(measurements(scene))))
+            elif detail == "targets":
+                judged = dict.fromkeys(each.measurement for each in evaluation.verdicts if not each.subject.segment)
+                result.evaluations.append(replace(evaluation, measurements=tuple(filter(None, judged)), verdicts=()))
+            state, transitions = advance(evaluator.name, model, state, evaluation, at, at - previous)
+            recorder.record(state, transitions, at)
+            on_step(evaluation)
+    return result
+
+
+def steps(start: datetime, end: datetime, step: timedelta) -> list[datetime]:
+    """From `start` by `step`, and `end` itself."""
+    return [*(start + step * index for index in range(-((start - end) // step))), end]
+
+
+def _notes(model: Model, newest: int | None, start: int) -> Iterator[str]:
+    if not model.targets:
+        yield "It has no targets, so only a stop in its rows could be reported."
+    if newest is None:
+        yield "It has no predictions up to that time."
+    elif newest < start:
+        yield f"It has no predictions in that period; the newest is from {spoken_time(moment(newest))}."
+
+
+def _assumptions(model: Model, undated_wait: int, cuts: tuple[float | None, float | None]) -> Iterator[str]:
+    if not model.labels.time:
+        when = f"{spoken_duration(undated_wait)} after" if undated_wait else "at the same time as"
+        yield (
+            f"Labels carry no time, so each is assumed to have arrived {when} its prediction, with the value it has"
+            " today. Set labels.time to replay them as they came."
+        )
+    for name, cut in zip(("threshold", "negative_below"), cuts, strict=True):
+        if isinstance(getattr(model, name), ThresholdQuery):
+            yield f"The {name} comes from a query, and is assumed always to have been today's {cut:g}."

@@ -1,0 +1,127 @@
+"""One run of `ontarget thresholds`: what was asked, checked against the model, and the answer."""
+
+from dataclasses import dataclass
+from datetime import datetime
+from typing import NamedTuple
+
+import numpy as np
+
+from monitor.analysis.thresholds.advice import Study, filled
+from monitor.analysis.thresholds.cuts import Cuts
+from monitor.analysis.thresholds.goals import Goal, Measure, Requirement, parse_measure, parse_number, parse_requirement
+from monitor.config.model import Model, ThresholdColumn
+from monitor.config.root import Config
+from monitor.core.errors import UserError
+from monitor.core.names import suggest
+from monitor.core.results import Advice, Standing, SweepPoint
+from monitor.core.times import micros, moment
+from monitor.evaluation.advising import examined, policy_goal
+from monitor.evaluation.evaluator import evaluators
+from monitor.metrics.windowed import Scene, length_of
+from monitor.policy.verdicts import Memory, judge
+
+_USUAL_WINDOW = "7d"
+_MARKS = 16_384
+_MOST_THRESHOLDS = 10_000
+_MOST_CAPACITIES = 100
+
+
+class Capacity(NamedTuple):
+    flags_per_day: float
+    recommended: SweepPoint | None
+    reason: str
+
+
+class Answer(NamedTuple):
+    model: str
+    at: datetime
+    window_end: datetime
+    advice: Advice
+    capacities: list[Capacity]
+    compared: list[SweepPoint]
+
+
+@dataclass(frozen=True)
+class Inquiry:
+    """The command's options, as typed."""
+
+    window: str | None = None
+    candidates: str | None = None
+    maximize: str | None = None
+    minimize: str | None = None
+    require: tuple[str, ...] = ()
+    plain: bool = False
+    capacity: tuple[str, ...] = ()
+    compare: str | None = None
+    both_cuts: bool = False
+
+    def answer(self, config: Config, name: str, at: datetime) -> Answer:
+        model, window = config.models[name], self.window or _USUAL_WINDOW
+        self._check(name, model, window)
+        goal = self._goal(model)
+        given, compared = _thresholds(self.candidates, "--candidates"), _thresholds(self.compare, "--compare")
+        limits = [parse_requirement(f"flagged_per_day<={each}", model, "--capacity") for each in self.capacity]
+        # As one of the model's windows, it gets its rows read however long it is.
+        widened = model.model_copy(update={"windows": (*model.windows, window)})
+        with evaluators(config.model_copy(update={"models": {name: widened}})) as models, models[name].explained():
+            scene, _ = models[name].look(micros(at), breakdowns=())
+            _check_classes(scene, goal)
+            if not self.require:
+                verdicts = judge(scene, Standing(), Memory())
+                scene = scene.showing(verdict.subject for verdict in verdicts)
+                policy = policy_goal(scene, [] if self.plain else examined(scene, verdicts))
+                goal = goal._replace(requirements=policy.requirements, of_targets=True)
+            study = Study(scene, self.window or filled(scene, window), _MARKS, given, compared)
+            return Answer(
+                name,
+                at,
+                moment(scene.end(study.window, "accuracy")),
+                study.advice(goal),
+                [Capacity(each.limit, *study.recommend(_within(goal, each))) for each in limits],
+                study.sweep.points(Cuts(np.array(compared))),
+            )
+
+    def _check(self, name: str, model: Model, window: str) -> None:
+        if not model.scored:
+            raise UserError(f"Model {name} has no scores, so there is no threshold to choose.")
+        if model.history and length_of(window) > micros(model.history) and self.window:
+            raise UserError(f"--window {window} is longer than the history of model {name}; raise `history`.")
+        if self.both_cuts and (model.negative_below is None or isinstance(model.negative_below, ThresholdColumn)):
+            raise UserError(f"--both-cuts needs model {name} to have one negative_below for all rows.")
+        if self.maximize and self.minimize:
+            raise UserError("Give --maximize or --minimize, not both.")
+        if self.capacity and model.task != "binary":
+            raise UserError(f"--capacity limits flags, and model {name} is not binary. Try --require 'coverage>=0.9'.")
+        if len(self.capacity) > _MOST_CAPACITIES:
+            raise UserError(f"Give --capacity at most {_MOST_CAPACITIES} times.")
+
+    def _goal(self, model: Model) -> Goal:
+        wanted = self.maximize or self.minimize
+        objective = parse_measure(wanted, model) if wanted else None
+        if objective and objective.by:
+            raise UserError(f"{wanted!r}: only a requirement can be by segment.")
+        requirements = tuple(parse_requirement(text, model, "--require") for text in self.require)
+        return Goal(requirements, objective, -1 if self.minimize else 1, self.plain, self.both_cuts)
+
+
+def _within(goal: Goal, capacity: Requirement) -> Goal:
+    """The capacity stands in for the targets, but joins requirements that were typed."""
+    others = [each for each in goal.requirements if not goal.of_targets and each.measure != capacity.measure]
+    objective = goal.objective or Measure("recall")
+    return goal._replace(requirements=(capacity, *others), objective=objective, of_targets=False)
+
+
+def _thresholds(text: str | None, option: str) -> list[float]:
+    if text is None:
+        return []
+    numbers = [parse_number(each, option) for each in text.replace(",", " ").split()]
+    if not 0 < len(numbers) <= _MOST_THRESHOLDS:
+        raise UserError(f"{option} takes from 1 to {_MOST_THRESHOLDS:,} thresholds, such as 0.4,0.5.")
+    return numbers
+
+
+def _check_classes(scene: Scene, goal: Goal) -> None:
+    vocabulary = scene.reading.vocabulary
+    for measure in filter(None, [goal.objective, *(each.measure for each in goal.requirements)]):
+        if measure.of_class and vocabulary.class_code(measure.of_class) is None:
+            raise UserError(f"There is no class {measure.of_class!r}; {suggest(measure.of_class, vocabulary.classes)}")

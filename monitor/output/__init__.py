@@ -1,1 +1,0 @@
-"""What every view shares of picking and spelling figures, and `check`'s JSON and table."""

@@ -1,0 +1,1 @@
+"""Quoting, and the spellings in which SQL engines differ."""

@@ -1,0 +1,84 @@
+"""What the daemon knows at one moment. A snapshot is swapped whole, so a scrape or a page never runs a query."""
+
+from bisect import bisect_left
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from datetime import datetime, timedelta
+from typing import NamedTuple, Protocol
+
+from monitor.alerts.records import Alert, Transition
+from monitor.config.model import Model
+from monitor.core.results import Evaluation, Status
+
+DURATION_BOUNDS = (0.01, 0.05, 0.25, 1.0, 5.0, 15.0, 60.0, 300.0, float("inf"))
+
+
+class Durations(NamedTuple):
+    """A histogram of seconds. As in Prometheus, each count includes those of the lower bounds."""
+
+    counts: tuple[int, ...] = (0,) * len(DURATION_BOUNDS)
+    total: float = 0.0
+
+    def plus(self, seconds: float) -> "Durations":
+        first = bisect_left(DURATION_BOUNDS, seconds)
+        return Durations(tuple(count + (i >= first) for i, count in enumerate(self.counts)), self.total + seconds)
+
+
+@dataclass(frozen=True)
+class ModelView:
+    name: str
+    config: Model
+    interval: timedelta
+    evaluation: Evaluation | None = None  # None until the first success, and from the third failure in a row
+    error: str | None = None  # why the latest cycle failed, if it did
+    last_success: datetime | None = None
+    stale: bool = False  # the latest cycle succeeded, but the next is long overdue
+    evaluations: int = 0  # failed ones included
+    failures: int = 0
+    missed: int = 0  # cycles skipped because the one before was still waiting or running
+    durations: Durations = field(default_factory=Durations)
+    alerts: tuple[Alert, ...] = ()  # pending and firing
+
+
+@dataclass(frozen=True)
+class ReceiverView:
+    name: str
+    type: str
+    last_delivery: datetime | None = None
+    error: str | None = None  # why the latest attempt failed, if it did
+    deliveries: int = 0
+    failures: int = 0  # attempts that will be made again
+    refusals: int = 0  # attempts that were refused
+    refusing: bool = False  # whether the latest attempt was, or a message that still waits
+    queued: int = 0
+
+
+@dataclass(frozen=True)
+class Snapshot:
+    models: Mapping[str, ModelView] = field(default_factory=dict)
+    receivers: Mapping[str, ReceiverView] = field(default_factory=dict)
+    external_url: str = ""  # without a closing slash
+    reloaded_at: datetime | None = None  # when the configuration in use was loaded
+    reload_error: str | None = None  # why the latest reload was rejected, if it was
+    leader: bool = False  # whether this replica is the one that sends
+    state_error: str | None = None  # why the state database cannot be used, while it cannot
+
+
+class Point(NamedTuple):
+    """An overall target at one time."""
+
+    at: datetime
+    value: float | None
+    lower: float | None
+    upper: float | None
+    status: Status
+
+
+class History(Protocol):
+    """What the daemon has stored. While the state database is down, both methods answer with nothing."""
+
+    def log(self, model: str | None = None, limit: int = 50) -> Sequence[Transition]:
+        """The latest transitions of one model or of all, newest first."""
+
+    def series(self, model: str) -> Mapping[str, Sequence[Point]]:
+        """By overall target, oldest first: a point for each change of status, and at most 2,000 or so between."""

@@ -1,0 +1,1 @@
+"""Results in, text out: gauges, JSON and CSV, the terminal and HTML."""

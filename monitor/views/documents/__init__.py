@@ -1,0 +1,1 @@
+"""Results as JSON and CSV, for programs."""

@@ -1,0 +1,57 @@
+"""A sweep for programs: JSON or CSV."""
+
+import csv
+import io
+from math import isnan
+from typing import Any
+
+from monitor.core.results import SweepPoint
+from monitor.core.times import rfc3339
+from monitor.evaluation.thresholds import Answer
+from monitor.views.documents.check import encode
+
+
+def as_json(answer: Answer) -> bytes:
+    advice = answer.advice
+    return encode(
+        {
+            "model": answer.model,
+            "at": rfc3339(answer.at),
+            "window": advice.window,
+            "window_end": rfc3339(answer.window_end),
+            "live": advice.live and _row(advice.live),
+            "recommended": advice.recommended and _row(advice.recommended),
+            "reason": advice.reason,
+            "capacities": [
+                {"capacity": capacity, "recommended": point and _row(point), "reason": reason}
+                for capacity, point, reason in answer.capacities
+            ],
+            "compared": [_row(point) for point in answer.compared],
+            "curve": [_row(point) for point in advice.curve],
+        }
+    )
+
+
+def as_csv(answer: Answer) -> str:
+    """Every cell is a number or a word of ours, so a spreadsheet finds nothing in it to obey."""
+    advice = answer.advice
+    roles = [("curve", point) for point in advice.curve] + [("compared", point) for point in answer.compared]
+    roles += [
+        (f"capacity {each.flags_per_day:.15g}", each.recommended) for each in answer.capacities if each.recommended
+    ]
+    roles += [(role, point) for role, point in (("live", advice.live), ("recommended", advice.recommended)) if point]
+    rows = [_row(point) | {"role": role} for role, point in roles]
+    written = io.StringIO()
+    writer = csv.DictWriter(written, list(rows[0]), lineterminator="\n")
+    writer.writeheader()
+    writer.writerows(rows)
+    return written.getvalue()
+
+
+def _row(point: SweepPoint) -> dict[str, Any]:
+    row = {"threshold": None if isnan(point.threshold) else point.threshold}
+    if point.negative_below is not None:
+        row["negative_below"] = point.negative_below
+    for metric, (value, lower, upper) in point.figures.items():
+        row |= {metric: value, f"{metric}_lower": lower, f"{metric}_upper": upper}
+    return row

@@ -1,0 +1,53 @@
+"""Fills the templates. A page is one file: its style and script are inline, and its policy allows nothing else."""
+
+import base64
+import hashlib
+from importlib.resources import files
+from typing import Any
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from markupsafe import Markup
+
+from monitor.core import times
+from monitor.core.metric_specs import METRICS
+from monitor.views import figures, words
+from monitor.views.html import overview, plots
+from monitor.views.html.explorer import explorer
+
+_STYLE, _SCRIPT = (
+    (files("monitor.views.html") / "templates" / name).read_text("utf-8") for name in ("page.css", "page.js")
+)
+
+
+def _allowed(source: str) -> str:
+    return f"'sha256-{base64.b64encode(hashlib.sha256(source.encode()).digest()).decode()}'"
+
+
+POLICY = (
+    f"default-src 'none'; style-src {_allowed(_STYLE)}; script-src {_allowed(_SCRIPT)}; "
+    "img-src data:; connect-src 'self'; base-uri 'none'; form-action 'none'"
+)
+
+_environment = Environment(
+    loader=PackageLoader("monitor.views.html"),
+    autoescape=True,
+    undefined=StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+    auto_reload=False,
+)
+_environment.filters["whole"] = "{:,.0f}".format
+_environment.globals.update(
+    METRICS=METRICS,
+    explorer=explorer,
+    figures=figures,
+    overview=overview,
+    plots=plots,
+    times=times,
+    words=words,
+)
+
+
+def render(template: str, **context: Any) -> bytes:
+    page = _environment.get_template(template)
+    return page.render(context, policy=POLICY, style=Markup(_STYLE), script=Markup(_SCRIPT)).encode(errors="replace")

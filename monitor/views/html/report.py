@@ -1,0 +1,19 @@
+"""One self-contained HTML file, drawn with the status page's templates."""
+
+from collections.abc import Mapping, Sequence
+from datetime import datetime
+
+from monitor.core.results import Evaluation
+from monitor.views.figures import model_urgency
+from monitor.views.html.overview import ModelCard
+from monitor.views.html.render import render
+
+
+def report_html(at: datetime, evaluations: Sequence[Evaluation], errors: Mapping[str, str]) -> bytes:
+    outcomes: list[tuple[str, Evaluation | None]] = [(name, None) for name in errors]
+    outcomes += [(each.model, each) for each in sorted(evaluations, key=model_urgency)]
+    models = [
+        ModelCard(name, f"#model-{number}", evaluation, errors.get(name))
+        for number, (name, evaluation) in enumerate(outcomes, 1)
+    ]
+    return render("report.html", models=models, now=at, refresh=None)

@@ -1,0 +1,60 @@
+"""The top of `check`'s table: every target, worst first."""
+
+from collections.abc import Iterator, Sequence
+
+from rich.text import Text
+
+from monitor.core.results import Evaluation, Verdict
+from monitor.views import figures, words
+from monitor.views.terminal.blocks import text
+
+_STYLES = {"breached": "bold red", "at_risk": "bold yellow", "unknown": "bold magenta", "met": "green"}
+_SEGMENTS_SHOWN = 3
+
+Line = tuple[Text, Text]
+
+
+def verdict_lines(evaluations: Sequence[Evaluation], *, everything: bool) -> Iterator[Line]:
+    targets = [(each.model, target) for each in evaluations for target in figures.targets(each)]
+    for model, target in sorted(targets, key=lambda pair: pair[1].order):
+        shown = target.verdicts if everything else _worth_showing(target)
+        for verdict in shown:
+            yield _status(verdict), _headline(model, verdict)
+            if everything or verdict is target.worst:
+                yield from _explanation(verdict)
+        if rest := target.verdicts[len(shown) :]:
+            yield text(""), text(f"Its other verdicts: {words.statuses(rest)}.", "dim")
+    for evaluation in evaluations:
+        for heading, caution in words.cautions(evaluation):
+            yield text("WARNING", _STYLES["at_risk"]), text(f"{evaluation.model}: {heading.lower()}. {caution}")
+
+
+def _worth_showing(target: figures.Target) -> list[Verdict]:
+    troubled = [verdict for verdict in target.verdicts[:_SEGMENTS_SHOWN] if verdict.status in ("breached", "at_risk")]
+    return troubled or [target.worst]
+
+
+def _status(verdict: Verdict) -> Text:
+    status = words.plain(verdict.status)
+    return text(status if verdict.status == "met" else status.upper(), _STYLES[verdict.status])
+
+
+def _headline(model: str, verdict: Verdict) -> Text:
+    where = words.segment(verdict)
+    line = text(f"{model} {verdict.subject.target}{f' [{where}]' if where else ''}: ")
+    figure = verdict.measurement
+    if figure is None or figure.value is None:
+        line.append("no value")
+    else:
+        line.append(words.figure(figure.value, figure.metric), "bold").append(f" ({words.counts(figure)})")
+    phase = words.phase(verdict)
+    return line.append(f", needs {words.limit(verdict)}{f', {phase}' if phase else ''}")
+
+
+def _explanation(verdict: Verdict) -> Iterator[Line]:
+    if verdict.status != "met" or not verdict.can_page:
+        yield text(""), text(verdict.reason)
+    if verdict.diagnosis:
+        yield text("  where", "dim"), text(verdict.diagnosis)
+    if verdict.advice:
+        yield text("  try", "dim"), text(verdict.advice)

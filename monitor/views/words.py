@@ -1,0 +1,149 @@
+"""How figures are spelled for people, in the terminal and on the pages alike."""
+
+from collections.abc import Iterable, Iterator
+
+from monitor.core.metric_specs import METRICS
+from monitor.core.results import Estimate, Evaluation, LabelHabit, Measurement, Verdict
+from monitor.core.times import spoken_duration
+from monitor.views.figures import count_statuses, past_limit
+
+_WAIT_BASIS = {
+    "declared": "as declared",
+    "label times": "by their label times",
+    "labelled share": "by the labelled share",
+    "still growing": "so far, and still growing",
+}
+
+
+def plain(name: str) -> str:
+    spaced = name.replace("_", " ")
+    return spaced.upper() if name in ("roc_auc", "rmse", "mae") else spaced
+
+
+def figure(value: float | None, metric: str) -> str:
+    return "-" if value is None else METRICS[metric].spell(value)
+
+
+def interval(measurement: Measurement) -> str:
+    if measurement.lower is None or measurement.upper is None:
+        return ""
+    return " to ".join(figure(edge, measurement.metric) for edge in (measurement.lower, measurement.upper))
+
+
+def counts(measurement: Measurement) -> str:
+    if measurement.hits is None or not measurement.n:
+        return counted(measurement.n, "row")
+    if measurement.value is not None and abs(measurement.hits / measurement.n - measurement.value) > 5e-4:
+        return f"{counted(measurement.n, 'row')}, weighted"  # the plain counts would seem to contradict the figure
+    return f"{measurement.hits:,} of {measurement.n:,}"
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def difference(change: float, metric: str) -> str:
+    """The size of a change, without its sign."""
+    return f"{abs(change) * 100:.1f} points" if METRICS[metric].is_percentage else figure(abs(change), metric)
+
+
+def limit(verdict: Verdict) -> str:
+    """Never rounded: it is the policy."""
+    percentage = METRICS[verdict.metric].is_percentage
+    spelled = f"{verdict.limit * 100:.10g}%" if percentage else f"{verdict.limit:,.10g}"
+    return f"{'at least' if verdict.bound == 'min' else 'at most'} {spelled}"
+
+
+def phase(verdict: Verdict) -> str:
+    """What the status alone does not say. A breach often comes before the settled figure crosses its limit."""
+    if verdict.recovering:
+        return "recovering"
+    return "breached in recent rows" if verdict.status == "breached" and not past_limit(verdict) else ""
+
+
+def segment(verdict: Verdict) -> str:
+    return "" if verdict.subject.segment is None else f"{verdict.subject.segment} = {verdict.subject.segment_value}"
+
+
+def statuses(verdicts: Iterable[Verdict]) -> str:
+    return ", ".join(f"{count:,} {plain(status)}" for status, count in count_statuses(verdicts).items())
+
+
+def negative_side(evaluation: Evaluation, cut: float) -> str:
+    return f"negative {'above' if evaluation.lower_is_positive else 'below'} {cut:g}"
+
+
+def setting(evaluation: Evaluation) -> str:
+    """The thresholds in force and the rows that they were applied to."""
+    parts = []
+    if evaluation.threshold is not None:
+        parts.append(f"threshold {evaluation.threshold:g}")
+    if evaluation.negative_below is not None:
+        parts.append(negative_side(evaluation, evaluation.negative_below))
+    if "predictions" in evaluation.rows:
+        parts.append(counted(evaluation.rows["predictions"], "prediction"))
+    if "labelled" in evaluation.rows:
+        parts.append(f"{evaluation.rows['labelled']:,} labelled")
+    return ", ".join(parts)
+
+
+def label_habit(habit: LabelHabit) -> str:
+    rows = "Answered rows" if habit.decision == "answered" else f"{habit.decision.capitalize()} decisions"
+    wait = f"settle in {spoken_duration(habit.wait)}" if habit.wait else "need no wait"
+    share = "" if habit.share is None else f"; {figure(habit.share, 'labelled_share')} get a label"
+    return f"{rows} {wait} ({_WAIT_BASIS[habit.basis]}){share}."
+
+
+def settled_lags(evaluation: Evaluation, measurements: Iterable[Measurement]) -> str:
+    """How far back the windows of these figures end, where that is not now."""
+    metrics: dict[str, list[str]] = {}
+    for each in measurements:
+        if each.value is not None and each.window_end < evaluation.at:
+            metrics.setdefault(spoken_duration(evaluation.at - each.window_end), []).append(each.metric)
+    lags = "; ".join(f"{lag} ago for {_some(names)}" for lag, names in metrics.items())
+    return (
+        lags and f"Windows end where labels have settled: {lags}. Provisional counts the labels in so far, up to now."
+    )
+
+
+def estimate(guess: Estimate) -> str:
+    record = "no record yet"
+    if guess.past_error is not None:
+        record = f"past error {difference(guess.past_error, guess.metric)}"
+    return f"{figure(guess.value, guess.metric)} ({record})"
+
+
+def gap(value: float, reference: float, metric: str) -> str:
+    side = "below" if value < reference else "above"
+    return f"{difference(value - reference, metric)} {side} the reference of {figure(reference, metric)}"
+
+
+def left_out(evaluation: Evaluation) -> str:
+    return ", ".join(f"{plain(reason)} ({rows:,})" for reason, rows in evaluation.left_out.items() if rows)
+
+
+def cautions(evaluation: Evaluation) -> Iterator[tuple[str, str]]:
+    """What is wrong apart from the verdicts, each with a heading."""
+    if evaluation.data_missing:
+        yield "Data missing", evaluation.data_missing
+    if evaluation.labels_stalled:
+        yield "Labels stalled", evaluation.labels_stalled
+    for warning in evaluation.outlook.warnings.values():
+        yield "Early warning", warning
+
+
+def undefined_reasons(measurements: Iterable[Measurement]) -> list[str]:
+    """Each reason once, after the figures that it explains."""
+    explained: dict[str, list[Measurement]] = {}
+    for each in measurements:
+        if each.value is None and each.reason:
+            explained.setdefault(each.reason, []).append(each)
+    return [
+        f"{_some(each.metric for each in figures)} ({_some(each.window for each in figures)}): {reason}"
+        for reason, figures in explained.items()
+    ]
+
+
+def _some(names: Iterable[str]) -> str:
+    distinct = list(dict.fromkeys(names))
+    return ", ".join(distinct) if len(distinct) <= 4 else f"{', '.join(distinct[:3])} and {len(distinct) - 3} more"

@@ -1,0 +1,56 @@
+import threading
+
+import pytest
+
+from monitor.daemon.notifier import Courier
+from monitor.receivers.open import open_transport
+from testbed.servers import wait_until
+from tests.daemon.running import story
+from tests.state.replica import Replica
+
+
+@pytest.fixture
+def sending(tmp_path, webhook):
+    replica = Replica(None, tmp_path, {"type": "webhook", "url": webhook.url})
+    replica.book.go_alone()
+    courier = Courier(replica.book, open_transport("hook", replica.config), replica.config.receivers)
+    yield replica, courier
+    courier.stop()
+
+
+def test_a_failed_message_is_tried_again_before_the_next(sending, webhook, caplog):
+    replica, courier = sending
+    answers = [(429, {"Retry-After": 2}, "")]
+    webhook.answer = lambda _: answers.pop() if answers else (200, {}, "")
+    replica.see("breached").see("met")
+    wait_until(lambda: not courier.view.queued)
+    assert story(webhook) == ["firing", "resolved"]
+    assert (courier.view.failures, courier.view.deliveries, courier.view.error) == (1, 2, None)
+    assert "next try in 2s" in caplog.text
+
+
+def test_a_message_that_always_fails_holds_up_no_other_model(sending, webhook):
+    replica, _ = sending
+    webhook.answer = lambda body: (500 if body["commonLabels"]["model"] == "fraud" else 200, {}, "")
+    replica.see("breached").see("breached", "spam")
+    wait_until(lambda: story(webhook, model="spam"))
+
+
+def test_a_hung_receiver_holds_up_no_cycle(sending, webhook):
+    replica, courier = sending
+    released = threading.Event()
+    webhook.answer = lambda _: (200 if released.wait(60) else 500, {}, "")
+    replica.see("breached")
+    wait_until(lambda: webhook.requests)
+    replica.see("met")
+    assert (courier.view.queued, courier.view.failures) == (2, 0)
+    released.set()
+
+
+def test_alertmanager_is_reminded_with_no_cycle_running(tmp_path, webhook):
+    replica = Replica(None, tmp_path, {"type": "alertmanager", "urls": webhook.url, "resend_interval": "1ms"})
+    replica.book.go_alone()
+    courier = Courier(replica.see("breached").book, open_transport("hook", replica.config), replica.config.receivers)
+    wait_until(lambda: len(webhook.bodies) >= 2)
+    courier.stop()
+    assert webhook.bodies[0][0]["endsAt"] < webhook.bodies[1][0]["endsAt"]
