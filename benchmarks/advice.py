@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from monitor.analysis.thresholds.advice import Study
+from monitor.analysis.thresholds.advice import ThresholdAnalysis
 from monitor.analysis.thresholds.goals import Goal, Measure, Requirement
 from monitor.core.times import micros
 from monitor.evaluation.evaluator import evaluators
@@ -50,7 +50,7 @@ CASES = {
 def advised(traffic, folder, requirement, objective):
     """The threshold by default, and with --plain."""
     with evaluators(traffic.config(folder, threshold=0.7, windows=["7d"])) as models, models["m"].explained():
-        study = Study(models["m"].look(micros(time_of(24 * DAYS)))[0], "7d", MARKS)
+        study = ThresholdAnalysis(models["m"].look(micros(time_of(24 * DAYS)))[0], "7d", MARKS)
         points = [study.recommend(Goal((requirement,), Measure(objective), plain=plain))[0] for plain in (False, True)]
     return [point and point.threshold for point in points]
 

@@ -37,8 +37,8 @@ def true_figures(traffic, start, end):
 
 def misses(traffic, folder):
     """Of the estimate for the last day, and of simply carrying the earlier figures forward."""
-    outlook = evaluation_of(traffic.config(folder), 24 * DAYS).outlook
-    estimates = {each.metric: each.value for each in outlook.estimates}
+    estimation = evaluation_of(traffic.config(folder), 24 * DAYS).estimation
+    estimates = {each.metric: each.value for each in estimation.estimates}
     truth, earlier = true_figures(traffic, 24 * (DAYS - 1), 24 * DAYS), true_figures(traffic, 0, 24 * (DAYS - 1))
     return abs(np.array([[estimates[metric] for metric in METRICS], earlier]) - truth)
 
@@ -46,7 +46,7 @@ def misses(traffic, folder):
 def warned(traffic, folder, hours, limit):
     """Whether the precision target has an early warning at each of those hours."""
     with evaluators(traffic.config(folder, targets=[{"metric": "precision", "min": limit}])) as models:
-        return [bool(checked(models["m"].evaluate(time_of(hour))).outlook.warnings) for hour in hours]
+        return [bool(checked(models["m"].evaluate(time_of(hour))).estimation.warnings) for hour in hours]
 
 
 def main(runs):

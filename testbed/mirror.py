@@ -9,7 +9,7 @@ from monitor.config.root import Config
 from monitor.core.errors import UserError
 from monitor.core.times import DAY, micros
 from monitor.sources.databases.connections import Connections
-from monitor.sources.open import open_feeds
+from monitor.sources.open import open_sources
 from monitor.sources.source import Fault
 
 AT = datetime(2026, 3, 10, 12, tzinfo=UTC)
@@ -22,7 +22,7 @@ class Mirror:
         sources = {"app": url} if url else {}
         self.config = Config.model_validate({"sources": sources, "models": {"m": model}, **(top or {})})
         self.connections = Connections(self.config)
-        self.feed = open_feeds("m", self.config, self.connections)[side]
+        self.feed = open_sources("m", self.config, self.connections)[side]
         self.dated_by = ("t", "known")[side]
         self.db = duckdb.connect().execute("SET TimeZone = 'Asia/Tokyo'")
         self.bookmark = {}

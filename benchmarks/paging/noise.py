@@ -9,8 +9,8 @@ import numpy as np
 
 from benchmarks.paging.rules import RULES, median_hours, peer_pages, print_table, product_pages
 from monitor.core.times import DAY
-from monitor.counts.design_effect import burst_factor
-from monitor.counts.model_queries import CALLS, FLAGGED, NO, TRUTHS, YES
+from monitor.counts.design_effect import design_effect_of
+from monitor.counts.model_queries import DECISIONS, FLAGGED, LABELS, NO, YES
 from monitor.counts.timeline import USUAL_WIDTH, Timeline
 from monitor.metrics.shares import SHARES
 from monitor.policy.burn_rate import ALPHA, Evidence, rungs
@@ -24,10 +24,10 @@ INCIDENTS = {50: 60, 500: 60, 5000: 40, 50_000: 10}
 
 def close_calls(right, wrong):
     """The buckets at which the ladder comes near firing. A replay skips the others, where it would find nothing."""
-    counts = np.zeros((1, CALLS, TRUTHS, len(right)))
+    counts = np.zeros((1, DECISIONS, LABELS, len(right)))
     counts[0, FLAGGED, YES], counts[0, FLAGGED, NO] = right, wrong
     timeline = Timeline(counts, 0, 0, USUAL_WIDTH, len(right) * USUAL_WIDTH)
-    bursts = max(1, 0.7 * burst_factor(wrong, right + wrong))
+    bursts = max(1, 0.7 * design_effect_of(wrong, right + wrong))
     evidence = Evidence(timeline, SHARES["precision"].misses, SHARES["precision"].hits, None, bursts)
     return evidence.test(*rungs(DAY, 0.1), np.arange(1, len(right) + 1)).chance.min(axis=0) <= 3 * ALPHA
 

@@ -13,7 +13,7 @@ import numpy as np
 
 from benchmarks.paging.rules import median_hours, print_table, product_pages
 from monitor.alerts.records import BREACHED, AlertState
-from monitor.alerts.transitions import advance, standing
+from monitor.alerts.transitions import advance, open_alerts
 from monitor.evaluation.evaluator import evaluators
 from testbed.traffic import NEVER, during, lognormal, simulate, time_of
 
@@ -100,7 +100,7 @@ def open_after_each(states, **model):
         with tempfile.TemporaryDirectory() as folder:
             config = traffic.config(Path(folder), targets=TARGETS, **model)
             with evaluators(config) as models:
-                evaluation = models["m"].evaluate(at, standing(state), advise=False)
+                evaluation = models["m"].evaluate(at, open_alerts(state), advise=False)
         state, _ = advance("m", config.models["m"], state, evaluation, at, timedelta(minutes=1))
         paging.append(any(alert.key.name == BREACHED for alert in state.alerts))
     return paging

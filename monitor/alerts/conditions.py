@@ -54,7 +54,7 @@ class Findings:
             yield self._data_missing(outcome.data_missing, outcome.awaiting_first_load)
         if outcome.labels_stalled:
             yield self._of_model(records.LABELS_STALLED, "warning", "labels stalled", outcome.labels_stalled)
-        for target, story in outcome.outlook.warnings.items():
+        for target, story in outcome.estimation.warnings.items():
             summary = f"{self._name}: {target} is estimated to be past its limit"
             yield Condition(Key(records.ESTIMATED_AT_RISK, target), "warning", summary, story)
 
@@ -70,7 +70,7 @@ class Findings:
         if key.name == records.ESTIMATED_AT_RISK:
             if not self._scored:
                 return "The model no longer has scores to estimate from."
-            if key.target in self._outcome.outlook.cleared:
+            if key.target in self._outcome.estimation.cleared:
                 return "The estimate is no longer clearly past the limit."
             return None
         if key.name == records.CANNOT_PAGE and not verdict.can_page:

@@ -18,7 +18,7 @@ from monitor.alerts.records import (
     Transition,
 )
 from monitor.config.model import Model, Target
-from monitor.core.results import Evaluation, Footing, Stall, Standing, Subject
+from monitor.core.results import Evaluation, Footing, OpenAlerts, Stall, Subject
 from monitor.core.times import micros, parse_duration
 
 
@@ -44,7 +44,7 @@ def retire(state: AlertState, now: datetime) -> list[Transition]:
     return [Transition(now, "resolved", alert, reason) for alert in state.alerts if alert.fired_at]
 
 
-def standing(state: AlertState) -> Standing:
+def open_alerts(state: AlertState) -> OpenAlerts:
     def firing(name: str) -> frozenset[Subject]:
         keys = (alert.key for alert in state.alerts if alert.key.name == name and alert.fired_at)
         return frozenset(Subject(key.target, key.segment, key.segment_value) for key in keys if key.target)
@@ -53,7 +53,7 @@ def standing(state: AlertState) -> Standing:
     stall = state.stall
     if stall is None and LABELS_STALLED in fired_at:  # as when the alert was taken over from another replica
         stall = Stall(since=fired_at[LABELS_STALLED], noticed_at=fired_at[LABELS_STALLED])
-    return Standing(
+    return OpenAlerts(
         breached=firing(BREACHED),
         lingering=firing(AT_RISK),
         unknown=firing(UNKNOWN),

@@ -8,10 +8,10 @@ from typing import Any, NamedTuple, Protocol, Self, TypeVar
 import numpy as np
 
 from monitor.core.times import DAY
-from monitor.counts.counts import Table
+from monitor.counts.counts import Counts
 from monitor.counts.histogram import Binning, Histogram
-from monitor.counts.model_queries import CALLS, TRUTHS, Reading, Strata
-from monitor.counts.query import Array, Counter, Frame, Sheet, Span
+from monitor.counts.model_queries import DECISIONS, LABELS, ModelQueries, Strata
+from monitor.counts.query import Array, Counter, CountQuery, Frame, Span
 from monitor.counts.timeline import Timeline
 
 _MOST_SCORES_HELD = 12_000_000
@@ -31,8 +31,8 @@ class _Kept(NamedTuple):
     counts: Any
 
 
-class Tally:
-    reading: Reading
+class CountCache:
+    queries: ModelQueries
     at: int
     since: int
 
@@ -42,9 +42,9 @@ class Tally:
         self._anchor = 0
         self._version = counter.version - 2
 
-    def advance(self, reading: Reading, at: int, since: int) -> None:
+    def advance(self, queries: ModelQueries, at: int, since: int) -> None:
         """Move on to the counter's present version. Only rows after `since` are counted."""
-        self.reading, self.at, self.since = reading, at, since
+        self.queries, self.at, self.since = queries, at, since
         follows = self.counter.version == self._version + 1
         if not follows:
             self._anchor = at
@@ -62,54 +62,54 @@ class Tally:
     def unfolded(self) -> Self:
         """The same tally, for this evaluation only, with the folded segment values told apart."""
         twin = copy(self)
-        twin.reading = replace(self.reading, unfolded=True)
+        twin.queries = replace(self.queries, unfolded=True)
         return twin
 
     def span(self, start: int, end: int) -> Span:
         return Span(max(start, self.since), max(end, self.since))
 
-    def table(self, sheet: Sheet, start: int, end: int) -> Table:
+    def table(self, query: CountQuery, start: int, end: int) -> Counts:
         span = self.span(start, end)
         # Taking a huge error out of a sum of powers would leave its rounding behind.
-        movable = self.reading.model.task != "regression" or not sheet.sums
-        table: Table = self._moved(sheet, sheet, span, lambda _, moved: moved == 0 or (movable and moved < 0.5))
+        movable = self.queries.model.task != "regression" or not query.sums
+        table: Counts = self._moved(query, query, span, lambda _, moved: moved == 0 or (movable and moved < 0.5))
         if table is None:
-            table = Table.empty(sheet).plus(self.counter.count(sheet, [span]))
+            table = Counts.empty(query).plus(self.counter.count(query, [span]))
         if movable:
-            self._keep(sheet, span, replace(table))  # a copy, without the columns that readers unpack
+            self._keep(query, span, replace(table))  # a copy, without the columns that readers unpack
         return table
 
-    def histogram(self, sheet: Sheet, start: int, end: int, groups: int, binning: Binning, rows: int) -> Histogram:
+    def histogram(self, query: CountQuery, start: int, end: int, groups: int, binning: Binning, rows: int) -> Histogram:
         """`rows` is about how many lie in the span."""
         span = self.span(start, end)
 
         def still_fits(kept: Histogram, moved: float) -> bool:
             return kept.added / max(kept.fitted, 1) + moved < kept.tolerance
 
-        histogram: Histogram = self._moved((sheet, binning), sheet, span, still_fits)
+        histogram: Histogram = self._moved((query, binning), query, span, still_fits)
         if histogram is None:
-            histogram = Histogram.fit(self._scores(sheet, span, rows, _MOST_SCORES_HELD), groups, binning)
+            histogram = Histogram.fit(self._scores(query, span, rows, _MOST_SCORES_HELD), groups, binning)
         if rows >= _FEWEST_SCORES_TO_KEEP:
-            self._keep((sheet, binning), span, histogram)
+            self._keep((query, binning), span, histogram)
         return histogram
 
-    def summed(self, sheet: Sheet, start: int, end: int, rows: int, empty: _Counts, key: Hashable) -> _Counts:
+    def summed(self, query: CountQuery, start: int, end: int, rows: int, empty: _Counts, key: Hashable) -> _Counts:
         """The span's scores added to `empty`, which `key` tells from others of its kind."""
         span = self.span(start, end)
-        counts: _Counts | None = self._moved((sheet, key), sheet, span, lambda _, moved: moved < 0.5)
+        counts: _Counts | None = self._moved((query, key), query, span, lambda _, moved: moved < 0.5)
         if counts is None:
             counts = empty
-            for frame in self._scores(sheet, span, rows, _MOST_SCORES_HELD // 3):
+            for frame in self._scores(query, span, rows, _MOST_SCORES_HELD // 3):
                 counts = counts.plus(frame)
-        self._keep((sheet, key), span, counts)
+        self._keep((query, key), span, counts)
         return counts
 
     def sampled_histogram(
-        self, sheet: Sheet, start: int, end: int, binning: Binning, rows: int, most: int
+        self, query: CountQuery, start: int, end: int, binning: Binning, rows: int, most: int
     ) -> Histogram:
         """All groups together, on a random share of about `most` rows."""
         span = self.span(start, end)
-        return Histogram.fit([next(self._scores(sheet, span, rows, most))], 1, binning)
+        return Histogram.fit([next(self._scores(query, span, rows, most))], 1, binning)
 
     def timelines(
         self,
@@ -122,9 +122,9 @@ class Tally:
         """The timeline of each group that has rows, with the group's code. Without `by` there is always one."""
         origin, first, length = self._grid(width, start)
         start = origin + first * width
-        table = self.table(self.reading.timeline(origin, width, by, focus, strata), start, self.at)
+        table = self.table(self.queries.timeline(origin, width, by, focus, strata), start, self.at)
         columns = table.columns
-        slots = ((columns["stratum"] * CALLS + columns["call"]) * TRUTHS + columns["truth"]) * length
+        slots = ((columns["stratum"] * DECISIONS + columns["decision"]) * LABELS + columns["label"]) * length
         slots += columns["bucket"] - first
         groups: list[tuple[int, Any]] = [(0, slice(None))]
         if by:
@@ -132,7 +132,7 @@ class Tally:
             shares = np.split(order, np.cumsum(np.bincount(columns["group"]))[:-1])
             groups = [(group, rows) for group, rows in enumerate(shares) if len(rows)]
         for group, rows in groups:
-            counts = np.zeros((strata.size, CALLS, TRUTHS, length))
+            counts = np.zeros((strata.size, DECISIONS, LABELS, length))
             counts.ravel()[slots[rows]] = columns["n"][rows]
             yield group, Timeline(counts, first, start, width, self.at)
 
@@ -142,18 +142,18 @@ class Tally:
     def arrivals(self, like: Timeline) -> Array:
         """Labels by truth and by the bucket in which they became known."""
         origin, first, length = self._grid(like.width, like.start + 1)
-        columns = self.table(self.reading.arrivals(origin, like.width), like.start, self.at).columns
+        columns = self.table(self.queries.arrivals(origin, like.width), like.start, self.at).columns
         counts = np.zeros((2, length))
-        counts[columns["truth"], columns["bucket"] - first] = columns["n"]
+        counts[columns["label"], columns["bucket"] - first] = columns["n"]
         return counts
 
-    def unusable_labels(self, like: Timeline, by: str | None = None, focus: int | None = None) -> Table:
+    def unusable_labels(self, like: Timeline, by: str | None = None, focus: int | None = None) -> Counts:
         origin = like.start - like.first * like.width
-        return self.table(self.reading.unusable_labels(origin, like.width, by, focus), like.start, self.at)
+        return self.table(self.queries.unusable_labels(origin, like.width, by, focus), like.start, self.at)
 
-    def _scores(self, sheet: Sheet, span: Span, rows: int, most: int) -> Iterator[Frame]:
+    def _scores(self, query: CountQuery, span: Span, rows: int, most: int) -> Iterator[Frame]:
         """In pieces, the first a random share of about `most` of the `rows`."""
-        return self.counter.pieces(sheet, span, rows // most + 1)
+        return self.counter.pieces(query, span, rows // most + 1)
 
     def _grid(self, width: int, start: int) -> tuple[int, int, int]:
         """The origin, first bucket and number of buckets. Edges meet the time at which counting began."""
@@ -165,7 +165,7 @@ class Tally:
     def _keep(self, key: Hashable, span: Span, counts: Any) -> None:
         self._kept.setdefault(key, []).append(_Kept(span, self._version, counts))
 
-    def _moved(self, key: Hashable, sheet: Sheet, span: Span, worthwhile: Callable[[Any, float], bool]) -> Any:
+    def _moved(self, key: Hashable, query: CountQuery, span: Span, worthwhile: Callable[[Any, float], bool]) -> Any:
         """The nearest counts kept, brought to `span` and to this version; None if they are too far away."""
 
         def distance(kept: _Kept) -> tuple[int, bool]:
@@ -177,4 +177,4 @@ class Tally:
         edges = ((span.start, nearest.span.start), (nearest.span.end, span.end))
         spans = [Span(min(low, high), max(low, high), 1 if low < high else -1) for low, high in edges if low != high]
         changed = None if nearest.version == self._version else nearest.span
-        return nearest.counts.plus(self.counter.count(sheet, spans, changed)) if spans or changed else nearest.counts
+        return nearest.counts.plus(self.counter.count(query, spans, changed)) if spans or changed else nearest.counts

@@ -40,10 +40,10 @@ def thresholds(model: str, config_path: Path, at: datetime, output_format: str, 
     if model not in config.models:
         raise UserError(f"There is no model {model!r} in {config_path}; {suggest(model, config.models)}")
 
-    from monitor.evaluation.thresholds import Inquiry
+    from monitor.evaluation.thresholds import ThresholdRequest
     from monitor.views.documents.thresholds import as_csv, as_json
 
-    answer = Inquiry(**asked).answer(config, model, at)  # type: ignore[arg-type]
+    answer = ThresholdRequest(**asked).answer(config, model, at)  # type: ignore[arg-type]
     if output_format == "json":
         click.echo(as_json(answer))
     elif output_format == "csv":

@@ -6,7 +6,7 @@ from typing import Generic, TypeVar
 Result = TypeVar("Result")
 
 
-class Refreshed(Generic[Result]):
+class Expiring(Generic[Result]):
     def __init__(self) -> None:
         self._kept: tuple[int, object, Result] | None = None
 

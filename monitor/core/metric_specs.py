@@ -13,7 +13,7 @@ _ANY = _CLASSES + _REGRESSION
 
 
 @dataclass(frozen=True)
-class Metric:
+class MetricSpec:
     name: str
     meaning: str
     tasks: tuple[Task, ...]
@@ -39,33 +39,35 @@ class Metric:
 METRICS = {
     metric.name: metric
     for metric in (
-        Metric("precision", "Share of positive decisions that are right", _CLASSES, per_class=True),
-        Metric("recall", "Share of answered positives that the model caught", _CLASSES, per_class=True),
-        Metric("f1", "Harmonic mean of precision and recall", _CLASSES, per_class=True),
-        Metric("accuracy", "Share of answered rows that are right", _CLASSES),
-        Metric("baseline_accuracy", "Accuracy of always guessing the commonest class", _CLASSES),
-        Metric("coverage", "Share of rows that the model answered", _ANY, needs_labels=False),
-        Metric("labelled_share", "Share of rows that have a label", _ANY, needs_labels=False),
-        Metric("flag_rate", "Share of rows with a positive decision", _BINARY, needs_labels=False),
-        Metric("flagged_per_day", "Positive decisions per day", _BINARY, "number", needs_labels=False),
-        Metric("false_positive_rate", "Share of answered negatives flagged", _BINARY, higher_is_better=False),
-        Metric("true_positives", "Flagged rows that are positive", _BINARY, "rows"),
-        Metric("false_positives", "Flagged rows that are negative", _BINARY, "rows", higher_is_better=False),
-        Metric("false_negatives", "Passed rows that are positive", _BINARY, "rows", higher_is_better=False),
-        Metric("true_negatives", "Passed rows that are negative", _BINARY, "rows"),
-        Metric("roc_auc", "Area under the ROC curve", _BINARY, needs_scores=True),
-        Metric("average_precision", "Area under the precision-recall curve", _BINARY, needs_scores=True),
-        Metric("brier", "Mean squared error of the probability", _BINARY, needs_scores=True, higher_is_better=False),
-        Metric(
+        MetricSpec("precision", "Share of positive decisions that are right", _CLASSES, per_class=True),
+        MetricSpec("recall", "Share of answered positives that the model caught", _CLASSES, per_class=True),
+        MetricSpec("f1", "Harmonic mean of precision and recall", _CLASSES, per_class=True),
+        MetricSpec("accuracy", "Share of answered rows that are right", _CLASSES),
+        MetricSpec("baseline_accuracy", "Accuracy of always guessing the commonest class", _CLASSES),
+        MetricSpec("coverage", "Share of rows that the model answered", _ANY, needs_labels=False),
+        MetricSpec("labelled_share", "Share of rows that have a label", _ANY, needs_labels=False),
+        MetricSpec("flag_rate", "Share of rows with a positive decision", _BINARY, needs_labels=False),
+        MetricSpec("flagged_per_day", "Positive decisions per day", _BINARY, "number", needs_labels=False),
+        MetricSpec("false_positive_rate", "Share of answered negatives flagged", _BINARY, higher_is_better=False),
+        MetricSpec("true_positives", "Flagged rows that are positive", _BINARY, "rows"),
+        MetricSpec("false_positives", "Flagged rows that are negative", _BINARY, "rows", higher_is_better=False),
+        MetricSpec("false_negatives", "Passed rows that are positive", _BINARY, "rows", higher_is_better=False),
+        MetricSpec("true_negatives", "Passed rows that are negative", _BINARY, "rows"),
+        MetricSpec("roc_auc", "Area under the ROC curve", _BINARY, needs_scores=True),
+        MetricSpec("average_precision", "Area under the precision-recall curve", _BINARY, needs_scores=True),
+        MetricSpec(
+            "brier", "Mean squared error of the probability", _BINARY, needs_scores=True, higher_is_better=False
+        ),
+        MetricSpec(
             "calibration_error",
             "Mean gap between probability and outcome over ten equal bins",
             _BINARY,
             needs_scores=True,
             higher_is_better=False,
         ),
-        Metric("value_per_day", "Gains less costs per day", _BINARY, "number"),
-        Metric("rmse", "Root mean squared error", _REGRESSION, "number", higher_is_better=False),
-        Metric("mae", "Mean absolute error", _REGRESSION, "number", higher_is_better=False),
-        Metric("r2", "Share of the variance that the model explains", _REGRESSION, "number"),
+        MetricSpec("value_per_day", "Gains less costs per day", _BINARY, "number"),
+        MetricSpec("rmse", "Root mean squared error", _REGRESSION, "number", higher_is_better=False),
+        MetricSpec("mae", "Mean absolute error", _REGRESSION, "number", higher_is_better=False),
+        MetricSpec("r2", "Share of the variance that the model explains", _REGRESSION, "number"),
     )
 }

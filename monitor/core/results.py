@@ -66,7 +66,7 @@ class Footing(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Standing:
+class OpenAlerts:
     """The alerts that are firing for a model. They stay so until the evidence clears them, not merely fades."""
 
     breached: frozenset[Subject] = frozenset()
@@ -128,7 +128,7 @@ class Verdict:
 
 
 @dataclass(frozen=True)
-class LabelHabit:
+class LabelSummary:
     """What was learned about the labels of one decision: "positive", "negative", or "answered" outside binary."""
 
     decision: str
@@ -188,7 +188,7 @@ class Estimate:
 
 
 @dataclass(frozen=True)
-class Outlook:
+class Estimation:
     estimates: tuple[Estimate, ...] = ()
     score_drift: Mapping[str, float] = field(default_factory=dict)  # by window, 0 to 1, against the settled period
     warnings: Mapping[str, str] = field(default_factory=dict)  # by target: its estimate is clearly past the limit
@@ -208,7 +208,7 @@ class Evaluation:
     newest_prediction: datetime | None = None
     rows: Mapping[str, int] = field(default_factory=dict)  # predictions_read, labels_read, predictions, labelled
     left_out: Mapping[str, int] = field(default_factory=dict)  # rows by snake_case reason
-    habits: tuple[LabelHabit, ...] = ()
+    label_profile: tuple[LabelSummary, ...] = ()
     data_missing: str | None = None  # why ModelDataMissing should fire
     awaiting_first_load: bool = False  # the missing predictions may yet come with a nightly load
     labels_stalled: str | None = None  # why ModelLabelsStalled should fire
@@ -220,5 +220,5 @@ class Evaluation:
     calibration: tuple[CalibrationBin, ...] = ()  # of the longest settled window
     reference: Mapping[str, float] = field(default_factory=dict)  # offline figures by metric
     advice: Advice | None = None
-    outlook: Outlook = field(default_factory=Outlook)
+    estimation: Estimation = field(default_factory=Estimation)
     notes: tuple[str, ...] = ()  # sentences that a person should read beside the figures

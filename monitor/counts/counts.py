@@ -5,25 +5,25 @@ from functools import cached_property
 
 import numpy as np
 
-from monitor.counts.query import Array, Frame, Sheet
+from monitor.counts.query import Array, CountQuery, Frame
 
 
 @dataclass(frozen=True, eq=False)
-class Table:
-    sheet: Sheet
+class Counts:
+    query: CountQuery
     cells: Array  # sorted
     values: Array  # the rows, then each of the sheet's sums, by cell
 
     @classmethod
-    def empty(cls, sheet: Sheet) -> "Table":
-        return cls(sheet, np.empty(0, np.int64), np.empty((1 + len(sheet.sums), 0)))
+    def empty(cls, query: CountQuery) -> "Counts":
+        return cls(query, np.empty(0, np.int64), np.empty((1 + len(query.sums), 0)))
 
     @cached_property
     def columns(self) -> dict[str, Array]:
-        names = ["n", *(name for name, _ in self.sheet.sums)]
-        return self.sheet.unpack(self.cells) | dict(zip(names, self.values, strict=True))
+        names = ["n", *(name for name, _ in self.query.sums)]
+        return self.query.unpack(self.cells) | dict(zip(names, self.values, strict=True))
 
-    def plus(self, frame: Frame) -> "Table":
+    def plus(self, frame: Frame) -> "Counts":
         if not len(frame.get("cell", ())):
             return self
         cells, values = self.cells, self.values
@@ -35,11 +35,11 @@ class Table:
             gaps = np.searchsorted(cells, new)
             cells, values = np.insert(cells, gaps, new), np.insert(values, gaps, 0, axis=1)
             places = np.searchsorted(cells, frame["cell"])
-        names = ["n", *(name for name, _ in self.sheet.sums)]
+        names = ["n", *(name for name, _ in self.query.sums)]
         values = values + [np.bincount(places, frame[name], len(cells)) for name in names]
         occupied = values[0] != 0
         return (
-            Table(self.sheet, cells, values)
+            Counts(self.query, cells, values)
             if occupied.all()
-            else Table(self.sheet, cells[occupied], values.compress(occupied, axis=1))
+            else Counts(self.query, cells[occupied], values.compress(occupied, axis=1))
         )

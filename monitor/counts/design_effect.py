@@ -10,7 +10,7 @@ _BATCH_ROWS = 30
 _MEDIAN_CHI_SQUARED = 0.455
 
 
-def burst_factor(hits: Array, rows: Array) -> float:
+def design_effect_of(hits: Array, rows: Array) -> float:
     """How many rows count as one, from how much more neighbouring buckets differ than chance allows."""
     occupied = rows > 0
     hits, rows = hits[occupied], rows[occupied]

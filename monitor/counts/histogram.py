@@ -7,10 +7,10 @@ from typing import NamedTuple
 import numpy as np
 
 from monitor.core.parallel import on_all_cores
-from monitor.counts.model_queries import CALLS, TRUTHS, YES
+from monitor.counts.model_queries import DECISIONS, LABELS, YES
 from monitor.counts.query import Array, Frame
 
-_KINDS = CALLS * TRUTHS
+_KINDS = DECISIONS * LABELS
 _ENOUGH_TO_PLACE_MARKS = 50_000
 _GROUPED_AT_ONCE = 2**17  # rows that fit in the processor's cache
 
@@ -31,10 +31,10 @@ class Scores(NamedTuple):
     kinds: tuple[int, ...]  # call * TRUTHS + truth, for each row of `counts`
     counts: Array
 
-    def where(self, calls: tuple[int, ...] | None = None, truths: tuple[int, ...] | None = None) -> Array:
+    def where(self, decisions: tuple[int, ...] | None = None, labels: tuple[int, ...] | None = None) -> Array:
         """Rows by bin, among those calls and truths."""
         chosen = [
-            (calls is None or kind // TRUTHS in calls) and (truths is None or kind % TRUTHS in truths)
+            (decisions is None or kind // LABELS in decisions) and (labels is None or kind % LABELS in labels)
             for kind in self.kinds
         ]
         total: Array = self.counts[np.array(chosen, bool)].sum(axis=0)
@@ -192,7 +192,7 @@ def _marks(runs: list[_Run], binning: Binning) -> Array:
     rows = sum(len(run) for run in runs)
     if rows <= 2 * binning.marks:
         return np.unique(np.concatenate([binning.edges, *(run.scores for run in runs)]))
-    positives = [run for run in runs if run.kind % TRUTHS == YES]
+    positives = [run for run in runs if run.kind % LABELS == YES]
     step = sum(len(run) for run in positives) / binning.marks
     # Precision swings most among the highest scores, so marks crowd there.
     top = np.sort(np.concatenate([run.scores[-binning.marks :] for run in runs]))[::-1]

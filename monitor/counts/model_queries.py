@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from monitor.config.model import Model, ThresholdColumn
-from monitor.counts.query import Axis, Sheet
+from monitor.counts.query import Axis, CountQuery
 from monitor.counts.unusable import CODES, RETRACTED
 from monitor.counts.vocabulary import Vocabulary
 from monitor.sql.dialect import Dialect
@@ -16,7 +16,7 @@ from monitor.sql.dialect import Dialect
 # In multiclass it is "this class?", or with no class in focus "right?", to which every answer says yes.
 PASSED, FLAGGED, ABSTAINED, UNSCORED = range(4)
 NO, YES, PENDING, PENDING_YES = range(4)  # the last is unlabelled, and yes once `default` applies
-CALLS = TRUTHS = 4
+DECISIONS = LABELS = 4
 
 NOT_A_PROBABILITY = 10  # the decile of a score that lies outside 0 to 1
 _PROBABILITY_SLACK = 1e-3
@@ -49,7 +49,7 @@ def delay_of_bin(index: np.typing.ArrayLike) -> np.typing.NDArray[np.float64]:
 
 
 @dataclass(frozen=True, eq=False)
-class Reading:
+class ModelQueries:
     """A model's rows under its live cuts. Decisions and labels are class codes, and those after the last class.
 
     Cuts are always in the user's own scale. A joined row's score is the user's times `Model.direction`.
@@ -93,7 +93,7 @@ class Reading:
     def groups(self, by: str | None) -> list[str]:
         return self.vocabulary.segment_names(self.model.segments.index(by), unfolded=self.unfolded) if by else [""]
 
-    def decision(self) -> str:
+    def predicted_class(self) -> str:
         model = self.model
         if model.task == "regression":
             return f"CASE WHEN predicted IS NULL THEN {self.unscored} ELSE 0 END"
@@ -126,19 +126,19 @@ class Reading:
             tie = f"score = {self.dialect.number(narrow)}"
         return f"(score > {limit} AND NOT {tie})" if strict else f"(score >= {limit} OR {tie})"
 
-    def label(self) -> str:
+    def true_class(self) -> str:
         if self.model.task == "regression":
             return f"CASE WHEN label IS NULL THEN {self.unlabelled} ELSE 0 END"
         return f"coalesce(label, {self.unlabelled})"
 
-    def call(self, focus: int | None) -> str:
+    def decision(self, focus: int | None) -> str:
         if self.model.task == "binary":
-            return self.decision()
+            return self.predicted_class()
         others = f"ELSE {FLAGGED}" if focus is None else f"WHEN {focus} THEN {FLAGGED} ELSE {PASSED}"
         silent = f"WHEN {self.abstained} THEN {ABSTAINED} WHEN {self.unscored} THEN {UNSCORED}"
-        return f"CASE ({self.decision()}) {silent} {others} END"
+        return f"CASE ({self.predicted_class()}) {silent} {others} END"
 
-    def truth(self, focus: int | None) -> str:
+    def label(self, focus: int | None) -> str:
         if self.model.task == "regression":
             return f"CASE WHEN label IS NULL THEN {PENDING} ELSE {YES} END"
         if self.model.task == "binary":
@@ -165,72 +165,76 @@ class Reading:
         return Axis("stratum", " + ".join(terms) or "0", bits(strata.size))
 
     def question_axes(self, focus: int | None) -> tuple[Axis, Axis]:
-        return Axis("call", self.call(focus), bits(CALLS)), Axis("truth", self.truth(focus), bits(TRUTHS))
+        return Axis("decision", self.decision(focus), bits(DECISIONS)), Axis("label", self.label(focus), bits(LABELS))
 
     def bucket_axis(self, time: str, origin: int, width: int) -> Axis:
         """Bucket b holds the times in (origin + b * width, origin + (b + 1) * width]."""
         return Axis("bucket", self.dialect.divide(f"{time} - ({origin + 1})", width), 36)
 
-    def timeline(self, origin: int, width: int, by: str | None, focus: int | None, strata: Strata) -> Sheet:
+    def timeline(self, origin: int, width: int, by: str | None, focus: int | None, strata: Strata) -> CountQuery:
         axes = self.bucket_axis("t", origin, width), self.group_axis(by), self.stratum_axis(strata)
-        return Sheet((*axes, *self.question_axes(focus)))
+        return CountQuery((*axes, *self.question_axes(focus)))
 
-    def unusable_labels(self, origin: int, width: int, by: str | None, focus: int | None) -> Sheet:
+    def unusable_labels(self, origin: int, width: int, by: str | None, focus: int | None) -> CountQuery:
         """The rows whose label is not understood, unreadable or disputed."""
-        axes = self.bucket_axis("t", origin, width), self.group_axis(by), Axis("call", self.call(focus), bits(CALLS))
-        return Sheet((*axes, Axis("code", "unusable", bits(CODES))), where=f"unusable > {RETRACTED}")
+        axes = (
+            self.bucket_axis("t", origin, width),
+            self.group_axis(by),
+            Axis("decision", self.decision(focus), bits(DECISIONS)),
+        )
+        return CountQuery((*axes, Axis("code", "unusable", bits(CODES))), where=f"unusable > {RETRACTED}")
 
-    def stock(self, by: str | None) -> Sheet:
+    def stock(self, by: str | None) -> CountQuery:
         """Whether a row's label is `given`, and whether it is `no_error`. One that was retracted is both."""
-        right = "label IS NOT NULL" if self.model.task == "regression" else f"label = {self.decision()}"
+        right = "label IS NOT NULL" if self.model.task == "regression" else f"label = {self.predicted_class()}"
         given = f"CASE WHEN label IS NOT NULL OR unusable = {RETRACTED} THEN 1 ELSE 0 END"
         no_error = f"CASE WHEN {right} OR unusable = {RETRACTED} THEN 1 ELSE 0 END"
-        return Sheet((self.group_axis(by), Axis("given", given, 1), Axis("no_error", no_error, 1)))
+        return CountQuery((self.group_axis(by), Axis("given", given, 1), Axis("no_error", no_error, 1)))
 
-    def scores(self, by: str | None, focus: int | None = None) -> Sheet:
-        return Sheet((self.group_axis(by), *self.question_axes(focus)), where="score IS NOT NULL", by_score=True)
+    def scores(self, by: str | None, focus: int | None = None) -> CountQuery:
+        return CountQuery((self.group_axis(by), *self.question_axes(focus)), where="score IS NOT NULL", by_score=True)
 
-    def outcomes(self, by: str | None, strata: Strata) -> Sheet:
+    def outcomes(self, by: str | None, strata: Strata) -> CountQuery:
         axes = (
             self.group_axis(by),
             self.stratum_axis(strata),
-            Axis("decision", self.decision(), bits(self.unscored + 1)),
-            Axis("label", self.label(), bits(self.unlabelled + 1)),
+            Axis("predicted_class", self.predicted_class(), bits(self.unscored + 1)),
+            Axis("true_class", self.true_class(), bits(self.unlabelled + 1)),
         )
         power = self.dialect.power
         if self.model.task == "regression":
-            error, label = "(predicted - label)", f"(label - {self.dialect.number(self.vocabulary.centre)})"
+            error, true_class = "(predicted - label)", f"(label - {self.dialect.number(self.vocabulary.centre)})"
             powers = {"error": f"abs{error}", "error2": power(error, 2), "error4": power(error, 4)}
-            return Sheet(axes, tuple((powers | {"truth": label, "truth2": power(label, 2)}).items()))
+            return CountQuery(axes, tuple((powers | {"truth": true_class, "truth2": power(true_class, 2)}).items()))
         if self.model.task == "multiclass" or not self.model.scored:
-            return Sheet(axes)
+            return CountQuery(axes)
         # Where lower is positive, a score that is a probability is that of negative.
         positive = "(1 + score)" if self.model.lower_is_positive else "score"
         probable = f"{positive} BETWEEN {-_PROBABILITY_SLACK:e} AND {1 + _PROBABILITY_SLACK:e}"
         tenth = f"greatest(least(ceil({positive} * 10), 10), 1) - 1"
         decile = f"CASE WHEN {probable} THEN {tenth} ELSE {NOT_A_PROBABILITY} END"
         chance = f"CASE WHEN {probable} THEN {positive} ELSE 0 END"
-        return Sheet((*axes, Axis("decile", decile, 4)), (("chance", chance), ("chance2", power(chance, 2))))
+        return CountQuery((*axes, Axis("decile", decile, 4)), (("chance", chance), ("chance2", power(chance, 2))))
 
     def _label_kind_axes(self) -> tuple[Axis, Axis]:
         """Labels come at their own pace for each class and each decision; in multiclass, for right and wrong ones."""
-        side = self.truth(None) if self.model.task == "multiclass" else self.call(None)
-        return Axis("side", side, bits(CALLS)), Axis("label", self.label(), bits(self.classes))
+        side = self.label(None) if self.model.task == "multiclass" else self.decision(None)
+        return Axis("side", side, bits(DECISIONS)), Axis("true_class", self.true_class(), bits(self.classes))
 
     def _delay_bin(self, delay: str) -> str:
         seconds = f"greatest({delay}, 1000000) / {self.dialect.number(1e6)}"
         steps = f"ceil(ln({seconds}) * {DELAY_STEPS / math.log(2):.17e})"
         return f"CASE WHEN {delay} <= 0 THEN 0 ELSE least({steps} + 1, {DELAY_BINS - 1}) END"
 
-    def delays(self) -> Sheet:
+    def delays(self) -> CountQuery:
         """`mistake` is 0, or one more than the delay bin of a first label that this one corrected."""
         mistake = "0"
         if self.model.tracks_corrections:
             first = self._delay_bin(f"known - t - {self.dialect.integer('mistaken_for')} * 1000000")
             mistake = f"CASE WHEN mistaken_for IS NULL THEN 0 ELSE {first} + 1 END"
         delays = Axis("delay", self._delay_bin("known - t"), bits(DELAY_BINS)), Axis("mistake", mistake, 10)
-        return Sheet((*self._label_kind_axes(), *delays), where="label IS NOT NULL AND known IS NOT NULL")
+        return CountQuery((*self._label_kind_axes(), *delays), where="label IS NOT NULL AND known IS NOT NULL")
 
-    def arrivals(self, origin: int, width: int) -> Sheet:
-        axes = self.bucket_axis("greatest(known, t)", origin, width), Axis("truth", self.truth(None), 1)
-        return Sheet(axes, where="label IS NOT NULL AND known IS NOT NULL")
+    def arrivals(self, origin: int, width: int) -> CountQuery:
+        axes = self.bucket_axis("greatest(known, t)", origin, width), Axis("label", self.label(None), 1)
+        return CountQuery(axes, where="label IS NOT NULL AND known IS NOT NULL")

@@ -26,7 +26,7 @@ class Axis(NamedTuple):
     bits: int
 
 
-class Sheet(NamedTuple):
+class CountQuery(NamedTuple):
     axes: tuple[Axis, ...]
     sums: tuple[tuple[str, str], ...] = ()  # name and SQL
     where: str = "1 = 1"
@@ -55,37 +55,37 @@ class Counter(Protocol):
     dialect: Dialect
     version: int  # one more than before when `count` can give what changed since; otherwise further on
 
-    def count(self, sheet: Sheet, spans: Sequence[Span], changed: Span | None = None) -> Frame:
+    def count(self, query: CountQuery, spans: Sequence[Span], changed: Span | None = None) -> Frame:
         """The rows in `spans`, and the changes since the last version in `changed`.
 
         Cells may repeat. With nothing to count, the frame may be empty.
         """
 
-    def pieces(self, sheet: Sheet, span: Span, one_in: int) -> Iterator[Frame]:
+    def pieces(self, query: CountQuery, span: Span, one_in: int) -> Iterator[Frame]:
         """The span's scores: first a random share of at least one row in so many, then the rest, a few at a time."""
 
 
 def counting_query(
-    sheet: Sheet, relations: Sequence[tuple[str, Span, str]], dialect: Dialect, score: str | None = None
+    query: CountQuery, relations: Sequence[tuple[str, Span, str]], dialect: Dialect, score: str | None = None
 ) -> str:
     """The tally. Each relation comes with its span and the SQL for its rows' sign.
 
     Scores come back one by one, unless `score` gives an expression to group them by.
     """
-    listed, cell = sheet.by_score and score is None, sheet.cell(dialect)
-    if listed and sum(axis.bits for axis in sheet.axes) < 16:
+    listed, cell = query.by_score and score is None, query.cell(dialect)
+    if listed and sum(axis.bits for axis in query.axes) < 16:
         cell = f"CAST({cell} AS SMALLINT)"
-    columns = f"{cell} AS cell" + "".join(f", {sql} AS {name}" for name, sql in sheet.sums)
-    if sheet.by_score:
+    columns = f"{cell} AS cell" + "".join(f", {sql} AS {name}" for name, sql in query.sums)
+    if query.by_score:
         columns += f", {score} AS grouped" if score else ", score"  # in ClickHouse an alias would hide the column
     signed = not listed or any(sign != "1" for _, _, sign in relations)
     rows = " UNION ALL ".join(
         f"SELECT {columns}{f', {sign} AS n' if signed else ''} FROM {relation} r"
-        f" WHERE t > {span.start} AND t <= {span.end} AND {sheet.where}"
+        f" WHERE t > {span.start} AND t <= {span.end} AND {query.where}"
         for relation, span, sign in relations
     )
     if listed:
         return rows
-    keys, named = ("cell, grouped", "cell, grouped AS score") if sheet.by_score else ("cell", "cell")
-    sums = "".join(f", coalesce(sum(r.n * r.{name}), 0) AS {name}" for name, _ in sheet.sums)
+    keys, named = ("cell, grouped", "cell, grouped AS score") if query.by_score else ("cell", "cell")
+    sums = "".join(f", coalesce(sum(r.n * r.{name}), 0) AS {name}" for name, _ in query.sums)
     return f"SELECT {named}, {dialect.integer('sum(r.n)')} AS n{sums} FROM ({rows}) r GROUP BY {keys}"

@@ -11,10 +11,10 @@ from datetime import UTC, datetime, timedelta
 from typing import Any
 
 from monitor.alerts.groups import Message
-from monitor.daemon.notifier import Courier, backoff, retry_refused_after
+from monitor.daemon.notifier import Notifier, backoff, retry_refused_after
 from monitor.receivers.base import Destination, Transport
 from monitor.receivers.http import Refused, Undelivered
-from monitor.state.alert_store import Book
+from monitor.state.alert_store import AlertStore
 
 log = logging.getLogger(__name__)
 
@@ -24,27 +24,27 @@ _REASON = "Not over: the receiver was removed, or its address or labels changed.
 
 
 class Farewells:
-    def __init__(self, book: Book) -> None:
-        self._book = book
+    def __init__(self, alert_store: AlertStore) -> None:
+        self._alert_store = alert_store
         self._transports: Mapping[str, Transport[Any]] = {}
         self._threads: list[threading.Thread] = []
 
-    def begin(self, couriers: Mapping[str, Courier], transports: Mapping[str, Transport[Any]]) -> None:
+    def begin(self, notifiers: Mapping[str, Notifier], transports: Mapping[str, Transport[Any]]) -> None:
         """Call it with the book locked, before the couriers are stopped or given these new transports."""
         self._transports = transports
         self._threads = [thread for thread in self._threads if thread.is_alive()]
-        added = transports.keys() - couriers.keys()
-        for name, courier in couriers.items():
-            self._leave(name, courier, added)
+        added = transports.keys() - notifiers.keys()
+        for name, notifier in notifiers.items():
+            self._leave(name, notifier, added)
 
     def wait(self, deadline: float) -> None:
         for thread in self._threads:
             thread.join(deadline - time.monotonic())
 
-    def _leave(self, name: str, courier: Courier, added: set[str]) -> None:
-        resolves = self._book.closing_messages(name, _REASON, datetime.now(UTC) - _CLOCK_SKEW)
+    def _leave(self, name: str, notifier: Notifier, added: set[str]) -> None:
+        resolves = self._alert_store.closing_messages(name, _REASON, datetime.now(UTC) - _CLOCK_SKEW)
         new_name = None
-        destinations = courier.transport.destinations()
+        destinations = notifier.transport.destinations()
         for destination, transport in destinations.items():
             users = {each for each, new in self._transports.items() if destination in new.destinations()}
             if name in users:
@@ -52,13 +52,13 @@ class Farewells:
             if users & added:
                 new_name = min(users & added)
                 continue
-            kept = {page.key for user in users for page in self._book.pages(user)}
+            kept = {page.key for user in users for page in self._alert_store.pages(user)}
             if messages := [message for message in resolves if message.page not in kept]:
-                arguments = courier.idle, destination, transport, messages
+                arguments = notifier.idle, destination, transport, messages
                 self._threads.append(threading.Thread(target=self._send, args=arguments, daemon=True))
                 self._threads[-1].start()
         if destinations and name not in self._transports:
-            self._book.readdress(name, new_name)
+            self._alert_store.readdress(name, new_name)
 
     def _send(
         self, idle: threading.Event, destination: Destination, transport: Transport[Any], messages: list[Message]
@@ -86,4 +86,4 @@ class Farewells:
         """A new URL may lead to the same service, where the resolve has just closed a page that is still wanted."""
         for name, transport in self._transports.items():
             if any(destination.scope == former.scope for destination in transport.destinations()):
-                self._book.repeat(name, page, datetime.now(UTC))
+                self._alert_store.repeat(name, page, datetime.now(UTC))

@@ -18,7 +18,7 @@ from monitor.daemon.refusals import Refusals, outdated
 from monitor.receivers.alertmanager import AlertmanagerTransport
 from monitor.receivers.base import Transport
 from monitor.receivers.http import Refused, Undelivered
-from monitor.state.alert_store import Book
+from monitor.state.alert_store import AlertStore
 from monitor.state.snapshot import ReceiverView
 
 log = logging.getLogger(__name__)
@@ -36,13 +36,13 @@ def retry_refused_after(refusal: Refused) -> float:
     return refusal.retry_after or _RETRY_REFUSED_AFTER
 
 
-class Courier:
-    def __init__(self, book: Book, transport: Transport[Any], receivers: Mapping[str, Receiver]) -> None:
+class Notifier:
+    def __init__(self, alert_store: AlertStore, transport: Transport[Any], receivers: Mapping[str, Receiver]) -> None:
         """`receivers` has them all, since the others are told when this one refuses."""
         self.transport = transport
         self.idle = threading.Event()  # set between attempts
         self.idle.set()
-        self._book = book
+        self._alert_store = alert_store
         self._receivers = receivers
         self._view = ReceiverView(transport.name, transport.settings.type)
         self._backoff = 0.0
@@ -57,27 +57,27 @@ class Courier:
 
     @property
     def view(self) -> ReceiverView:
-        with self._book.changed:
-            queue = self._book.queue(self._view.name)
+        with self._alert_store.changed:
+            queue = self._alert_store.queue(self._view.name)
             refused = self._refusals.among(queue)
         view = replace(self._view, queued=len(queue))
         return replace(view, refusing=True, error=view.error or self._refusals.answer) if refused else view
 
     def switch(self, transport: Transport[Any], receivers: Mapping[str, Receiver]) -> None:
         """Take new settings after a reload, and try them at once."""
-        with self._book.changed:
+        with self._alert_store.changed:
             if transport.settings != self.transport.settings:
                 self._backoff = self._not_before = self._refresh_at = 0.0
                 self._refusals.retry_now()
                 self._view = replace(self._view, type=transport.settings.type, refusing=False, error=None)
             self.transport = transport
             self._receivers = receivers
-            self._book.changed.notify_all()
+            self._alert_store.changed.notify_all()
 
     def stop(self) -> None:
-        with self._book.changed:
+        with self._alert_store.changed:
             self._stopping = True
-            self._book.changed.notify_all()
+            self._alert_store.changed.notify_all()
 
     def _run(self) -> None:
         while errand := self._next_errand():
@@ -85,24 +85,24 @@ class Courier:
             self.idle.set()
 
     def _next_errand(self) -> Callable[[], None] | None:
-        with self._book.changed:
+        with self._alert_store.changed:
             while not self._stopping:
                 self._report_refusals()
                 now = time.monotonic()
                 if errand := self._due(now):
                     self.idle.clear()
                     return errand
-                self._book.changed.wait(self._pause(now))
+                self._alert_store.changed.wait(self._pause(now))
         return None
 
     def _due(self, now: float) -> Callable[[], None] | None:
         transport = self.transport
         if now < self._not_before:
             return None
-        if isinstance(transport, AlertmanagerTransport) and now >= self._refresh_at and self._book.sending:
+        if isinstance(transport, AlertmanagerTransport) and now >= self._refresh_at and self._alert_store.sending:
             self._refresh_at = now + transport.settings.resend_interval.total_seconds()
             return partial(self._refresh, transport)
-        if messages := self._refusals.due(self._book.sendable(transport.name), transport, now):
+        if messages := self._refusals.due(self._alert_store.sendable(transport.name), transport, now):
             # Each model's messages go in order, but one that keeps failing must not hold up other models'.
             first = min(messages, key=lambda message: self._failed_at.get(message.alerts[0].model, 0.0))
             return partial(self._deliver, transport, first)
@@ -121,18 +121,18 @@ class Courier:
 
     def _report_refusals(self) -> None:
         name, now = self._view.name, datetime.now(UTC)
-        queue = self._book.queue(name)
+        queue = self._alert_store.queue(name)
         if refused := _subjects(self._refusals.among(queue)):
-            self._book.note_refusing(name, refused, self._refusals.answer, self._receivers, now)
+            self._alert_store.note_refusing(name, refused, self._refusals.answer, self._receivers, now)
         elif not _subjects(queue):  # until then, as after a restart, it is not known that the receiver takes them
-            self._book.end_refusing(name, self._receivers, now)
+            self._alert_store.end_refusing(name, self._receivers, now)
 
     def _refresh(self, transport: AlertmanagerTransport) -> None:
         name = transport.name
-        with self._book.changed:
-            firing = self._book.firing(name)
-            queue = self._book.queue(name)
-            repeats = self._book.repeated_resolves(name)
+        with self._alert_store.changed:
+            firing = self._alert_store.firing(name)
+            queue = self._alert_store.queue(name)
+            repeats = self._alert_store.repeated_resolves(name)
         try:
             if transport.refresh(firing, [end for each in repeats for end in each.resolved], queue):
                 self._succeeded()
@@ -146,7 +146,7 @@ class Courier:
             self._refresh_at = min(self._refresh_at, self._not_before + 1)  # after a queued message's turn
         for message in repeats:
             if transport.repeated_enough(message.at):
-                self._book.finish(message)
+                self._alert_store.finish(message)
 
     def _deliver(self, transport: Transport[Any], message: Message) -> None:
         model = message.alerts[0].model
@@ -171,8 +171,8 @@ class Courier:
         self._not_before = time.monotonic() + transport.spacing
 
     def _keep_or_give_up(self, transport: Transport[Any], message: Message, refusal: Refused) -> None:
-        with self._book.changed:
-            if message.id not in outdated(self._book.queue(transport.name), transport):
+        with self._alert_store.changed:
+            if message.id not in outdated(self._alert_store.queue(transport.name), transport):
                 self._refusals.add(message, str(refusal), time.monotonic() + retry_refused_after(refusal))
                 if transport.settings != self.transport.settings:  # a reload came during the attempt
                     self._refusals.retry_now()
@@ -184,10 +184,10 @@ class Courier:
     def _finish(self, transport: Transport[Any], message: Message) -> None:
         if not message.firing:
             self._heard.pop(message.page, None)
-        with self._book.changed:
-            self._book.finish(message)
+        with self._alert_store.changed:
+            self._alert_store.finish(message)
             if resolves := transport.resolves_to_repeat(message):
-                self._book.repeat_resolves(message, resolves, datetime.now(UTC))
+                self._alert_store.repeat_resolves(message, resolves, datetime.now(UTC))
 
     def _succeeded(self) -> None:
         view = self._view

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from monitor.alerts.edits import follow_edits
 from monitor.alerts.records import Failure
-from monitor.alerts.transitions import standing
+from monitor.alerts.transitions import open_alerts
 from monitor.backends.ledger.store import Ledgers
 from monitor.config.root import Config
 from monitor.core.errors import UserError
@@ -21,7 +21,7 @@ from monitor.daemon.workers import Workers
 from monitor.evaluation.advising import Adviser
 from monitor.evaluation.evaluator import Evaluator
 from monitor.sources.databases.connections import Connections
-from monitor.state.alert_store import Book
+from monitor.state.alert_store import AlertStore
 from monitor.state.snapshot import ModelView
 from monitor.views.gauges.exposition import Exposition
 
@@ -32,14 +32,14 @@ _STALE_AFTER_AT_LEAST = 10.0  # seconds, so that a pause of the host is not take
 
 
 class Shared(NamedTuple):
-    book: Book
+    alert_store: AlertStore
     ledgers: Ledgers
     workers: Workers
     schedule: Schedule
     gauges: Exposition
 
 
-class Watch:
+class ModelRunner:
     def __init__(self, name: str, shared: Shared, config: Config, connections: Connections) -> None:
         self.busy = False  # a cycle is queued or running
         self.succeeded_at: float | None = None  # on the monotonic clock; None if the latest cycle failed
@@ -61,7 +61,7 @@ class Watch:
     @property
     def view(self) -> ModelView:
         """Keeps its identity while nothing changes, which is what lets its gauges be rendered once."""
-        alerts = self._shared.book.alerting(self._name).alerts
+        alerts = self._shared.alert_store.alerting(self._name).alerts
         with self._lock:
             if alerts != self._view.alerts:
                 self._view = replace(self._view, alerts=alerts)
@@ -145,8 +145,8 @@ class Watch:
             self._evaluator = self._evaluator or Evaluator(
                 self._name, config, self._shared.ledgers, connections, self._adviser
             )
-            alerting = follow_edits(self._shared.book.alerting(self._name), self._evaluator.model)
-            return self._evaluator.evaluate(datetime.now(UTC), standing(alerting))
+            alerting = follow_edits(self._shared.alert_store.alerting(self._name), self._evaluator.model)
+            return self._evaluator.evaluate(datetime.now(UTC), open_alerts(alerting))
         except Exception as error:  # one broken model leaves the others running
             failure = Failure(cause(error), self._failures + 1)
             if not self._paused and not self._outdated:
@@ -172,10 +172,10 @@ class Watch:
     def _record(self, outcome: Evaluation | Failure, due: float) -> None:
         # Rounded, or a millisecond of jitter would make `for: 2m` wait for a third minute.
         elapsed = timedelta(seconds=0 if self._recorded_at is None else round(due - self._recorded_at, 1))
-        recorded = self._shared.book.record(self._config, self._name, outcome, datetime.now(UTC), elapsed)
+        recorded = self._shared.alert_store.record(self._config, self._name, outcome, datetime.now(UTC), elapsed)
         self._recorded_at = due if recorded else None
         if recorded and isinstance(outcome, Evaluation) and (points := self._plotter.points(outcome, due)):
-            self._shared.book.plot(self._name, points)
+            self._shared.alert_store.plot(self._name, points)
 
 
 def _settings(config: Config, name: str) -> object:

@@ -4,24 +4,24 @@ from pathlib import Path
 
 from monitor.backends.ledger.store import Ledgers
 from monitor.config.root import Config
-from monitor.daemon.runner import Shared, Watch
+from monitor.daemon.runner import ModelRunner, Shared
 from monitor.daemon.schedule import Schedule
 from monitor.daemon.workers import Workers
 from monitor.sources.databases.connections import Connections
-from monitor.state.alert_store import Book
+from monitor.state.alert_store import AlertStore
 from monitor.state.snapshot import ModelView
 from monitor.views.gauges.exposition import Exposition
 
 
-class Fleet:
+class ModelRunners:
     """Only the main thread changes it."""
 
-    def __init__(self, config: Config, folder: Path, book: Book, gauges: Exposition) -> None:
-        self._shared = Shared(book, Ledgers(folder, config.memory), Workers(), Schedule(), gauges)
+    def __init__(self, config: Config, folder: Path, alert_store: AlertStore, gauges: Exposition) -> None:
+        self._shared = Shared(alert_store, Ledgers(folder, config.memory), Workers(), Schedule(), gauges)
         self._config = config
         self._connections = Connections(config, self._shared.workers.waiting)
-        self._watches = {name: Watch(name, self._shared, config, self._connections) for name in config.models}
-        self._leaving: dict[str, Watch] = {}  # removed, but perhaps still in a cycle
+        self._watches = {name: ModelRunner(name, self._shared, config, self._connections) for name in config.models}
+        self._leaving: dict[str, ModelRunner] = {}  # removed, but perhaps still in a cycle
 
     def views(self) -> dict[str, ModelView]:
         return {name: watch.view for name, watch in self._watches.items()}
@@ -47,7 +47,7 @@ class Fleet:
             if watch := known.pop(name, None):
                 watch.configure(config, self._connections)
             else:
-                watch = Watch(name, self._shared, config, self._connections)
+                watch = ModelRunner(name, self._shared, config, self._connections)
                 watch.wake()
             watches[name] = watch
         for watch in known.values():

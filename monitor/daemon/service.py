@@ -17,13 +17,13 @@ from monitor.core.logs import cause
 from monitor.daemon.farewells import Farewells
 from monitor.daemon.folders import StateFile, claim_ledger_folder
 from monitor.daemon.heartbeat import Pulse
-from monitor.daemon.notifier import Courier
+from monitor.daemon.notifier import Notifier
 from monitor.daemon.orders import Order
-from monitor.daemon.runners import Fleet
+from monitor.daemon.runners import ModelRunners
 from monitor.daemon.server import App, Listener, tls_context
 from monitor.receivers.base import Transport
 from monitor.receivers.open import open_transport
-from monitor.state.alert_store import Book
+from monitor.state.alert_store import AlertStore
 from monitor.state.database import locate, open_engine
 from monitor.state.history import StoredHistory
 from monitor.state.keeper import Keeper
@@ -55,7 +55,7 @@ class Daemon:
         self._orders = orders
         self._began = time.monotonic()
         self._reload_error: str | None = None
-        self._couriers: dict[str, Courier] = {}
+        self._notifiers: dict[str, Notifier] = {}
         self._loaded = self._load()
         config = self._loaded.config
 
@@ -64,11 +64,11 @@ class Daemon:
         self._state_file = StateFile(place, engine) if isinstance(place, Path) else None
         self._ledger_claim = claim_ledger_folder(config.data_dir)
         store = Store(engine, config.retention)
-        self._book = Book(store.shared)
-        self._farewells = Farewells(self._book)
-        self._keeper = Keeper(self._book, store)
+        self._alert_store = AlertStore(store.shared)
+        self._farewells = Farewells(self._alert_store)
+        self._keeper = Keeper(self._alert_store, store)
         gauges = Exposition()
-        self._fleet = Fleet(config, self._ledger_claim.path.parent, self._book, gauges)
+        self._fleet = ModelRunners(config, self._ledger_claim.path.parent, self._alert_store, gauges)
         history = StoredHistory(engine, lambda: self._keeper.error is None)
         self._app = App(config.web, self._snapshot, gauges, history, self._ready, self._ask_reload)
         self._listener = Listener(config.listen, self._app, self._loaded.tls)
@@ -81,17 +81,17 @@ class Daemon:
         self._keeper.start()
         self._start_sending()
         self._keeper.tried.wait(2)  # the first cycles need to know what is already firing
-        epoch = self._book.epoch
-        self._book.retain(config, datetime.now(UTC))
+        epoch = self._alert_store.epoch
+        self._alert_store.retain(config, datetime.now(UTC))
         self._fleet.start()
         while (order := self._next_order()) != "stop":
             if order:
                 self._reload(order)
             self._tend_files()
             self._fleet.tend()
-            if epoch != self._book.epoch:
-                epoch = self._book.epoch
-                self._book.retain(self._loaded.config, datetime.now(UTC))
+            if epoch != self._alert_store.epoch:
+                epoch = self._alert_store.epoch
+                self._alert_store.retain(self._loaded.config, datetime.now(UTC))
                 self._fleet.wake()
         self._stop()
 
@@ -139,7 +139,7 @@ class Daemon:
             self._listener.use(loaded.tls)
             self._start_sending()
             self._fleet.configure(loaded.config)
-            self._book.retain(loaded.config, datetime.now(UTC))
+            self._alert_store.retain(loaded.config, datetime.now(UTC))
             log.info("Reloaded %s", self._path)
         if isinstance(order, SimpleQueue):
             order.put(self._reload_error)
@@ -151,26 +151,28 @@ class Daemon:
 
     def _start_sending(self) -> None:
         receivers = self._loaded.config.receivers
-        earlier, couriers = dict(self._couriers), {}
-        with self._book.changed:
+        earlier, notifiers = dict(self._notifiers), {}
+        with self._alert_store.changed:
             self._farewells.begin(earlier, self._loaded.transports)
             for name, transport in self._loaded.transports.items():
-                couriers[name] = earlier.pop(name) if name in earlier else Courier(self._book, transport, receivers)
-                couriers[name].switch(transport, receivers)
-            for courier in earlier.values():
-                courier.stop()
-        self._couriers = couriers
+                notifiers[name] = (
+                    earlier.pop(name) if name in earlier else Notifier(self._alert_store, transport, receivers)
+                )
+                notifiers[name].switch(transport, receivers)
+            for notifier in earlier.values():
+                notifier.stop()
+        self._notifiers = notifiers
         if self._loaded.pulse:
             self._loaded.pulse.start()
 
     def _snapshot(self) -> Snapshot:
         return Snapshot(
             models=self._fleet.views(),
-            receivers={name: courier.view for name, courier in self._couriers.items()},
+            receivers={name: notifier.view for name, notifier in self._notifiers.items()},
             external_url=self._loaded.config.public_url,
             reloaded_at=self._loaded.at,
             reload_error=self._reload_error,
-            leader=self._book.sending,
+            leader=self._alert_store.sending,
             state_error=self._keeper.error,
         )
 
@@ -179,9 +181,9 @@ class Daemon:
         return late or all(view.evaluations for view in self._fleet.views().values())
 
     def _healthy(self) -> bool:
-        receivers = [courier.view for courier in self._couriers.values()]
+        receivers = [notifier.view for notifier in self._notifiers.values()]
         undelivered = any(receiver.error and receiver.queued for receiver in receivers)
-        return self._book.sending and self._fleet.healthy() and not undelivered
+        return self._alert_store.sending and self._fleet.healthy() and not undelivered
 
     def _stop(self) -> None:
         log.info("Stopping")
@@ -192,10 +194,10 @@ class Daemon:
             thread.start()
         if self._loaded.pulse:
             self._loaded.pulse.stop()
-        for courier in self._couriers.values():
-            courier.stop()
-        for courier in self._couriers.values():  # a message on its way is recorded, so that it is not sent again
-            courier.thread.join(deadline - 1 - time.monotonic())
+        for notifier in self._notifiers.values():
+            notifier.stop()
+        for notifier in self._notifiers.values():  # a message on its way is recorded, so that it is not sent again
+            notifier.thread.join(deadline - 1 - time.monotonic())
         self._farewells.wait(deadline - 1)
         self._keeper.stop(deadline - time.monotonic())
         for thread in closers:

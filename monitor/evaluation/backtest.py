@@ -7,7 +7,7 @@ from typing import Literal
 
 from monitor.alerts.groups import Page, notify
 from monitor.alerts.records import Alert, AlertState, Key, Transition
-from monitor.alerts.transitions import advance, standing
+from monitor.alerts.transitions import advance, open_alerts
 from monitor.backends.ledger.replay import Replay
 from monitor.config.model import Model, ThresholdQuery
 from monitor.config.service import Receiver
@@ -89,9 +89,11 @@ def backtest(
 ) -> Backtest:
     model, until = evaluator.model, micros(times[-1])
     with evaluator.explained():
-        scene, inventory = evaluator.look(until, breakdowns=(), earlier=until - micros(times[0]))
-        undated_wait = scene.habits.wait() - scene.habits.stalled_for if not model.labels.time else 0
-        cuts = scene.reading.cut, scene.reading.low_cut
+        windowed, inventory = evaluator.look(until, breakdowns=(), earlier=until - micros(times[0]))
+        undated_wait = (
+            windowed.label_profile.wait() - windowed.label_profile.stalled_for if not model.labels.time else 0
+        )
+        cuts = windowed.queries.cut, windowed.queries.low_cut
         replay = Replay(evaluator.ledger, inventory.vocabulary, until, undated_wait)
         assessor = Assessor(evaluator.name, model, replay)
         result = Backtest(
@@ -104,11 +106,11 @@ def backtest(
         for at, previous in zip(times, [times[0], *times], strict=False):
             since = micros(at) - evaluator.history
             held = replay.move_to(micros(at), since)
-            remembered = standing(state)
-            scene = assessor.scene(held, cuts, micros(at), since, (), remembered)
-            evaluation = assessor.alerting(scene, held, remembered)
+            remembered = open_alerts(state)
+            windowed = assessor.windowed(held, cuts, micros(at), since, (), remembered)
+            evaluation = assessor.alerting(windowed, held, remembered)
             if detail == "figures" or (detail == "targets" and not model.targets):
-                result.evaluations.append(replace(evaluation, measurements=tuple(measurements(scene))))
+                result.evaluations.append(replace(evaluation, measurements=tuple(measurements(windowed))))
             elif detail == "targets":
                 judged = dict.fromkeys(each.measurement for each in evaluation.verdicts if not each.subject.segment)
                 result.evaluations.append(replace(evaluation, measurements=tuple(filter(None, judged)), verdicts=()))

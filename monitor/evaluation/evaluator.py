@@ -18,13 +18,13 @@ from monitor.config.model import Threshold, ThresholdQuery
 from monitor.config.root import Config
 from monitor.core.errors import UserError
 from monitor.core.interruption import interrupted
-from monitor.core.results import Evaluation, Standing
+from monitor.core.results import Evaluation, OpenAlerts
 from monitor.core.secrets import redact
 from monitor.core.times import DAY, micros
 from monitor.evaluation.cycle import Assessor, Cuts, history_needed
-from monitor.metrics.windowed import Scene
+from monitor.metrics.windowed import WindowedMetrics
 from monitor.sources.databases.connections import Connections
-from monitor.sources.open import open_feeds
+from monitor.sources.open import open_sources
 
 if TYPE_CHECKING:
     from monitor.backends.engine.backend import Engine
@@ -33,7 +33,7 @@ if TYPE_CHECKING:
 LONGEST_HISTORY = 36_500 * DAY
 _ROWS_THAT_DELAY_A_START = 500_000
 _MODELS_ADVISED_AT_ONCE = 20
-_NOTHING_FIRING = Standing()
+_NOTHING_FIRING = OpenAlerts()
 
 
 class Evaluator:
@@ -50,31 +50,33 @@ class Evaluator:
         self._cycles = 0
         self._newest: int | None = None
 
-    def evaluate(self, at: datetime, standing: Standing = _NOTHING_FIRING, *, advise: bool | None = True) -> Evaluation:
+    def evaluate(
+        self, at: datetime, open_alerts: OpenAlerts = _NOTHING_FIRING, *, advise: bool | None = True
+    ) -> Evaluation:
         """With `advise` None, there is advice only if a target is past its limit."""
         self._ledgers.tend()
         generation = self._ledgers.generation
         try:
-            return self._evaluate(at, standing, advise)
+            return self._evaluate(at, open_alerts, advise)
         except UserError as error:
             if not self._ledgers.recover(self.name, generation, error.__cause__):
                 raise
-        return self._evaluate(at, standing, advise)
+        return self._evaluate(at, open_alerts, advise)
 
-    def _evaluate(self, at: datetime, standing: Standing, advise: bool | None) -> Evaluation:
+    def _evaluate(self, at: datetime, open_alerts: OpenAlerts, advise: bool | None) -> Evaluation:
         with self.explained():
-            scene, inventory = self.look(micros(at), standing)
+            windowed, inventory = self.look(micros(at), open_alerts)
             if advise and self._ledgers.lasting and self._cycles < self._cycles_before_advice(inventory):
                 advise = None
             self._cycles += 1
-            evaluation = self._opened()[1].evaluation(scene, inventory, standing)
+            evaluation = self._opened()[1].evaluation(windowed, inventory, open_alerts)
             missed = any(verdict.status in ("breached", "at_risk") for verdict in evaluation.verdicts)
             if advise or (advise is None and missed):
                 from monitor.evaluation.advising import Adviser
 
                 self._adviser = self._adviser or Adviser()
-                evaluation = self._adviser.advise(scene, evaluation)
-            scene.tally.rest()
+                evaluation = self._adviser.advise(windowed, evaluation)
+            windowed.cache.rest()
             return evaluation
 
     def _cycles_before_advice(self, inventory: Inventory) -> int:
@@ -87,11 +89,15 @@ class Evaluator:
         return self._local()[0]
 
     def look(
-        self, at: int, standing: Standing = _NOTHING_FIRING, breakdowns: tuple[str, ...] | None = None, earlier: int = 0
-    ) -> tuple[Scene, Inventory]:
+        self,
+        at: int,
+        open_alerts: OpenAlerts = _NOTHING_FIRING,
+        breakdowns: tuple[str, ...] | None = None,
+        earlier: int = 0,
+    ) -> tuple[WindowedMetrics, Inventory]:
         """The model at `at`, with as much history as its labels need, and `earlier` more."""
         ledger, assessor = self._opened()
-        cuts, firing = self.cuts(), standing.breached | standing.lingering
+        cuts, firing = self.cuts(), open_alerts.breached | open_alerts.lingering
         pinned = {(each.segment, each.segment_value) for each in firing if each.segment and each.segment_value}
         breakdowns = self.model.segments if breakdowns is None else breakdowns
         if self._searched_back_at is None and not self.model.history:
@@ -103,12 +109,12 @@ class Evaluator:
             self._searched_back_at = at
         while True:
             self._newest = inventory.newest or self._newest
-            scene = assessor.scene(inventory, cuts, at, at - self.history - earlier, breakdowns, standing)
-            needed = min(history_needed(self.model, scene.habits.wait()), LONGEST_HISTORY)
+            windowed = assessor.windowed(inventory, cuts, at, at - self.history - earlier, breakdowns, open_alerts)
+            needed = min(history_needed(self.model, windowed.label_profile.wait()), LONGEST_HISTORY)
             if needed <= self.history:
                 if needed < 0.8 * self.history:  # with some slack, because each change means reading afresh
                     self.history = needed
-                return scene, replace(inventory, newest=self._newest)
+                return windowed, replace(inventory, newest=self._newest)
             self.history = needed
             inventory = ledger.sync(at, at - self.history - earlier, pinned)
 
@@ -150,12 +156,12 @@ class Evaluator:
             from monitor.evaluation.foresight import EngineAssessor
 
             assessor = EngineAssessor(self.name, self.model, self._connections)
-            self._remote = assessor.tally.counter, assessor
+            self._remote = assessor.cache.counter, assessor
         return self._remote
 
     def _local(self) -> tuple[Ledger, Assessor]:
         if self._open is None or not self._ledgers.holds(self._open[0].db):
-            feeds = open_feeds(self.name, self._config, self._connections)
+            feeds = open_sources(self.name, self._config, self._connections)
             names = {self.model.predictions.source, self.model.labels.source}
             origin = repr(
                 [url.get_secret_value() for name, url in sorted(self._config.sources.items()) if name in names]

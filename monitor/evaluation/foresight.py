@@ -6,32 +6,34 @@ A count that is not announced costs one more query, and is just as right.
 from collections.abc import Iterator
 from itertools import product
 
-from monitor.backends.cache import Tally
+from monitor.backends.cache import CountCache
 from monitor.backends.engine.backend import Engine
 from monitor.backends.inventory import Inventory
 from monitor.config.model import Model
-from monitor.core.results import Evaluation, Standing
+from monitor.core.results import Evaluation, OpenAlerts
 from monitor.counts.histogram import Binning, Histogram
 from monitor.counts.model_queries import Strata
-from monitor.counts.query import Sheet
+from monitor.counts.query import CountQuery
 from monitor.counts.timeline import Timeline
 from monitor.evaluation.cycle import Assessor
-from monitor.metrics.windowed import Scene
+from monitor.metrics.windowed import WindowedMetrics
 from monitor.sources.databases.connections import Connections
 
 _AREAS = ("roc_auc", "average_precision")
 
 
-class EngineTally(Tally):
+class EngineCache(CountCache):
     counter: Engine
 
     def timeline(self, width: int, start: int) -> Timeline:
         origin, first, _ = self._grid(width, start)
-        sheets = [self.reading.arrivals(origin, width), self.reading.delays()] if self.reading.model.labels.time else []
-        if self.reading.model.targets:
-            sheets.append(self.reading.unusable_labels(origin, width, None, None))
-        for sheet in sheets:
-            self.counter.expect(sheet, self.span(origin + first * width, self.at))
+        queries = (
+            [self.queries.arrivals(origin, width), self.queries.delays()] if self.queries.model.labels.time else []
+        )
+        if self.queries.model.targets:
+            queries.append(self.queries.unusable_labels(origin, width, None, None))
+        for query in queries:
+            self.counter.expect(query, self.span(origin + first * width, self.at))
         return super().timeline(width, start)
 
     def timelines(
@@ -44,35 +46,35 @@ class EngineTally(Tally):
     ) -> Iterator[tuple[int, Timeline]]:
         """Announced when it is called, and counted when it is first read."""
         origin, first, _ = self._grid(width, start)
-        sheet = self.reading.timeline(origin, width, by, focus, strata)
-        self.counter.expect(sheet, self.span(origin + first * width, self.at))
+        query = self.queries.timeline(origin, width, by, focus, strata)
+        self.counter.expect(query, self.span(origin + first * width, self.at))
         return super().timelines(width, start, by, focus, strata)
 
-    def histogram(self, sheet: Sheet, start: int, end: int, groups: int, binning: Binning, rows: int) -> Histogram:
-        return Histogram.fit(self.counter.parts(sheet, self.span(start, end)), groups, binning, random=False)
+    def histogram(self, query: CountQuery, start: int, end: int, groups: int, binning: Binning, rows: int) -> Histogram:
+        return Histogram.fit(self.counter.parts(query, self.span(start, end)), groups, binning, random=False)
 
     def _keep(self, *_: object) -> None:
         """Nothing is worked out from the difference between two queries, which may have seen different rows."""
 
 
 class EngineAssessor(Assessor):
-    tally: EngineTally
+    cache: EngineCache
 
     def __init__(self, name: str, model: Model, connections: Connections) -> None:
         engine = Engine(name, model, connections)
         super().__init__(name, model, engine)
-        self.tally = EngineTally(engine)
+        self.cache = EngineCache(engine)
 
-    def evaluation(self, scene: Scene, inventory: Inventory, standing: Standing) -> Evaluation:
-        reading, tally = scene.reading, self.tally
+    def evaluation(self, windowed: WindowedMetrics, inventory: Inventory, open_alerts: OpenAlerts) -> Evaluation:
+        queries, cache = windowed.queries, self.cache
         for metric in self.model.metrics:
-            ends = scene.at, scene.at - scene.wait(metric)
-            spans = {tally.span(end - length, end) for end in ends for length in scene.lengths.values()}
-            tally.counter.windows |= spans
-            for by, span in product(scene.breakdowns or (None,), spans):
-                tally.counter.expect(
-                    reading.scores(by) if metric in _AREAS else reading.outcomes(by, scene.strata), span
+            ends = windowed.at, windowed.at - windowed.wait(metric)
+            spans = {cache.span(end - length, end) for end in ends for length in windowed.lengths.values()}
+            cache.counter.windows |= spans
+            for by, span in product(windowed.breakdowns or (None,), spans):
+                cache.counter.expect(
+                    queries.scores(by) if metric in _AREAS else queries.outcomes(by, windowed.strata), span
                 )
         if self.model.targets:
-            tally.timelines(scene.timeline.width, scene.oldest, strata=scene.strata)
-        return super().evaluation(scene, inventory, standing)
+            cache.timelines(windowed.timeline.width, windowed.oldest, strata=windowed.strata)
+        return super().evaluation(windowed, inventory, open_alerts)

@@ -6,18 +6,18 @@ from typing import NamedTuple
 
 import numpy as np
 
-from monitor.analysis.thresholds.advice import Study, filled
+from monitor.analysis.thresholds.advice import ThresholdAnalysis, filled
 from monitor.analysis.thresholds.cuts import Cuts
 from monitor.analysis.thresholds.goals import Goal, Measure, Requirement, parse_measure, parse_number, parse_requirement
 from monitor.config.model import Model, ThresholdColumn
 from monitor.config.root import Config
 from monitor.core.errors import UserError
 from monitor.core.names import suggest
-from monitor.core.results import Advice, Standing, SweepPoint
+from monitor.core.results import Advice, OpenAlerts, SweepPoint
 from monitor.core.times import micros, moment
 from monitor.evaluation.advising import examined, policy_goal
 from monitor.evaluation.evaluator import evaluators
-from monitor.metrics.windowed import Scene, length_of
+from monitor.metrics.windowed import WindowedMetrics, length_of
 from monitor.policy.verdicts import Memory, judge
 
 _USUAL_WINDOW = "7d"
@@ -42,7 +42,7 @@ class Answer(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Inquiry:
+class ThresholdRequest:
     """The command's options, as typed."""
 
     window: str | None = None
@@ -64,18 +64,18 @@ class Inquiry:
         # As one of the model's windows, it gets its rows read however long it is.
         widened = model.model_copy(update={"windows": (*model.windows, window)})
         with evaluators(config.model_copy(update={"models": {name: widened}})) as models, models[name].explained():
-            scene, _ = models[name].look(micros(at), breakdowns=())
-            _check_classes(scene, goal)
+            windowed, _ = models[name].look(micros(at), breakdowns=())
+            _check_classes(windowed, goal)
             if not self.require:
-                verdicts = judge(scene, Standing(), Memory())
-                scene = scene.showing(verdict.subject for verdict in verdicts)
-                policy = policy_goal(scene, [] if self.plain else examined(scene, verdicts))
+                verdicts = judge(windowed, OpenAlerts(), Memory())
+                windowed = windowed.showing(verdict.subject for verdict in verdicts)
+                policy = policy_goal(windowed, [] if self.plain else examined(windowed, verdicts))
                 goal = goal._replace(requirements=policy.requirements, of_targets=True)
-            study = Study(scene, self.window or filled(scene, window), _MARKS, given, compared)
+            study = ThresholdAnalysis(windowed, self.window or filled(windowed, window), _MARKS, given, compared)
             return Answer(
                 name,
                 at,
-                moment(scene.end(study.window, "accuracy")),
+                moment(windowed.end(study.window, "accuracy")),
                 study.advice(goal),
                 [Capacity(each.limit, *study.recommend(_within(goal, each))) for each in limits],
                 study.sweep.points(Cuts(np.array(compared))),
@@ -120,8 +120,8 @@ def _thresholds(text: str | None, option: str) -> list[float]:
     return numbers
 
 
-def _check_classes(scene: Scene, goal: Goal) -> None:
-    vocabulary = scene.reading.vocabulary
+def _check_classes(windowed: WindowedMetrics, goal: Goal) -> None:
+    vocabulary = windowed.queries.vocabulary
     for measure in filter(None, [goal.objective, *(each.measure for each in goal.requirements)]):
         if measure.of_class and vocabulary.class_code(measure.of_class) is None:
             raise UserError(f"There is no class {measure.of_class!r}; {suggest(measure.of_class, vocabulary.classes)}")

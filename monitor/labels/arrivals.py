@@ -15,7 +15,7 @@ _STEP = 15 * MINUTE  # of patience, which is stored whenever it changes
 _SIGHTINGS_OF_A_STREAM = 144  # some hours' worth, and more than one load brings
 
 
-class Sightings:
+class ArrivalLog:
     def __init__(self) -> None:
         self._began: int | None = None
         self._level: int | None = None

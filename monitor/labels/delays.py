@@ -6,8 +6,8 @@ from functools import cached_property
 import numpy as np
 
 from monitor.core.times import DAY
-from monitor.counts.counts import Table
-from monitor.counts.model_queries import CALLS, DELAY_BINS, NO, YES, delay_of_bin
+from monitor.counts.counts import Counts
+from monitor.counts.model_queries import DECISIONS, DELAY_BINS, NO, YES, delay_of_bin
 from monitor.counts.query import Array
 from monitor.counts.timeline import Timeline
 from monitor.labels.surges import surged
@@ -21,12 +21,12 @@ _SHORTEST_DELAYS = delay_of_bin(np.arange(DELAY_BINS) - 1)
 
 
 @dataclass(frozen=True, eq=False)
-class Pace:
+class DelayDistribution:
     """The labels of one class, for one decision."""
 
-    calls: tuple[int, ...]  # the rows that could have got them
-    truth: int
+    decisions: tuple[int, ...]  # the rows that could have got them
     label: int
+    true_class: int
     counts: Array  # by delay bin
     arrived: Array  # by delay bin: how many labels a row has got by that age, on average
     mistaken: Array  # by delay bin: how many rows are at that age still under a wrong label, to be corrected to this
@@ -56,33 +56,37 @@ def _bins(ages: Array) -> Array:
     return np.searchsorted(_DELAYS, ages, "right") - 1
 
 
-def mistaken_share(paces: list[Pace], call: int, truth: int, ages: Array) -> Array | None:
+def mistaken_share(label_delays: list[DelayDistribution], decision: int, label: int, ages: Array) -> Array | None:
     """By age: of a call's labels so far, the share that is wrong and will be corrected to `truth`."""
-    own = [pace for pace in paces if call in pace.calls]
-    correcting = [pace.mistaken for pace in own if pace.truth == truth and pace.mistaken.any()]
+    own = [delay for delay in label_delays if decision in delay.decisions]
+    correcting = [delay.mistaken for delay in own if delay.label == label and delay.mistaken.any()]
     if not correcting:
         return None
-    labels = np.sum([pace.arrived + pace.mistaken for pace in own], axis=0)
+    labels = np.sum([delay.arrived + delay.mistaken for delay in own], axis=0)
     share: Array = np.sum(correcting, axis=0) / np.maximum(labels, 1e-12)
     return share[_bins(ages)]
 
 
-def learn_paces(delays: Table, timeline: Timeline, binary: bool, regression: bool, silent: Array) -> list[Pace]:
+def learn_delays(
+    delays: Counts, timeline: Timeline, binary: bool, regression: bool, silent: Array
+) -> list[DelayDistribution]:
     """Recent rows have had no time to show a long delay, so each delay is counted against the rows old enough for it.
 
     `silent` is by truth: for how long such labels have been stalled, which is no part of their usual pace.
     """
     columns = delays.columns
-    _, firsts, slots = np.unique(columns["side"] * 2**16 + columns["label"], return_index=True, return_inverse=True)
+    _, firsts, slots = np.unique(
+        columns["side"] * 2**16 + columns["true_class"], return_index=True, return_inverse=True
+    )
     exposures: dict[tuple[tuple[int, ...], int], Array] = {}
-    paces = []
-    for kind, (side, label) in enumerate(
-        zip(columns["side"][firsts].tolist(), columns["label"][firsts].tolist(), strict=True)
+    label_delays = []
+    for kind, (side, true_class) in enumerate(
+        zip(columns["side"][firsts].tolist(), columns["true_class"][firsts].tolist(), strict=True)
     ):
-        calls, truth = ((side,), label) if binary else (tuple(range(CALLS)), YES if regression else side)
-        key = calls, int(silent[truth])
+        decisions, label = ((side,), true_class) if binary else (tuple(range(DECISIONS)), YES if regression else side)
+        key = decisions, int(silent[label])
         if key not in exposures:
-            older = np.cumsum(timeline.rows[list(calls)].sum(axis=0))
+            older = np.cumsum(timeline.rows[list(decisions)].sum(axis=0))
             newest = (timeline.at - key[1] - timeline.start - _SHORTEST_DELAYS) // timeline.width
             exposures[key] = np.maximum(older.take(newest.astype(np.int64), mode="clip"), max(older[-1] / 50, 1))
         delay, mistake, n = (columns[name][slots == kind] for name in ("delay", "mistake", "n"))
@@ -91,59 +95,61 @@ def learn_paces(delays: Table, timeline: Timeline, binary: bool, regression: boo
             rates = (mistake > 0) * n / exposures[key][delay]
             made, mended = (np.bincount(each, rates, DELAY_BINS) for each in (np.maximum(mistake - 1, 0), delay))
             mistaken = np.maximum(np.cumsum(made - mended) - 1e-12, 0)
-        paces.append(Pace(calls, truth, label, counts, np.cumsum(counts / exposures[key]), mistaken))
-    return paces
+        label_delays.append(
+            DelayDistribution(decisions, label, true_class, counts, np.cumsum(counts / exposures[key]), mistaken)
+        )
+    return label_delays
 
 
-def wait_from_shares(timeline: Timeline, call: int) -> int:
+def wait_from_shares(timeline: Timeline, decision: int) -> int:
     """The age beyond which the labelled share stops rising; zero unless it clearly rises."""
-    wait = _end_of_rise(timeline, call)
+    wait = _end_of_rise(timeline, decision)
     if not wait:
         return 0
-    step = _step_down(timeline, call)
-    rows, labelled = timeline.rows[call], timeline.labelled[call]
+    step = _step_down(timeline, decision)
+    rows, labelled = timeline.rows[decision], timeline.labelled[decision]
     # The share falls when rows surge while labels come much as before. That is no wait.
     flooded = surged(rows, step, timeline.width) and labelled[step:].mean() >= labelled[:step].mean() / 2
-    after_step = _wait_after(timeline, call, step) if flooded else None
+    after_step = _wait_after(timeline, decision, step) if flooded else None
     return wait if after_step is None else after_step
 
 
-def wait_if_cut(timeline: Timeline, call: int) -> int | None:
+def wait_if_cut(timeline: Timeline, decision: int) -> int | None:
     """The wait, were the lower share of the newest rows a cut in reviews. None where it does not look like one.
 
     After a cut the share is flat in age, and both kinds of label still come. So it is with some late labels too.
     """
-    step = _step_down(timeline, call)
-    kinds = timeline.plain[call, [NO, YES], step:].sum(axis=-1)
+    step = _step_down(timeline, decision)
+    kinds = timeline.plain[decision, [NO, YES], step:].sum(axis=-1)
     if kinds.min() < max(_FEWEST_OF_A_KIND, _RAREST_KIND * kinds.sum()):
         return None
-    wait = _wait_after(timeline, call, step)
+    wait = _wait_after(timeline, decision, step)
     age = timeline.at - timeline.end_of(step)
     return wait if wait is not None and age - wait >= max(wait, SHORTEST_FLAT) else None
 
 
-def _step_down(timeline: Timeline, call: int) -> int:
+def _step_down(timeline: Timeline, decision: int) -> int:
     """The bucket that best divides better labelled rows from worse labelled ones after them."""
-    rows, labelled = timeline.rows[call], timeline.labelled[call]
+    rows, labelled = timeline.rows[decision], timeline.labelled[decision]
     return int(np.argmax(np.cumsum(labelled - rows * labelled.sum() / rows.sum()))) + 1
 
 
-def _wait_after(timeline: Timeline, call: int, step: int) -> int | None:
+def _wait_after(timeline: Timeline, decision: int, step: int) -> int | None:
     """From the rows after `step` alone. None if those just before it are still waiting too."""
-    if _end_of_rise(replace(timeline, counts=timeline.counts[..., :step]), call):
+    if _end_of_rise(replace(timeline, counts=timeline.counts[..., :step]), decision):
         return None
-    return _end_of_rise(replace(timeline, counts=timeline.counts[..., step:]), call)
+    return _end_of_rise(replace(timeline, counts=timeline.counts[..., step:]), decision)
 
 
-def _end_of_rise(timeline: Timeline, call: int) -> int:
+def _end_of_rise(timeline: Timeline, decision: int) -> int:
     steps = np.unique(np.floor(2 ** np.arange(0, np.log2(timeline.length) + 0.25, 0.25)).astype(np.int64) - 1)
     steps = steps[steps < timeline.length]
-    rows, labelled = (np.add.reduceat(each[call, ::-1], steps) for each in (timeline.rows, timeline.labelled))
+    rows, labelled = (np.add.reduceat(each[decision, ::-1], steps) for each in (timeline.rows, timeline.labelled))
     ends = np.append(steps[1:], timeline.length) * timeline.width
     rows, labelled, ends = rows[rows > 0], labelled[rows > 0], ends[rows > 0]
     if len(rows) < 2 or not labelled.any():
         return 0
-    rarer = min(timeline.plain[call, NO].sum(), timeline.plain[call, YES].sum()) / labelled.sum()
+    rarer = min(timeline.plain[decision, NO].sum(), timeline.plain[decision, YES].sum()) / labelled.sum()
     younger_rows, younger = np.cumsum(rows)[:-1], np.cumsum(labelled)[:-1]
     older_rows, older = rows.sum() - younger_rows, labelled.sum() - younger
     rows, labelled, plateau = rows[:-1], labelled[:-1], older / older_rows

@@ -6,7 +6,7 @@ import numpy as np
 import scipy  # which loads scipy.special when it is first used
 
 from monitor.core.times import DAY, WEEK
-from monitor.counts.design_effect import burst_factor
+from monitor.counts.design_effect import design_effect_of
 from monitor.counts.query import Array
 from monitor.counts.timeline import summed_back
 
@@ -58,8 +58,8 @@ class Series:
             recent, usual = slice(max(span.start, usual_until), span.stop), slice(usual_until)
             if _chance_of_rise(hits, rows, recent, usual) > _SURE:
                 continue  # which spares working out the bursts
-            by_window = burst_factor(summed_back(hits[usual], length), summed_back(rows[usual], length))
-            if _chance_of_rise(hits, rows, recent, usual, max(burst_factor(hits, rows), by_window)) > _SURE:
+            by_window = design_effect_of(summed_back(hits[usual], length), summed_back(rows[usual], length))
+            if _chance_of_rise(hits, rows, recent, usual, max(design_effect_of(hits, rows), by_window)) > _SURE:
                 continue
             alike = self._same_times(recent, usual_until)
             if hits[alike].any() and _chance_of_rise(hits, rows, recent, alike) > _LIKELY:
@@ -81,10 +81,12 @@ class Series:
         return np.flatnonzero(((buckets - span.start) % period < span.stop - span.start) & (buckets < until))
 
 
-def _chance_of_rise(hits: Array, rows: Array, recent: slice, usual: slice | Array, bursts: float = 1) -> float:
+def _chance_of_rise(hits: Array, rows: Array, recent: slice, usual: slice | Array, design_effect: float = 1) -> float:
     """Of so many `recent` hits, were their share the `usual` one. It is 1 for a rise that is not material."""
     found, among = hits[recent].sum(), rows[recent].sum()
     usual_hits, usual_rows = hits[usual].sum(), rows[usual].sum()
     if found * usual_rows <= _MATERIAL * usual_hits * among:
         return 1
-    return float(scipy.special.betainc(found / bursts, usual_hits / bursts + 1, among / (among + usual_rows)))
+    return float(
+        scipy.special.betainc(found / design_effect, usual_hits / design_effect + 1, among / (among + usual_rows))
+    )

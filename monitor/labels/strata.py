@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from monitor.counts.counts import Table
+from monitor.counts.counts import Counts
 from monitor.counts.histogram import Scores
-from monitor.counts.model_queries import ABSTAINED, FLAGGED, NO, PASSED, YES, Reading
+from monitor.counts.model_queries import ABSTAINED, FLAGGED, NO, PASSED, YES, ModelQueries
 from monitor.counts.query import Array
 from monitor.labels.delays import shortfall
 
@@ -34,29 +34,31 @@ def _cuts(labelled: Array, rows: Array, clear: float, most: int) -> list[int]:
     return cuts[1:-1]
 
 
-def score_edges(scores: Scores, bursts: float, most: int) -> tuple[float, ...]:
+def score_edges(scores: Scores, design_effect: float, most: int) -> tuple[float, ...]:
     """At most so many for each decision."""
     edges: set[float] = set()
-    for call in (PASSED, FLAGGED, ABSTAINED) if len(scores.marks) else ():
-        labelled, rows = (bins[1::2] + bins[2::2] for bins in (scores.where((call,), (NO, YES)), scores.where((call,))))
+    for decision in (PASSED, FLAGGED, ABSTAINED) if len(scores.marks) else ():
+        labelled, rows = (
+            bins[1::2] + bins[2::2] for bins in (scores.where((decision,), (NO, YES)), scores.where((decision,)))
+        )
         occupied = rows > 0
         if occupied.sum() > 1:
-            cuts = _cuts(labelled[occupied], rows[occupied], _CLEAR * bursts, most)
+            cuts = _cuts(labelled[occupied], rows[occupied], _CLEAR * design_effect, most)
             edges.update(scores.marks[occupied][cuts].tolist())
     return tuple(sorted(edges))
 
 
-def class_families(outcomes: Table, reading: Reading, bursts: float) -> tuple[int, ...]:
-    columns, classes = outcomes.columns, reading.classes
+def class_families(outcomes: Counts, queries: ModelQueries, design_effect: float) -> tuple[int, ...]:
+    columns, classes = outcomes.columns, queries.classes
     rows, labelled = (
-        np.bincount(columns["decision"], columns["n"] * chosen, classes + 2)[:classes]
-        for chosen in (1, columns["label"] != reading.unlabelled)
+        np.bincount(columns["predicted_class"], columns["n"] * chosen, classes + 2)[:classes]
+        for chosen in (1, columns["true_class"] != queries.unlabelled)
     )
     if classes < 2:
         return ()
     order = np.argsort(labelled / np.maximum(rows, 1), kind="stable")
     # Sorting by share makes steps out of noise, the more so the more classes there are.
-    cuts = _cuts(labelled[order], rows[order], (_CLEAR + classes) * bursts, 3)
+    cuts = _cuts(labelled[order], rows[order], (_CLEAR + classes) * design_effect, 3)
     families = np.empty(classes, np.int64)
     families[order] = np.searchsorted(cuts, np.arange(classes), "right")
     return tuple(families.tolist()) if cuts else ()

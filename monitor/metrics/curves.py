@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from monitor.counts.histogram import Scores
-from monitor.counts.model_queries import NO, PENDING, TRUTHS, YES, Strata
+from monitor.counts.model_queries import LABELS, NO, PENDING, YES, Strata
 from monitor.counts.query import Array
 
 
@@ -23,12 +23,12 @@ def rank(scores: Scores, strata: Strata, weights: Array, defaulted: bool) -> Ran
     bands = np.searchsorted(strata.edges, scores.floors(), "right") if strata.edges else 0
     sums = np.zeros((2, 2, scores.counts.shape[1]))
     for kind, counts in zip(scores.kinds, scores.counts, strict=True):
-        call, truth = divmod(kind, TRUTHS)
-        if truth in (NO, YES) or defaulted:
-            weight = weights[call, bands]
+        decision, label = divmod(kind, LABELS)
+        if label in (NO, YES) or defaulted:
+            weight = weights[decision, bands]
             weighted = counts * weight
-            sums[0, truth % PENDING] += weighted
-            sums[1, truth % PENDING] += weighted * weight
+            sums[0, label % PENDING] += weighted
+            sums[1, label % PENDING] += weighted * weight
     return Ranking(*sums[0], *sums[1])
 
 

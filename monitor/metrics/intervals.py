@@ -35,34 +35,37 @@ def ratio(part: Array, whole: Array) -> Array:
     return quotient
 
 
-def _gamma(mass: Mass, bursts: float, one_more: bool) -> tuple[Array, Array]:
+def _gamma(mass: Mass, design_effect: float, one_more: bool) -> tuple[Array, Array]:
     """Shape and scale of the gamma law that matches a weighted count (Fay and Feuer 1997)."""
-    total, squares = mass.total, mass.squares * bursts
+    total, squares = mass.total, mass.squares * design_effect
     if one_more:
-        total, squares = total + mass.heaviest * bursts, squares + (mass.heaviest * bursts) ** 2
+        total, squares = total + mass.heaviest * design_effect, squares + (mass.heaviest * design_effect) ** 2
     scale = squares / total
     return total / scale, scale
 
 
-def _lowest_share(hits: Mass, misses: Mass, bursts: float, tail: float) -> Array:
-    (shape, scale), (other_shape, other_scale) = _gamma(hits, bursts, False), _gamma(misses, bursts, True)
+def _lowest_share(hits: Mass, misses: Mass, design_effect: float, tail: float) -> Array:
+    (shape, scale), (other_shape, other_scale) = _gamma(hits, design_effect, False), _gamma(misses, design_effect, True)
     share = scipy.special.betaincinv(shape, other_shape, tail)
     return np.where(hits.total > 0, share * scale / (share * scale + (1 - share) * other_scale), 0)
 
 
-def share_of(hits: Mass, misses: Mass, bursts: float, tail: float | None) -> Figure:
+def share_of(hits: Mass, misses: Mass, design_effect: float, tail: float | None) -> Figure:
     """With equal weights these are Clopper and Pearson's exact limits."""
     value = ratio(hits.total, hits.total + misses.total)
     if tail is None:
         return Figure(value, value, value, hits.rows + misses.rows, hits.rows)
-    lower, upper = _lowest_share(hits, misses, bursts, tail), 1 - _lowest_share(misses, hits, bursts, tail)
+    lower, upper = (
+        _lowest_share(hits, misses, design_effect, tail),
+        1 - _lowest_share(misses, hits, design_effect, tail),
+    )
     return Figure(value, np.minimum(lower, value), np.maximum(upper, value), hits.rows + misses.rows, hits.rows)
 
 
-def count_of(mass: Mass, bursts: float, tail: float | None) -> Figure:
+def count_of(mass: Mass, design_effect: float, tail: float | None) -> Figure:
     if tail is None:
         return Figure(mass.total, mass.total, mass.total, mass.rows)
-    (shape, scale), (wider_shape, wider_scale) = _gamma(mass, bursts, False), _gamma(mass, bursts, True)
+    (shape, scale), (wider_shape, wider_scale) = _gamma(mass, design_effect, False), _gamma(mass, design_effect, True)
     lower = np.where(mass.total > 0, scipy.special.gammaincinv(shape, tail) * scale, 0)
     return Figure(mass.total, lower, scipy.special.gammaincinv(wider_shape, 1 - tail) * wider_scale, mass.rows)
 

@@ -13,8 +13,8 @@ class Probabilities:
     """Labelled rows by group and decile of the score."""
 
     def __init__(self, outcomes: Outcomes) -> None:
-        columns, scored = outcomes.columns, outcomes.call != UNSCORED
-        chosen, positive = outcomes.labelled & scored, outcomes.label == 1
+        columns, scored = outcomes.columns, outcomes.decision != UNSCORED
+        chosen, positive = outcomes.labelled & scored, outcomes.true_class == 1
         slots = outcomes.group * (NOT_A_PROBABILITY + 1) + columns["decile"]
 
         def by_decile(values: Array) -> Array:
@@ -30,13 +30,13 @@ class Probabilities:
         self._noise = by_decile(errors * weight**2)
         self._spread = by_decile(outcomes.n * (weight * (errors / outcomes.n - self.brier[outcomes.group])) ** 2)
 
-    def brier_score(self, bursts: float, tail: float | None) -> Figure:
+    def brier_score(self, design_effect: float, tail: float | None) -> Figure:
         n, variance = self.rows.sum(axis=1), ratio(self._spread.sum(axis=1), self.total**2)
         effective = np.fmin(ratio(self.brier * (1 - self.brier), variance), n * (1 + np.minimum(n, 100) / 10))
-        return bounded_mean(self.brier, effective / bursts, n, tail)
+        return bounded_mean(self.brier, effective / design_effect, n, tail)
 
-    def calibration_error(self, bursts: float, tail: float | None) -> Figure:
-        gaps, noise = np.abs(self.chances - self.positives), np.maximum(self._noise, 0) * bursts
+    def calibration_error(self, design_effect: float, tail: float | None) -> Figure:
+        gaps, noise = np.abs(self.chances - self.positives), np.maximum(self._noise, 0) * design_effect
         value = ratio(gaps.sum(axis=1), self.total)
         figure = normal(value, ratio(noise.sum(axis=1), self.total**2), self.rows.sum(axis=1), tail)
         # Noise alone makes a gap in every bin, so the value reads high by up to this much.

@@ -9,13 +9,13 @@ from monitor.core.metric_specs import METRICS
 from monitor.core.results import Confusion, Measurement
 from monitor.core.times import moment, spoken_duration, spoken_time
 from monitor.counts.model_queries import ABSTAINED, FLAGGED, NO, PASSED, PENDING
-from monitor.metrics.figures import Figures, calls_judged
+from monitor.metrics.figures import Figures, decisions_judged
 from monitor.metrics.intervals import USUAL_TAIL, Figure
 from monitor.metrics.shares import OUTCOMES, cells
-from monitor.metrics.windowed import Scene
+from monitor.metrics.windowed import WindowedMetrics
 
 NO_ROWS = "There are no predictions in this window."
-_CALL_NAMES = {PASSED: "unflagged", FLAGGED: "flagged", ABSTAINED: "abstained"}
+_DECISION_NAMES = {PASSED: "unflagged", FLAGGED: "flagged", ABSTAINED: "abstained"}
 _EMPTY_DENOMINATORS = {
     "precision": "No labelled row was flagged.",
     "recall": "No answered row is labelled positive.",
@@ -29,24 +29,24 @@ _WAITING_FLAGS = cells((FLAGGED,), (PENDING,))
 
 
 def measure(
-    scene: Scene, window: str, metric: str, by: str | None, *, per_class: bool = False
+    windowed: WindowedMetrics, window: str, metric: str, by: str | None, *, per_class: bool = False
 ) -> Iterator[Measurement]:
     """Overall without `by`; else for each segment value that has rows, settled or recent."""
-    trusted, recent = scene.trusted(window, metric, by), scene.figures(window, scene.at, by, settled=False)
-    figure = figure_of(scene, window, metric, by, per_class, USUAL_TAIL)
+    trusted, recent = windowed.trusted(window, metric, by), windowed.figures(window, windowed.at, by, settled=False)
+    figure = figure_of(windowed, window, metric, by, per_class, USUAL_TAIL)
     plain = figure.value if trusted is recent else (recent.by_class if per_class else recent.of)(metric, 1, None).value
-    if scene.model.labels.constant and METRICS[metric].needs_labels:
+    if windowed.model.labels.constant and METRICS[metric].needs_labels:
         plain = np.full(plain.shape, np.nan)
     groups, names = [-1], [None]
     if by:
         groups = np.flatnonzero((trusted.outcomes.rows + recent.outcomes.rows)[:-1].any(axis=(1, 2))).tolist()
-        names = scene.reading.groups(by)  # type: ignore[assignment]
+        names = windowed.queries.groups(by)  # type: ignore[assignment]
     hits = figure.n * np.nan if figure.hits is None else figure.hits
     table = np.array([figure.value, figure.lower, figure.upper, plain, figure.n, hits])[
         :, groups if by else slice(-1, None)
     ]
-    classes = scene.reading.vocabulary.classes if per_class else [None]
-    end = moment(scene.end(window, metric))
+    classes = windowed.queries.vocabulary.classes if per_class else [None]
+    end = moment(windowed.end(window, metric))
     for group, rows in zip(
         groups, table.reshape(6, len(groups), len(classes)).transpose(1, 2, 0).tolist(), strict=True
     ):
@@ -54,37 +54,43 @@ def measure(
             reason = None
             if isnan(value):
                 value = lower = upper = None
-                reason = _why_undefined(scene, trusted, window, metric, group, of_class)
+                reason = _why_undefined(windowed, trusted, window, metric, group, of_class)
             provisional, hit = None if isnan(provisional) else provisional, None if isnan(hit) else round(hit)
             yield Measurement(
                 window, end, by, names[group], of_class, metric, value, lower, upper, provisional, round(n), hit, reason
             )
 
 
-def figure_of(scene: Scene, window: str, metric: str, by: str | None, per_class: bool, tail: float) -> Figure:
-    figures = scene.trusted(window, metric, by)
-    return (figures.by_class if per_class else figures.of)(metric, scene.bursts(metric), tail)
+def figure_of(
+    windowed: WindowedMetrics, window: str, metric: str, by: str | None, per_class: bool, tail: float
+) -> Figure:
+    figures = windowed.trusted(window, metric, by)
+    return (figures.by_class if per_class else figures.of)(metric, windowed.design_effect(metric), tail)
 
 
-def confusion(scene: Scene, window: str) -> Confusion | None:
-    outcomes = scene.trusted(window, "accuracy").outcomes
+def confusion(windowed: WindowedMetrics, window: str) -> Confusion | None:
+    outcomes = windowed.trusted(window, "accuracy").outcomes
     chosen = (outcomes.group == outcomes.groups - 1) & outcomes.answered & outcomes.labelled
-    if scene.model.task == "regression" or not chosen.any() or outcomes.blind[-1, [PASSED, FLAGGED]].any():
+    if windowed.model.task == "regression" or not chosen.any() or outcomes.blind[-1, [PASSED, FLAGGED]].any():
         return None
-    classes = scene.reading.vocabulary.classes
-    pairs, slots = np.unique((outcomes.decision * len(classes) + outcomes.label)[chosen], return_inverse=True)
+    classes = windowed.queries.vocabulary.classes
+    pairs, slots = np.unique(
+        (outcomes.predicted_class * len(classes) + outcomes.true_class)[chosen], return_inverse=True
+    )
     rows = np.bincount(slots, (outcomes.n * outcomes.weight)[chosen]).tolist()
     names = [(classes[pair // len(classes)], classes[pair % len(classes)]) for pair in pairs.tolist()]
     return Confusion(window, tuple(classes), dict(zip(names, rows, strict=True)))
 
 
-def _why_undefined(scene: Scene, figures: Figures, window: str, metric: str, group: int, of_class: str | None) -> str:
-    outcomes, end = figures.outcomes, scene.end(window, metric)
+def _why_undefined(
+    windowed: WindowedMetrics, figures: Figures, window: str, metric: str, group: int, of_class: str | None
+) -> str:
+    outcomes, end = figures.outcomes, windowed.end(window, metric)
     if not outcomes.rows[group].any():
-        return _not_settled(scene, metric) if end < scene.oldest and scene.timeline.rows.any() else NO_ROWS
-    blind = [call for call in calls_judged(metric) if outcomes.blind[group, call]]
+        return _not_settled(windowed, metric) if end < windowed.oldest and windowed.timeline.rows.any() else NO_ROWS
+    blind = [decision for decision in decisions_judged(metric) if outcomes.blind[group, decision]]
     if blind:
-        return _not_given_by_labels(scene, figures, metric, group, blind[0])
+        return _not_given_by_labels(windowed, figures, metric, group, blind[0])
     if not outcomes.rows[group, : ABSTAINED + METRICS[metric].needs_scores].any():
         return "The model answered no row in this window."
     if of_class is not None:
@@ -96,36 +102,38 @@ def _why_undefined(scene: Scene, figures: Figures, window: str, metric: str, gro
     return _EMPTY_DENOMINATORS.get(metric, "No answered row in this window has a label.")
 
 
-def _not_settled(scene: Scene, metric: str) -> str:
-    wait = scene.wait(metric)
-    if "still growing" in scene.habits.bases.values():
+def _not_settled(windowed: WindowedMetrics, metric: str) -> str:
+    wait = windowed.wait(metric)
+    if "still growing" in windowed.label_profile.bases.values():
         return (
             f"No row has settled yet: labels are still arriving for the oldest predictions, made"
-            f" {spoken_duration(wait)} ago. Expect a figure after {spoken_time(moment(scene.at + wait * 3 // 7))} at"
+            f" {spoken_duration(wait)} ago. Expect a figure after {spoken_time(moment(windowed.at + wait * 3 // 7))} at"
             " the earliest, or declare how long labels take in labels.maturity."
         )
-    expected = spoken_time(moment(scene.oldest + wait))
+    expected = spoken_time(moment(windowed.oldest + wait))
     return f"No row has settled yet: labels take {spoken_duration(wait)}. Expect a figure from {expected}."
 
 
-def _not_given_by_labels(scene: Scene, figures: Figures, metric: str, group: int, call: int) -> str:
-    outcomes, labels, binary = figures.outcomes, scene.model.labels, scene.model.task == "binary"
-    rows = f"{_CALL_NAMES[call] if binary else 'answered'} rows"
-    if labels.default is not None and scene.reading.default is None:
+def _not_given_by_labels(windowed: WindowedMetrics, figures: Figures, metric: str, group: int, decision: int) -> str:
+    outcomes, labels, binary = figures.outcomes, windowed.model.labels, windowed.model.task == "binary"
+    rows = f"{_DECISION_NAMES[decision] if binary else 'answered'} rows"
+    if labels.default is not None and windowed.queries.default is None:
         return "The source has no labels at all, so labels.default is not applied. If it has been emptied, restore it."
-    if not scene.timeline.labelled.any():
+    if not windowed.timeline.labelled.any():
         return "No prediction has a label yet."
-    if not outcomes.labelled_rows[group, call].any() and not labels.constant:
-        if scene.timeline.labelled[call].any():
+    if not outcomes.labelled_rows[group, decision].any() and not labels.constant:
+        if windowed.timeline.labelled[decision].any():
             return f"None of the {rows} in this window has a label."
         cause = f"No {rows} ever get a label"
     elif labels.missing == "unknown":
         cause = f"Some {rows} have no label, and labels.missing says that the others do not stand for them"
-    elif call in scene.unsampled:
+    elif decision in windowed.unsampled:
         cause = f"The {rows} only ever get one kind of label"
     else:
         cause = f"Some of the {rows}, by {'score' if binary else 'score or class'}, never get a label"
-    only_negatives = labels.constant == "negative" or (call == FLAGGED and scene.habits.one_sided.get(call) == NO)
+    only_negatives = labels.constant == "negative" or (
+        decision == FLAGGED and windowed.label_profile.one_sided.get(decision) == NO
+    )
     default = ("positive" if only_negatives else "negative") if binary else "predicted"
     return (
         f"{cause}, so the labels cannot give this figure{_ceiling(figures, metric, group) if binary else ''}. Label a"

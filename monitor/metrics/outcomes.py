@@ -6,8 +6,19 @@ from math import prod
 
 import numpy as np
 
-from monitor.counts.counts import Table
-from monitor.counts.model_queries import ABSTAINED, CALLS, FLAGGED, NO, PASSED, PENDING, TRUTHS, YES, Reading, Strata
+from monitor.counts.counts import Counts
+from monitor.counts.model_queries import (
+    ABSTAINED,
+    DECISIONS,
+    FLAGGED,
+    LABELS,
+    NO,
+    PASSED,
+    PENDING,
+    YES,
+    ModelQueries,
+    Strata,
+)
 from monitor.counts.query import Array
 from monitor.metrics.intervals import Mass, ratio
 
@@ -15,8 +26,8 @@ NEARLY_ALL = 0.98
 
 
 @cache
-def _calls_in(cells: bytes) -> Array:
-    return np.flatnonzero(np.frombuffer(cells).reshape(CALLS, TRUTHS).any(axis=1))
+def _decisions_in(cells: bytes) -> Array:
+    return np.flatnonzero(np.frombuffer(cells).reshape(DECISIONS, LABELS).any(axis=1))
 
 
 class Question:
@@ -31,7 +42,7 @@ class Question:
         key = cells.tobytes()
         if key not in self._masses:
             sums = self.moments @ cells.ravel()
-            self._masses[key] = Mass(sums[0], sums[1], sums[2], self.heaviest[..., _calls_in(key)].max(axis=-1))
+            self._masses[key] = Mass(sums[0], sums[1], sums[2], self.heaviest[..., _decisions_in(key)].max(axis=-1))
         return self._masses[key]
 
 
@@ -39,26 +50,28 @@ class Outcomes:
     """Arrays are by group: each segment value, then all together."""
 
     def __init__(
-        self, table: Table, reading: Reading, strata: Strata, groups: int, unsampled: Collection[int] | None
+        self, table: Counts, queries: ModelQueries, strata: Strata, groups: int, unsampled: Collection[int] | None
     ) -> None:
         """`unsampled` holds the calls whose labels do not stand for their other rows. None asks for plain counts."""
-        self.reading, self.strata = reading, strata
+        self.queries, self.strata = queries, strata
         self.columns = columns = dict(table.columns)
         self.groups = groups + (groups > 1)
         if groups > 1:
             self.columns = columns = {name: np.concatenate([column, column]) for name, column in columns.items()}
             columns["group"][len(table.cells) :] = groups
-        self.group, self.decision, self.label, self.n = (columns[key] for key in ("group", "decision", "label", "n"))
-        self.answered = self.decision < reading.classes
-        self.call = self.decision
-        if reading.model.task != "binary":
-            self.call = np.where(self.answered, FLAGGED, self.decision - reading.abstained + ABSTAINED)
-        if unsampled is not None and reading.default is not None:
-            default = reading.default if reading.default >= 0 else np.minimum(self.decision, reading.unlabelled)
-            self.label = np.where(self.label == reading.unlabelled, default, self.label)
-        self.labelled = self.label != reading.unlabelled
-        self.stratum = (self.group * CALLS + self.call) * strata.size + columns["stratum"]
-        shape = (self.groups, CALLS, strata.size)
+        self.group, self.predicted_class, self.true_class, self.n = (
+            columns[key] for key in ("group", "predicted_class", "true_class", "n")
+        )
+        self.answered = self.predicted_class < queries.classes
+        self.decision = self.predicted_class
+        if queries.model.task != "binary":
+            self.decision = np.where(self.answered, FLAGGED, self.predicted_class - queries.abstained + ABSTAINED)
+        if unsampled is not None and queries.default is not None:
+            default = queries.default if queries.default >= 0 else np.minimum(self.predicted_class, queries.unlabelled)
+            self.true_class = np.where(self.true_class == queries.unlabelled, default, self.true_class)
+        self.labelled = self.true_class != queries.unlabelled
+        self.stratum = (self.group * DECISIONS + self.decision) * strata.size + columns["stratum"]
+        shape = (self.groups, DECISIONS, strata.size)
         self.rows = self.by(self.stratum, self.n, *shape)
         self.labelled_rows = self.by(self.stratum, self.n * self.labelled, *shape)
         self.weights, self.blind = np.ones(shape), np.zeros(shape[:2], bool)
@@ -74,9 +87,9 @@ class Outcomes:
         self.blind = (unseen == 1) | ((unseen > 1 - NEARLY_ALL) & (unseen * labelled >= 5))
         weights = ratio(self.rows, self.labelled_rows) * ratio(rows, represented)[..., None]
         self.weights = np.where(self.labelled_rows > 0, weights, 1)
-        for call in unsampled:
-            self.blind[:, call] |= labelled[:, call] < NEARLY_ALL * rows[:, call]
-            self.weights[:, call] = 1
+        for decision in unsampled:
+            self.blind[:, decision] |= labelled[:, decision] < NEARLY_ALL * rows[:, decision]
+            self.weights[:, decision] = 1
 
     @staticmethod
     def by(slots: Array, values: Array, *shape: int) -> Array:
@@ -99,22 +112,26 @@ class Outcomes:
 
     @cached_property
     def question(self) -> Question:
-        truth = self.label if self.reading.model.task == "binary" else self.label == self.decision
-        slots = self.call * TRUTHS + np.where(self.labelled, truth, PENDING)
-        return Question(self.moments(slots, None, CALLS * TRUTHS), self.heaviest)
+        label = self.true_class if self.queries.model.task == "binary" else self.true_class == self.predicted_class
+        slots = self.decision * LABELS + np.where(self.labelled, label, PENDING)
+        return Question(self.moments(slots, None, DECISIONS * LABELS), self.heaviest)
 
     @cached_property
     def class_questions(self) -> Question:
         """For each class against the rest. True negatives are left out: no per-class metric uses them."""
-        classes, judged, right = self.reading.classes, self.answered & self.labelled, self.label == self.decision
-        moments = np.zeros((3, self.groups, classes, CALLS * TRUTHS))
-        for call, truth, of_class, chosen in (
-            (FLAGGED, YES, self.label, right),
-            (FLAGGED, NO, self.decision, ~right),
-            (PASSED, YES, self.label, ~right),
+        classes, judged, right = (
+            self.queries.classes,
+            self.answered & self.labelled,
+            self.true_class == self.predicted_class,
+        )
+        moments = np.zeros((3, self.groups, classes, DECISIONS * LABELS))
+        for decision, label, of_class, chosen in (
+            (FLAGGED, YES, self.true_class, right),
+            (FLAGGED, NO, self.predicted_class, ~right),
+            (PASSED, YES, self.true_class, ~right),
         ):
-            moments[..., call * TRUTHS + truth] = self.moments(of_class * judged, chosen & judged, classes)
-        heaviest = np.empty((self.groups, classes, CALLS))
+            moments[..., decision * LABELS + label] = self.moments(of_class * judged, chosen & judged, classes)
+        heaviest = np.empty((self.groups, classes, DECISIONS))
         heaviest[:] = self.heaviest[:, FLAGGED, None, None]
         by_family = self.weights[:, FLAGGED].reshape(self.groups, -1, self.strata.bands).max(axis=-1)
         heaviest[..., FLAGGED] = by_family[:, list(self.strata.families or [0] * classes)]

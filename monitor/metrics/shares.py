@@ -6,23 +6,25 @@ import numpy as np
 
 from monitor.counts.model_queries import (
     ABSTAINED,
-    CALLS,
+    DECISIONS,
     FLAGGED,
+    LABELS,
     NO,
     PASSED,
     PENDING,
     PENDING_YES,
-    TRUTHS,
     UNSCORED,
     YES,
 )
 from monitor.counts.query import Array
 
 
-def cells(calls: tuple[int, ...] = tuple(range(CALLS)), truths: tuple[int, ...] = tuple(range(TRUTHS))) -> Array:
+def cells(
+    decisions: tuple[int, ...] = tuple(range(DECISIONS)), labels: tuple[int, ...] = tuple(range(LABELS))
+) -> Array:
     """A mask over calls and truths."""
-    mask = np.zeros((CALLS, TRUTHS))
-    mask[np.ix_(calls, truths)] = 1
+    mask = np.zeros((DECISIONS, LABELS))
+    mask[np.ix_(decisions, labels)] = 1
     return mask
 
 
@@ -47,9 +49,9 @@ class Share(NamedTuple):
         return figure / (2 - figure) if self.doubled else figure
 
     @property
-    def calls(self) -> list[int]:
+    def decisions(self) -> list[int]:
         """The decisions whose rows it rests on."""
-        return [call for call in range(CALLS) if self.hits[call].any() or self.misses[call].any()]
+        return [decision for decision in range(DECISIONS) if self.hits[decision].any() or self.misses[decision].any()]
 
 
 SHARES = {
@@ -60,5 +62,5 @@ SHARES = {
     "false_positive_rate": Share(_FP, _TN),
     "coverage": Share(cells((PASSED, FLAGGED)), cells((ABSTAINED, UNSCORED))),
     "flag_rate": Share(cells((FLAGGED,)), cells((PASSED, ABSTAINED, UNSCORED))),
-    "labelled_share": Share(cells(truths=(NO, YES)), cells(truths=(PENDING, PENDING_YES))),
+    "labelled_share": Share(cells(labels=(NO, YES)), cells(labels=(PENDING, PENDING_YES))),
 }

@@ -16,10 +16,10 @@ from monitor.counts.model_queries import FLAGGED, NO, PASSED, PENDING, PENDING_Y
 from monitor.counts.query import Array
 from monitor.counts.timeline import Timeline
 from monitor.labels.rises import Series
-from monitor.metrics.figures import calls_judged
+from monitor.metrics.figures import decisions_judged
 from monitor.metrics.shares import OUTCOMES, SHARES, Share
-from monitor.metrics.windowed import Scene
-from monitor.policy.burn_rate import rungs
+from monitor.metrics.windowed import WindowedMetrics
+from monitor.policy.burn_rate import burn_rate_windows
 
 _AREAS = ("roc_auc", "average_precision")
 
@@ -52,7 +52,7 @@ class Rise:
 class Doubts:
     """One target in one group."""
 
-    scene: Scene
+    windowed: WindowedMetrics
     target: Target
     timeline: Timeline
     unusable: Array  # by code, call and bucket
@@ -73,24 +73,24 @@ class Doubts:
 
     @cached_property
     def _settled(self) -> int:
-        return self.timeline.upto(self.scene.at - self.scene.wait(self.target.metric))
+        return self.timeline.upto(self.windowed.at - self.windowed.wait(self.target.metric))
 
     @cached_property
     def _share(self) -> Share | None:
         metric = METRICS[self.target.metric]
-        class_mean = self.scene.model.task == "multiclass" and metric.per_class and not self.target.of_class
+        class_mean = self.windowed.model.task == "multiclass" and metric.per_class and not self.target.of_class
         return None if class_mean else SHARES.get(metric.name)
 
     def _spans(self) -> Iterator[tuple[slice, bool]]:
-        window = self.scene.lengths[self.target.window]
-        if self.scene.reading.default is None:
+        window = self.windowed.lengths[self.target.window]
+        if self.windowed.queries.default is None:
             # A class that has lost its labels looks slow, which moves the settled window back to before the change.
             ends = sorted({self._settled, self.timeline.length}, reverse=True)
             lengths = [window]
         else:
             # Given the default, such rows can be errors, and would page in the ladder's shorter windows first.
             ends = [self._settled]
-            lengths = rungs(window, 0)[0].tolist()
+            lengths = burn_rate_windows(window, 0)[0].tolist()
         for end, length in product(ends, lengths):
             yield slice(max(0, end - max(1, length // self.timeline.width)), end), length == window
 
@@ -98,16 +98,18 @@ class Doubts:
         """By code and call."""
         excess = np.zeros(self.unusable.shape[:2])
         given = self.timeline.labelled + self.unusable.sum(axis=0)
-        for code, call in np.argwhere(self.unusable[..., span].any(axis=-1)).tolist():
-            if call in calls_judged(self.target.metric):
-                series = Series(self.unusable[code, call], given[call], self.timeline.rows[call], self.timeline.width)
-                excess[code, call] = series.excess(span, self._settled)
+        for code, decision in np.argwhere(self.unusable[..., span].any(axis=-1)).tolist():
+            if decision in decisions_judged(self.target.metric):
+                series = Series(
+                    self.unusable[code, decision], given[decision], self.timeline.rows[decision], self.timeline.width
+                )
+                excess[code, decision] = series.excess(span, self._settled)
         return excess
 
     def _labelled(self, span: slice, excess: Array) -> Array:
         """By call and truth. The default label, if there is one, goes to all other rows but the excess."""
         labelled: Array = self.timeline.plain[..., span].sum(axis=-1)
-        if self.scene.reading.default is not None:
+        if self.windowed.queries.default is not None:
             waiting = labelled[:, [PENDING, PENDING_YES]]
             labelled[:, [NO, YES]] += waiting * (1 - excess / np.maximum(waiting.sum(axis=1), 1))[:, None]
         labelled[:, PENDING:] = 0
@@ -123,13 +125,13 @@ class Doubts:
         return float(excess.sum() / (excess.sum() + (rarer_class if metric.name in _AREAS else labelled.sum())))
 
     def _worded(self, span: slice, codes: list[int]) -> str:
-        vocabulary, calls = self.scene.reading.vocabulary, calls_judged(self.target.metric)
-        counts = self.unusable[:, calls, span].sum(axis=(1, 2))
+        vocabulary, decisions = self.windowed.queries.vocabulary, decisions_judged(self.target.metric)
+        counts = self.unusable[:, decisions, span].sum(axis=(1, 2))
         kinds = "; ".join(f"{counts[code]:,.0f} are {unusable.described(code, vocabulary)}" for code in codes)
-        given = counts.sum() + self.timeline.labelled[calls, span].sum()
+        given = counts.sum() + self.timeline.labelled[decisions, span].sum()
         since = spoken_time(moment(self.timeline.end_of(span.start)))
         remedy = "Correct them in the source"
-        if self.scene.model.task == "binary" and codes != [unusable.DISPUTED]:
+        if self.windowed.model.task == "binary" and codes != [unusable.DISPUTED]:
             remedy += ", or say what they mean in labels.positive and labels.negative"
         return (
             f"Labels that cannot be used are new or rising, by enough to change the verdict on {self.target.metric}."

@@ -3,7 +3,7 @@
 import numpy as np
 
 from monitor.core.times import DAY, moment, spoken_time
-from monitor.counts.design_effect import burst_factor
+from monitor.counts.design_effect import design_effect_of
 from monitor.counts.model_queries import FLAGGED, UNSCORED
 from monitor.counts.query import Array
 from monitor.counts.timeline import Timeline
@@ -51,5 +51,5 @@ def _collapse(hits: Array, rows: Array, most_left: float, day: int) -> tuple[int
     daily, weekly = shares(day, 7), shares(7 * day, 2)
     expected = rows[onset:].sum() * min([usual, *daily[min(2, len(daily) // 2) :][:1], *weekly[-1:]])
     before = slice(max(0, onset - 7 * day), onset)
-    clear = expected / burst_factor(hits[before], rows[before]) >= _CERTAIN
+    clear = expected / design_effect_of(hits[before], rows[before]) >= _CERTAIN
     return (onset, usual) if clear and hits[onset:].sum() <= most_left * expected else None

@@ -8,8 +8,8 @@ import numpy as np
 from monitor.core.times import DAY, WEEK
 from monitor.counts.model_queries import NO, YES
 from monitor.counts.query import Array
-from monitor.labels.profile import Habits
-from monitor.policy.burn_rate import Evidence, Trial, rungs
+from monitor.labels.profile import LabelProfile
+from monitor.policy.burn_rate import Evidence, Trial, burn_rate_windows
 
 _HOLDING = 10  # a firing alert is held by evidence this many times weaker than what fires one
 _TICKET_ALPHA = 100  # times the paging one
@@ -36,7 +36,7 @@ class Course:
     """How one target's errors have run, in one group."""
 
     evidence: Evidence
-    habits: Habits
+    label_profile: LabelProfile
     window: int
     allowed: float
     alpha: float
@@ -58,7 +58,7 @@ class Course:
         stride = max(1, self.window // timeline.width // 256)
         between = np.arange(first + stride - (timeline.first + first) % stride, timeline.length, stride)
         positions = np.concatenate([[first], between, [timeline.length] if first < timeline.length else []])
-        lengths, limits = (each if self.ladder else each[:1] for each in rungs(self.window, self.allowed))
+        lengths, limits = (each if self.ladder else each[:1] for each in burn_rate_windows(self.window, self.allowed))
         return self.evidence.test(lengths, limits, positions.astype(np.int64))
 
     def significant(self, trial: Trial, leeway: float = 1) -> Array:
@@ -103,10 +103,10 @@ class Course:
         """By bucket: the share of its errors that should have come to light by now."""
         timeline, bad = self.evidence.timeline, self.evidence.bad
         arrived = np.ones(timeline.length)
-        for call, truth in np.argwhere(bad[:, [NO, YES]]).tolist():
-            paces = [pace for pace in self.habits.paces if call in pace.calls]
-            paces = [pace for pace in paces if pace.truth == truth or len(pace.calls) > 1]
-            due = [pace.by_age(timeline.ages) / pace.arrived[-1] for pace in paces]
+        for decision, label in np.argwhere(bad[:, [NO, YES]]).tolist():
+            label_delays = [delay for delay in self.label_profile.label_delays if decision in delay.decisions]
+            label_delays = [delay for delay in label_delays if delay.label == label or len(delay.decisions) > 1]
+            due = [delay.by_age(timeline.ages) / delay.arrived[-1] for delay in label_delays]
             arrived = np.minimum(arrived, np.min(due, axis=0) if due else 0)
         labelled, rows = self.evidence.series[2:].sum(axis=1)
         waiting = np.flatnonzero(labelled < rows)
@@ -122,17 +122,17 @@ class Course:
     def _overdue(self, span: slice) -> float:
         """The labels that rows able to be errors should have had by now, beyond chance, and have not."""
         timeline, overdue = self.evidence.timeline, 0.0
-        for call in np.flatnonzero(self.evidence.bad.any(axis=1)).tolist():
-            paces = [pace for pace in self.habits.paces if call in pace.calls]
-            due = np.minimum(sum(pace.by_age(timeline.ages[span]) for pace in paces), 1)
-            rows = timeline.rows[call, span]
-            short = (rows * due).sum() - timeline.labelled[call, span].sum()
+        for decision in np.flatnonzero(self.evidence.bad.any(axis=1)).tolist():
+            label_delays = [delay for delay in self.label_profile.label_delays if decision in delay.decisions]
+            due = np.minimum(sum(delay.by_age(timeline.ages[span]) for delay in label_delays), 1)
+            rows = timeline.rows[decision, span]
+            short = (rows * due).sum() - timeline.labelled[decision, span].sum()
             overdue += max(0, short - 2 * np.sqrt((rows * due * (1 - due)).sum()))
         return overdue
 
     def _chance_of_calm(self, after: int, length: int) -> float:
         """Of so few errors since the position `after`, over at least `length`, were the target only just met."""
-        if self.habits.stalled_for or after >= self.ripe:
+        if self.label_profile.stalled_for or after >= self.ripe:
             return 1.0
         span = slice(min(after, self._latest(length).start), self.ripe)
         return self.evidence.chance_of_so_few(span, self._arrived, self.allowed, self._overdue(span))
@@ -146,7 +146,7 @@ class Course:
 
     def recovering(self) -> bool:
         """Whether the latest rows meet the target, and are clearly better than the rows before them."""
-        if self.habits.stalled_for or not self.ripe:
+        if self.label_profile.stalled_for or not self.ripe:
             return False
         for shortening in _RECOVERY_SHORTENINGS:
             span = self._latest(self.window // shortening)

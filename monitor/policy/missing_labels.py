@@ -39,7 +39,7 @@ class MissingLabels:
         evidence = self.course.evidence
         labelled, rows = evidence.series[2:, :, max(0, self._end - self._buckets) : self._end].sum(axis=-1)
         expected = evidence.shares * rows
-        spread = np.sqrt(expected * (1 - evidence.shares) * evidence.bursts)
+        spread = np.sqrt(expected * (1 - evidence.shares) * evidence.design_effect)
         return bool((labelled < np.minimum(NEARLY_ALL * expected, expected - _CHANCE_SPREAD * spread)).any())
 
     def why_not_late(self) -> str | None:
@@ -111,8 +111,10 @@ class MissingLabels:
         return bool(self.course.significant(self._settled_trial(self.at_last_shares))[0])
 
     def _exceeds(self, count: float, expected: float) -> bool:
-        bursts = self.course.evidence.bursts
-        return bool(count > expected and scipy.special.gammainc(count / bursts, expected / bursts) < _ABOVE_USUAL)
+        design_effect = self.course.evidence.design_effect
+        return bool(
+            count > expected and scipy.special.gammainc(count / design_effect, expected / design_effect) < _ABOVE_USUAL
+        )
 
     @cached_property
     def _met(self) -> Array:

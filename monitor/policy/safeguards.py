@@ -8,13 +8,13 @@ import numpy as np
 
 from monitor.config.model import Target
 from monitor.core.metric_specs import METRICS
-from monitor.core.results import Footing, Measurement, Standing, Stock, Subject, Verdict
+from monitor.core.results import Footing, Measurement, OpenAlerts, Stock, Subject, Verdict
 from monitor.core.times import micros, moment, spoken_time
 from monitor.counts import unusable
-from monitor.counts.model_queries import CALLS
+from monitor.counts.model_queries import DECISIONS
 from monitor.counts.timeline import Timeline, bucket_width
 from monitor.metrics.shares import SHARES
-from monitor.metrics.windowed import Scene
+from monitor.metrics.windowed import WindowedMetrics
 from monitor.policy import footing
 from monitor.policy.doubts import Doubts, Rise
 
@@ -22,10 +22,10 @@ _MOST_SEGMENT_BUCKETS = 1000
 
 
 def safeguarded(
-    scene: Scene, verdicts: list[Verdict], standing: Standing
+    windowed: WindowedMetrics, verdicts: list[Verdict], open_alerts: OpenAlerts
 ) -> tuple[tuple[Verdict, ...], Footing | None]:
     """The verdicts, and the model's own footing, which the next evaluation is to be given."""
-    guard = _Guard(scene.showing(verdict.subject for verdict in verdicts), standing)
+    guard = _Guard(windowed.showing(verdict.subject for verdict in verdicts), open_alerts)
     label_footing, emptied = guard.label_source()
     checked = []
     for verdict in verdicts:
@@ -42,11 +42,11 @@ def without_spoilt(measurements: tuple[Measurement, ...], verdicts: Sequence[Ver
     reasons = {(each.subject.segment, each.subject.segment_value): each.reason for each in verdicts if each.spoilt}
     if not reasons:
         return measurements
-    standing = {each.measurement for each in verdicts if not each.spoilt}
+    open_alerts = {each.measurement for each in verdicts if not each.spoilt}
 
     def checked(measurement: Measurement) -> Measurement:
         reason = reasons.get((measurement.segment, measurement.segment_value)) or reasons.get((None, None))
-        if reason is None or measurement in standing or not METRICS[measurement.metric].needs_labels:
+        if reason is None or measurement in open_alerts or not METRICS[measurement.metric].needs_labels:
             return measurement
         return _undefined(measurement, reason)
 
@@ -69,9 +69,9 @@ def _without_figure(verdict: Verdict, reason: str) -> Verdict:
 
 
 class _Guard:
-    def __init__(self, scene: Scene, standing: Standing) -> None:
-        self._scene, self._standing = scene, standing
-        self._targets = {target.name: target for target in scene.model.targets}
+    def __init__(self, windowed: WindowedMetrics, open_alerts: OpenAlerts) -> None:
+        self._windowed, self._open_alerts = windowed, open_alerts
+        self._targets = {target.name: target for target in windowed.model.targets}
         self._doubts: dict[tuple[str, str | None], dict[str, list[Rise]]] = {}
         self._stocks: dict[tuple[str | None, int, int], dict[str, Stock]] = {}
 
@@ -86,7 +86,7 @@ class _Guard:
 
     def against_vanished_rows(self, verdict: Verdict) -> Verdict:
         """Holds an open alert whose rows are gone, and gives a verdict that calls for one its footing."""
-        before = self._remembered(self._standing.footings.get(verdict.subject))
+        before = self._remembered(self._open_alerts.footings.get(verdict.subject))
         loss = before and self._loss(verdict, before)
         if verdict.status == "breached" or verdict.labels_unusable:
             return replace(verdict, footing=before if loss else self._footing_of(verdict))
@@ -96,27 +96,27 @@ class _Guard:
 
     def label_source(self) -> tuple[Footing | None, str | None]:
         """Where silence has a meaning, labels that vanish look like a failing model. Also says whether they have."""
-        scene = self._scene
-        judged = [target for target in scene.model.targets if METRICS[target.metric].needs_labels]
-        if scene.model.labels.default is None or not judged:
+        windowed = self._windowed
+        judged = [target for target in windowed.model.targets if METRICS[target.metric].needs_labels]
+        if windowed.model.labels.default is None or not judged:
             return None, None
-        start = min(scene.at - scene.wait(target.metric) - scene.lengths[target.window] for target in judged)
-        before = self._remembered(self._standing.label_footing)
+        start = min(windowed.at - windowed.wait(target.metric) - windowed.lengths[target.window] for target in judged)
+        before = self._remembered(self._open_alerts.label_footing)
         if before and start < before.end:
             now = self._stock(None, before.start, before.end)
             if loss := footing.emptied(before, now):
                 return before, f"{loss} Their predictions would all be given labels.default. Restore the labels."
             if 2 * now.rows < before.stock.rows:  # both sides are being reloaded, and the labels may come back last
                 return before, None
-        start = max(start, scene.tally.since)
-        return Footing(start, scene.at, self._stock(None, start, scene.at)), None
+        start = max(start, windowed.cache.since)
+        return Footing(start, windowed.at, self._stock(None, start, windowed.at)), None
 
     def labels_begin_late(self, verdict: Verdict) -> str | None:
         """A source that was emptied, and has been filling since, shows it even to one who never saw it full."""
-        scene = self._scene
-        if scene.reading.default is None or self._first_labelled is None:
+        windowed = self._windowed
+        if windowed.queries.default is None or self._first_labelled is None:
             return None
-        if self._first_labelled <= scene.end(verdict.window, verdict.metric) - scene.lengths[verdict.window]:
+        if self._first_labelled <= windowed.end(verdict.window, verdict.metric) - windowed.lengths[verdict.window]:
             return None
         return (
             f"The source has no label for any prediction before {spoken_time(moment(self._first_labelled))}, so"
@@ -125,19 +125,19 @@ class _Guard:
 
     @cached_property
     def _first_labelled(self) -> int | None:
-        timeline = self._scene.timeline
+        timeline = self._windowed.timeline
         bucket = footing.late_beginning(timeline.labelled.sum(axis=0), timeline.rows.sum(axis=0))
         return None if bucket is None else timeline.end_of(bucket)
 
     def _remembered(self, before: Footing | None) -> Footing | None:
         """Rows that have left the history, or that the clock has stepped back past, cannot be counted again."""
-        if before and self._scene.tally.since <= before.start and before.end <= self._scene.at:
+        if before and self._windowed.cache.since <= before.start and before.end <= self._windowed.at:
             return before
         return None
 
     def _loss(self, verdict: Verdict, before: Footing) -> str | None:
-        window, figure = self._scene.lengths[verdict.window], verdict.measurement
-        end = self._scene.end(verdict.window, verdict.metric)
+        window, figure = self._windowed.lengths[verdict.window], verdict.measurement
+        end = self._windowed.end(verdict.window, verdict.metric)
         if figure and footing.superseded(before, end - window, figure.n):
             return None
         now = self._stock(verdict.subject, before.start, before.end)
@@ -147,22 +147,22 @@ class _Guard:
         return loss
 
     def _footing_of(self, verdict: Verdict) -> Footing:
-        scene, figure = self._scene, verdict.measurement
-        window = scene.lengths[verdict.window]
+        windowed, figure = self._windowed, verdict.measurement
+        window = windowed.lengths[verdict.window]
         # With a margin, or the oldest rows would leave a short history before the next cycle.
-        start = max(scene.end(verdict.window, verdict.metric) - window, scene.tally.since + window // 8)
-        start = min(start, scene.at - 1)
+        start = max(windowed.end(verdict.window, verdict.metric) - window, windowed.cache.since + window // 8)
+        start = min(start, windowed.at - 1)
         # The ladder tests the rows after the window too. A verdict by the figure alone sees none of them.
         by_figure = verdict.metric not in SHARES or self._targets[verdict.subject.target].rule == "plain"
         reach = micros(figure.window_end) if figure and by_figure else 0
-        stock = self._stock(verdict.subject, start, scene.at)
-        return Footing(start, scene.at, stock, figure.n if figure else 0, reach)
+        stock = self._stock(verdict.subject, start, windowed.at)
+        return Footing(start, windowed.at, stock, figure.n if figure else 0, reach)
 
     def _stock(self, subject: Subject | None, start: int, end: int) -> Stock:
         by, value = (subject.segment, subject.segment_value) if subject else (None, None)
         if (by, start, end) not in self._stocks:
-            reading = self._scene.reading
-            columns, names = self._scene.tally.table(reading.stock(by), start, end).columns, reading.groups(by)
+            queries = self._windowed.queries
+            columns, names = self._windowed.cache.table(queries.stock(by), start, end).columns, queries.groups(by)
             counted = (columns["n"], columns["n"] * columns["given"], columns["n"] * columns["no_error"])
             counts = np.array([np.bincount(columns["group"], rows, len(names)) for rows in counted], np.int64)
             self._stocks[by, start, end] = dict(zip(names, map(Stock._make, counts.T.tolist()), strict=True))
@@ -170,25 +170,25 @@ class _Guard:
 
     def _doubts_about(self, target: Target, by: str | None) -> Iterator[tuple[str, list[Rise]]]:
         """By group: the windows in which unusable labels are new or rising."""
-        scene, names = self._scene, self._scene.reading.groups(by)
-        focus = scene.reading.vocabulary.class_code(target.of_class) if target.of_class else None
+        windowed, names = self._windowed, self._windowed.queries.groups(by)
+        focus = windowed.queries.vocabulary.class_code(target.of_class) if target.of_class else None
         if not self._any_unusable:
             return
-        timelines: Iterable[tuple[int, Timeline]] = [(0, scene.timeline)]
+        timelines: Iterable[tuple[int, Timeline]] = [(0, windowed.timeline)]
         if by or focus is not None:
-            width = bucket_width(scene.lengths[target.window], scene.at - scene.oldest, _MOST_SEGMENT_BUCKETS)
-            timelines = scene.tally.timelines(width, scene.oldest, by, focus)
+            width = bucket_width(windowed.lengths[target.window], windowed.at - windowed.oldest, _MOST_SEGMENT_BUCKETS)
+            timelines = windowed.cache.timelines(width, windowed.oldest, by, focus)
         columns = None
         for group, timeline in timelines:
-            columns = columns or scene.tally.unusable_labels(timeline, by, focus).columns
+            columns = columns or windowed.cache.unusable_labels(timeline, by, focus).columns
             own = columns["group"] == group
             if not own.any():
                 continue
-            counts = np.zeros((unusable.CODES, CALLS, timeline.length))
-            places = columns["code"][own], columns["call"][own], columns["bucket"][own] - timeline.first
+            counts = np.zeros((unusable.CODES, DECISIONS, timeline.length))
+            places = columns["code"][own], columns["decision"][own], columns["bucket"][own] - timeline.first
             counts[places] = columns["n"][own]
-            yield names[group], list(Doubts(scene, target, timeline, counts).rises())
+            yield names[group], list(Doubts(windowed, target, timeline, counts).rises())
 
     @cached_property
     def _any_unusable(self) -> bool:
-        return bool(len(self._scene.tally.unusable_labels(self._scene.timeline).cells))
+        return bool(len(self._windowed.cache.unusable_labels(self._windowed.timeline).cells))

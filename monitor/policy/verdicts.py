@@ -9,15 +9,15 @@ import numpy as np
 from monitor.config.model import Target
 from monitor.core.metric_specs import METRICS
 from monitor.core.names import suggest
-from monitor.core.results import Measurement, Standing, Subject, Verdict
+from monitor.core.results import Measurement, OpenAlerts, Subject, Verdict
 from monitor.core.times import DAY, WEEK, moment, spoken_duration, spoken_time
-from monitor.counts.model_queries import CALLS, Strata
+from monitor.counts.model_queries import DECISIONS, Strata
 from monitor.counts.query import Array
 from monitor.counts.timeline import Timeline, bucket_width
 from monitor.labels.profile import expected_shares
 from monitor.metrics.measurements import NO_ROWS, figure_of, measure
 from monitor.metrics.shares import SHARES
-from monitor.metrics.windowed import Scene
+from monitor.metrics.windowed import WindowedMetrics
 from monitor.policy.burn_rate import ALPHA, Evidence, allowing_for_corrections
 from monitor.policy.failure import model_failure
 from monitor.policy.incidents import Course, Proof
@@ -36,13 +36,13 @@ class Memory:
     stale: dict[Subject, int] = field(default_factory=dict)  # up to when an incident that is over is no news
     folded_breaches: set[Subject] = field(default_factory=set)  # folded segment values, as last judged
 
-    def prune(self, scene: Scene) -> None:
+    def prune(self, windowed: WindowedMetrics) -> None:
         """Forget what has left the history. A source that is empty for a moment says nothing of its segments."""
         self.closed = {
-            subject: until for subject, until in self.closed.items() if scene.tally.since < until <= scene.at
+            subject: until for subject, until in self.closed.items() if windowed.cache.since < until <= windowed.at
         }
-        if scene.timeline.rows.any():
-            values = {by: {*scene.reading.groups(by), *scene.folded_values(by)} for by in scene.model.segments}
+        if windowed.timeline.rows.any():
+            values = {by: {*windowed.queries.groups(by), *windowed.folded_values(by)} for by in windowed.model.segments}
             self.stale = {
                 subject: until
                 for subject, until in self.stale.items()
@@ -50,27 +50,29 @@ class Memory:
             }
 
 
-def judge(scene: Scene, standing: Standing, memory: Memory) -> list[Verdict]:
-    memory.prune(scene)
-    failure = model_failure(scene.timeline, scene.model.task == "binary")
+def judge(windowed: WindowedMetrics, open_alerts: OpenAlerts, memory: Memory) -> list[Verdict]:
+    memory.prune(windowed)
+    failure = model_failure(windowed.timeline, windowed.model.task == "binary")
     verdicts = []
-    for target in scene.model.targets:
-        if judges_overall(target, scene.model):
-            overall = _Judge(scene, target, None, standing, memory).verdicts()
+    for target in windowed.model.targets:
+        if judges_overall(target, windowed.model):
+            overall = _Judge(windowed, target, None, open_alerts, memory).verdicts()
             verdicts += [_failed(verdict, failure) for verdict in overall]
         if target.by:
-            verdicts += _Judge(scene, target, target.by, standing, memory).verdicts()
-            verdicts += _of_folded_values(scene, target, target.by, standing, memory)
+            verdicts += _Judge(windowed, target, target.by, open_alerts, memory).verdicts()
+            verdicts += _of_folded_values(windowed, target, target.by, open_alerts, memory)
     return verdicts
 
 
-def _of_folded_values(scene: Scene, target: Target, by: str, standing: Standing, memory: Memory) -> Iterator[Verdict]:
+def _of_folded_values(
+    windowed: WindowedMetrics, target: Target, by: str, open_alerts: OpenAlerts, memory: Memory
+) -> Iterator[Verdict]:
     """They may be thousands, so one has a verdict only while that raises an alert, or can end one."""
-    if not scene.folded_values(by):
+    if not windowed.folded_values(by):
         return
-    alerting = _alerting(standing, memory)
-    first_folded = len(scene.reading.groups(by))
-    for verdict in _Judge(scene.unfolded(), target, by, standing, memory, first_folded).verdicts():
+    alerting = _alerting(open_alerts, memory)
+    first_folded = len(windowed.queries.groups(by))
+    for verdict in _Judge(windowed.unfolded(), target, by, open_alerts, memory, first_folded).verdicts():
         if verdict.status == "breached":
             memory.folded_breaches.add(verdict.subject)
         else:
@@ -79,8 +81,8 @@ def _of_folded_values(scene: Scene, target: Target, by: str, standing: Standing,
             yield verdict
 
 
-def _alerting(standing: Standing, memory: Memory) -> frozenset[Subject]:
-    return standing.breached | standing.lingering | standing.unknown | memory.folded_breaches
+def _alerting(open_alerts: OpenAlerts, memory: Memory) -> frozenset[Subject]:
+    return open_alerts.breached | open_alerts.lingering | open_alerts.unknown | memory.folded_breaches
 
 
 def _failed(verdict: Verdict, failure: str | None) -> Verdict:
@@ -119,42 +121,42 @@ def _with_both_readings(verdict: Verdict, missing: MissingLabels) -> Verdict:
 class _Judge:
     """One target, overall or for each value of a segment."""
 
-    scene: Scene
+    windowed: WindowedMetrics
     target: Target
     by: str | None
-    standing: Standing
+    open_alerts: OpenAlerts
     memory: Memory
     first_group: int = 0  # those before it are judged elsewhere
 
     def __post_init__(self) -> None:
         self.metric = METRICS[self.target.metric]
-        self.window, self.wait = self.scene.lengths[self.target.window], self.scene.wait(self.target.metric)
+        self.window, self.wait = self.windowed.lengths[self.target.window], self.windowed.wait(self.target.metric)
         self.per_class = self.target.of_class is not None
-        self.focus = self.scene.reading.vocabulary.class_code(self.target.of_class or "") if self.per_class else None
-        macro = self.scene.model.task == "multiclass" and self.metric.per_class and not self.per_class
-        self.by_ladder = self.target.metric in SHARES and self.target.rule == "significant" and not macro
+        self.focus = self.windowed.queries.vocabulary.class_code(self.target.of_class or "") if self.per_class else None
+        macro = self.windowed.model.task == "multiclass" and self.metric.per_class and not self.per_class
+        self.by_burn_rate = self.target.metric in SHARES and self.target.rule == "significant" and not macro
 
     def verdicts(self) -> Iterator[Verdict]:
         target, names = self.target, self._names
         if self.per_class and self.focus is None:
             if self.by is None:
-                classes = self.scene.reading.vocabulary.classes
+                classes = self.windowed.queries.vocabulary.classes
                 hint = f"; {suggest(target.of_class or '', classes)}" if classes else "."
                 verdict = self._verdict(None, None, f"No prediction or label has the class {target.of_class!r}{hint}")
                 yield replace(verdict, needs_attention=bool(classes))
             return
-        of_class = None if self.focus is None else self.scene.reading.vocabulary.classes[self.focus]
-        measured = measure(self.scene, target.window, target.metric, self.by, per_class=self.per_class)
+        of_class = None if self.focus is None else self.windowed.queries.vocabulary.classes[self.focus]
+        measured = measure(self.windowed, target.window, target.metric, self.by, per_class=self.per_class)
         measurements = {each.segment_value or "": each for each in measured if each.of_class == of_class}
         self.alpha = ALPHA / max(len(measurements), 1)
-        if not self.by_ladder:
+        if not self.by_burn_rate:
             for group, name in enumerate(names):
                 if group >= self.first_group and name in measurements:
                     yield self._by_figure(group, measurements[name])
             return
         for group, course in self._courses():
             verdict = self._by_course(group, names[group] or None, measurements.get(names[group]), course)
-            if verdict.measurement or verdict.status == "breached" or verdict.subject in self.standing.breached:
+            if verdict.measurement or verdict.status == "breached" or verdict.subject in self.open_alerts.breached:
                 yield verdict
 
     def _past_limit(self, value: float | None) -> bool:
@@ -192,11 +194,11 @@ class _Judge:
             return replace(verdict, can_page=False, never_pages=True)
         if verdict.status != "at_risk":
             return verdict
-        if self.target.rule == "significant" and verdict.subject not in self.standing.breached:
+        if self.target.rule == "significant" and verdict.subject not in self.open_alerts.breached:
             best = self._at_best(group)
             if not self._past_limit(best):
                 return replace(verdict, reason=f"{verdict.reason} That could still be chance.")
-            growth = self.scene.growth(self.target.window, self.target.metric)
+            growth = self.windowed.growth(self.target.window, self.target.metric)
             if not all(self._past_limit(best * factor) for factor in growth):
                 return replace(verdict, reason=f"{verdict.reason} The model's rows do not fill the window yet.")
         return replace(verdict, status="breached")
@@ -204,7 +206,7 @@ class _Judge:
     @property
     def _deserves_warning(self) -> bool:
         """If it cannot page. Some segment values are always small, and so is a window that has not filled yet."""
-        return self.by is None and self.scene.at - self.wait - self.window >= self.scene.oldest
+        return self.by is None and self.windowed.at - self.wait - self.window >= self.windowed.oldest
 
     def _at_best(self, group: int) -> float:
         """The figure's confidence limit on the side of the target, at the confidence that pages."""
@@ -213,14 +215,14 @@ class _Judge:
 
     @cached_property
     def _most_favourable(self) -> Array:
-        figure = figure_of(self.scene, self.target.window, self.target.metric, self.by, self.per_class, self.alpha)
+        figure = figure_of(self.windowed, self.target.window, self.target.metric, self.by, self.per_class, self.alpha)
         return figure.upper if self.target.bound == "min" else figure.lower
 
     def _by_course(
         self, group: int, segment_value: str | None, measurement: Measurement | None, course: Course
     ) -> Verdict:
         verdict = self._verdict(segment_value, measurement)
-        firing, past_limit = verdict.subject in self.standing.breached, verdict.status == "at_risk"
+        firing, past_limit = verdict.subject in self.open_alerts.breached, verdict.status == "at_risk"
         closed, stale, end_of = self.memory.closed, self.memory.stale, course.evidence.timeline.end_of
         troubled = course.last_troubled(firing, past_limit, closed.get(verdict.subject))
         missing = MissingLabels(course)
@@ -237,7 +239,7 @@ class _Judge:
         # Slow labels may prove a short incident only after it has ended. It still gets its page.
         if troubled is not None and (not over or end_of(troubled) > stale[verdict.subject]):
             return self._breached(verdict, course, over, over or (not flattered and course.recovering()))
-        if disagrees or (flattered and verdict.subject in self.standing.unknown):
+        if disagrees or (flattered and verdict.subject in self.open_alerts.unknown):
             return _with_both_readings(verdict, missing)
         if not past_limit and (after_cut := self._after_cut(verdict, course)):
             return after_cut
@@ -250,7 +252,7 @@ class _Judge:
             verdict = replace(
                 verdict, reason=f"{verdict.reason} Later labels show that the drop is over.", recovering=True
             )
-        elif proof := course.lingering(verdict.subject in self.standing.lingering, past_limit):
+        elif proof := course.lingering(verdict.subject in self.open_alerts.lingering, past_limit):
             reason = (
                 f"{self._proved(segment_value, proof)} It has stayed past its limit, though never far enough to page."
             )
@@ -268,20 +270,20 @@ class _Judge:
 
     def _sample_still_past(self, missing: MissingLabels) -> bool:
         """A figure that some unlabelled rows leave undefined clears nothing while the labelled ones are as bad."""
-        if self.scene.unsampled.intersection(SHARES[self.target.metric].calls) or not missing.are_many():
+        if self.windowed.unsampled.intersection(SHARES[self.target.metric].decisions) or not missing.are_many():
             return False
         return missing.proof_as_labelled(alerting=True) is not None
 
     def _after_cut(self, verdict: Verdict, course: Course) -> Verdict | None:
         """Without label times a cut in reviews passes for a wait, which would keep the rows since from being judged."""
-        if not (self.metric.needs_labels and self.scene.habits.waits_if_cut) or verdict.status == "unknown":
+        if not (self.metric.needs_labels and self.windowed.label_profile.waits_if_cut) or verdict.status == "unknown":
             return None
-        settled = self.scene.at - self.scene.habits.wait_if_cut(SHARES[self.target.metric].calls)
+        settled = self.windowed.at - self.windowed.label_profile.wait_if_cut(SHARES[self.target.metric].decisions)
         if settled <= course.settled:
             return None
         missing = MissingLabels(replace(course, settled=settled))
-        firing = verdict.subject in self.standing.breached
-        proof = missing.proof_as_labelled(firing or verdict.subject in self.standing.unknown)
+        firing = verdict.subject in self.open_alerts.breached
+        proof = missing.proof_as_labelled(firing or verdict.subject in self.open_alerts.unknown)
         if proof is None:
             return None
         verdict = replace(verdict, reason=self._proved(verdict.subject.segment_value, proof))
@@ -329,34 +331,39 @@ class _Judge:
 
     @cached_property
     def _goal(self) -> str:
-        target, cut = self.target, self.scene.reading.cut
+        target, cut = self.target, self.windowed.queries.cut
         goal = (
             f"against a target of at {'least' if target.bound == 'min' else 'most'} {self.metric.spell(target.limit)}"
         )
         goal += f" over {target.window}"
-        if self.scene.model.threshold is None:
+        if self.windowed.model.threshold is None:
             return goal
         return goal + (", at each row's own threshold" if cut is None else f", at threshold {cut:.10g}")
 
     def _courses(self) -> Iterator[tuple[int, Course]]:
-        scene, metric, share = self.scene, self.target.metric, SHARES[self.target.metric]
+        windowed, metric, share = self.windowed, self.target.metric, SHARES[self.target.metric]
         limit = share.share(self.target.limit)
         bad, good, allowed = (share.misses, share.hits, 1 - limit)
         if self.target.bound == "max":
             bad, good, allowed = good, bad, limit
         for group, timeline, shares in self._timelines():
-            timeline = scene.settle(timeline, metric)
+            timeline = windowed.settle(timeline, metric)
             if self.first_group and self._can_skip(group, float(np.sum(timeline.plain.sum(axis=-1) * bad)), allowed):
                 continue
-            bursts = scene.bursts(metric)
+            design_effect = windowed.design_effect(metric)
             if self.by or self.per_class:
-                bursts = scene.bursts_in(timeline, share, self.wait)
+                design_effect = windowed.design_effect_in(timeline, share, self.wait)
             if self.metric.needs_labels and not self.per_class:
-                timeline = allowing_for_corrections(timeline, scene.habits.paces, bad)
-            evidence = Evidence(timeline, bad, good, shares if self.metric.needs_labels else None, bursts)
+                timeline = allowing_for_corrections(timeline, windowed.label_profile.label_delays, bad)
+            evidence = Evidence(timeline, bad, good, shares if self.metric.needs_labels else None, design_effect)
             # The newest rows are always the least labelled, so shorter windows say nothing of the labelled share.
             ladder = metric != "labelled_share"
-            yield group, Course(evidence, scene.habits, self.window, allowed, self.alpha, scene.at - self.wait, ladder)
+            yield (
+                group,
+                Course(
+                    evidence, windowed.label_profile, self.window, allowed, self.alpha, windowed.at - self.wait, ladder
+                ),
+            )
 
     def _can_skip(self, group: int, errors: float, allowed: float) -> bool:
         """Whether a folded value has no alert, and too few errors for one even if they came in a row."""
@@ -365,32 +372,34 @@ class _Judge:
 
     @cached_property
     def _names(self) -> list[str]:
-        return self.scene.reading.groups(self.by)
+        return self.windowed.queries.groups(self.by)
 
     @cached_property
     def _alerting(self) -> frozenset[Subject]:
-        return _alerting(self.standing, self.memory)
+        return _alerting(self.open_alerts, self.memory)
 
     def _timelines(self) -> Iterator[tuple[int, Timeline, Array]]:
         """Each group's rows, with the share of them that is expected to get a label."""
-        scene, labels = self.scene, self.scene.model.labels
-        strata = scene.strata if self.metric.needs_labels else Strata()
+        windowed, labels = self.windowed, self.windowed.model.labels
+        strata = windowed.strata if self.metric.needs_labels else Strata()
         sampled = self.metric.needs_labels and labels.missing == "random" and not labels.default and not labels.constant
-        everyone = np.ones((strata.size, CALLS))
-        start = max(scene.oldest, scene.at - self.wait - max(16 * self.window, min(WEEK, 64 * self.window)))
-        most_buckets = min(20_000, _MOST_SEGMENT_BUCKETS // len(scene.reading.groups(self.by)))
-        width = bucket_width(self.window, scene.at - start, most_buckets)
-        if not self.by and not self.per_class and scene.timeline.width <= width:
-            timeline = scene.banded_timeline if self.metric.needs_labels else scene.timeline
-            yield 0, timeline, scene.expected_shares if sampled else everyone
+        everyone = np.ones((strata.size, DECISIONS))
+        start = max(windowed.oldest, windowed.at - self.wait - max(16 * self.window, min(WEEK, 64 * self.window)))
+        most_buckets = min(20_000, _MOST_SEGMENT_BUCKETS // len(windowed.queries.groups(self.by)))
+        width = bucket_width(self.window, windowed.at - start, most_buckets)
+        if not self.by and not self.per_class and windowed.timeline.width <= width:
+            timeline = windowed.banded_timeline if self.metric.needs_labels else windowed.timeline
+            yield 0, timeline, windowed.expected_shares if sampled else everyone
             return
         # Whole days are too coarse for a young model, all of whose rows the fine timelines hold anyway.
-        young = start == scene.oldest
-        daily = scene.tally.timelines(DAY, scene.oldest, self.by, self.focus, strata) if sampled and not young else ()
-        fine = scene.tally.timelines(width, start, self.by, self.focus, strata)  # asked together, for one query
-        shares = {group: expected_shares(timeline, scene.habits) for group, timeline in daily}
+        young = start == windowed.oldest
+        daily = (
+            windowed.cache.timelines(DAY, windowed.oldest, self.by, self.focus, strata) if sampled and not young else ()
+        )
+        fine = windowed.cache.timelines(width, start, self.by, self.focus, strata)  # asked together, for one query
+        shares = {group: expected_shares(timeline, windowed.label_profile) for group, timeline in daily}
         for group, timeline in fine:
             if group >= self.first_group:
                 if sampled and young:
-                    shares[group] = expected_shares(timeline, scene.habits)
+                    shares[group] = expected_shares(timeline, windowed.label_profile)
                 yield group, timeline, shares.get(group, everyone)

@@ -21,7 +21,7 @@ _DRIVER_PREFIX = re.compile(r"^[A-Z_]+: (\[libpq\] )?Failed to (connect|prepare 
 _TIMES = ("time", "label time")
 
 
-class BaseFeed:
+class BaseSource:
     def __init__(self, projection: Projection) -> None:
         self.projection = projection
 

@@ -2,21 +2,21 @@
 
 from monitor.config.root import Config
 from monitor.sources.databases.connections import Connections
-from monitor.sources.files.source import FileFeed
+from monitor.sources.files.source import FileSource
 from monitor.sources.projection import Projection, Side
-from monitor.sources.source import Feed
+from monitor.sources.source import Source
 
 
-def open_feeds(name: str, config: Config, connections: Connections) -> tuple[Feed, Feed | None]:
+def open_sources(name: str, config: Config, connections: Connections) -> tuple[Source, Source | None]:
     """The model's predictions, and its labels unless they sit on the prediction rows. Reads nothing yet."""
     model = config.models[name]
 
-    def feed(side: Side) -> Feed:
+    def feed(side: Side) -> Source:
         projection = Projection(name, model, side)
         if projection.rows.path is not None:
-            return FileFeed(projection, projection.rows.path)
-        from monitor.sources.databases.source import DatabaseFeed
+            return FileSource(projection, projection.rows.path)
+        from monitor.sources.databases.source import DatabaseSource
 
-        return DatabaseFeed(projection, connections, config.interval_of(name))
+        return DatabaseSource(projection, connections, config.interval_of(name))
 
     return feed("predictions"), None if model.labels.inline else feed("labels")

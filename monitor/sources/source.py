@@ -46,7 +46,7 @@ class Fault:
     samples: tuple[str, ...]
 
 
-class Feed(Protocol):
+class Source(Protocol):
     def pull(self, db: DuckDBPyConnection, since: int, bookmark: Bookmark, now: int) -> Iterator[Batch]:
         """Yield what changed among the rows dated after `since` or not dated; nothing, if nothing did.
 

@@ -28,7 +28,7 @@ _NOTHING = ModelState()
 _SURE_OF_LEASE = 8.0  # seconds after claiming it; it lasts 15
 
 
-class Book:
+class AlertStore:
     def __init__(self, shared: bool) -> None:
         self.role: Role = "follower"
         self.epoch = 0  # rises when this daemon inherits alerts, which its next cycles should look at soon

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 
 from monitor.core.metric_specs import METRICS
-from monitor.core.results import Estimate, Evaluation, LabelHabit, Measurement, Verdict
+from monitor.core.results import Estimate, Evaluation, LabelSummary, Measurement, Verdict
 from monitor.core.times import spoken_duration
 from monitor.views.figures import count_statuses, past_limit
 
@@ -87,7 +87,7 @@ def setting(evaluation: Evaluation) -> str:
     return ", ".join(parts)
 
 
-def label_habit(habit: LabelHabit) -> str:
+def label_habit(habit: LabelSummary) -> str:
     rows = "Answered rows" if habit.decision == "answered" else f"{habit.decision.capitalize()} decisions"
     wait = f"settle in {spoken_duration(habit.wait)}" if habit.wait else "need no wait"
     share = "" if habit.share is None else f"; {figure(habit.share, 'labelled_share')} get a label"
@@ -128,7 +128,7 @@ def cautions(evaluation: Evaluation) -> Iterator[tuple[str, str]]:
         yield "Data missing", evaluation.data_missing
     if evaluation.labels_stalled:
         yield "Labels stalled", evaluation.labels_stalled
-    for warning in evaluation.outlook.warnings.values():
+    for warning in evaluation.estimation.warnings.values():
         yield "Early warning", warning
 
 

@@ -6,7 +6,7 @@ from pydantic import TypeAdapter
 
 from monitor.alerts.edits import follow_edits
 from monitor.alerts.records import AlertState
-from monitor.alerts.transitions import advance, standing
+from monitor.alerts.transitions import advance, open_alerts
 from monitor.evaluation.evaluator import evaluators
 from testbed.traffic import time_of
 
@@ -27,7 +27,9 @@ class Daemon:
             for hour, previous in zip(hours, [hours[0], *hours], strict=False):
                 self._config(hour)
                 now, elapsed = time_of(hour), timedelta(hours=hour - previous)
-                evaluation = evaluator.evaluate(now, standing(follow_edits(self.state, evaluator.model)), advise=advise)
+                evaluation = evaluator.evaluate(
+                    now, open_alerts(follow_edits(self.state, evaluator.model)), advise=advise
+                )
                 self.state, transitions = advance("m", evaluator.model, self.state, evaluation, now, elapsed)
                 changes += [(hour, each.status, each.alert.key.name, each.alert.severity) for each in transitions]
         return changes

@@ -8,7 +8,7 @@ import pytest
 
 from monitor.alerts.edits import follow_edits
 from monitor.alerts.records import Failure
-from monitor.alerts.transitions import standing
+from monitor.alerts.transitions import open_alerts
 from monitor.config.service import Service
 from monitor.core.results import Subject
 from monitor.receivers.base import Links
@@ -43,7 +43,7 @@ def test_receivers_notice_nothing_until_the_condition_ends(edited):
     pager.step("breached")
     (opened,) = pager.messages[0].firing
     pager.line.model = edited
-    assert standing(follow_edits(pager.line.state, edited)).breached == {Subject("q")}
+    assert open_alerts(follow_edits(pager.line.state, edited)).breached == {Subject("q")}
     assert pager.step(verdict("breached", target="q")) == []
     assert pager.step(verdict("met", target="q")) == ["hook closed 1"]
     assert labels(pager.messages[0].resolved[0].alert) == labels(opened)

@@ -2,7 +2,7 @@ from datetime import timedelta
 
 from monitor.alerts.groups import ModelState, merge, notify
 from monitor.config.service import Service
-from monitor.core.results import Outlook
+from monitor.core.results import Estimation
 from tests.alerts.timeline import MINUTE, Timeline, found, model, verdict
 
 HOUR = timedelta(hours=1)
@@ -81,7 +81,7 @@ def test_routes_by_severity_and_model():
 def test_pagerduty_gets_no_warning_unless_asked_and_never_an_estimate():
     duty = {"type": "pagerduty", "routing_key": "k" * 32}
     pager = Pager(usual=duty, all=duty | {"severities": ["critical", "warning"]})
-    assert pager.step("met", outlook=Outlook(warnings={"p": "x"})) == []
+    assert pager.step("met", estimation=Estimation(warnings={"p": "x"})) == []
     assert pager.step("met", labels_stalled="x") == ["all opened 1"]
 
 

@@ -3,8 +3,8 @@ from datetime import timedelta
 import pytest
 
 from monitor.alerts.records import Failure
-from monitor.alerts.transitions import standing
-from monitor.core.results import Outlook, Standing, Subject
+from monitor.alerts.transitions import open_alerts
+from monitor.core.results import Estimation, OpenAlerts, Subject
 from tests.alerts.timeline import Timeline, found, model, verdict
 
 FIRES, RESOLVES = "firing ModelTargetBreached", "resolved ModelTargetBreached"
@@ -63,9 +63,9 @@ def test_only_firing_alerts_are_standing():
     line = Timeline(model(by="country", **{"for": "1m"}))
     outcome = found(verdict("breached", "DE"), verdict("at_risk", "FR", lingering=True))
     line.step(outcome)
-    assert standing(line.state) == Standing(lingering={Subject("p", "country", "FR")})
+    assert open_alerts(line.state) == OpenAlerts(lingering={Subject("p", "country", "FR")})
     line.step(outcome)
-    assert standing(line.state).breached == {Subject("p", "country", "DE")}
+    assert open_alerts(line.state).breached == {Subject("p", "country", "DE")}
 
 
 def test_lingering_is_a_warning_that_gives_way_to_a_breach():
@@ -104,14 +104,14 @@ def test_a_warning_does_not_mask_the_death_of_the_model():
     [
         ({"data_missing": "x"}, "ModelDataMissing", "critical"),
         ({"labels_stalled": "x"}, "ModelLabelsStalled", "warning"),
-        ({"outlook": Outlook(warnings={"p": "x"})}, "ModelTargetEstimatedAtRisk", "warning"),
+        ({"outlook": Estimation(warnings={"p": "x"})}, "ModelTargetEstimatedAtRisk", "warning"),
     ],
 )
 def test_alerts_that_follow_the_evaluation(fields, name, severity):
     line = Timeline()
     assert line.step(found("met", **fields)) == [f"firing {name}"]
     assert line.state.alerts[0].severity == severity
-    calm = found("met", outlook=Outlook(cleared=frozenset({"p"})))
+    calm = found("met", estimation=Estimation(cleared=frozenset({"p"})))
     assert [line.step(Failure("down", 1)), line.step(calm)] == [[], [f"resolved {name}"]]
 
 

@@ -21,14 +21,14 @@ def test_drift_is_the_distance_from_the_settled_scores(tmp_path):
     traffic = drifting(np.random.default_rng(2), 5000, NARROWER)
     distance = ks_2samp(traffic.score[traffic.time > END - 24], traffic.score[traffic.time < END - 24]).statistic
     config = traffic.config(tmp_path)
-    assert evaluation_of(config, END).outlook.score_drift["24h"] == pytest.approx(distance, abs=0.02)
-    assert evaluation_of(config, END - 24).outlook.score_drift["24h"] < 0.03
+    assert evaluation_of(config, END).estimation.score_drift["24h"] == pytest.approx(distance, abs=0.02)
+    assert evaluation_of(config, END - 24).estimation.score_drift["24h"] < 0.03
 
 
 def test_the_past_error_shows_drops_that_the_scores_hid(tmp_path):
     def past_error(precision):
         traffic = simulate(np.random.default_rng(3), DAYS, 4000, precision=precision, flag_rate=0.5).delayed(20)
-        estimates = evaluation_of(traffic.config(tmp_path), END).outlook.estimates
+        estimates = evaluation_of(traffic.config(tmp_path), END).estimation.estimates
         return next(each.past_error for each in estimates if each.metric == "precision")
 
     assert past_error(0.92) < 0.01 < 0.05 < past_error(during(170, 240, 0.7, 0.92))
@@ -36,9 +36,9 @@ def test_the_past_error_shows_drops_that_the_scores_hid(tmp_path):
 
 def test_what_labels_cannot_give_is_not_estimated(tmp_path):
     traffic = drifting(np.random.default_rng(4), 3000, audited=0)
-    assert [each.metric for each in evaluation_of(traffic.config(tmp_path), END).outlook.estimates] == ["precision"]
+    assert [each.metric for each in evaluation_of(traffic.config(tmp_path), END).estimation.estimates] == ["precision"]
     unlabelled = replace(traffic, known=np.full(len(traffic.time), NEVER))
-    assert not evaluation_of(unlabelled.config(tmp_path), END).outlook.estimates
+    assert not evaluation_of(unlabelled.config(tmp_path), END).estimation.estimates
 
 
 def test_a_warning_comes_once_and_ends_with_the_shift(tmp_path):

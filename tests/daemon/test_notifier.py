@@ -2,7 +2,7 @@ import threading
 
 import pytest
 
-from monitor.daemon.notifier import Courier
+from monitor.daemon.notifier import Notifier
 from monitor.receivers.open import open_transport
 from testbed.servers import wait_until
 from tests.daemon.running import story
@@ -12,20 +12,20 @@ from tests.state.replica import Replica
 @pytest.fixture
 def sending(tmp_path, webhook):
     replica = Replica(None, tmp_path, {"type": "webhook", "url": webhook.url})
-    replica.book.go_alone()
-    courier = Courier(replica.book, open_transport("hook", replica.config), replica.config.receivers)
-    yield replica, courier
-    courier.stop()
+    replica.alert_store.go_alone()
+    notifier = Notifier(replica.alert_store, open_transport("hook", replica.config), replica.config.receivers)
+    yield replica, notifier
+    notifier.stop()
 
 
 def test_a_failed_message_is_tried_again_before_the_next(sending, webhook, caplog):
-    replica, courier = sending
+    replica, notifier = sending
     answers = [(429, {"Retry-After": 2}, "")]
     webhook.answer = lambda _: answers.pop() if answers else (200, {}, "")
     replica.see("breached").see("met")
-    wait_until(lambda: not courier.view.queued)
+    wait_until(lambda: not notifier.view.queued)
     assert story(webhook) == ["firing", "resolved"]
-    assert (courier.view.failures, courier.view.deliveries, courier.view.error) == (1, 2, None)
+    assert (notifier.view.failures, notifier.view.deliveries, notifier.view.error) == (1, 2, None)
     assert "next try in 2s" in caplog.text
 
 
@@ -37,20 +37,22 @@ def test_a_message_that_always_fails_holds_up_no_other_model(sending, webhook):
 
 
 def test_a_hung_receiver_holds_up_no_cycle(sending, webhook):
-    replica, courier = sending
+    replica, notifier = sending
     released = threading.Event()
     webhook.answer = lambda _: (200 if released.wait(60) else 500, {}, "")
     replica.see("breached")
     wait_until(lambda: webhook.requests)
     replica.see("met")
-    assert (courier.view.queued, courier.view.failures) == (2, 0)
+    assert (notifier.view.queued, notifier.view.failures) == (2, 0)
     released.set()
 
 
 def test_alertmanager_is_reminded_with_no_cycle_running(tmp_path, webhook):
     replica = Replica(None, tmp_path, {"type": "alertmanager", "urls": webhook.url, "resend_interval": "1ms"})
-    replica.book.go_alone()
-    courier = Courier(replica.see("breached").book, open_transport("hook", replica.config), replica.config.receivers)
+    replica.alert_store.go_alone()
+    notifier = Notifier(
+        replica.see("breached").alert_store, open_transport("hook", replica.config), replica.config.receivers
+    )
     wait_until(lambda: len(webhook.bodies) >= 2)
-    courier.stop()
+    notifier.stop()
     assert webhook.bodies[0][0]["endsAt"] < webhook.bodies[1][0]["endsAt"]

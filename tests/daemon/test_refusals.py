@@ -6,7 +6,7 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from monitor.config.root import Config
-from monitor.daemon.notifier import Courier
+from monitor.daemon.notifier import Notifier
 from monitor.daemon.refusals import outdated
 from monitor.receivers.open import open_transport
 from testbed.servers import wait_until
@@ -21,7 +21,7 @@ ACCEPTED = (200, {}, "")
 
 @pytest.fixture
 def start(tmp_path, webhook):
-    couriers = []
+    notifiers = []
 
     def start(hook=None, **others):
         replica = Replica(None, tmp_path)
@@ -29,59 +29,61 @@ def start(tmp_path, webhook):
         receivers |= {name: {"type": "webhook", "url": NOWHERE, **route} for name, route in others.items()}
         models = {name: model() for name in ("fraud", "spam")}
         replica.config = Config.model_validate({"models": models, "receivers": receivers})
-        replica.book.go_alone()
-        couriers.append(Courier(replica.book, open_transport("hook", replica.config), replica.config.receivers))
-        return replica, couriers[-1]
+        replica.alert_store.go_alone()
+        notifiers.append(
+            Notifier(replica.alert_store, open_transport("hook", replica.config), replica.config.receivers)
+        )
+        return replica, notifiers[-1]
 
     yield start
-    for courier in couriers:
-        courier.stop()
+    for notifier in notifiers:
+        notifier.stop()
 
 
 def news(replica, receiver):
-    return [each.kind for each in replica.book.queue(receiver) if each.alerts[0].key.name == "ReceiverRefusing"]
+    return [each.kind for each in replica.alert_store.queue(receiver) if each.alerts[0].key.name == "ReceiverRefusing"]
 
 
 @pytest.mark.parametrize("status", [302, 404])
 def test_a_refused_page_and_its_refused_resolve_are_tried_until_they_arrive(start, webhook, status):
-    replica, courier = start(other={})
+    replica, notifier = start(other={})
     answers = [ACCEPTED, (status, {"Retry-After": 1}, "")] * 2
     webhook.answer = lambda _: answers.pop()
     replica.see("breached")
     wait_until(lambda: news(replica, "other") == ["opened", "closed"])
     replica.see("met")
-    wait_until(lambda: not courier.view.queued)
+    wait_until(lambda: not notifier.view.queued)
     assert story(webhook) == ["firing", "resolved"]
-    assert (courier.view.refusals, courier.view.refusing) == (2, False)
+    assert (notifier.view.refusals, notifier.view.refusing) == (2, False)
 
 
 def test_a_refused_page_waits_and_holds_up_no_other(start, webhook):
-    replica, courier = start()
+    replica, notifier = start()
     webhook.answer = lambda body: (400, {}, "no_text") if body["commonLabels"]["model"] == "fraud" else ACCEPTED
     replica.see("breached").see("breached", "spam").see("met", "spam")
-    wait_until(lambda: courier.view.queued == 1)
+    wait_until(lambda: notifier.view.queued == 1)
     assert story(webhook, model="spam") == ["firing", "resolved"]
-    assert (courier.view.refusals, courier.view.refusing, courier.view.error) == (1, True, "HTTP 400 no_text")
+    assert (notifier.view.refusals, notifier.view.refusing, notifier.view.error) == (1, True, "HTTP 400 no_text")
 
 
 def test_a_page_that_ends_unheard_is_given_up_and_gets_no_resolve(start, webhook):
-    replica, courier = start(other={})
+    replica, notifier = start(other={})
     webhook.answer = lambda _: (403, {}, "")
     replica.see("breached")
     wait_until(lambda: news(replica, "other"))
     replica.see("met")
     wait_until(lambda: news(replica, "other") == ["opened", "closed"])
-    assert (len(webhook.requests), courier.view.queued, courier.view.refusing) == (2, 0, True)
+    assert (len(webhook.requests), notifier.view.queued, notifier.view.refusing) == (2, 0, True)
 
 
 def test_new_settings_are_tried_at_once(start, webhook):
-    replica, courier = start()
+    replica, notifier = start()
     webhook.answer = lambda _: ACCEPTED if webhook.requests[-1][0] == "/mended" else (404, {}, "")
     replica.see("breached")
-    wait_until(lambda: courier.view.refusing)
+    wait_until(lambda: notifier.view.refusing)
     mended = transport("webhook", url=f"{webhook.url}/mended")
     mended.name = "hook"
-    courier.switch(mended, replica.config.receivers)
+    notifier.switch(mended, replica.config.receivers)
     wait_until(lambda: story(webhook) == ["firing"], timeout=30)
 
 
@@ -92,24 +94,26 @@ def test_who_hears_of_a_refusal(start, webhook, severity, told):
     webhook.answer = lambda _: (410, {}, "channel_is_archived")
     evaluation = found("breached")
     verdicts = tuple(replace(verdict, severity=severity) for verdict in evaluation.verdicts)
-    replica.book.record(replica.config, "fraud", replace(evaluation, verdicts=verdicts), datetime.now(UTC), MINUTE)
+    replica.alert_store.record(
+        replica.config, "fraud", replace(evaluation, verdicts=verdicts), datetime.now(UTC), MINUTE
+    )
     wait_until(lambda: news(replica, "chat"))
     assert [name for name in replica.config.receivers if news(replica, name)] == told
-    description = replica.book.queue("chat")[-1].alerts[0].description
+    description = replica.alert_store.queue("chat")[-1].alerts[0].description
     assert "channel_is_archived" in description and "fraud" in description
 
 
 def test_removing_the_receiver_resolves_the_alert_about_it(start, webhook):
-    replica, courier = start(other={})
+    replica, notifier = start(other={})
     webhook.answer = lambda _: (404, {}, "")
     replica.see("breached")
     wait_until(lambda: news(replica, "other"))
-    replica.book.retain(replica.config, datetime.now(UTC))
+    replica.alert_store.retain(replica.config, datetime.now(UTC))
     assert news(replica, "other") == ["opened"]
-    courier.stop()
+    notifier.stop()
     del replica.config.receivers["hook"]
-    replica.book.retain(replica.config, datetime.now(UTC))
-    assert replica.book.queue("other")[-1].resolved[0].reason == "The receiver was removed."
+    replica.alert_store.retain(replica.config, datetime.now(UTC))
+    assert replica.alert_store.queue("other")[-1].resolved[0].reason == "The receiver was removed."
 
 
 def test_a_refused_resolve_never_follows_the_same_alert_s_next_page_to_alertmanager():

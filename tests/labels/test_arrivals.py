@@ -7,7 +7,7 @@ from datetime import timedelta
 import numpy as np
 
 from monitor.alerts.records import AlertState
-from monitor.alerts.transitions import advance, standing
+from monitor.alerts.transitions import advance, open_alerts
 from monitor.backends.ledger.store import Ledgers
 from monitor.core.results import Patience
 from monitor.core.times import HOUR
@@ -22,7 +22,7 @@ def watch(folder, rows_at, hours, state=AlertState(), **settings):  # noqa: B008
         evaluator = Evaluator("m", config, ledgers, connections)
         for hour in hours:
             rows_at(hour).config(folder, **settings)
-            evaluation = evaluator.evaluate(time_of(hour), standing(state), advise=False)
+            evaluation = evaluator.evaluate(time_of(hour), open_alerts(state), advise=False)
             state, _ = advance("m", evaluator.model, state, evaluation, time_of(hour), timedelta())
             yield evaluation
 

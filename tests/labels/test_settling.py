@@ -36,20 +36,20 @@ def test_one_class_being_labelled_sooner_biases_only_the_provisional_figure(rng,
     evaluation = look(rows, tmp_path, dated=dated)
     assert values(evaluation, "precision", "recall", **WEEK) == TRUTH
     assert abs(find(evaluation, "precision").provisional - 0.92) > 0.04
-    assert timedelta(hours=60) < evaluation.habits[0].wait < timedelta(hours=110)
+    assert timedelta(hours=60) < evaluation.label_profile[0].wait < timedelta(hours=110)
 
 
 def test_labels_missing_at_random_with_no_time_need_no_wait(rng, tmp_path):
     rows = traffic(rng)
     evaluation = look(rows.delayed(np.where(rng.random(len(rows.time)) < 0.6, 0, NEVER)), tmp_path, dated=False)
-    assert [habit.wait for habit in evaluation.habits] == [timedelta()] * 2
+    assert [habit.wait for habit in evaluation.label_profile] == [timedelta()] * 2
     assert values(evaluation, "precision", "recall", **WEEK) == TRUTH
 
 
 def test_an_unreviewed_stretch_in_the_past_is_not_a_wait(rng, tmp_path):
     rows = traffic(rng)
     rows = rows.delayed(np.where((abs(rows.time - 400) < 30) | (rng.random(len(rows.time)) < 0.01), NEVER, 0))
-    assert [habit.wait for habit in look(rows, tmp_path, dated=False).habits] == [timedelta()] * 2
+    assert [habit.wait for habit in look(rows, tmp_path, dated=False).label_profile] == [timedelta()] * 2
 
 
 def test_a_random_audit_is_weighted(rng, tmp_path):
@@ -58,7 +58,7 @@ def test_a_random_audit_is_weighted(rng, tmp_path):
     evaluation = look(rows.delayed(np.where(audited, lognormal(rng, rows, 3, 0.5), NEVER)), tmp_path)
     assert values(evaluation, "precision", "recall", **WEEK) == TRUTH
     assert find(evaluation, "recall").provisional > 0.95
-    assert [habit.share for habit in evaluation.habits] == pytest.approx([1, 0.1], abs=0.005)
+    assert [habit.share for habit in evaluation.label_profile] == pytest.approx([1, 0.1], abs=0.005)
 
 
 def test_review_that_depends_on_the_score_is_weighted_by_band(rng, tmp_path):
@@ -116,7 +116,7 @@ def test_a_gradual_rise_in_a_sample_of_undated_labels_is_a_wait(tmp_path, seed):
     rows = traffic(rng)
     delay = lognormal(rng, rows, np.where(rows.label, 30, 1), 0.6)
     rows = rows.delayed(np.where(rng.random(len(delay)) < 0.2, delay, NEVER))
-    assert timedelta(hours=55) < look(rows, tmp_path, dated=False).habits[0].wait < timedelta(hours=200)
+    assert timedelta(hours=55) < look(rows, tmp_path, dated=False).label_profile[0].wait < timedelta(hours=200)
 
 
 def test_a_declared_maturity_says_when_to_expect_a_figure(rng, tmp_path):
@@ -128,7 +128,7 @@ def test_a_declared_maturity_says_when_to_expect_a_figure(rng, tmp_path):
 def test_labels_for_predictions_older_than_the_usual_history_are_found(rng, tmp_path, dated):
     rows = traffic(rng, days=300, per_day=1000)
     evaluation = look(rows.delayed(rng.uniform(85, 95, len(rows.time)) * 24), tmp_path, days=300, dated=dated)
-    assert timedelta(days=94) < evaluation.habits[0].wait < timedelta(days=115)
+    assert timedelta(days=94) < evaluation.label_profile[0].wait < timedelta(days=115)
     assert values(evaluation, "precision", "recall", **WEEK) == pytest.approx([0.92, 0.82], abs=0.03)
 
 

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from monitor.core.times import MINUTE, micros
-from monitor.labels.arrivals import Sightings
+from monitor.labels.arrivals import ArrivalLog
 from monitor.labels.silence import unusual_silence
 from tests.support import AT
 
@@ -41,7 +41,7 @@ def test_a_stop_is_noticed_once_it_is_out_of_rhythm_and_stays_noticed(series, ea
 
 @pytest.mark.parametrize("period", [1, DAY])
 def test_rows_that_are_loaded_on_a_schedule_are_expected_on_it(period):
-    seen, on_schedule = Sightings(), []
+    seen, on_schedule = ArrivalLog(), []
     for bucket in range(5 * DAY):
         seen.note(bucket * WIDTH, min(bucket, 3 * DAY) // period)
         on_schedule.append(seen.on_schedule(bucket * WIDTH))

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from monitor.core.results import Standing, Subject
+from monitor.core.results import OpenAlerts, Subject
 from monitor.evaluation.evaluator import evaluators
 from testbed.traffic import during, simulate, time_of
 from tests.support import PRECISION_90
@@ -11,7 +11,7 @@ from tests.support import PRECISION_90
 
 def states(folder, precision, hours):
     rows = simulate(np.random.default_rng(11), 12, 4000, precision=precision, flag_rate=0.25)
-    firing = Standing(frozenset([Subject("precision_24h")]))
+    firing = OpenAlerts(frozenset([Subject("precision_24h")]))
     with evaluators(rows.config(folder, targets=[PRECISION_90])) as models:
         verdicts = [models["m"].evaluate(time_of(hour), firing, advise=False).verdicts[0] for hour in hours]
     return {(verdict.status, verdict.recovering) for verdict in verdicts}

@@ -7,7 +7,7 @@ import pytest
 from pydantic import TypeAdapter
 
 from monitor.alerts.records import BREACHED, AlertState
-from monitor.alerts.transitions import advance, standing
+from monitor.alerts.transitions import advance, open_alerts
 from tests.support import AT, PRECISION_90, ago, configure, evaluators, find, write_csv
 
 MINUTE = timedelta(minutes=1)
@@ -37,7 +37,7 @@ class Daemon:
         labelled = write_csv(self.folder / "l.csv", "id,known,label", labels) | self.labels
         config = configure(self.folder, predictions=scored, labels=labelled, targets=[self.target])
         with evaluators(config) as models:
-            self.evaluation = models["m"].evaluate(self.now, standing(self.state), advise=False)
+            self.evaluation = models["m"].evaluate(self.now, open_alerts(self.state), advise=False)
         state, self.changes = advance("m", config.models["m"], self.state, self.evaluation, self.now, after)
         self.state = STATE.validate_json(STATE.dump_json(state))
         return any(alert.key.name == BREACHED for alert in state.alerts)

@@ -4,7 +4,7 @@ import time
 from datetime import UTC, datetime, timedelta
 
 from monitor.config.root import Config
-from monitor.state.alert_store import Book
+from monitor.state.alert_store import AlertStore
 from monitor.state.database import locate, open_engine
 from monitor.state.store import Store
 from tests.alerts.timeline import MINUTE, found, model
@@ -14,24 +14,24 @@ class Replica:
     def __init__(self, url, folder=None, receiver=None, **target):
         self.engine = open_engine(locate(url, folder))
         self.store = Store(self.engine, timedelta(days=30))
-        self.book = Book(self.store.shared)
+        self.alert_store = AlertStore(self.store.shared)
         receivers = {"hook": receiver or {"type": "webhook", "url": "http://127.0.0.1:1"}}
         models = {"fraud": model(**target), "spam": model(**target)}
         self.config = Config.model_validate({"models": models, "receivers": receivers})
 
     def sync(self):
-        self.book.settle(self.store.exchange(*self.book.take_changes()), time.monotonic())
+        self.alert_store.settle(self.store.exchange(*self.alert_store.take_changes()), time.monotonic())
         return self
 
     def see(self, status, name="fraud", elapsed=MINUTE):
-        self.book.record(self.config, name, found(status), datetime.now(UTC), elapsed)
+        self.alert_store.record(self.config, name, found(status), datetime.now(UTC), elapsed)
         return self
 
     def send(self):
         """Deliver all that may go, and give each message's kind."""
         kinds = []
-        while messages := self.sync().book.sendable("hook"):
-            self.book.finish(messages[0])
+        while messages := self.sync().alert_store.sendable("hook"):
+            self.alert_store.finish(messages[0])
             kinds.append(messages[0].kind)
         return kinds
 

@@ -24,7 +24,7 @@ def start(request, tmp_path):
         if started:
             started.pop().die()
         started.append(replica := Replica(url, tmp_path, **target))
-        wait_until(lambda: replica.sync().book.role == "leader")
+        wait_until(lambda: replica.sync().alert_store.role == "leader")
         return replica
 
     yield restart
@@ -63,9 +63,9 @@ def test_a_restart_keeps_the_for_clock(start):
 
 def test_a_message_goes_only_once_it_and_the_delivery_before_it_are_stored(start):
     replica = start().see("breached").see("met")
-    assert replica.book.sendable("hook") == []
-    replica.book.finish(replica.sync().book.sendable("hook")[0])
-    assert replica.book.sendable("hook") == []
+    assert replica.alert_store.sendable("hook") == []
+    replica.alert_store.finish(replica.sync().alert_store.sendable("hook")[0])
+    assert replica.alert_store.sendable("hook") == []
     assert replica.send() == ["closed"]
 
 
@@ -93,7 +93,7 @@ def test_a_model_removed_while_stopped_resolves(start):
     start().see("breached", "spam").send()
     replica = start()
     del replica.config.models["spam"]
-    replica.book.retain(replica.config, datetime.now(UTC))
+    replica.alert_store.retain(replica.config, datetime.now(UTC))
     assert replica.send() == ["closed"]
 
 
@@ -101,8 +101,8 @@ def test_history_is_read_back_and_pruned(start):
     now = datetime.now(UTC)
     old, new = (Point(at, 0.5, None, 0.6, "breached") for at in (now - timedelta(days=31), now))
     replica = start().see("breached").see("met").see("breached", "spam")
-    replica.book.plot("fraud", {"p": old})
-    replica.book.plot("fraud", {"p": new})
+    replica.alert_store.plot("fraud", {"p": old})
+    replica.alert_store.plot("fraud", {"p": new})
     replica.sync()
     history = StoredHistory(start().sync().engine, lambda: True)
     assert history.series("fraud") == {"p": [new]}
@@ -115,9 +115,9 @@ def test_a_page_stored_before_an_outage_is_resolved_by_a_daemon_that_started_dur
     before.send()
     before.die()
     after = Replica(postgres)
-    after.book.go_alone()
+    after.alert_store.go_alone()
     after.see("met").see("breached", "spam")
-    wait_until(lambda: after.sync().book.role == "leader")
+    wait_until(lambda: after.sync().alert_store.role == "leader")
     assert after.send() != []
     assert after.see("met").see("met", "spam").send() == ["closed", "closed"]
     after.die()
@@ -133,7 +133,7 @@ def test_an_open_page_survives_the_database_going_back_in_time(pair, postgres):
 def test_of_replicas_that_start_together_one_leads(postgres):
     with ThreadPoolExecutor(4) as pool:
         replicas = list(pool.map(Replica.sync, [Replica(postgres) for _ in range(4)]))
-    assert sorted(replica.sync().book.role for replica in replicas) == ["follower"] * 3 + ["leader"]
+    assert sorted(replica.sync().alert_store.role for replica in replicas) == ["follower"] * 3 + ["leader"]
     for replica in replicas:
         replica.die()
 
@@ -142,7 +142,7 @@ def test_a_follower_shows_the_leaders_alerts_and_sends_nothing(pair):
     leader, follower = pair
     leader.see("breached").sync()
     assert follower.see("met").send() == []
-    assert follower.book.alerting("fraud") == leader.book.alerting("fraud")
+    assert follower.alert_store.alerting("fraud") == leader.alert_store.alerting("fraud")
 
 
 def test_a_deposed_leader_writes_and_sends_nothing(pair, postgres):
@@ -151,20 +151,20 @@ def test_a_deposed_leader_writes_and_sends_nothing(pair, postgres):
     execute(postgres, "UPDATE ontarget_lease SET expires = now() - interval '1 second'")
     assert new.sync().see("breached").send() == []
     assert old.see("met").send() == []
-    assert old.book.alerting("fraud").alerts and new.sync().book.alerting("fraud").alerts
+    assert old.alert_store.alerting("fraud").alerts and new.sync().alert_store.alerting("fraud").alerts
 
 
 def test_replicas_that_are_alone_use_one_key_and_the_leader_resolves_their_pages(pair):
     leader, follower = pair
     for replica in pair:
-        replica.book.go_alone()
+        replica.alert_store.go_alone()
         replica.see("breached")
-    assert leader.book.sendable("hook")[0].page == follower.book.sendable("hook")[0].page
+    assert leader.alert_store.sendable("hook")[0].page == follower.alert_store.sendable("hook")[0].page
     follower.see("breached", "spam")
     assert leader.send() == ["opened"]
     follower.sync()
     assert leader.sync().see("met").see("met", "spam").send() == ["closed", "closed"]
-    assert not leader.sync().book.alerting("spam").alerts
+    assert not leader.sync().alert_store.alerting("spam").alerts
 
 
 @pytest.mark.parametrize("url", ["postgresql://me:Mar@ker@db/x", "postgresql://me:x@db:Marker/x"])

@@ -19,7 +19,7 @@ def pair(postgres_server, postgres):
 
 
 def roles(*replicas):
-    return [replica.sync().book.role for replica in replicas]
+    return [replica.sync().alert_store.role for replica in replicas]
 
 
 def test_replicas_that_share_a_pooled_connection_have_one_leader(pair):

@@ -9,12 +9,12 @@ import numpy as np
 from monitor.core.metric_specs import METRICS
 from monitor.core.results import Verdict
 from monitor.core.times import micros
-from monitor.counts.model_queries import CALLS, NO, PENDING, YES
-from monitor.counts.query import Array, Axis, Sheet
+from monitor.counts.model_queries import DECISIONS, NO, PENDING, YES
+from monitor.counts.query import Array, Axis, CountQuery
 from monitor.labels.delays import shortfall
 from monitor.metrics.outcomes import Outcomes
 from monitor.metrics.shares import SHARES
-from monitor.metrics.windowed import Scene
+from monitor.metrics.windowed import WindowedMetrics
 
 _STAND_INS = {
     "flagged_per_day": "flag_rate",
@@ -50,23 +50,23 @@ class Split(NamedTuple):
 
 @dataclass(eq=False)
 class Breach:
-    scene: Scene
+    windowed: WindowedMetrics
     verdict: Verdict
 
     def __post_init__(self) -> None:
-        scene, verdict = self.scene, self.verdict
+        windowed, verdict = self.windowed, self.verdict
         self.of_class = verdict.measurement and verdict.measurement.of_class
-        macro = scene.model.task == "multiclass" and METRICS[verdict.metric].per_class and not self.of_class
+        macro = windowed.model.task == "multiclass" and METRICS[verdict.metric].per_class and not self.of_class
         own = verdict.metric in SHARES and not macro
         # Any other metric is located by the share of rows that is most like it.
         self.metric = verdict.metric if own else _STAND_INS.get(verdict.metric, "accuracy")
-        self.share, self.window = SHARES[self.metric], scene.lengths[verdict.window]
+        self.share, self.window = SHARES[self.metric], windowed.lengths[verdict.window]
         self.hits_are_bad = verdict.bound == "max" and (own or self.metric == "flag_rate")
         limit = self.share.share(verdict.limit)
         self.allowed = (limit if self.hits_are_bad else 1 - limit) if own else None
-        settled = scene.end(verdict.window, verdict.metric)
+        settled = windowed.end(verdict.window, verdict.metric)
         self._noticed, self.end = map(micros, verdict.period) if verdict.period else (settled - self.window, settled)
-        length = max(1, self.end - max(scene.oldest - 1, self._noticed - 4 * self.window))
+        length = max(1, self.end - max(windowed.oldest - 1, self._noticed - 4 * self.window))
         self.width = max(1, self.window // 128, length // _MOST_BUCKETS)
         self.buckets = -(-length // self.width)
         self.start = self.end - self.buckets * self.width
@@ -79,9 +79,9 @@ class Breach:
     @cached_property
     def tolerance(self) -> float | None:
         """In regression, a row counts as an error when it is further off than the window's rmse."""
-        if self.scene.model.task != "regression" or self.metric != "accuracy":
+        if self.windowed.model.task != "regression" or self.metric != "accuracy":
             return None
-        return float(np.nan_to_num(self.scene.trusted(self.verdict.window, "rmse").of("rmse", 1, None).value[-1]))
+        return float(np.nan_to_num(self.windowed.trusted(self.verdict.window, "rmse").of("rmse", 1, None).value[-1]))
 
     @cached_property
     def overall(self) -> Errors:
@@ -101,31 +101,31 @@ class Breach:
             return Split(slice(start), slice(start, int(last[place[1]])), clear)
         return Split(None, slice(self._bucket(self.end - self.window), self.buckets), clear=False)
 
-    def sheet(self, *axes: Axis) -> Sheet:
+    def query(self, *axes: Axis) -> CountQuery:
         """By bucket as well, over the rows that the verdict is about."""
-        reading, subject = self.scene.reading, self.verdict.subject
-        sheet = Sheet((reading.bucket_axis("t", self.start, self.width), *axes))
+        queries, subject = self.windowed.queries, self.verdict.subject
+        query = CountQuery((queries.bucket_axis("t", self.start, self.width), *axes))
         if subject.segment is None:
-            return sheet
-        code = reading.groups(subject.segment).index(str(subject.segment_value))
-        return sheet._replace(where=f"{reading.group_axis(subject.segment).expression} = {code}")
+            return query
+        code = queries.groups(subject.segment).index(str(subject.segment_value))
+        return query._replace(where=f"{queries.group_axis(subject.segment).expression} = {code}")
 
     def errors(self, by: str | None) -> Errors:
         """As in the paging rule, a label that is expected and has not come counts in the model's favour."""
-        columns, groups = self._columns(by), len(self.scene.reading.groups(by))
+        columns, groups = self._columns(by), len(self.windowed.queries.groups(by))
         bad, good = (self.share.hits, self.share.misses)[:: 1 if self.hits_are_bad else -1]
-        call, truth, n = columns["call"], columns["truth"], columns["n"]
-        weighted, others = n, n * good[call, truth]
+        decision, label, n = columns["decision"], columns["label"], columns["n"]
+        weighted, others = n, n * good[decision, label]
         if METRICS[self.metric].needs_labels:
-            settled = columns["bucket"] < self._bucket(self.scene.at - self.scene.wait(self.metric))
-            if self.scene.model.labels.default is not None:
-                truth = np.where(settled, truth % PENDING, truth)
-            weighted = n * self._weights(columns, truth < PENDING, settled, groups)
-            others = good.max(axis=1)[call] * (n - weighted * (1 - good[call, truth]))
-        errors, slots = weighted * bad[call, truth], columns["group"] * self.buckets + columns["bucket"]
+            settled = columns["bucket"] < self._bucket(self.windowed.at - self.windowed.wait(self.metric))
+            if self.windowed.model.labels.default is not None:
+                label = np.where(settled, label % PENDING, label)
+            weighted = n * self._weights(columns, label < PENDING, settled, groups)
+            others = good.max(axis=1)[decision] * (n - weighted * (1 - good[decision, label]))
+        errors, slots = weighted * bad[decision, label], columns["group"] * self.buckets + columns["bucket"]
         wrong, right = (Outcomes.by(slots, each, groups, self.buckets) for each in (errors, others))
         weight = (errors * weighted / n).sum() / errors.sum() if errors.any() else 1
-        return Errors(wrong, wrong + right, float(weight * self.scene.bursts(self.metric)))
+        return Errors(wrong, wrong + right, float(weight * self.windowed.design_effect(self.metric)))
 
     def spell(self, rate: float) -> str:
         """A share of errors, as the metric's figure."""
@@ -136,21 +136,23 @@ class Breach:
         return int(np.clip((time - self.start) // self.width, 0, self.buckets))
 
     def _columns(self, by: str | None) -> dict[str, Array]:
-        reading = self.scene.reading
-        call, truth = reading.question_axes(reading.vocabulary.class_code(self.of_class) if self.of_class else None)
+        queries = self.windowed.queries
+        decision, label = queries.question_axes(queries.vocabulary.class_code(self.of_class) if self.of_class else None)
         if self.tolerance is not None:
-            far = f"abs(predicted - label) > {reading.dialect.number(self.tolerance)}"
-            truth = truth._replace(
+            far = f"abs(predicted - label) > {queries.dialect.number(self.tolerance)}"
+            label = label._replace(
                 expression=f"CASE WHEN label IS NULL THEN {PENDING} WHEN {far} THEN {NO} ELSE {YES} END"
             )
-        sheet = self.sheet(reading.group_axis(by), reading.stratum_axis(self.scene.strata), call, truth)
-        return self.scene.tally.table(sheet, self.start, self.end).columns
+        query = self.query(queries.group_axis(by), queries.stratum_axis(self.windowed.strata), decision, label)
+        return self.windowed.cache.table(query, self.start, self.end).columns
 
     def _weights(self, columns: dict[str, Array], labelled: Array, settled: Array, groups: int) -> Array:
         """The rows that each label stands for, learned from the settled ones; a thin segment leans on the rest."""
-        kind, kinds = columns["stratum"] * CALLS + columns["call"], self.scene.strata.size * CALLS
+        kind, kinds = columns["stratum"] * DECISIONS + columns["decision"], self.windowed.strata.size * DECISIONS
         slots = columns["group"] * kinds + kind
         rows, labels = (Outcomes.by(slots, columns["n"] * settled * each, groups, kinds) for each in (1, labelled))
         usual = np.where(labels.any(axis=0), rows.sum(axis=0) / labels.sum(axis=0), 1)
         weights = (rows + _PRIOR_LABELS * usual) / (labels + _PRIOR_LABELS)
-        return np.where(np.isin(columns["call"], list(self.scene.unsampled)), 1, weights.ravel()[slots]) * labelled
+        return (
+            np.where(np.isin(columns["decision"], list(self.windowed.unsampled)), 1, weights.ravel()[slots]) * labelled
+        )

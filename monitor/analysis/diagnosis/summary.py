@@ -41,7 +41,7 @@ def _beginning(breach: Breach) -> Iterator[str]:
 
 
 def _segments(breach: Breach) -> Iterator[str]:
-    columns = [column for column in breach.scene.model.segments if column != breach.verdict.subject.segment]
+    columns = [column for column in breach.windowed.model.segments if column != breach.verdict.subject.segment]
     split, told = breach.split, []
     if not split.before and breach.allowed is None:
         return
@@ -62,7 +62,7 @@ def _segments(breach: Breach) -> Iterator[str]:
 
 
 def _finding(breach: Breach, column: str, finding: Finding, before: Errors | None, during: Errors) -> str:
-    names = breach.scene.reading.groups(column)
+    names = breach.windowed.queries.groups(column)
     who = f"{column} {' and '.join(names[group] for group in finding.groups)}"
     named = np.isin(np.arange(len(names)), finding.groups)
 
@@ -92,25 +92,25 @@ def _near_onset(breach: Breach) -> tuple[int, int]:
 
 
 def _new_version(breach: Breach) -> Iterator[str]:
-    column, reading = breach.scene.model.predictions.version, breach.scene.reading
+    column, queries = breach.windowed.model.predictions.version, breach.windowed.queries
     if column is None or not breach.split.before:
         return
-    seen = breach.scene.tally.table(breach.sheet(reading.group_axis(column)), breach.start, breach.end).columns
+    seen = breach.windowed.cache.table(breach.query(queries.group_axis(column)), breach.start, breach.end).columns
     versions, firsts = np.unique(seen["group"], return_index=True)
     (early, late), arrived = _near_onset(breach), seen["bucket"][firsts]
     for bucket, version in sorted(zip(arrived.tolist(), versions.tolist(), strict=True), reverse=True):
-        name = reading.groups(column)[version]
+        name = queries.groups(column)[version]
         if max(early, arrived.min() + 1) <= bucket <= late and name not in (NO_SEGMENT_VALUE, FOLDED_SEGMENT_VALUES):
             yield f"Version {name} first appeared at about {spoken_time(moment(breach.start + bucket * breach.width))}."
             return
 
 
 def _served_threshold(breach: Breach) -> Iterator[str]:
-    if not isinstance(breach.scene.model.threshold, ThresholdColumn) or not breach.split.before:
+    if not isinstance(breach.windowed.model.threshold, ThresholdColumn) or not breach.split.before:
         return
-    sheet = breach.sheet()
-    sheet = sheet._replace(sums=(("served", "cut"),), where=f"{sheet.where} AND cut IS NOT NULL")
-    columns = breach.scene.tally.table(sheet, breach.start, breach.end).columns
+    query = breach.query()
+    query = query._replace(sums=(("served", "cut"),), where=f"{query.where} AND cut IS NOT NULL")
+    columns = breach.windowed.cache.table(query, breach.start, breach.end).columns
     means, during = columns["served"] / columns["n"], breach.split.during
     before = means[columns["bucket"] < _near_onset(breach)[0]]
     after = means[(columns["bucket"] >= during.start) & (columns["bucket"] < during.stop)]

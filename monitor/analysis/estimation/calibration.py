@@ -8,11 +8,11 @@ from scipy.special import expit
 
 from monitor.core.times import WEEK
 from monitor.counts.histogram import Binning
-from monitor.counts.model_queries import CALLS, FLAGGED, NO, PASSED, PENDING, YES, bits
-from monitor.counts.query import Array, Axis, Sheet
+from monitor.counts.model_queries import DECISIONS, FLAGGED, NO, PASSED, PENDING, YES, bits
+from monitor.counts.query import Array, Axis, CountQuery
 from monitor.metrics.outcomes import Outcomes
 from monitor.metrics.shares import SHARES
-from monitor.metrics.windowed import Scene
+from monitor.metrics.windowed import WindowedMetrics
 from monitor.sql.dialect import Dialect
 
 # Each decision's rows are cut at these quantiles. Errors gather at the ends, and so does a shift in the inputs.
@@ -32,14 +32,16 @@ class Chances(NamedTuple):
 
     def figure(self, metric: str, rows: Array) -> float:
         """As expected of so many rows by call and step."""
-        return _from_calls(metric, rows.sum(axis=1), self._positives(rows))
+        return _from_decisions(metric, rows.sum(axis=1), self._positives(rows))
 
     def noise(self, metric: str, rows: Array) -> float:
         """The standard error of that figure, from the luck of those rows and of the labels behind the chances."""
         chance = (self.positive * self.labels + 0.25) / (self.labels + 0.5)
         variances = np.nansum(chance * (1 - chance) * rows * (1 + rows / np.maximum(self.labels, 1)), axis=1)
         positives, value = self._positives(rows), self.figure(metric, rows)
-        moves = [_from_calls(metric, rows.sum(axis=1), positives + step) - value for step in np.diag(variances**0.5)]
+        moves = [
+            _from_decisions(metric, rows.sum(axis=1), positives + step) - value for step in np.diag(variances**0.5)
+        ]
         return float(np.linalg.norm(moves))
 
     def _positives(self, rows: Array) -> Array:
@@ -47,46 +49,48 @@ class Chances(NamedTuple):
         return positives
 
 
-def _from_calls(metric: str, rows: Array, positives: Array) -> float:
+def _from_decisions(metric: str, rows: Array, positives: Array) -> float:
     """From the rows and the positives of each call."""
     share = SHARES[metric]
     hits, misses = (
-        (mask[:, YES] * positives + mask[:, NO] * (rows - positives))[share.calls].sum() for mask in share[:2]
+        (mask[:, YES] * positives + mask[:, NO] * (rows - positives))[share.decisions].sum() for mask in share[:2]
     )
     return float(share.figure(hits / (hits + misses)))
 
 
 class Calibration:
-    def __init__(self, scene: Scene, metrics: list[str]) -> None:
-        length, wait = max(scene.longest, WEEK), scene.habits.wait()
-        span = scene.at - max(scene.oldest - 1, scene.at - wait - min(wait, length) - 2 * length)
-        self._width = max(1, min(scene.lengths.values()) // 4, span // _MOST_BUCKETS)
+    def __init__(self, windowed: WindowedMetrics, metrics: list[str]) -> None:
+        length, wait = max(windowed.longest, WEEK), windowed.label_profile.wait()
+        span = windowed.at - max(windowed.oldest - 1, windowed.at - wait - min(wait, length) - 2 * length)
+        self._width = max(1, min(windowed.lengths.values()) // 4, span // _MOST_BUCKETS)
         self._buckets, self._length = -(-span // self._width), max(1, length // self._width)
-        self._waits = {call: -(-scene.habits.wait([call]) // self._width) for call in (PASSED, FLAGGED)}
-        start = scene.at - self._buckets * self._width
-        edges = _edges(scene, start)
+        self._waits = {
+            decision: -(-windowed.label_profile.wait([decision]) // self._width) for decision in (PASSED, FLAGGED)
+        }
+        start = windowed.at - self._buckets * self._width
+        edges = _edges(windowed, start)
         self._steps = len(edges) + 2  # the first is for rows without a score
-        step = f"CASE WHEN score IS NULL THEN 0 ELSE {_step(edges, 1, scene.reading.dialect)} END"
+        step = f"CASE WHEN score IS NULL THEN 0 ELSE {_step(edges, 1, windowed.queries.dialect)} END"
         self._step_axis = Axis("step", step, bits(self._steps))
-        self._usable, self._running = self._count(scene, start)
+        self._usable, self._running = self._count(windowed, start)
         self.chances = self._fitted(self._buckets)
         self.rows = self._between(self._buckets - max(self._waits.values()), self._length)[0]
         self.past_errors = {
             (window, metric): self._past_error(metric, max(1, round(size / self._width)))
-            for window, size in scene.lengths.items()
+            for window, size in windowed.lengths.items()
             for metric in metrics
         }
         self._references = {
             window: self._between(self._buckets + -max(wait, size) // self._width, self._length)[0]
-            for window, size in scene.lengths.items()
+            for window, size in windowed.lengths.items()
         }
         del self._running  # megabytes, and a daemon keeps a calibration for each model
 
-    def latest(self, scene: Scene, window: str) -> Array:
+    def latest(self, windowed: WindowedMetrics, window: str) -> Array:
         """The rows of the window that ends now, by call and step."""
-        sheet = Sheet((scene.reading.question_axes(None)[0], self._step_axis))
-        columns = scene.tally.table(sheet, scene.at - scene.lengths[window], scene.at).columns
-        return Outcomes.by(columns["call"] * self._steps + columns["step"], columns["n"], CALLS, self._steps)
+        query = CountQuery((windowed.queries.question_axes(None)[0], self._step_axis))
+        columns = windowed.cache.table(query, windowed.at - windowed.lengths[window], windowed.at).columns
+        return Outcomes.by(columns["decision"] * self._steps + columns["step"], columns["n"], DECISIONS, self._steps)
 
     def drift(self, window: str, rows: Array) -> float | None:
         """The Kolmogorov-Smirnov distance from the scores of the settled period before the window."""
@@ -97,27 +101,27 @@ class Calibration:
             else None
         )
 
-    def _count(self, scene: Scene, start: int) -> tuple[list[int], Array]:
+    def _count(self, windowed: WindowedMetrics, start: int) -> tuple[list[int], Array]:
         """The calls whose labels stand for their rows; running sums of rows, labels, weights and positive weights."""
-        reading, longest = scene.reading, max(scene.lengths, key=scene.lengths.__getitem__)
+        queries, longest = windowed.queries, max(windowed.lengths, key=windowed.lengths.__getitem__)
         axes = (
-            reading.bucket_axis("t", start, self._width),
-            reading.stratum_axis(scene.strata),
-            *reading.question_axes(None),
+            queries.bucket_axis("t", start, self._width),
+            queries.stratum_axis(windowed.strata),
+            *queries.question_axes(None),
         )
-        columns = scene.tally.table(Sheet((*axes, self._step_axis)), start, scene.at).columns
-        weights, usable = np.ones((CALLS, scene.strata.size)), []
-        for call, metric in ((PASSED, "accuracy"), (FLAGGED, "precision")):
-            outcomes = scene.trusted(longest, metric).outcomes
-            weights[call] = outcomes.weights[-1, call]
-            if outcomes.rows[-1, call].any() and not outcomes.blind[-1, call]:
-                usable.append(call)
-        truth = columns["truth"] % PENDING if scene.model.labels.default is not None else columns["truth"]
-        labels, shape = columns["n"] * (truth < PENDING), (self._buckets + 1, CALLS, self._steps)
-        weighted = labels * weights[columns["call"], columns["stratum"]]
-        slots = np.ravel_multi_index((columns["bucket"] + 1, columns["call"], columns["step"]), shape)
+        columns = windowed.cache.table(CountQuery((*axes, self._step_axis)), start, windowed.at).columns
+        weights, usable = np.ones((DECISIONS, windowed.strata.size)), []
+        for decision, metric in ((PASSED, "accuracy"), (FLAGGED, "precision")):
+            outcomes = windowed.trusted(longest, metric).outcomes
+            weights[decision] = outcomes.weights[-1, decision]
+            if outcomes.rows[-1, decision].any() and not outcomes.blind[-1, decision]:
+                usable.append(decision)
+        label = columns["label"] % PENDING if windowed.model.labels.default is not None else columns["label"]
+        labels, shape = columns["n"] * (label < PENDING), (self._buckets + 1, DECISIONS, self._steps)
+        weighted = labels * weights[columns["decision"], columns["stratum"]]
+        slots = np.ravel_multi_index((columns["bucket"] + 1, columns["decision"], columns["step"]), shape)
         sums = [
-            Outcomes.by(slots, each, *shape) for each in (columns["n"], labels, weighted, weighted * (truth == YES))
+            Outcomes.by(slots, each, *shape) for each in (columns["n"], labels, weighted, weighted * (label == YES))
         ]
         return usable, np.cumsum(sums, axis=1)
 
@@ -128,31 +132,33 @@ class Calibration:
     def _fitted(self, now: int) -> Chances:
         """As they would have been learned after so many buckets."""
         chances = Chances(np.full(self._running.shape[2:], np.nan), np.zeros(self._running.shape[2:]))
-        for call in self._usable:
-            _, labels, weight, positive = self._between(now - self._waits[call], self._length)[:, call]
+        for decision in self._usable:
+            _, labels, weight, positive = self._between(now - self._waits[decision], self._length)[:, decision]
             if labels.sum() >= _FEWEST_LABELS:
                 seen = np.flatnonzero(labels)
-                chances.positive[call] = np.interp(np.arange(len(labels)), seen, positive[seen] / weight[seen])
-                chances.labels[call] = labels
+                chances.positive[decision] = np.interp(np.arange(len(labels)), seen, positive[seen] / weight[seen])
+                chances.labels[decision] = labels
         return chances
 
     def _past_error(self, metric: str, window: int) -> float | None:
-        settled = self._buckets - max(self._waits[call] for call in SHARES[metric].calls)
+        settled = self._buckets - max(self._waits[decision] for decision in SHARES[metric].decisions)
         errors = []
         for end in range(settled, max(window - 1, settled - self._length), -window)[:_PAST_WINDOWS]:
             rows, _, weight, positive = self._between(end, window)
             totals = rows.sum(axis=1)
             positives = np.where(totals > 0, totals * positive.sum(axis=1) / weight.sum(axis=1), 0)
-            errors.append(abs(self._fitted(end).figure(metric, rows) - _from_calls(metric, totals, positives)))
+            errors.append(abs(self._fitted(end).figure(metric, rows) - _from_decisions(metric, totals, positives)))
         return None if np.isnan(errors).all() else float(np.nanmean(errors))
 
 
-def _edges(scene: Scene, start: int) -> list[float]:
-    rows, sheet = scene.rows_between(start, scene.at), scene.reading.scores(None)
-    scores = scene.tally.sampled_histogram(sheet, start, scene.at, Binning(4096), rows, _ROWS_TO_PLACE_STEPS).overall
-    edges = set(scene.strata.edges)
-    for call in range(CALLS):
-        running = np.cumsum(scores.where((call,)))
+def _edges(windowed: WindowedMetrics, start: int) -> list[float]:
+    rows, query = windowed.rows_between(start, windowed.at), windowed.queries.scores(None)
+    scores = windowed.cache.sampled_histogram(
+        query, start, windowed.at, Binning(4096), rows, _ROWS_TO_PLACE_STEPS
+    ).overall
+    edges = set(windowed.strata.edges)
+    for decision in range(DECISIONS):
+        running = np.cumsum(scores.where((decision,)))
         if running[-1]:
             edges.update(scores.floors()[np.searchsorted(running, _STEPS * running[-1])].tolist())
     return sorted(filter(isfinite, edges))

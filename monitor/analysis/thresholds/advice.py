@@ -17,7 +17,7 @@ from monitor.core.results import Advice, SweepPoint
 from monitor.core.times import HOUR
 from monitor.counts.query import Array
 from monitor.metrics.measurements import measure
-from monitor.metrics.windowed import Scene, length_of
+from monitor.metrics.windowed import WindowedMetrics, length_of
 from monitor.views.words import counted
 
 _CURVE_POINTS = 120
@@ -26,39 +26,39 @@ _FIGURES_PER_MARK = 24
 _NO_LABELS = "The scores in question have no labels."
 
 
-def filled(scene: Scene, window: str, metric: str = "flagged_per_day") -> str:
+def filled(windowed: WindowedMetrics, window: str, metric: str = "flagged_per_day") -> str:
     """The window, cut to the history, though to no less than a day."""
-    hours = max(24, -(-(scene.end(window, metric) - scene.oldest) // HOUR))
+    hours = max(24, -(-(windowed.end(window, metric) - windowed.oldest) // HOUR))
     if hours * HOUR >= length_of(window):
         return window
     return f"{hours}h" if hours % 24 else f"{hours // 24}d"
 
 
 @dataclass(eq=False)
-class Study:
+class ThresholdAnalysis:
     """One window's rows at other thresholds. It is exact up to twice `marks` rows."""
 
-    scene: Scene
+    windowed: WindowedMetrics
     window: str
     marks: int
     given: Sequence[float] = ()  # the only thresholds to consider
     extra: Sequence[float] = ()  # others whose figures will be asked for
 
     def advice(self, goal: Goal) -> Advice:
-        count = min(_CURVE_POINTS, max(20, _CURVE_FIGURES // width(self.scene, Measure("f1"))))
+        count = min(_CURVE_POINTS, max(20, _CURVE_FIGURES // width(self.windowed, Measure("f1"))))
         curve = self.sweep.points(Cuts(self._thresholds if self.given else thinned(self._thresholds, count)))
         return Advice(self.window, tuple(curve), self.live, *self.recommend(goal))
 
     def recommend(self, goal: Goal) -> tuple[SweepPoint | None, str]:
         if not len(self._thresholds):
             return None, self._undefined(Measure("accuracy")) or "No row in this window has a score."
-        if abstains(self.scene.model) and not (goal.requirements or goal.objective):
+        if abstains(self.windowed.model) and not (goal.requirements or goal.objective):
             return None, "With no target or requirement, nothing says how much coverage is worth giving up."
         measures = [each.measure for each in goal.requirements] + [goal.objective or Measure("coverage")]
-        most = max(100, _FIGURES_PER_MARK * self.marks // width(self.scene, *measures))
+        most = max(100, _FIGURES_PER_MARK * self.marks // width(self.windowed, *measures))
         cuts = Cuts(self._thresholds if self.given else thinned(self._thresholds, most))
         if goal.both_cuts:
-            cuts = Cuts.pairs(thinned(self._thresholds, int((2 * most) ** 0.5))[:: self.scene.model.direction])
+            cuts = Cuts.pairs(thinned(self._thresholds, int((2 * most) ** 0.5))[:: self.windowed.model.direction])
         search = Search(self.sweep, goal, cuts)
         if best := search.best():
             (point,) = self.sweep.points(best)
@@ -69,7 +69,7 @@ class Study:
 
     @cached_property
     def sweep(self) -> Sweep:
-        return Sweep(self.scene, self.window, np.union1d(self._thresholds, self.extra))
+        return Sweep(self.windowed, self.window, np.union1d(self._thresholds, self.extra))
 
     @cached_property
     def live(self) -> SweepPoint:
@@ -77,12 +77,12 @@ class Study:
 
     @property
     def has_two_cuts(self) -> bool:
-        low = self.scene.model.negative_below
+        low = self.windowed.model.negative_below
         return low is not None and not isinstance(low, ThresholdColumn)
 
     @cached_property
     def _thresholds(self) -> Array:
-        return np.unique(self.given) if self.given else candidates(self.scene, self.window, self.marks)
+        return np.unique(self.given) if self.given else candidates(self.windowed, self.window, self.marks)
 
     def _recommendation(self, search: Search, point: SweepPoint) -> str:
         goal, live = search.goal, self.live
@@ -92,13 +92,13 @@ class Study:
         sentence = f"{name} gives {best} on the settled rows over {self.window}"
         if goal.requirements:
             every = "every target" if goal.of_targets else "every requirement"
-            if goal.of_targets and any(each.metric not in point.figures for each in self.scene.model.targets):
+            if goal.of_targets and any(each.metric not in point.figures for each in self.windowed.model.targets):
                 every += " that a threshold affects"
             surely = "on the rows seen" if goal.plain else "with 95% confidence"
             sentence = f"{name} {'meets' if same else 'would meet'} {every} {surely}, at {best} over {self.window}"
-        binary = self.scene.model.task == "binary"
+        binary = self.windowed.model.task == "binary"
         shown = [*(("precision", "recall") if binary else ()), *(each.measure.metric for each in goal.requirements)]
-        if abstains(self.scene.model):
+        if abstains(self.windowed.model):
             shown += ["coverage", "accuracy"]
         changes: list[str] = []
         for metric in dict.fromkeys([*shown, search.objective.metric]):
@@ -129,7 +129,7 @@ class Study:
 
     def _undefined(self, wanted: Measure) -> str | None:
         """Why the figure is undefined at the live threshold."""
-        return next(measure(self.scene, wanted.window or self.window, wanted.metric, None)).reason
+        return next(measure(self.windowed, wanted.window or self.window, wanted.metric, None)).reason
 
 
 def setting(point: SweepPoint) -> str:

@@ -5,10 +5,10 @@ from typing import NamedTuple
 import numpy as np
 
 from monitor.core.parallel import on_all_cores
-from monitor.counts.counts import Table
+from monitor.counts.counts import Counts
 from monitor.counts.model_queries import UNSCORED, bits
-from monitor.counts.query import Array, Axis, Frame, Sheet, Span
-from monitor.metrics.windowed import Scene
+from monitor.counts.query import Array, Axis, CountQuery, Frame, Span
+from monitor.metrics.windowed import WindowedMetrics
 
 _RUN = 16_384
 
@@ -29,20 +29,23 @@ class Gates(NamedTuple):
         return Gates(wide, np.maximum.accumulate(self.narrow[first]))
 
 
-def binned_table(scene: Scene, axes: tuple[Axis, ...], span: Span, gates: Gates) -> Table:
+def binned_table(windowed: WindowedMetrics, axes: tuple[Axis, ...], span: Span, gates: Gates) -> Counts:
     """With one more axis, `bin`: 0 without a score, else one more than the gates passed."""
-    tally, axes = scene.tally, (*axes, Axis("bin", "0", bits(len(gates.wide) + 2)))
-    unscored, scored = Sheet(axes, where="score IS NULL"), Sheet(axes, where="score IS NOT NULL", by_score=True)
-    rows, key = scene.rows_between(span.start, span.end), gates.wide.tobytes()
-    table = tally.summed(scored, span.start, span.end, rows, _Binned(Table.empty(scored), gates), key).table
-    if scene.model.threshold is None or scene.timeline.rows[UNSCORED].any():
-        lacking = tally.table(unscored, span.start, span.end)
+    cache, axes = windowed.cache, (*axes, Axis("bin", "0", bits(len(gates.wide) + 2)))
+    unscored, scored = (
+        CountQuery(axes, where="score IS NULL"),
+        CountQuery(axes, where="score IS NOT NULL", by_score=True),
+    )
+    rows, key = windowed.rows_between(span.start, span.end), gates.wide.tobytes()
+    table = cache.summed(scored, span.start, span.end, rows, _Binned(Counts.empty(scored), gates), key).table
+    if windowed.model.threshold is None or windowed.timeline.rows[UNSCORED].any():
+        lacking = cache.table(unscored, span.start, span.end)
         table = table.plus({"cell": lacking.cells, "n": lacking.values[0]})
     return table
 
 
 class _Binned(NamedTuple):
-    table: Table
+    table: Counts
     gates: Gates
 
     def plus(self, frame: Frame) -> "_Binned":

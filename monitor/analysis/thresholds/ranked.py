@@ -9,11 +9,11 @@ import numpy as np
 
 from monitor.analysis.thresholds.binned import Gates, binned_table
 from monitor.config.model import ThresholdColumn
-from monitor.counts.model_queries import ABSTAINED, CALLS, FLAGGED, NO, PASSED, PENDING, TRUTHS, UNSCORED, YES, bits
+from monitor.counts.model_queries import ABSTAINED, DECISIONS, FLAGGED, LABELS, NO, PASSED, PENDING, UNSCORED, YES, bits
 from monitor.counts.query import Array, Axis, Span
 from monitor.metrics.intervals import ratio
 from monitor.metrics.outcomes import Outcomes, Question
-from monitor.metrics.windowed import Scene
+from monitor.metrics.windowed import WindowedMetrics
 
 _SURPRISE = 5  # none of so many expected labels turn up less than once in a hundred times
 
@@ -23,9 +23,9 @@ class Ranked(NamedTuple):
 
     group: Array
     bin: Array  # 0 for rows that no threshold would answer
-    call: Array  # the live one
+    decision: Array  # the live one
     predicted: Array
-    label: Array  # -1 without one
+    true_class: Array  # -1 without one
     unsure: Array  # whether it reaches a negative_below of its own
     n: Array
     weight: Array  # that it has, or would have with a label
@@ -39,54 +39,54 @@ class Ranked(NamedTuple):
         return Ranked(*map(np.append, self, other))
 
 
-def rank(scene: Scene, span: Span, by: str | None, gates: Gates) -> Ranked:
-    reading, model = scene.reading, scene.model
+def rank(windowed: WindowedMetrics, span: Span, by: str | None, gates: Gates) -> Ranked:
+    queries, model = windowed.queries, windowed.model
     own_low_cut = isinstance(model.negative_below, ThresholdColumn)
-    unsure = f"CASE WHEN {reading.reaches(None, 'low_cut', strict=False)} THEN 1 ELSE 0 END"
+    unsure = f"CASE WHEN {queries.reaches(None, 'low_cut', strict=False)} THEN 1 ELSE 0 END"
     axes = (
-        *reading.outcomes(by, scene.strata).axes[:4],
+        *queries.outcomes(by, windowed.strata).axes[:4],
         Axis(
-            "predicted", f"coalesce(predicted, {reading.classes})", bits(reading.classes + 1) * (model.task != "binary")
+            "predicted", f"coalesce(predicted, {queries.classes})", bits(queries.classes + 1) * (model.task != "binary")
         ),
         Axis("unsure", unsure, int(own_low_cut)),
     )
-    table = binned_table(scene, axes, span, gates)
-    outcomes = Outcomes(table, reading, scene.strata, len(reading.groups(by)), scene.unsampled)
-    group, call, columns = outcomes.group, outcomes.call, outcomes.columns
+    table = binned_table(windowed, axes, span, gates)
+    outcomes = Outcomes(table, queries, windowed.strata, len(queries.groups(by)), windowed.unsampled)
+    group, decision, columns = outcomes.group, outcomes.decision, outcomes.columns
     rows, labelled = (each.ravel()[outcomes.stratum] for each in (outcomes.rows, outcomes.labelled_rows))
-    blind, sampled = outcomes.blind[group, call], ~np.isin(call, list(scene.unsampled))
-    call_share = ratio(outcomes.labelled_rows.sum(axis=-1), outcomes.rows.sum(axis=-1))[group, call]
+    blind, sampled = outcomes.blind[group, decision], ~np.isin(decision, list(windowed.unsampled))
+    decision_share = ratio(outcomes.labelled_rows.sum(axis=-1), outcomes.rows.sum(axis=-1))[group, decision]
     return Ranked(
         group,
-        np.where(call == UNSCORED, 0, columns["bin"]),
-        call,
+        np.where(decision == UNSCORED, 0, columns["bin"]),
+        decision,
         columns["predicted"],
-        np.where(outcomes.labelled, outcomes.label, -1),
+        np.where(outcomes.labelled, outcomes.true_class, -1),
         columns["unsure"] > 0,
         outcomes.n,
         # Where part of a call never gets labels, the rest speaks for itself alone.
         np.where(blind & sampled & (labelled > 0), ratio(rows, labelled), outcomes.weights.ravel()[outcomes.stratum]),
-        outcomes.n * np.where(labelled > 0, labelled / rows, call_share),
+        outcomes.n * np.where(labelled > 0, labelled / rows, decision_share),
         blind & ~outcomes.labelled & ((labelled == 0) | ~sampled),
     )
 
 
 def with_older(recent: Ranked, older: Ranked, groups: int) -> Ranked:
     """Where flagged rows settle sooner than the rest: recent flags, and older rows scaled to stand for the rest."""
-    rest, older = recent.only(recent.call != FLAGGED), older.only(older.call != FLAGGED)
+    rest, older = recent.only(recent.decision != FLAGGED), older.only(older.decision != FLAGGED)
     scale = ratio(*(np.bincount(each.group, each.n, groups) for each in (rest, older)))
-    unsettled = rest._replace(label=np.full_like(rest.label, -1), unknown=np.ones_like(rest.unknown))
+    unsettled = rest._replace(true_class=np.full_like(rest.true_class, -1), unknown=np.ones_like(rest.unknown))
     older = older._replace(weight=older.weight * scale[older.group])
-    return recent.only(recent.call == FLAGGED).plus(older).plus(unsettled.only(np.isnan(scale)[rest.group]))
+    return recent.only(recent.decision == FLAGGED).plus(older).plus(unsettled.only(np.isnan(scale)[rest.group]))
 
 
 def without_labels(rows: Ranked) -> Ranked:
     """The entries in ranges of scores that have no labels, where that is more than chance."""
     rows = rows.only(rows.bin > 0)
     dark = np.zeros(len(rows.n), bool)
-    for call in (PASSED, FLAGGED, ABSTAINED):
-        own = rows.call == call
-        lit = np.unique(rows.bin[own & (rows.label >= 0)])
+    for decision in (PASSED, FLAGGED, ABSTAINED):
+        own = rows.decision == decision
+        lit = np.unique(rows.bin[own & (rows.true_class >= 0)])
         gap = np.searchsorted(lit, rows.bin)
         own &= ~np.isin(rows.bin, lit)
         surprise = np.full(len(lit) + 1, _SURPRISE + np.log(len(lit) + 1))  # among many gaps, some are long
@@ -117,42 +117,42 @@ class Decided:
     def total(self, values: Array) -> Array:
         return np.bincount(self.rows.group, values, self.groups)[:, None]
 
-    def lacking(self, calls: list[int]) -> Array:
+    def lacking(self, decisions: list[int]) -> Array:
         """Whether those decisions would take in rows of which nothing is known."""
         sides = {FLAGGED: self.flagged, PASSED: self.passed}
-        unknown = sum(sides[call](self.rows.unknown)[..., 0] for call in calls)
+        unknown = sum(sides[decision](self.rows.unknown)[..., 0] for decision in decisions)
         lacking: Array = (unknown > 0) | (self.total(self.rows.n) == 0)
         return lacking
 
-    def question(self, truth: Array, weighted: bool) -> Question:
+    def question(self, label: Array, weighted: bool) -> Question:
         """`truth` is each entry's answer to the question, where it has a label."""
         rows = self.rows
-        key = np.where(rows.label >= 0, truth, PENDING)
-        moments = np.zeros((3, self.groups, len(self._high), CALLS, TRUTHS))
+        key = np.where(rows.true_class >= 0, label, PENDING)
+        moments = np.zeros((3, self.groups, len(self._high), DECISIONS, LABELS))
         for power, values in enumerate(self._powers() if weighted else [rows.n] * 3):
-            moments[power, :, :, FLAGGED] = self.flagged(values, key, TRUTHS)
-            moments[power, :, :, PASSED] = self.passed(values, key, TRUTHS)
+            moments[power, :, :, FLAGGED] = self.flagged(values, key, LABELS)
+            moments[power, :, :, PASSED] = self.passed(values, key, LABELS)
         unanswered = self.total(rows.n) - moments[0].sum(axis=(-1, -2))
         moments[..., UNSCORED, PENDING] = self.total(rows.n * (rows.bin == 0))
         moments[..., ABSTAINED, PENDING] = unanswered - moments[0, ..., UNSCORED, PENDING]
         heaviest = self._heaviest() if weighted else np.ones(moments.shape[1:-1])
-        return Question(moments.reshape(*moments.shape[:3], CALLS * TRUTHS), heaviest)
+        return Question(moments.reshape(*moments.shape[:3], DECISIONS * LABELS), heaviest)
 
     def class_questions(self, classes: range) -> Question:
         """With a further axis for each of those classes against the rest."""
-        rows, right = self.rows, self.rows.label == self.rows.predicted
-        moments = np.zeros((3, self.groups, len(self._high), len(classes), CALLS * TRUTHS))
-        for call, truth, of_class, chosen in (
-            (FLAGGED, YES, rows.label, right),
-            (FLAGGED, NO, rows.predicted, ~right & (rows.label >= 0)),
-            (PASSED, YES, rows.label, ~right),
+        rows, right = self.rows, self.rows.true_class == self.rows.predicted
+        moments = np.zeros((3, self.groups, len(self._high), len(classes), DECISIONS * LABELS))
+        for decision, label, of_class, chosen in (
+            (FLAGGED, YES, rows.true_class, right),
+            (FLAGGED, NO, rows.predicted, ~right & (rows.true_class >= 0)),
+            (PASSED, YES, rows.true_class, ~right),
         ):
             chosen = chosen & (classes.start <= of_class) & (of_class < classes.stop)
             key = (of_class - classes.start) * chosen
-            moments[..., call * TRUTHS + truth] = [
+            moments[..., decision * LABELS + label] = [
                 self.flagged(values * chosen, key, len(classes)) for values in self._powers()
             ]
-        return Question(moments, np.tile(self._heaviest()[..., FLAGGED, None, None], (len(classes), CALLS)))
+        return Question(moments, np.tile(self._heaviest()[..., FLAGGED, None, None], (len(classes), DECISIONS)))
 
     def _powers(self) -> list[Array]:
         return [self.rows.n * self.rows.weight**power for power in range(3)]
@@ -164,7 +164,7 @@ class Decided:
     def _heaviest(self) -> Array:
         by_slot = np.ones((self.groups, self._slots))
         np.maximum.at(by_slot, (self.rows.group, self._slot), np.where(self.rows.bin > 0, self.rows.weight, 1))
-        heaviest = np.ones((self.groups, len(self._high), CALLS))
+        heaviest = np.ones((self.groups, len(self._high), DECISIONS))
         heaviest[..., FLAGGED] = np.maximum.accumulate(by_slot[:, ::-1], axis=1)[:, ::-1][:, self._high + 1]
         heaviest[..., PASSED] = np.maximum.accumulate(by_slot, axis=1)[:, self._low]
         return heaviest

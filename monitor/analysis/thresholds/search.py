@@ -68,7 +68,7 @@ class Search:
         cuts = cuts.take(nearest)
         group = int(self._margins(requirement, cuts, self.tail).argmin())
         value, lower, upper, rows = np.array(self.sweep.figure(requirement.measure, cuts, self.tail)[:4])[:, group, 0]
-        name = self.sweep.scene.reading.groups(requirement.measure.by)[group] or None
+        name = self.sweep.windowed.queries.groups(requirement.measure.by)[group] or None
         return Shortfall(requirement, alone, cuts, name, value, lower if requirement.sign > 0 else upper, round(rows))
 
     def thin_segments(self) -> dict[str, set[str]]:
@@ -77,7 +77,7 @@ class Search:
         for requirement, (groups, _) in self._thin.items():
             by = str(requirement.measure.by)
             for group in np.flatnonzero(groups).tolist():
-                thin.setdefault(by, set()).add(self.sweep.scene.reading.groups(by)[group])
+                thin.setdefault(by, set()).add(self.sweep.windowed.queries.groups(by)[group])
         return thin
 
     @cached_property
@@ -101,25 +101,27 @@ class Search:
         """
         if self.goal.plain:
             return None
-        rows = self.sweep.scene.rows_between(*self.sweep.span(Measure("precision"))[:2])
+        rows = self.sweep.windowed.rows_between(*self.sweep.span(Measure("precision"))[:2])
         looks = (1 + 4 * np.log(max(rows / 30, 1))) ** (1 if self.candidates.low is None else 2)
         return float(_RISK / max(1, min(looks, len(self.candidates.high))))
 
     @cached_property
     def _step(self) -> int:
-        return max(50, _FIGURES_PER_STEP // width(self.sweep.scene, *(each.measure for each in self.goal.requirements)))
+        return max(
+            50, _FIGURES_PER_STEP // width(self.sweep.windowed, *(each.measure for each in self.goal.requirements))
+        )
 
     @cached_property
     def _by_merit(self) -> Cuts:
         """The candidates that may be recommended. Ties go to the more accurate, then to the smaller change."""
-        sweep, reading = self.sweep, self.sweep.scene.reading
+        sweep, queries = self.sweep, self.sweep.windowed.queries
         cuts = self.candidates.take(~sweep.unseen_moves(self.candidates))
         merit = self.goal.sign * sweep.figure(self.objective, cuts, None).value[0]
         second = "precision" if self.objective.metric == "true_positives" else "accuracy"
         accuracy = sweep.figure(Measure(second), cuts, None).value[0]
-        change = abs(cuts.high - (reading.cut or 0))
+        change = abs(cuts.high - (queries.cut or 0))
         if cuts.low is not None:
-            change += abs(cuts.low - (reading.low_cut or 0))
+            change += abs(cuts.low - (queries.low_cut or 0))
         order = np.lexsort((change, -accuracy.round(12), -merit.round(12)))
         return cuts.take(order[~np.isnan(merit[order])])
 
@@ -130,13 +132,16 @@ class Search:
         This goes by the live threshold, so that no candidate escapes a segment by leaving it few rows.
         """
         thin: dict[Requirement, tuple[Array, Array]] = {}
-        live, tried = self.sweep.scene.reading.cut, self.candidates.high
+        live, tried = self.sweep.windowed.queries.cut, self.candidates.high
         usual = Cuts(np.array([tried[len(tried) // 2] if live is None else live]))
         for requirement in (each for each in self.goal.requirements if each.measure.by and not each.only):
             metric, figure = requirement.measure.metric, self.sweep.figure(requirement.measure, usual, None)
             few = np.isnan(figure.value[:, 0])
             if metric in SHARES and self.tail:
-                rows, limit = figure.n[:, 0] / self.sweep.scene.bursts(metric), SHARES[metric].share(requirement.limit)
+                rows, limit = (
+                    figure.n[:, 0] / self.sweep.windowed.design_effect(metric),
+                    SHARES[metric].share(requirement.limit),
+                )
                 allowed = 1 - limit if requirement.sign > 0 else limit
                 # With fewer rows, it would fail to convince even with a quarter fewer errors than allowed.
                 few |= rows * allowed < 16 * ndtri(self.tail) ** 2 * (1 - allowed)
@@ -155,7 +160,7 @@ class Search:
 
         margins = inside(tail, at_worst=True)
         if requirement.only:
-            names = self.sweep.scene.reading.groups(requirement.measure.by)
+            names = self.sweep.windowed.queries.groups(requirement.measure.by)
             margins[[name not in requirement.only for name in names]] = np.inf
         elif requirement.measure.by:
             thin, tiny = self._thin[requirement]

@@ -15,40 +15,42 @@ from monitor.core.results import Band, SweepPoint
 from monitor.counts.histogram import Binning
 from monitor.counts.model_queries import ABSTAINED, FLAGGED, PASSED
 from monitor.counts.query import Array, Span
-from monitor.metrics.figures import calls_judged, share_figure, worth_per_day
+from monitor.metrics.figures import decisions_judged, share_figure, worth_per_day
 from monitor.metrics.intervals import USUAL_TAIL, Figure, class_mean, count_of
 from monitor.metrics.shares import OUTCOMES, SHARES
-from monitor.metrics.windowed import Scene, length_of
+from monitor.metrics.windowed import WindowedMetrics, length_of
 
 _MOST_FIGURES_AT_ONCE = 50_000
 
 
-def span_of(scene: Scene, window: str, metric: str) -> Span:
+def span_of(windowed: WindowedMetrics, window: str, metric: str) -> Span:
     """The rows of the metric's `value`."""
-    end = scene.end(window, metric)
+    end = windowed.end(window, metric)
     return Span(end - length_of(window), end)
 
 
-def candidates(scene: Scene, window: str, marks: int) -> Array:
+def candidates(windowed: WindowedMetrics, window: str, marks: int) -> Array:
     """Every threshold that makes a difference while the rows are at most twice `marks`; else a spread of them."""
-    sheet, scores = scene.reading.scores(None), []
-    for start, end, _ in {span_of(scene, window, metric) for metric in ("precision", "accuracy", "coverage")}:
-        rows = scene.rows_between(start, end)
-        scores.append(scene.tally.sampled_histogram(sheet, start, end, Binning(marks), rows, 32 * marks).overall.marks)
-    rising = between(np.concatenate(scores), scene.model.strict)
-    thresholds = scene.model.direction * rising + 0.0  # never -0
-    return np.union1d(thresholds, live_cuts(scene)) if len(thresholds) else thresholds
+    query, scores = windowed.queries.scores(None), []
+    for start, end, _ in {span_of(windowed, window, metric) for metric in ("precision", "accuracy", "coverage")}:
+        rows = windowed.rows_between(start, end)
+        scores.append(
+            windowed.cache.sampled_histogram(query, start, end, Binning(marks), rows, 32 * marks).overall.marks
+        )
+    rising = between(np.concatenate(scores), windowed.model.strict)
+    thresholds = windowed.model.direction * rising + 0.0  # never -0
+    return np.union1d(thresholds, live_cuts(windowed)) if len(thresholds) else thresholds
 
 
-def live_cuts(scene: Scene) -> list[float]:
-    return [cut for cut in (scene.reading.cut, scene.reading.low_cut) if cut is not None]
+def live_cuts(windowed: WindowedMetrics) -> list[float]:
+    return [cut for cut in (windowed.queries.cut, windowed.queries.low_cut) if cut is not None]
 
 
 class Sweep:
-    def __init__(self, scene: Scene, window: str, thresholds: Array) -> None:
+    def __init__(self, windowed: WindowedMetrics, window: str, thresholds: Array) -> None:
         """`thresholds` holds every cut that will be asked about, besides the live ones."""
-        self.scene, self.window, self.model = scene, window, scene.model
-        thresholds = self.model.direction * np.union1d(thresholds, live_cuts(scene))
+        self.windowed, self.window, self.model = windowed, window, windowed.model
+        thresholds = self.model.direction * np.union1d(thresholds, live_cuts(windowed))
         gates = [Gates.at(thresholds, self.model.strict)]
         if self.model.negative_below is not None:
             gates.append(Gates.at(thresholds))
@@ -58,7 +60,7 @@ class Sweep:
     def figure(self, measure: Measure, cuts: Cuts, tail: float | None) -> Figure:
         """By segment value and candidate."""
         rows, groups = self._rows(measure), self._groups(measure.by)
-        step = max(1, _MOST_FIGURES_AT_ONCE // width(self.scene, measure))
+        step = max(1, _MOST_FIGURES_AT_ONCE // width(self.windowed, measure))
         parts = [
             self._figure(measure, self._decided(rows, groups, cuts.take(slice(start, start + step))), tail)[:4]
             for start in range(0, len(cuts.high) or 1, step)
@@ -72,8 +74,8 @@ class Sweep:
     def unseen_moves(self, cuts: Cuts) -> Array:
         """Whether each candidate would change the decision on a range of scores that has no labels."""
         dark, decided = self._dark, self._decided(self._dark, 1, cuts)
-        flagged, passed = (side(dark.n, dark.call, 3)[0] for side in (decided.flagged, decided.passed))
-        abstained = dark.n[dark.call == ABSTAINED].sum() - flagged[:, ABSTAINED] - passed[:, ABSTAINED]
+        flagged, passed = (side(dark.n, dark.decision, 3)[0] for side in (decided.flagged, decided.passed))
+        abstained = dark.n[dark.decision == ABSTAINED].sum() - flagged[:, ABSTAINED] - passed[:, ABSTAINED]
         moved: Array = flagged[:, FLAGGED] + passed[:, PASSED] + abstained < dark.n.sum()
         return moved
 
@@ -92,15 +94,15 @@ class Sweep:
 
     def live(self) -> SweepPoint:
         """The very figures that `check` gives. The threshold is NaN where each row brings its own."""
-        scene, bands = self.scene, {}
+        windowed, bands = self.windowed, {}
         for metric in moved_metrics(self.model):
-            figure = scene.trusted(self.window, metric).of(metric, scene.bursts(metric), USUAL_TAIL)
+            figure = windowed.trusted(self.window, metric).of(metric, windowed.design_effect(metric), USUAL_TAIL)
             bands[metric] = _bands(figure, slice(-1, None))[0]
-        cut = 0.0 if self.model.threshold is None else scene.reading.cut
-        return SweepPoint(np.nan if cut is None else cut, bands, scene.reading.low_cut)
+        cut = 0.0 if self.model.threshold is None else windowed.queries.cut
+        return SweepPoint(np.nan if cut is None else cut, bands, windowed.queries.low_cut)
 
     def span(self, measure: Measure) -> Span:
-        span = span_of(self.scene, measure.window or self.window, measure.metric)
+        span = span_of(self.windowed, measure.window or self.window, measure.metric)
         return Span(min(max(span.start, measure.since or span.start), span.end), span.end)
 
     @cached_property
@@ -108,23 +110,23 @@ class Sweep:
         return without_labels(self._rows(Measure("precision")))
 
     def _groups(self, by: str | None) -> int:
-        return len(self.scene.reading.groups(by)) + 1 if by else 1
+        return len(self.windowed.queries.groups(by)) + 1 if by else 1
 
     def _rows(self, measure: Measure) -> Ranked:
-        scene, window, span = self.scene, measure.window or self.window, self.span(measure)
-        rows, settled = self._rank(span, measure.by), scene.at - scene.habits.wait()
-        if not METRICS[measure.metric].needs_labels or span.end <= settled or scene.complete(window):
+        windowed, window, span = self.windowed, measure.window or self.window, self.span(measure)
+        rows, settled = self._rank(span, measure.by), windowed.at - windowed.label_profile.wait()
+        if not METRICS[measure.metric].needs_labels or span.end <= settled or windowed.complete(window):
             return rows
         older = self._rank(Span(settled - length_of(window), settled), measure.by)
         return with_older(rows, older, self._groups(measure.by))
 
     def _rank(self, span: Span, by: str | None) -> Ranked:
         if (span, by) not in self._ranked:
-            self._ranked[span, by] = rank(self.scene, span, by, self._gates)
+            self._ranked[span, by] = rank(self.windowed, span, by, self._gates)
         return self._ranked[span, by]
 
     def _low(self, cuts: Cuts) -> Array | None:
-        live = self.scene.reading.low_cut
+        live = self.windowed.queries.low_cut
         if cuts.low is not None or live is None:
             return cuts.low
         nearer_negative = np.maximum if self.model.lower_is_positive else np.minimum
@@ -142,43 +144,48 @@ class Sweep:
 
     def _figure(self, measure: Measure, decided: Decided, tail: float | None) -> Figure:
         metric, binary, span = measure.metric, self.model.task == "binary", self.span(measure)
-        bursts, days = self.scene.bursts(metric), np.float64(self.scene.days_between(span.start, span.end))
+        design_effect, days = (
+            self.windowed.design_effect(metric),
+            np.float64(self.windowed.days_between(span.start, span.end)),
+        )
         if not binary and METRICS[metric].per_class:
-            figure = class_mean(share_figure(metric, decided.class_questions(self._classes(measure)), bursts, tail))
+            figure = class_mean(
+                share_figure(metric, decided.class_questions(self._classes(measure)), design_effect, tail)
+            )
         else:
             rows = decided.rows
-            truth = rows.label if binary else rows.label == rows.predicted
-            question = decided.question(truth, METRICS[metric].needs_labels)
+            label = rows.true_class if binary else rows.true_class == rows.predicted
+            question = decided.question(label, METRICS[metric].needs_labels)
             if metric in SHARES:
-                figure = share_figure(metric, question, bursts, tail)
+                figure = share_figure(metric, question, design_effect, tail)
             elif metric in OUTCOMES:
-                figure = count_of(question.mass(OUTCOMES[metric]), bursts, tail)
+                figure = count_of(question.mass(OUTCOMES[metric]), design_effect, tail)
             elif self.model.costs and metric == "value_per_day":
-                figure = worth_per_day(question, self.model.costs.model_dump(), days, bursts, tail)
+                figure = worth_per_day(question, self.model.costs.model_dump(), days, design_effect, tail)
             else:
-                value, lower, upper, n, _ = count_of(question.mass(SHARES["flag_rate"].hits), bursts, tail)
+                value, lower, upper, n, _ = count_of(question.mass(SHARES["flag_rate"].hits), design_effect, tail)
                 figure = Figure(value / days, lower / days, upper / days, n)
-        lacking = decided.lacking(calls_judged(metric)) | np.isnan(figure.value)
+        lacking = decided.lacking(decisions_judged(metric)) | np.isnan(figure.value)
         value, lower, upper = np.where(lacking, np.nan, figure[:3])
         return Figure(value, lower, upper, figure.n)
 
     def _classes(self, measure: Measure) -> range:
-        reading = self.scene.reading
+        queries = self.windowed.queries
         if measure.of_class is None:
-            return range(max(reading.classes, 1))
-        code = reading.vocabulary.class_code(measure.of_class)
-        first = reading.classes if code is None else code  # no answered row has that one
+            return range(max(queries.classes, 1))
+        code = queries.vocabulary.class_code(measure.of_class)
+        first = queries.classes if code is None else code  # no answered row has that one
         return range(first, first + 1)
 
 
-def width(scene: Scene, *measures: Measure) -> int:
+def width(windowed: WindowedMetrics, *measures: Measure) -> int:
     """How many figures one candidate takes at most."""
 
     def classes(measure: Measure) -> int:
-        macro = scene.model.task == "multiclass" and METRICS[measure.metric].per_class and not measure.of_class
-        return max(scene.reading.classes, 1) if macro else 1
+        macro = windowed.model.task == "multiclass" and METRICS[measure.metric].per_class and not measure.of_class
+        return max(windowed.queries.classes, 1) if macro else 1
 
-    return max((len(scene.reading.groups(measure.by)) * classes(measure) for measure in measures), default=1)
+    return max((len(windowed.queries.groups(measure.by)) * classes(measure) for measure in measures), default=1)
 
 
 def _bands(figure: Figure, group: int | slice) -> list[Band]:

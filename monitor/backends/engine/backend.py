@@ -14,14 +14,14 @@ from monitor.backends.engine.visit import Visit
 from monitor.backends.inventory import Inventory, unmatched_share
 from monitor.config.model import Model
 from monitor.config.urls import backend
-from monitor.counts.query import Frame, Sheet, Span
+from monitor.counts.query import CountQuery, Frame, Span
 from monitor.sources.databases.connections import Connections
 from monitor.sources.projection import Projection, Side
 from monitor.sources.turns import tables_of
 from monitor.sql.dialect import Dialect
 
 MOST_ROWS_EXACT = 100_000  # a model with no more gets every score back
-_MOST_SHEETS = 12  # in one query, which engines compile and limit in length
+_MOST_QUERIES = 12  # in one query, which engines compile and limit in length
 
 
 class Engine:
@@ -35,8 +35,8 @@ class Engine:
         self._visit = Visit(connections, source, tables_of(model.predictions, model.labels), f"models.{name}")
         self.windows: set[Span] = set()  # the spans of this evaluation's windows, settled or not
         self._exact = True
-        self._expected: dict[Sheet, set[Span]] = {}
-        self._answers: dict[tuple[Sheet, Span], list[Frame]] = {}
+        self._expected: dict[CountQuery, set[Span]] = {}
+        self._answers: dict[tuple[CountQuery, Span], list[Frame]] = {}
 
     def sync(self, at: int, since: int, pinned: Collection[tuple[str, str]] = ()) -> Inventory:
         self.version += 2  # nothing is carried forward
@@ -61,46 +61,46 @@ class Engine:
     def unmatched_share(self, inventory: Inventory, at: int) -> float:
         return unmatched_share(self.model, inventory, self._survey.recently_unmatched)
 
-    def expect(self, sheet: Sheet, span: Span) -> None:
+    def expect(self, query: CountQuery, span: Span) -> None:
         """Have this counted along with whatever is counted next."""
-        if span.start < span.end and (sheet, span) not in self._answers:
-            self._expected.setdefault(sheet, set()).add(span)
+        if span.start < span.end and (query, span) not in self._answers:
+            self._expected.setdefault(query, set()).add(span)
 
-    def count(self, sheet: Sheet, spans: Sequence[Span], changed: Span | None = None) -> Frame:
+    def count(self, query: CountQuery, spans: Sequence[Span], changed: Span | None = None) -> Frame:
         """One whole span: see EngineTally."""
         [span] = spans
-        return _together(list(self.parts(sheet, span)))
+        return _together(list(self.parts(query, span)))
 
-    def parts(self, sheet: Sheet, span: Span) -> Iterator[Frame]:
+    def parts(self, query: CountQuery, span: Span) -> Iterator[Frame]:
         """The span's counts. Scores that are spread out take many times the room of their runs, so come by cell."""
         if span.start >= span.end:
             return
-        for wanted in (span, *self._likely_next(sheet, span)):
-            self.expect(sheet, wanted)
-        while (sheet, span) not in self._answers:
+        for wanted in (span, *self._likely_next(query, span)):
+            self.expect(query, wanted)
+        while (query, span) not in self._answers:
             self._count_expected()
-        frame = _together(self._answers[sheet, span])
-        if not sheet.by_score:
+        frame = _together(self._answers[query, span])
+        if not query.by_score:
             yield frame
         elif self._exact:  # row by row, as from a ledger, so that the same bins are fitted
             yield {"cell": np.repeat(frame["cell"], frame["n"]), "score": np.repeat(frame["low"], frame["n"])}
         else:
             yield from spread_out(frame)
 
-    def pieces(self, sheet: Sheet, span: Span, one_in: int) -> Iterator[Frame]:
-        yield self.count(sheet, [span])
+    def pieces(self, query: CountQuery, span: Span, one_in: int) -> Iterator[Frame]:
+        yield self.count(query, [span])
 
     def _forget(self) -> None:
         self.windows, self._expected, self._answers = set(), {}, {}
 
-    def _likely_next(self, sheet: Sheet, span: Span) -> list[Span]:
+    def _likely_next(self, query: CountQuery, span: Span) -> list[Span]:
         """What is asked of one window is soon asked of it at its other ends, and unless costly, of other windows."""
-        if span not in self.windows or (sheet, span) in self._answers or sheet in self._expected:
+        if span not in self.windows or (query, span) in self._answers or query in self._expected:
             return []
         return [
             other
             for other in self.windows
-            if other.end - other.start == span.end - span.start or (other.end == span.end and not sheet.by_score)
+            if other.end - other.start == span.end - span.start or (other.end == span.end and not query.by_score)
         ]
 
     def _reflect(self, side: Side) -> Relation:
@@ -108,8 +108,8 @@ class Engine:
             return Relation.reflect(Projection(self.name, self.model, side), self._dialect, session)
 
     def _count_expected(self) -> None:
-        sheets = list(islice(self._expected, _MOST_SHEETS))
-        batch = Batch({sheet: self._expected.pop(sheet) for sheet in sheets}, self._dialect)
+        queries = list(islice(self._expected, _MOST_QUERIES))
+        batch = Batch({query: self._expected.pop(query) for query in queries}, self._dialect)
         query = batch.query(
             self._survey.joined(batch.span.start), MOST_ROWS_EXACT if self._exact else MOST_EXACT_SCORES
         )

@@ -14,25 +14,25 @@ import numpy as np
 from monitor.backends.engine.dialects.base import EngineDialect
 from monitor.backends.engine.sketch import RUN_COLUMNS, sketching_query
 from monitor.counts.model_queries import bits
-from monitor.counts.query import Axis, Frame, Sheet, Span, counting_query
+from monitor.counts.query import Axis, CountQuery, Frame, Span, counting_query
 
 INTEGERS = ("cell", "n", "spread")
 
 
 class Slot(NamedTuple):
-    sheet: Sheet
+    query: CountQuery
     start: int
     end: int
 
 
 @dataclass(frozen=True)
 class Batch:
-    wanted: Mapping[Sheet, set[Span]]
+    wanted: Mapping[CountQuery, set[Span]]
     dialect: EngineDialect
 
     @cached_property
     def slots(self) -> list[Slot]:
-        return [slot for sheet in self.wanted for slot in self._stretches(sheet)]
+        return [slot for query in self.wanted for slot in self._stretches(query)]
 
     @property
     def cell_bits(self) -> int:
@@ -43,42 +43,42 @@ class Batch:
         return Span(min(slot.start for slot in self.slots), max(slot.end for slot in self.slots))
 
     def query(self, joined: str, most_exact: int) -> str:
-        sheets, slots, zero = list(self.wanted), self.slots, self.dialect.number(0)
+        queries, slots, zero = list(self.wanted), self.slots, self.dialect.number(0)
         stretches = [
-            f"copy = {sheets.index(slot.sheet)} AND t > {slot.start} AND t <= {slot.end} AND {slot.sheet.where}"
+            f"copy = {queries.index(slot.query)} AND t > {slot.start} AND t <= {slot.end} AND {slot.query.where}"
             for slot in slots
         ]
         slot = f"CASE {' '.join(f'WHEN {stretch} THEN {index}' for index, stretch in enumerate(stretches))} END"
-        rows = f"(SELECT c.*, {slot} AS slot FROM ({self.dialect.copies(joined, len(sheets))}) c)"
+        rows = f"(SELECT c.*, {slot} AS slot FROM ({self.dialect.copies(joined, len(queries))}) c)"
 
         def each(values: list[str]) -> str:
             return f"CASE {' '.join(f'WHEN copy = {index} THEN {value}' for index, value in enumerate(values))} END"
 
-        cell = each([sheet.cell(self.dialect) for sheet in sheets])
-        names = list(dict.fromkeys(name for sheet in sheets for name, _ in sheet.sums))
-        sums = tuple((name, each([dict(sheet.sums).get(name, zero) for sheet in sheets])) for name in names)
-        scored = any(sheet.by_score for sheet in sheets)
+        cell = each([query.cell(self.dialect) for query in queries])
+        names = list(dict.fromkeys(name for query in queries for name, _ in query.sums))
+        sums = tuple((name, each([dict(query.sums).get(name, zero) for query in queries])) for name in names)
+        scored = any(query.by_score for query in queries)
         axes = Axis("slot", "slot", bits(len(slots))), Axis("cell", cell, self.cell_bits)
-        whole = Sheet(axes, sums, "slot >= 0", scored)
-        score = each(["score" if sheet.by_score else zero for sheet in sheets])
+        whole = CountQuery(axes, sums, "slot >= 0", scored)
+        score = each(["score" if query.by_score else zero for query in queries])
         counts = counting_query(whole, [(rows, self.span, "1")], self.dialect, score)
         return sketching_query(counts, names, most_exact, self.dialect) if scored else counts
 
-    def answers(self, frame: Frame) -> Iterator[tuple[tuple[Sheet, Span], list[Frame]]]:
+    def answers(self, frame: Frame) -> Iterator[tuple[tuple[CountQuery, Span], list[Frame]]]:
         """Each span's answer, in the frames of its stretches."""
         slot_of, stretches = frame["cell"] >> self.cell_bits, {}
         frame["cell"] &= 2**self.cell_bits - 1
         for index, slot in enumerate(self.slots):
-            names = ["cell", "n", *(name for name, _ in slot.sheet.sums), *(RUN_COLUMNS if slot.sheet.by_score else ())]
+            names = ["cell", "n", *(name for name, _ in slot.query.sums), *(RUN_COLUMNS if slot.query.by_score else ())]
             rows = np.flatnonzero(slot_of == index)
             stretches[slot] = {name: frame[name][rows] for name in names}
-        for sheet, spans in self.wanted.items():
+        for query, spans in self.wanted.items():
             for span in spans:
-                yield (sheet, span), [stretches[slot] for slot in self._stretches(sheet) if _covers(span, slot)]
+                yield (query, span), [stretches[slot] for slot in self._stretches(query) if _covers(span, slot)]
 
-    def _stretches(self, sheet: Sheet) -> list[Slot]:
-        spans = self.wanted[sheet]
-        between = (Slot(sheet, *ends) for ends in pairwise(sorted({end for span in spans for end in span[:2]})))
+    def _stretches(self, query: CountQuery) -> list[Slot]:
+        spans = self.wanted[query]
+        between = (Slot(query, *ends) for ends in pairwise(sorted({end for span in spans for end in span[:2]})))
         return [slot for slot in between if any(_covers(span, slot) for span in spans)]
 
 

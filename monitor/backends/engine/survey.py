@@ -11,7 +11,7 @@ from monitor.backends.ledger.confidences import refuse_confidences
 from monitor.backends.ledger.folding import with_folded_values
 from monitor.core.times import HOUR, WEEK
 from monitor.counts.vocabulary import MOST_SEGMENT_VALUES, Vocabulary, build_vocabulary
-from monitor.sources.base import BaseFeed
+from monitor.sources.base import BaseSource
 from monitor.sources.source import Fault
 
 NAMED = "ident IS NOT NULL"
@@ -109,7 +109,7 @@ class Survey:
             for output, count, sample in zip(relation.fallible, faulty[::2], faulty[1::2], strict=True)
             if count
         }
-        BaseFeed(relation.projection).refuse(list(faults.values()), rows)
+        BaseSource(relation.projection).refuse(list(faults.values()), rows)
         if "known" in faults:
             self.left_out["unreadable_label_time"] = faults["known"].rows
         if rounded_ids := [fault.rows for fault in faults.values() if fault.setting == "id"]:

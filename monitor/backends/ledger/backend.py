@@ -17,9 +17,9 @@ from monitor.backends.ledger.intake import Intake
 from monitor.backends.ledger.worked import Frontier, fetch, stretches
 from monitor.config.model import Model
 from monitor.core.times import DAY, HOUR, MINUTE, WEEK
-from monitor.counts.query import Frame, Sheet, Span, counting_query
+from monitor.counts.query import CountQuery, Frame, Span, counting_query
 from monitor.counts.vocabulary import Vocabulary
-from monitor.sources.source import Bookmark, Feed
+from monitor.sources.source import Bookmark, Source
 from monitor.sql.dialect import Dialect
 
 FEWEST_ROWS_TO_AMEND = 20_000  # below this, building afresh is as quick
@@ -45,7 +45,12 @@ class Ledger:
     dialect = Dialect()
 
     def __init__(
-        self, db: duckdb.DuckDBPyConnection, model: Model, feeds: tuple[Feed, Feed | None], origin: str, lasting: bool
+        self,
+        db: duckdb.DuckDBPyConnection,
+        model: Model,
+        feeds: tuple[Source, Source | None],
+        origin: str,
+        lasting: bool,
     ) -> None:
         """`origin` tells apart the databases that the model's sources may point to."""
         self.db, self.model, self.version = db, model, 0
@@ -61,7 +66,7 @@ class Ledger:
         self._memo: _Memo | None = None
         self._changed, self._carried, self._built = False, False, 0
         # What was last counted, which the next cycle will want again a little further on.
-        self._sheets: dict[Sheet, None] = {}
+        self._queries: dict[CountQuery, None] = {}
         self._edges: set[int] = set()
         self._frontier: Frontier | None = None
 
@@ -100,23 +105,23 @@ class Ledger:
         )
         return unmatched_share(self.model, inventory, lambda: self.db.execute(query).fetchall()[0][0])
 
-    def count(self, sheet: Sheet, spans: Sequence[Span], changed: Span | None = None) -> Frame:
+    def count(self, query: CountQuery, spans: Sequence[Span], changed: Span | None = None) -> Frame:
         if changed:
-            self._sheets[sheet] = None
+            self._queries[query] = None
             self._edges.update(span.end for span in spans)
-        if self._frontier and (changed or not sheet.by_score) and self._frontier.covers(sheet, spans):
-            return self._frontier.count(sheet, spans, changed)
+        if self._frontier and (changed or not query.by_score) and self._frontier.covers(query, spans):
+            return self._frontier.count(query, spans, changed)
         relations = [("joined", span, str(span.sign)) for span in spans]
         if changed and self._changed:
             relations.append(("changes", changed, "sign"))
-        return fetch(self.db, counting_query(sheet, relations, self.dialect)) if relations else {}
+        return fetch(self.db, counting_query(query, relations, self.dialect)) if relations else {}
 
-    def pieces(self, sheet: Sheet, span: Span, one_in: int) -> Iterator[Frame]:
+    def pieces(self, query: CountQuery, span: Span, one_in: int) -> Iterator[Frame]:
         def among(condition: str) -> Frame:
-            return self.count(sheet._replace(where=f"({sheet.where}) AND {condition}"), [span])
+            return self.count(query._replace(where=f"({query.where}) AND {condition}"), [span])
 
         if one_in == 1:
-            yield self.count(sheet, [span])
+            yield self.count(query, [span])
             return
         yield among(f"ident % {one_in} = 0")
         for rows in stretches(self.db, "joined"):
@@ -145,7 +150,7 @@ class Ledger:
             oldest = memo.since if intake is self.predictions else labels_since(self.model, memo.since)
             replaced |= intake.pull(self.db, oldest, at)
         inventory = None if replaced else self._amend(memo, at)
-        self._sheets, self._edges = {}, set()
+        self._queries, self._edges = {}, set()
         if inventory is None:
             builder = Builder(self.db, self.model, self.predictions, self.labels, at)
             inventory = builder.build(pinned)
@@ -166,6 +171,6 @@ class Ledger:
             inventory = amend(self.db, self._intakes, self.joining(inventory.vocabulary), inventory, memo.texts, at)
         if inventory:
             self.version, self._changed, self._carried = self.version - 1, touched > 0, True
-            if self._sheets and 0 < at - memo.at <= _LONGEST_STEP:
-                self._frontier = Frontier(self.db, self._sheets, self._edges, at - memo.at, self._changed)
+            if self._queries and 0 < at - memo.at <= _LONGEST_STEP:
+                self._frontier = Frontier(self.db, self._queries, self._edges, at - memo.at, self._changed)
         return inventory

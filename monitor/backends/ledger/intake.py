@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 import duckdb
 
 from monitor.core.errors import UserError
-from monitor.sources.source import Batch, Bookmark, Feed
+from monitor.sources.source import Batch, Bookmark, Source
 
 # Rows without an id get an `ident` below this, where no id's hash will fall.
 FIRST_NAMED = 2**16
@@ -27,7 +27,7 @@ LEDGER_FAULTS = (
 class Intake:
     table: str
     columns: dict[str, str]
-    feed: Feed
+    feed: Source
     lasting: bool
     bookmark: Bookmark = field(default_factory=dict)
 

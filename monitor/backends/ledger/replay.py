@@ -9,11 +9,11 @@ from monitor.backends.inventory import Inventory
 from monitor.backends.join import NEVER
 from monitor.backends.ledger.backend import Ledger
 from monitor.backends.ledger.worked import fetch, picked, worked_columns
-from monitor.counts.query import Array, Frame, Sheet, Span
+from monitor.counts.query import Array, CountQuery, Frame, Span
 from monitor.counts.unusable import RETRACTED
 from monitor.counts.vocabulary import Vocabulary
 
-_MOST_SHEETS_HELD = 24
+_MOST_QUERIES_HELD = 24
 
 
 class Replay:
@@ -33,7 +33,7 @@ class Replay:
         self._events = [(order := np.argsort(each), each[order]) for each in (self._since, self._upto)]
         self._at: int | None = None
         self._changed = self._changed_at = self._signs = np.empty(0, np.int64)
-        self._columns = lru_cache(_MOST_SHEETS_HELD)(self._work_out)
+        self._columns = lru_cache(_MOST_QUERIES_HELD)(self._work_out)
         self._held: dict[Span, Array] = {}
 
     def move_to(self, at: int, since: int) -> Inventory:
@@ -49,22 +49,22 @@ class Replay:
             return Inventory(self._vocabulary, newest=int(self._t[last - 1]) if last else None)
         return Inventory(self._vocabulary, int(self._t[first]), int(self._t[last - 1]))
 
-    def count(self, sheet: Sheet, spans: Sequence[Span], changed: Span | None = None) -> Frame:
+    def count(self, query: CountQuery, spans: Sequence[Span], changed: Span | None = None) -> Frame:
         chosen = [self._true_in(span._replace(sign=1)) for span in spans]
         signs = [np.full(len(facts), span.sign) for facts, span in zip(chosen, spans, strict=True)]
         if changed:
             inside = (self._changed_at > changed.start) & (self._changed_at <= changed.end)
             chosen, signs = [*chosen, self._changed[inside]], [*signs, self._signs[inside]]
         facts, n = np.concatenate(chosen), np.concatenate(signs)
-        return picked(sheet, self._columns(sheet), facts, n)
+        return picked(query, self._columns(query), facts, n)
 
-    def pieces(self, sheet: Sheet, span: Span, one_in: int) -> Iterator[Frame]:
+    def pieces(self, query: CountQuery, span: Span, one_in: int) -> Iterator[Frame]:
         facts = self._true_in(span)
         if one_in > 1:
             sampled = self._ident[facts] % one_in == 0
-            yield picked(sheet, self._columns(sheet), facts[sampled], None)
+            yield picked(query, self._columns(query), facts[sampled], None)
             facts = facts[~sampled]
-        yield picked(sheet, self._columns(sheet), facts, None)
+        yield picked(query, self._columns(query), facts, None)
 
     def _true_in(self, span: Span) -> Array:
         if span not in self._held:
@@ -73,8 +73,8 @@ class Replay:
             self._held[span] = np.flatnonzero(true) + first
         return self._held[span]
 
-    def _work_out(self, sheet: Sheet) -> Frame:
-        columns = ", ".join(f"{sql} AS {name}" for name, sql in worked_columns(sheet, self.dialect).items())
+    def _work_out(self, query: CountQuery) -> Frame:
+        columns = ", ".join(f"{sql} AS {name}" for name, sql in worked_columns(query, self.dialect).items())
         return fetch(self._db, f"SELECT {columns} FROM facts")
 
 

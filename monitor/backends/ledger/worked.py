@@ -5,11 +5,11 @@ from collections.abc import Collection, Sequence
 import duckdb
 import numpy as np
 
-from monitor.counts.query import Array, Frame, Sheet, Span
+from monitor.counts.query import Array, CountQuery, Frame, Span
 from monitor.sources.arrow import ROW_GROUP
 from monitor.sql.dialect import Dialect
 
-_EVERY_ROW = Sheet(()).where
+_EVERY_ROW = CountQuery(()).where
 _STRETCH = 16 * ROW_GROUP
 
 
@@ -24,29 +24,34 @@ def stretches(db: duckdb.DuckDBPyConnection, table: str) -> list[str]:
     return [f"rowid >= {start} AND rowid < {start + _STRETCH}" for start in starts]
 
 
-def worked_columns(sheet: Sheet, dialect: Dialect) -> dict[str, str]:
+def worked_columns(query: CountQuery, dialect: Dialect) -> dict[str, str]:
     """A row that the sheet leaves out has the cell -1."""
-    columns = {"cell": f"CASE WHEN {sheet.where} THEN {sheet.cell(dialect)} ELSE -1 END"}
-    columns |= {name: f"CAST(coalesce({expression}, 0) AS DOUBLE)" for name, expression in sheet.sums}
-    return columns | ({"score": "coalesce(score, 0)"} if sheet.by_score else {})
+    columns = {"cell": f"CASE WHEN {query.where} THEN {query.cell(dialect)} ELSE -1 END"}
+    columns |= {name: f"CAST(coalesce({expression}, 0) AS DOUBLE)" for name, expression in query.sums}
+    return columns | ({"score": "coalesce(score, 0)"} if query.by_score else {})
 
 
-def picked(sheet: Sheet, columns: Frame, rows: Array, signs: Array | None) -> Frame:
+def picked(query: CountQuery, columns: Frame, rows: Array, signs: Array | None) -> Frame:
     """Without signs, which only a sheet of scores may do, each row counts once."""
-    if sheet.where != _EVERY_ROW:
+    if query.where != _EVERY_ROW:
         wanted = columns["cell"][rows] >= 0
         rows, signs = rows[wanted], signs if signs is None else signs[wanted]
     frame = {name: column[rows] for name, column in columns.items()}
     if signs is None:
         return frame
-    return frame | {name: frame[name] * signs for name, _ in sheet.sums} | {"n": signs}
+    return frame | {name: frame[name] * signs for name, _ in query.sums} | {"n": signs}
 
 
 class Frontier:
     """What one cycle adds to the counts of the last: the changes, and the rows that the windows' edges passed."""
 
     def __init__(
-        self, db: duckdb.DuckDBPyConnection, sheets: Collection[Sheet], edges: Collection[int], step: int, changed: bool
+        self,
+        db: duckdb.DuckDBPyConnection,
+        queries: Collection[CountQuery],
+        edges: Collection[int],
+        step: int,
+        changed: bool,
     ) -> None:
         self._stretches: list[Span] = []
         for edge in sorted(edges):
@@ -54,7 +59,7 @@ class Frontier:
             self._stretches.append(Span(self._stretches.pop().start if overlaps else edge, edge + step))
         passed = " OR ".join(f"(t > {start} AND t <= {end})" for start, end, _ in self._stretches)
         rows = [f"SELECT *, 0 AS sign FROM joined WHERE {passed or 'false'}"]
-        wanted = {sheet: worked_columns(sheet, Dialect()) for sheet in sheets}
+        wanted = {query: worked_columns(query, Dialect()) for query in queries}
         listed = "".join(
             f", {expression} AS {name}_{index}"
             for index, columns in enumerate(wanted.values())
@@ -63,23 +68,23 @@ class Frontier:
         found = fetch(db, f"SELECT t, sign{listed} FROM ({' UNION ALL '.join(rows + ['FROM changes'] * changed)})")
         self._t, self._sign = found["t"], found["sign"]
         self._columns = {
-            sheet: {name: found[f"{name}_{index}"] for name in columns}
-            for index, (sheet, columns) in enumerate(wanted.items())
+            query: {name: found[f"{name}_{index}"] for name in columns}
+            for index, (query, columns) in enumerate(wanted.items())
         }
 
-    def covers(self, sheet: Sheet, spans: Sequence[Span]) -> bool:
-        return sheet in self._columns and all(
+    def covers(self, query: CountQuery, spans: Sequence[Span]) -> bool:
+        return query in self._columns and all(
             any(held.start <= span.start and span.end <= held.end for held in self._stretches) for span in spans
         )
 
-    def count(self, sheet: Sheet, spans: Sequence[Span], changed: Span | None) -> Frame:
+    def count(self, query: CountQuery, spans: Sequence[Span], changed: Span | None) -> Frame:
         signs = np.zeros(len(self._t), np.int64)
         for span in spans:
             signs += span.sign * (self._within(span) & (self._sign == 0))
         if changed:
             signs += self._sign * self._within(changed)
         rows = np.flatnonzero(signs)
-        return picked(sheet, self._columns[sheet], rows, signs[rows])
+        return picked(query, self._columns[query], rows, signs[rows])
 
     def _within(self, span: Span) -> Array:
         within: Array = (self._t > span.start) & (self._t <= span.end)

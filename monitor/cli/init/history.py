@@ -17,7 +17,7 @@ from monitor.core.metric_specs import METRICS
 from monitor.core.results import Evaluation, Measurement
 from monitor.core.times import DAY, SECOND, micros, moment, parse_duration
 from monitor.sources.databases.connections import Connections
-from monitor.sources.open import open_feeds
+from monitor.sources.open import open_sources
 from monitor.sources.whole import copy_whole
 from monitor.sql import quoting
 
@@ -56,7 +56,7 @@ class History:
 def read_history(db: duckdb.DuckDBPyConnection, config: Config, now: datetime) -> History:
     [(name, model)] = config.models.items()
     with closing(Connections(config)) as connections:
-        copy_whole(db, open_feeds(name, config, connections), micros(now))
+        copy_whole(db, open_sources(name, config, connections), micros(now))
     [(newest,)] = db.execute(
         f"SELECT coalesce(max(t), {micros(now)}) FROM all_predictions WHERE t <= {micros(now)}"
     ).fetchall()

@@ -11,7 +11,7 @@ import duckdb
 from monitor.config.urls import backend, database_file
 from monitor.core.errors import UserError
 from monitor.core.times import HOUR, MINUTE, SECOND, micros
-from monitor.sources.base import BaseFeed, records
+from monitor.sources.base import BaseSource, records
 from monitor.sources.databases.connections import Connections
 from monitor.sources.databases.reading import Reading, locate
 from monitor.sources.files.listing import Stamp, stamp
@@ -32,7 +32,7 @@ _OVERLAP = 5 * MINUTE  # for rows that are committed a little after their time
 _FIRST_OVERLAP = 3 * HOUR  # until the newest row is known; a warehouse is loaded well behind the clock
 
 
-class DatabaseFeed(BaseFeed):
+class DatabaseSource(BaseSource):
     def __init__(self, projection: Projection, connections: Connections, interval: timedelta) -> None:
         super().__init__(projection)
         self._source = projection.rows.source or ""

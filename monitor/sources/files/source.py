@@ -11,7 +11,7 @@ from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Any
 
 from monitor.core.errors import UserError
-from monitor.sources.base import BaseFeed, records
+from monitor.sources.base import BaseSource, records
 from monitor.sources.files.formats import Layout, open_file
 from monitor.sources.files.listing import Stamp, list_files, partition_values
 from monitor.sources.filters import TimeKind, later_than
@@ -38,7 +38,7 @@ class _File:
     found: dict[str, str]
 
 
-class FileFeed(BaseFeed):
+class FileSource(BaseSource):
     def __init__(self, projection: Projection, pattern: Path) -> None:
         super().__init__(projection)
         self._pattern = pattern

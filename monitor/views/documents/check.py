@@ -8,7 +8,7 @@ from typing import Any
 
 import pydantic_core
 
-from monitor.core.results import Confusion, Evaluation, LabelHabit, Measurement, Verdict
+from monitor.core.results import Confusion, Evaluation, LabelSummary, Measurement, Verdict
 from monitor.core.times import rfc3339
 from monitor.views.figures import reference_gaps
 
@@ -79,7 +79,7 @@ def _model_json(evaluation: Evaluation) -> Json:
         "newest_prediction": evaluation.newest_prediction and _time(evaluation.newest_prediction),
         "rows": dict(evaluation.rows),
         "left_out": dict(evaluation.left_out),
-        "labels": [_habit_json(habit) for habit in evaluation.habits],
+        "labels": [_habit_json(habit) for habit in evaluation.label_profile],
         "data_missing": evaluation.data_missing,
         "labels_stalled": evaluation.labels_stalled,
         "confusions": [_confusion_json(confusion) for confusion in evaluation.confusions],
@@ -87,14 +87,14 @@ def _model_json(evaluation: Evaluation) -> Json:
             {"metric": each.metric, "window": each.window, "reference": evaluation.reference[each.metric], "gap": gap}
             for each, gap in reference_gaps(evaluation)
         ],
-        "estimates": [asdict(estimate) for estimate in evaluation.outlook.estimates],
-        "score_drift": dict(evaluation.outlook.score_drift),
-        "early_warnings": dict(evaluation.outlook.warnings),
+        "estimates": [asdict(estimate) for estimate in evaluation.estimation.estimates],
+        "score_drift": dict(evaluation.estimation.score_drift),
+        "early_warnings": dict(evaluation.estimation.warnings),
         "notes": evaluation.notes,
     }
 
 
-def _habit_json(habit: LabelHabit) -> Json:
+def _habit_json(habit: LabelSummary) -> Json:
     return {
         "decision": habit.decision,
         "wait_seconds": habit.wait.total_seconds(),

@@ -121,17 +121,17 @@ def _add_references(model: Builder, evaluation: Evaluation) -> None:
 
 
 def _add_outlook(model: Builder, evaluation: Evaluation) -> None:
-    for estimate in evaluation.outlook.estimates:
+    for estimate in evaluation.estimation.estimates:
         window = model.where(window=estimate.window)
         _figure(window, "estimated_{}", estimate.metric, estimate.value)
         _figure(window, "estimated_{}_error", estimate.metric, estimate.past_error)
-    for name, drift in evaluation.outlook.score_drift.items():
+    for name, drift in evaluation.estimation.score_drift.items():
         model.where(window=name).gauge("score_drift_ratio", drift, "How far scores differ from the settled period's.")
 
 
 def _add_labels(model: Builder, evaluation: Evaluation) -> None:
     model.gauge("labels_stalled", evaluation.labels_stalled is not None, "1 while labels are overdue.")
-    for habit in evaluation.habits:
+    for habit in evaluation.label_profile:
         decision = model.where(decision=habit.decision)
         decision.gauge("label_wait_seconds", habit.wait.total_seconds(), "How long labels take to settle.")
         decision.gauge("label_expected_share_ratio", habit.share, "The share of settled rows that ever get a label.")

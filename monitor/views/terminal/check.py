@@ -109,17 +109,17 @@ def _remarks(evaluation: Evaluation, window: str | None, headline: list[Measurem
         yield "Windows", lags
     for reason in words.undefined_reasons(figures.overall(evaluation)):
         yield "Undefined", reason
-    for habit in evaluation.habits:
+    for habit in evaluation.label_profile:
         yield "Labels", words.label_habit(habit)
     for each, _ in figures.reference_gaps(evaluation):
         if each.window == window and each.value is not None:
             gap = words.gap(each.value, evaluation.reference[each.metric], each.metric)
             yield "Reference", f"{each.metric} over {window} is {gap}."
-    if lags and (guesses := [each for each in evaluation.outlook.estimates if each.window == window]):
+    if lags and (guesses := [each for each in evaluation.estimation.estimates if each.window == window]):
         listed = ", ".join(f"{each.metric} {words.estimate(each)}" for each in guesses)
         yield "Estimate", f"From the scores of the last {window}, before labels: {listed}."
-    if window in evaluation.outlook.score_drift:
-        drift = evaluation.outlook.score_drift[str(window)]
+    if window in evaluation.estimation.score_drift:
+        drift = evaluation.estimation.score_drift[str(window)]
         yield "Drift", f"Scores of the last {window} differ from the settled period by {drift:.2f}, out of 1."
     if evaluation.advice and not any(verdict.advice for verdict in evaluation.verdicts):
         yield "Threshold", evaluation.advice.reason

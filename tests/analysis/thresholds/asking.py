@@ -1,6 +1,6 @@
 import numpy as np
 
-from monitor.evaluation.thresholds import Inquiry
+from monitor.evaluation.thresholds import ThresholdRequest
 from tests.support import AT, ago, configure, write_csv
 
 
@@ -12,7 +12,7 @@ def table(folder, columns, *, predictions=None, **model):
 
 
 def ask(config, at=AT, window="24h", **asked):
-    return Inquiry(window=window, **asked).answer(config, "m", at)
+    return ThresholdRequest(window=window, **asked).answer(config, "m", at)
 
 
 def figures(point, *metrics):

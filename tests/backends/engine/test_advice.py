@@ -19,5 +19,7 @@ def test_advice_is_the_same_as_on_the_ledger(engine, tmp_path):
     configs = in_engine(engine, *tables, **model), on_ledger(tmp_path, *tables, **model)
     found, expected = (evaluate_once(config, AT, advise=True)["m"] for config in configs)
     assert "country fr" in found.verdicts[0].diagnosis
-    assert found.advice.curve and found.outlook.estimates
-    assert_same(*((each.verdicts, each.outlook, each.advice.curve, each.advice.reason) for each in (found, expected)))
+    assert found.advice.curve and found.estimation.estimates
+    assert_same(
+        *((each.verdicts, each.estimation, each.advice.curve, each.advice.reason) for each in (found, expected))
+    )

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from monitor.core.results import Standing
+from monitor.core.results import OpenAlerts
 from monitor.evaluation.evaluator import evaluators
 from tests.backends.engine.cases import Rows, in_engine
 from tests.support import AT, PRECISION_90, evaluate
@@ -30,11 +30,11 @@ def test_a_new_spelling(conforms, rows, inline):
 
 def test_half_of_the_labels_resolve_no_page(engine, rows):
     (breach,) = evaluate(in_engine(engine, rows.predictions(), rows.labels(), targets=[PRECISION_90])).verdicts
-    standing = Standing(frozenset([breach.subject]), footings={breach.subject: breach.footing})
+    open_alerts = OpenAlerts(frozenset([breach.subject]), footings={breach.subject: breach.footing})
     with evaluators(
         in_engine(engine, rows.predictions(), rows.labels(rows.age > 120), targets=[PRECISION_90])
     ) as models:
-        (held,) = models["m"].evaluate(AT, standing, advise=False).verdicts
+        (held,) = models["m"].evaluate(AT, open_alerts, advise=False).verdicts
     assert (breach.status, held.status, held.cleared, "vanished" in held.reason) == ("breached", "unknown", False, True)
 
 

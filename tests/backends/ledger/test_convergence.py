@@ -10,7 +10,7 @@ import pytest
 from monitor.backends.ledger import backend
 from monitor.backends.ledger.store import Ledgers
 from monitor.core.errors import UserError
-from monitor.core.results import Standing, Subject
+from monitor.core.results import OpenAlerts, Subject
 from monitor.evaluation.backtest import backtest
 from monitor.evaluation.evaluator import Evaluator, evaluators
 from monitor.sources.databases.connections import Connections
@@ -152,6 +152,6 @@ def test_a_segment_with_a_firing_alert_is_never_folded(tmp_path):
     rows = [(ago(hours=1), 0.9, 1, shop) for shop in [*range(200), *range(200), "rare"]]
     rows = write_csv(tmp_path / "p.csv", "time,score,label,shop", rows)
     config = configure(tmp_path, predictions=rows, targets=[PRECISION_90 | {"by": "shop"}])
-    standing = Standing(frozenset([Subject("precision_24h_by_shop", "shop", "rare")]))
+    open_alerts = OpenAlerts(frozenset([Subject("precision_24h_by_shop", "shop", "rare")]))
     with evaluators(config) as models:
-        assert find(models["m"].evaluate(AT, standing, advise=False), "precision", segment="rare").n == 1
+        assert find(models["m"].evaluate(AT, open_alerts, advise=False), "precision", segment="rare").n == 1

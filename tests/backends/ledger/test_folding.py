@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from monitor.backends.ledger import backend, folding
-from monitor.core.results import Standing, Subject
+from monitor.core.results import OpenAlerts, Subject
 from monitor.evaluation.backtest import backtest
 from monitor.evaluation.evaluator import evaluate_once, evaluators
 from tests.analysis.thresholds.asking import ask
@@ -69,7 +69,7 @@ def test_a_value_is_judged_from_the_cycle_in_which_it_has_the_rows(tmp_path, mon
         assert gist(found) == pytest.approx(gist(evaluate(config)))
         new_shop(tmp_path, range(3), label=1)
         new_shop(tmp_path, range(3, 80), label=1, name="p2.csv")
-        mended = evaluator.evaluate(AT, Standing(frozenset([NEW_SHOP])), advise=False)
+        mended = evaluator.evaluate(AT, OpenAlerts(frozenset([NEW_SHOP])), advise=False)
     assert [each.status for each in mended.verdicts if each.subject == NEW_SHOP] == ["met"]
 
 

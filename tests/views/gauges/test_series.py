@@ -10,7 +10,7 @@ from prometheus_client import generate_latest
 from prometheus_client.openmetrics import exposition, parser
 
 from monitor.core.metric_specs import METRICS
-from monitor.core.results import Estimate, Evaluation, Outlook
+from monitor.core.results import Estimate, Estimation, Evaluation
 from monitor.views.gauges import families, model_families, service_families
 from testbed.servers import require
 from tests.views import made_up
@@ -37,7 +37,7 @@ def every_series(metrics, name="fraud"):
         measurements=measurements,
         verdicts=(verdict(measurements[0], recovering=True, can_page=False),),
         reference=dict.fromkeys(metrics, 0.6),
-        outlook=Outlook(tuple(Estimate("24h", metric, 0.5, 0.01) for metric in metrics), {"24h": 0.1}),
+        estimation=Estimation(tuple(Estimate("24h", metric, 0.5, 0.01) for metric in metrics), {"24h": 0.1}),
     )
     view = made_up.view(evaluation)
     return [*model_families(view), *service_families(made_up.snapshot(view))]
