@@ -19,6 +19,7 @@ lint: .venv/.development
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy --strict
+	$(BIN)/lint-imports
 
 dashboards: .venv/.development
 	$(BIN)/python -m deploy.grafana.generator

@@ -8,9 +8,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from monitor.analysis.thresholds.advice import ThresholdAnalysis
 from monitor.analysis.thresholds.goals import Goal, Measure, Requirement
 from monitor.core.times import micros
+from monitor.evaluation.advising import analyse_thresholds
 from monitor.evaluation.evaluator import evaluators
 from testbed.scored import scored, true_figures
 from testbed.traffic import NEVER, time_of
@@ -50,8 +50,10 @@ CASES = {
 def advised(traffic, folder, requirement, objective):
     """The threshold by default, and with --plain."""
     with evaluators(traffic.config(folder, threshold=0.7, windows=["7d"])) as models, models["m"].explained():
-        study = ThresholdAnalysis(models["m"].look(micros(time_of(24 * DAYS)))[0], "7d", MARKS)
-        points = [study.recommend(Goal((requirement,), Measure(objective), plain=plain))[0] for plain in (False, True)]
+        found = models["m"].look(micros(time_of(24 * DAYS)))
+        goals = [Goal((requirement,), Measure(objective), plain=plain) for plain in (False, True)]
+        analysis = analyse_thresholds(found.windowed, found.count, "7d", MARKS, goals)
+        points = [analysis.recommend(goal)[0] for goal in goals]
     return [point and point.threshold for point in points]
 
 

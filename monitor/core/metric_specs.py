@@ -6,6 +6,8 @@ from typing import Literal
 Task = Literal["binary", "multiclass", "regression"]
 Unit = Literal["ratio", "rows", "number"]
 
+USUAL_TAIL = 0.025  # the chance left outside each limit of a 95% interval
+
 _BINARY: tuple[Task, ...] = ("binary",)
 _CLASSES: tuple[Task, ...] = ("binary", "multiclass")
 _REGRESSION: tuple[Task, ...] = ("regression",)

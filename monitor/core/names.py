@@ -25,3 +25,7 @@ def suggest(name: str, known: Iterable[str]) -> str:
         return f"did you mean {meant!r}?"
     listed = ", ".join(repr(choice[:60]) for choice in choices[:_LISTED])
     return f"the choices are {listed}{', ...' * (len(choices) > _LISTED)}" if choices else "there are none"
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"

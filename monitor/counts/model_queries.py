@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from monitor.config.model import Model, ThresholdColumn
-from monitor.counts.query import Axis, CountQuery
+from monitor.counts.query import Array, Axis, CountQuery
 from monitor.counts.unusable import CODES, RETRACTED
 from monitor.counts.vocabulary import Vocabulary
 from monitor.sql.dialect import Dialect
@@ -37,6 +37,15 @@ class Strata(NamedTuple):
     @property
     def size(self) -> int:
         return self.bands * (max(self.families, default=0) + 1)
+
+
+def cells(
+    decisions: tuple[int, ...] = tuple(range(DECISIONS)), labels: tuple[int, ...] = tuple(range(LABELS))
+) -> Array:
+    """A mask over calls and truths."""
+    mask = np.zeros((DECISIONS, LABELS))
+    mask[np.ix_(decisions, labels)] = 1
+    return mask
 
 
 def bits(size: int) -> int:

@@ -1,7 +1,7 @@
-"""How counts are asked for: a sheet says what to count by, and a counter counts it over spans of prediction time."""
+"""What to count by, over which spans of prediction time, and the SQL that counts it."""
 
-from collections.abc import Iterator, Sequence
-from typing import Any, NamedTuple, Protocol
+from collections.abc import Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -47,22 +47,6 @@ class CountQuery(NamedTuple):
             columns[axis.name] = cells & (2**axis.bits - 1) if axis.bits else np.zeros(len(cells), np.int64)
             cells = cells >> axis.bits if axis.bits else cells
         return columns
-
-
-class Counter(Protocol):
-    """Joined rows that can be counted: in the ledger, in a replay of it, or in the user's own engine."""
-
-    dialect: Dialect
-    version: int  # one more than before when `count` can give what changed since; otherwise further on
-
-    def count(self, query: CountQuery, spans: Sequence[Span], changed: Span | None = None) -> Frame:
-        """The rows in `spans`, and the changes since the last version in `changed`.
-
-        Cells may repeat. With nothing to count, the frame may be empty.
-        """
-
-    def pieces(self, query: CountQuery, span: Span, one_in: int) -> Iterator[Frame]:
-        """The span's scores: first a random share of at least one row in so many, then the rest, a few at a time."""
 
 
 def counting_query(

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
@@ -29,6 +30,19 @@ def summed_back(series: Array, buckets: int) -> Array:
         return series
     length = series.shape[-1]
     return np.add.reduceat(series, np.maximum(np.arange(length, 0, -buckets)[::-1] - buckets, 0), axis=-1)
+
+
+class Grid(NamedTuple):
+    """A run of buckets. Bucket b holds the times in (origin + b * width, origin + (b + 1) * width]."""
+
+    origin: int
+    width: int
+    first: int
+    length: int
+
+    @property
+    def start(self) -> int:
+        return self.origin + self.first * self.width
 
 
 @dataclass(frozen=True, eq=False)

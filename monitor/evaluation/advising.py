@@ -1,25 +1,30 @@
 """Adds to an evaluation what helps a person act on it: a threshold to try, where a breach is, and what is coming."""
 
 import logging
-from collections import deque
-from collections.abc import Iterable
+from collections import defaultdict, deque
+from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from math import log1p
 
-from monitor.analysis.diagnosis.errors import Breach
-from monitor.analysis.diagnosis.summary import CutChange, diagnose
-from monitor.analysis.estimation.estimator import Estimator
+import numpy as np
+
+from monitor.analysis.diagnosis.errors import examined
+from monitor.analysis.diagnosis.summary import CutChange, diagnose, diagnosis_requests
+from monitor.analysis.estimation.calibration import Calibration, CalibrationPlan
+from monitor.analysis.estimation.estimator import Estimator, WindowEstimates, calibrate, estimate_window
 from monitor.analysis.thresholds.advice import ThresholdAnalysis, filled
-from monitor.analysis.thresholds.goals import Goal, Requirement, from_breaches, from_targets, moved_metrics
+from monitor.analysis.thresholds.goals import Goal, moved_metrics
+from monitor.analysis.thresholds.policy_goal import policy_goal
+from monitor.analysis.thresholds.sweep import candidate_requests, candidates
 from monitor.core.expiring import Expiring
-from monitor.core.metric_specs import METRICS
-from monitor.core.results import Advice, Evaluation, Subject, Verdict
+from monitor.core.results import Advice, Estimation, Evaluation, Subject, Verdict
 from monitor.core.secrets import redact
-from monitor.core.times import HOUR, micros
-from monitor.metrics.windowed import WindowedMetrics, length_of
+from monitor.core.times import HOUR, MINUTE
+from monitor.evaluation.cycle import Count
+from monitor.metrics.windowed import WindowedMetrics
 
 _MARKS = 1024
-_MOST_SEGMENTS_DIAGNOSED = 5
 
 log = logging.getLogger(__name__)
 
@@ -29,20 +34,22 @@ class Adviser:
 
     def __init__(self) -> None:
         self._findings: Expiring[tuple[Advice | None, dict[Subject, str | None]]] = Expiring()
+        self._calibration: Expiring[Calibration] = Expiring()
+        self._estimates: dict[str, Expiring[WindowEstimates]] = defaultdict(Expiring)
         self._estimator = Estimator()
         self._cuts: dict[str, float | None] = {}
         self._changes: deque[CutChange] = deque(maxlen=20)
         self._breached_at: dict[Subject, int] = {}
 
-    def advise(self, windowed: WindowedMetrics, evaluation: Evaluation) -> Evaluation:
+    def advise(self, windowed: WindowedMetrics, evaluation: Evaluation, count: Count) -> Evaluation:
         try:
-            return self._advised(windowed, evaluation)
+            return self._advised(windowed, evaluation, count)
         except Exception as error:  # a page must go out even without its advice
             log.debug("%s: advice failed", evaluation.model, exc_info=True)
             note = redact(f"Advice, diagnosis and estimates could not be worked out: {error!r}")
             return replace(evaluation, notes=(*evaluation.notes, note))
 
-    def _advised(self, windowed: WindowedMetrics, evaluation: Evaluation) -> Evaluation:
+    def _advised(self, windowed: WindowedMetrics, evaluation: Evaluation, count: Count) -> Evaluation:
         breached = [verdict for verdict in evaluation.verdicts if verdict.status == "breached"]
         self._remember(windowed, breached)
         if not windowed.lengths:
@@ -52,7 +59,7 @@ class Adviser:
             windowed.at,
             self._lifetime(windowed),
             (circumstances, set(self._breached_at)),
-            lambda: self._investigate(windowed, breached),
+            lambda: self._investigate(windowed, breached, count),
         )
         verdicts = tuple(
             _explained(each, windowed, advice, diagnoses.get(each.subject)) for each in evaluation.verdicts
@@ -60,7 +67,30 @@ class Adviser:
         evaluation = replace(evaluation, verdicts=verdicts, advice=advice)
         if not windowed.model.scored:
             return evaluation
-        return replace(evaluation, estimation=self._estimator.estimation(windowed, evaluation, circumstances))
+        return replace(evaluation, estimation=self._estimate(windowed, evaluation, circumstances, count))
+
+    def _estimate(
+        self, windowed: WindowedMetrics, evaluation: Evaluation, circumstances: object, count: Count
+    ) -> Estimation:
+        def learn() -> Calibration:
+            plan = CalibrationPlan(windowed)
+            count([plan.scores_request])
+            count([plan.counts_request])
+            return calibrate(plan)
+
+        def estimate(window: str) -> WindowEstimates:
+            count([calibration.latest_request(windowed, window)])
+            return estimate_window(windowed, calibration, window)
+
+        lifetime = min(windowed.longest // 8, 3 * HOUR)
+        calibration = self._calibration.get(windowed.at, lifetime, circumstances, learn)
+        by_window = {}
+        for window, length in windowed.lengths.items():
+            lifetime = min(length // 20, 20 * MINUTE)
+            by_window[window] = self._estimates[window].get(
+                windowed.at, lifetime, calibration, partial(estimate, window)
+            )
+        return self._estimator.estimation(windowed, evaluation, calibration, by_window)
 
     def _lifetime(self, windowed: WindowedMetrics) -> int:
         """Findings change fastest early in a breach, while its first rows settle."""
@@ -79,23 +109,23 @@ class Adviser:
         self._breached_at = {each.subject: self._breached_at.get(each.subject, windowed.at) for each in breached}
 
     def _investigate(
-        self, windowed: WindowedMetrics, breached: list[Verdict]
+        self, windowed: WindowedMetrics, breached: list[Verdict], count: Count
     ) -> tuple[Advice | None, dict[Subject, str | None]]:
         windowed = windowed.showing(verdict.subject for verdict in breached)
         breaches, diagnoses = examined(windowed, breached), {}
+        count(request for breach in breaches for request in diagnosis_requests(breach))
         for breach in breaches:
             seen = self._breached_at[breach.verdict.subject]
             changes = [change for change in self._changes if 0 <= seen - change.at <= breach.window]
             diagnoses[breach.verdict.subject] = diagnose(breach, changes[-2:])
         if not windowed.model.scored:
             return None, diagnoses
-        study = ThresholdAnalysis(
-            windowed, filled(windowed, max(windowed.lengths, key=windowed.lengths.__getitem__)), _MARKS
-        )
         goal = policy_goal(windowed, breaches)
-        advice = study.advice(goal)
-        if advice.recommended is None and study.has_two_cuts and goal.requirements:
-            point, reason = study.recommend(goal._replace(both_cuts=True))
+        window = filled(windowed, max(windowed.lengths, key=windowed.lengths.__getitem__))
+        analysis = analyse_thresholds(windowed, count, window, _MARKS, [goal])
+        advice = analysis.advice(goal)
+        if advice.recommended is None and analysis.has_two_cuts and goal.requirements:
+            point, reason = analysis.recommend(goal._replace(both_cuts=True))
             advice = replace(advice, recommended=point, reason=reason) if point else advice
         return advice, diagnoses
 
@@ -107,37 +137,27 @@ def _explained(verdict: Verdict, windowed: WindowedMetrics, advice: Advice | Non
     return replace(verdict, advice=advice.reason if advice and helps else None, diagnosis=diagnosis)
 
 
-def examined(windowed: WindowedMetrics, verdicts: Iterable[Verdict]) -> list[Breach]:
-    """Every overall breach, and those of the largest segments."""
-    breached = [verdict for verdict in verdicts if verdict.status == "breached"]
-    segments = [verdict for verdict in breached if verdict.subject.segment]
-    segments.sort(key=lambda verdict: -verdict.measurement.n if verdict.measurement else 0)
-    overall = [verdict for verdict in breached if not verdict.subject.segment]
-    return [Breach(windowed, verdict) for verdict in overall + segments[:_MOST_SEGMENTS_DIAGNOSED]]
-
-
-def policy_goal(windowed: WindowedMetrics, breaches: list[Breach]) -> Goal:
-    """To meet the model's targets, and to mend those that are breached."""
-    onsets = {breach.verdict: breach.onset or _unsettled_start(breach.verdict) for breach in breaches}
-    requirements = dict.fromkeys([*from_breaches(windowed.model, onsets), *from_targets(windowed.model)])
-    return Goal(tuple(_for_history(windowed, each) for each in requirements), of_targets=True)
-
-
-def _for_history(windowed: WindowedMetrics, requirement: Requirement) -> Requirement:
-    """A count over a window that the rows do not fill yet will grow, so it is held to the part that they do."""
-    measure, limit = requirement.measure, requirement.limit
-    if METRICS[measure.metric].unit != "rows" or measure.window is None:
-        return requirement
-    window = filled(windowed, measure.window, measure.metric)
-    limit *= length_of(window) / length_of(measure.window)
-    return requirement._replace(measure=measure._replace(window=window), limit=limit)
-
-
-def _unsettled_start(verdict: Verdict) -> int | None:
-    """Where a breach starts that lies wholly beyond the settled rows."""
-    if verdict.period and verdict.measurement and verdict.period[0] > verdict.measurement.window_end:
-        return micros(verdict.period[0])
-    return None
+def analyse_thresholds(
+    windowed: WindowedMetrics,
+    count: Count,
+    window: str,
+    marks: int,
+    goals: Sequence[Goal],
+    given: Sequence[float] = (),
+    extra: Sequence[float] = (),
+) -> ThresholdAnalysis:
+    """Ready to answer for those goals. `given` are the only thresholds to consider; `extra` are to be shown too."""
+    metrics = moved_metrics(windowed.model)
+    windows = [window, *(measure.window for goal in goals for measure in goal.measures if measure.window)]
+    count(request for each in windows for request in windowed.requests(each, metrics))
+    if given:
+        thresholds = np.unique(given)
+    else:
+        count(candidate_requests(windowed, window, marks))
+        thresholds = candidates(windowed, window, marks)
+    analysis = ThresholdAnalysis(windowed, window, marks, thresholds, bool(given), extra)
+    count(analysis.requests(goals))
+    return analysis
 
 
 def _circumstances(windowed: WindowedMetrics, evaluation: Evaluation) -> object:

@@ -13,8 +13,10 @@ from monitor.config.model import Model, ThresholdQuery
 from monitor.config.service import Receiver
 from monitor.core.results import Evaluation, Patience
 from monitor.core.times import micros, moment, spoken_duration, spoken_time
-from monitor.evaluation.cycle import Assessor, measurements
+from monitor.evaluation.cycle import Cycle
 from monitor.evaluation.evaluator import Evaluator
+from monitor.evaluation.history import History
+from monitor.metrics.measurements import measurement_requests, measurements
 
 Detail = Literal["alerts", "targets", "figures"]  # what to keep: each has those before it
 
@@ -89,27 +91,27 @@ def backtest(
 ) -> Backtest:
     model, until = evaluator.model, micros(times[-1])
     with evaluator.explained():
-        windowed, inventory = evaluator.look(until, breakdowns=(), earlier=until - micros(times[0]))
+        evaluator.history.earlier = until - micros(times[0])
+        windowed = evaluator.look(until).windowed
         undated_wait = (
             windowed.label_profile.wait() - windowed.label_profile.stalled_for if not model.labels.time else 0
         )
         cuts = windowed.queries.cut, windowed.queries.low_cut
-        replay = Replay(evaluator.ledger, inventory.vocabulary, until, undated_wait)
-        assessor = Assessor(evaluator.name, model, replay)
+        replay = Replay(evaluator.ledger, windowed.queries.vocabulary, until, undated_wait)
+        cycle = Cycle(evaluator.name, model, replay, History(evaluator.history.length))
         result = Backtest(
             evaluator.name,
             list(_assumptions(model, undated_wait, cuts)),
-            list(_notes(model, inventory.newest, micros(times[0]))),
+            list(_notes(model, evaluator.history.newest, micros(times[0]))),
         )
         state = AlertState(patience=Patience(0, 0))  # replayed rows arrive at their own times, not in loads
         recorder = _Recorder(result, receivers or {})
         for at, previous in zip(times, [times[0], *times], strict=False):
-            since = micros(at) - evaluator.history
-            held = replay.move_to(micros(at), since)
-            remembered = open_alerts(state)
-            windowed = assessor.windowed(held, cuts, micros(at), since, (), remembered)
-            evaluation = assessor.alerting(windowed, held, remembered)
+            found = cycle.run(micros(at), cuts, open_alerts(state), breakdowns=None)
+            evaluation = found.evaluation
+            windowed = found.windowed
             if detail == "figures" or (detail == "targets" and not model.targets):
+                found.count(measurement_requests(windowed))
                 result.evaluations.append(replace(evaluation, measurements=tuple(measurements(windowed))))
             elif detail == "targets":
                 judged = dict.fromkeys(each.measurement for each in evaluation.verdicts if not each.subject.segment)

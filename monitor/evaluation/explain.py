@@ -96,7 +96,7 @@ class _Account:
         if self.evaluation is None:
             return
         if not inline and (older := rows - self.evaluation.rows[f"{side}_read"]) > 0:
-            history = spoken_duration(self.evaluator.history)
+            history = spoken_duration(self.evaluator.history.length)
             yield from self._stage(side, older, f"are older than the history of {history}", f"{time} <= {{since}}")
         for reason, count in self.evaluation.left_out.items():
             whose, wording, condition = _REASONS.get(reason) or _unreadable(reason)
@@ -107,7 +107,7 @@ class _Account:
         yield _counted(rows, wording)
         model = self.evaluator.model
         version = f", s{model.segments.index(model.predictions.version)}" if model.predictions.version else ""
-        where = condition.format(at=self.at, since=self.at - self.evaluator.history, version=version)
+        where = condition.format(at=self.at, since=self.at - self.evaluator.history.length, version=version)
         columns = (*_SHOWN[side], "fault")
         found = self.db.execute(f"SELECT {', '.join(columns)} FROM all_{side} r WHERE {where} LIMIT {_SAMPLES}")
         for row in found.fetchall() if rows else ():

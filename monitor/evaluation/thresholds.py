@@ -6,19 +6,20 @@ from typing import NamedTuple
 
 import numpy as np
 
-from monitor.analysis.thresholds.advice import ThresholdAnalysis, filled
+from monitor.analysis.diagnosis.errors import examined
+from monitor.analysis.thresholds.advice import filled
 from monitor.analysis.thresholds.cuts import Cuts
 from monitor.analysis.thresholds.goals import Goal, Measure, Requirement, parse_measure, parse_number, parse_requirement
+from monitor.analysis.thresholds.policy_goal import policy_goal
 from monitor.config.model import Model, ThresholdColumn
 from monitor.config.root import Config
 from monitor.core.errors import UserError
 from monitor.core.names import suggest
-from monitor.core.results import Advice, OpenAlerts, SweepPoint
-from monitor.core.times import micros, moment
-from monitor.evaluation.advising import examined, policy_goal
+from monitor.core.results import Advice, SweepPoint
+from monitor.core.times import length_of, micros, moment
+from monitor.evaluation.advising import analyse_thresholds
 from monitor.evaluation.evaluator import evaluators
-from monitor.metrics.windowed import WindowedMetrics, length_of
-from monitor.policy.verdicts import Memory, judge
+from monitor.metrics.windowed import WindowedMetrics
 
 _USUAL_WINDOW = "7d"
 _MARKS = 16_384
@@ -64,21 +65,27 @@ class ThresholdRequest:
         # As one of the model's windows, it gets its rows read however long it is.
         widened = model.model_copy(update={"windows": (*model.windows, window)})
         with evaluators(config.model_copy(update={"models": {name: widened}})) as models, models[name].explained():
-            windowed, _ = models[name].look(micros(at), breakdowns=())
+            found = models[name].look(micros(at))
+            evaluation = found.evaluation
+            windowed = found.windowed
+            count = found.count
             _check_classes(windowed, goal)
+            count(request for each in windowed.lengths for request in windowed.requests(each, ()))
             if not self.require:
-                verdicts = judge(windowed, OpenAlerts(), Memory())
-                windowed = windowed.showing(verdict.subject for verdict in verdicts)
-                policy = policy_goal(windowed, [] if self.plain else examined(windowed, verdicts))
-                goal = goal._replace(requirements=policy.requirements, of_targets=True)
-            study = ThresholdAnalysis(windowed, self.window or filled(windowed, window), _MARKS, given, compared)
+                windowed = windowed.showing(verdict.subject for verdict in evaluation.verdicts)
+                breaches = [] if self.plain else examined(windowed, evaluation.verdicts)
+                count(breach.request(None) for breach in breaches)
+                goal = goal._replace(requirements=policy_goal(windowed, breaches).requirements, of_targets=True)
+            window = self.window or filled(windowed, window)
+            goals = [goal, *(_within(goal, limit) for limit in limits)]
+            analysis = analyse_thresholds(windowed, count, window, _MARKS, goals, given, compared)
             return Answer(
                 name,
                 at,
-                moment(windowed.end(study.window, "accuracy")),
-                study.advice(goal),
-                [Capacity(each.limit, *study.recommend(_within(goal, each))) for each in limits],
-                study.sweep.points(Cuts(np.array(compared))),
+                moment(windowed.end(analysis.window, "accuracy")),
+                analysis.advice(goal),
+                [Capacity(each.limit, *analysis.recommend(_within(goal, each))) for each in limits],
+                analysis.sweep.points(Cuts(np.array(compared))),
             )
 
     def _check(self, name: str, model: Model, window: str) -> None:

@@ -1,5 +1,6 @@
 """What a model's labels are like: how long they take, which rows get one, and whether they have stalled."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import timedelta
 from math import ceil
@@ -8,20 +9,22 @@ from typing import Literal
 import numpy as np
 import scipy  # which loads scipy.special when it is first used
 
-from monitor.backends.cache import CountCache
+from monitor.config.model import Labels
+from monitor.core.metric_specs import USUAL_TAIL
 from monitor.core.results import LabelSummary
 from monitor.core.times import DAY, WEEK, micros
 from monitor.counts.model_queries import ABSTAINED, DECISIONS, FLAGGED, NO, PASSED, YES, ModelQueries
 from monitor.counts.query import Array
+from monitor.counts.requests import Answers, AnyRequest, CountsRequest
+from monitor.counts.scope import Scope
 from monitor.counts.timeline import Timeline, summed_back
 from monitor.labels.delays import SHORTEST_FLAT, DelayDistribution, learn_delays, wait_from_shares, wait_if_cut
 from monitor.labels.silence import unusual_silence
 from monitor.labels.surges import SURGE
-from monitor.metrics.intervals import USUAL_TAIL
-from monitor.metrics.outcomes import NEARLY_ALL
 
 Basis = Literal["declared", "label times", "labelled share", "still growing"]
 SCORED_DECISIONS = (PASSED, FLAGGED, ABSTAINED)
+NEARLY_ALL = 0.98  # a labelled share from which the rest is too little to move a figure
 _ENOUGH_LABELS = 10
 _YOUNG_DAYS = 21  # with fewer, every week may hold late labels, so the best single day counts too
 _WRONG_BY_DEFAULT = ((FLAGGED, "negative"), (PASSED, "positive"))
@@ -40,6 +43,14 @@ class LabelProfile:
     def wait(self, decisions: tuple[int, ...] | list[int] = SCORED_DECISIONS) -> int:
         """Until the rows of those calls have settled. Nothing settles during a stall."""
         return max(self.waits[decision] for decision in decisions) + self.stalled_for if decisions else 0
+
+    def unsampled(self, labels: Labels) -> frozenset[int]:
+        """The decisions whose labelled rows do not stand for the rest."""
+        if labels.default is not None:
+            return frozenset()
+        if labels.missing == "unknown" or labels.constant:
+            return frozenset(SCORED_DECISIONS)
+        return frozenset(self.one_sided)
 
     def wait_if_cut(self, decisions: list[int]) -> int:
         return max(self.waits_if_cut.get(decision, self.waits[decision]) for decision in decisions) + self.stalled_for
@@ -64,11 +75,28 @@ class LabelProfile:
         return tuple(label_profile)
 
 
-def learn_profile(cache: CountCache, timeline: Timeline, oldest: int, seen_silence: int) -> LabelProfile:
+def profile_requests(scope: Scope) -> Iterator[AnyRequest]:
+    """What `learn_profile` reads."""
+    yield scope.history
+    if scope.model.labels.time:
+        yield _arrivals_request(scope)
+        yield _delays_request(scope)
+
+
+def _arrivals_request(scope: Scope) -> CountsRequest:
+    grid = scope.history.grid
+    return scope.counts(scope.queries.arrivals(grid.origin, grid.width), grid.start, scope.at)
+
+
+def _delays_request(scope: Scope) -> CountsRequest:
+    return scope.counts(scope.queries.delays(), scope.history.grid.start, scope.at)
+
+
+def learn_profile(scope: Scope, timeline: Timeline, answers: Answers, seen_silence: int) -> LabelProfile:
     """`seen_silence` is for labels without a time: for how long the daemon has seen them stalled."""
-    labels = cache.queries.model.labels
+    labels = scope.model.labels
     label_delays, stalled_for, stalled_labels = (
-        _dated(cache, timeline) if labels.time else ([], seen_silence, (NO, YES))
+        _dated(scope, timeline, answers) if labels.time else ([], seen_silence, (NO, YES))
     )
     waits: dict[int, int] = {}
     bases: dict[int, Basis] = {}
@@ -78,7 +106,7 @@ def learn_profile(cache: CountCache, timeline: Timeline, oldest: int, seen_silen
         else:
             waits[decision], bases[decision] = _learned_wait(timeline, decision, label_delays, labels.default)
             if bases[decision] == "label times":  # delays are rounded up, but none can be longer than the history
-                waits[decision] = min(waits[decision], timeline.at - oldest)
+                waits[decision] = min(waits[decision], timeline.at - scope.oldest)
             if not label_delays:  # a stall looks like a longer wait, and must not be counted twice
                 waits[decision] = max(0, waits[decision] - stalled_for)
     growing = [decision for decision in SCORED_DECISIONS if bases[decision] == "still growing"]
@@ -87,7 +115,7 @@ def learn_profile(cache: CountCache, timeline: Timeline, oldest: int, seen_silen
         if timeline.labelled[decision].sum() < NEARLY_ALL * timeline.rows[decision].sum():
             waits[decision], bases[decision] = waits[growing[0]], "still growing"
     one_sided = {}
-    if cache.queries.model.task != "regression" and labels.default is None:
+    if scope.model.task != "regression" and labels.default is None:
         sides = {
             decision: _only_label(timeline, decision, waits[decision] + stalled_for) for decision in SCORED_DECISIONS
         }
@@ -105,14 +133,17 @@ def learn_profile(cache: CountCache, timeline: Timeline, oldest: int, seen_silen
     return LabelProfile(waits, bases, label_delays, stalled_for, stalled_labels, one_sided, waits_if_cut)
 
 
-def _dated(cache: CountCache, timeline: Timeline) -> tuple[list[DelayDistribution], int, tuple[int, ...]]:
-    task, arrivals = cache.queries.model.task, cache.arrivals(timeline)
+def _dated(scope: Scope, timeline: Timeline, answers: Answers) -> tuple[list[DelayDistribution], int, tuple[int, ...]]:
+    task = scope.model.task
+    columns = answers[_arrivals_request(scope)].columns
+    arrivals = np.zeros((2, timeline.length))  # by label, and by the bucket in which it became known
+    arrivals[columns["label"], columns["bucket"] - timeline.first] = columns["n"]
     everything = unusual_silence(arrivals.sum(axis=0), timeline.width, timeline.at)
     silent = np.array([max(unusual_silence(series, timeline.width, timeline.at), everything) for series in arrivals])
     if _replaced(arrivals, int(silent[YES]), timeline.width):
         silent[YES] = everything
     silent *= timeline.width
-    delays = cache.table(cache.queries.delays(), timeline.start, timeline.at)
+    delays = answers[_delays_request(scope)]
     label_delays = learn_delays(delays, timeline, task == "binary", task == "regression", silent)
     stalled = tuple(
         label for label in (NO, YES) if silent[label] and _owed(timeline, label_delays, label, silent[label])

@@ -7,13 +7,13 @@ import numpy as np
 
 from monitor.core.metric_specs import METRICS
 from monitor.counts.histogram import Histogram
-from monitor.counts.model_queries import ABSTAINED, FLAGGED, PASSED
+from monitor.counts.model_queries import ABSTAINED, FLAGGED, PASSED, cells
 from monitor.counts.query import Array
 from monitor.metrics import curves
 from monitor.metrics.intervals import Figure, Mass, bounded_mean, class_mean, count_of, normal, share_of
 from monitor.metrics.losses import Probabilities, regression_figure
 from monitor.metrics.outcomes import Outcomes, Question
-from monitor.metrics.shares import OUTCOMES, SHARES, cells
+from monitor.metrics.shares import OUTCOMES, SHARES
 
 FLAGGED_ONLY = frozenset({"precision", "true_positives", "false_positives"})
 VOLUMES = frozenset({*OUTCOMES, "flagged_per_day", "value_per_day"})  # which grow with the rows in the window

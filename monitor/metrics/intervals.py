@@ -10,8 +10,6 @@ import scipy  # which loads scipy.special when it is first used
 
 from monitor.counts.query import Array
 
-USUAL_TAIL = 0.025
-
 
 class Mass(NamedTuple):
     """A set of weighted rows."""

@@ -5,13 +5,14 @@ from math import isnan
 
 import numpy as np
 
-from monitor.core.metric_specs import METRICS
-from monitor.core.results import Confusion, Measurement
+from monitor.core.metric_specs import METRICS, USUAL_TAIL
+from monitor.core.results import CalibrationBin, Confusion, Measurement
 from monitor.core.times import moment, spoken_duration, spoken_time
-from monitor.counts.model_queries import ABSTAINED, FLAGGED, NO, PASSED, PENDING
+from monitor.counts.model_queries import ABSTAINED, FLAGGED, NO, PASSED, PENDING, cells
+from monitor.counts.requests import AnyRequest
 from monitor.metrics.figures import Figures, decisions_judged
-from monitor.metrics.intervals import USUAL_TAIL, Figure
-from monitor.metrics.shares import OUTCOMES, cells
+from monitor.metrics.intervals import Figure
+from monitor.metrics.shares import OUTCOMES
 from monitor.metrics.windowed import WindowedMetrics
 
 NO_ROWS = "There are no predictions in this window."
@@ -26,6 +27,25 @@ _EMPTY_DENOMINATORS = {
     "r2": "The labels do not vary.",
 }
 _WAITING_FLAGS = cells((FLAGGED,), (PENDING,))
+
+
+def measurement_requests(windowed: WindowedMetrics) -> Iterator[AnyRequest]:
+    """What `measurements` reads."""
+    for window in sorted(windowed.lengths, key=windowed.lengths.__getitem__):
+        for by in (None, *windowed.breakdowns):
+            yield from windowed.requests(window, windowed.model.metrics, by)
+
+
+def measurements(windowed: WindowedMetrics) -> Iterator[Measurement]:
+    model = windowed.model
+    classed = {target.by for target in model.targets if target.of_class} | {None}
+    for window in sorted(windowed.lengths, key=windowed.lengths.__getitem__):
+        for by in (None, *windowed.breakdowns):
+            for metric in model.metrics:
+                yield from measure(windowed, window, metric, by)
+            for metric in model.metrics if model.task == "multiclass" and by in classed else ():
+                if METRICS[metric].per_class:
+                    yield from measure(windowed, window, metric, by, per_class=True)
 
 
 def measure(
@@ -80,6 +100,13 @@ def confusion(windowed: WindowedMetrics, window: str) -> Confusion | None:
     rows = np.bincount(slots, (outcomes.n * outcomes.weight)[chosen]).tolist()
     names = [(classes[pair // len(classes)], classes[pair % len(classes)]) for pair in pairs.tolist()]
     return Confusion(window, tuple(classes), dict(zip(names, rows, strict=True)))
+
+
+def calibration(windowed: WindowedMetrics) -> tuple[CalibrationBin, ...]:
+    if not windowed.lengths or "brier" not in windowed.model.metrics:
+        return ()
+    figures = windowed.trusted(max(windowed.lengths, key=windowed.lengths.__getitem__), "brier")
+    return () if figures.outcomes.blind[-1, decisions_judged("brier")].any() else figures.probabilities.bins()
 
 
 def _why_undefined(

@@ -20,9 +20,8 @@ from monitor.counts.model_queries import (
     Strata,
 )
 from monitor.counts.query import Array
+from monitor.labels.profile import NEARLY_ALL
 from monitor.metrics.intervals import Mass, ratio
-
-NEARLY_ALL = 0.98
 
 
 @cache

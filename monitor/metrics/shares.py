@@ -2,31 +2,19 @@
 
 from typing import NamedTuple
 
-import numpy as np
-
 from monitor.counts.model_queries import (
     ABSTAINED,
     DECISIONS,
     FLAGGED,
-    LABELS,
     NO,
     PASSED,
     PENDING,
     PENDING_YES,
     UNSCORED,
     YES,
+    cells,
 )
 from monitor.counts.query import Array
-
-
-def cells(
-    decisions: tuple[int, ...] = tuple(range(DECISIONS)), labels: tuple[int, ...] = tuple(range(LABELS))
-) -> Array:
-    """A mask over calls and truths."""
-    mask = np.zeros((DECISIONS, LABELS))
-    mask[np.ix_(decisions, labels)] = 1
-    return mask
-
 
 OUTCOMES = {
     "true_positives": cells((FLAGGED,), (YES,)),

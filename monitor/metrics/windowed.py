@@ -1,73 +1,94 @@
-"""One model at one moment: its rows, what is known of its labels, and the figures of any window, made on demand."""
+"""One model at one moment: the figures of its windows, worked out from the counts that it is given."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Collection, Iterable, Iterator
 from copy import copy
 from functools import cached_property, partial
 
 import numpy as np
 
-from monitor.backends.cache import CountCache
 from monitor.core.metric_specs import METRICS
 from monitor.core.results import Subject
-from monitor.core.times import DAY, WEEK, micros, parse_duration
-from monitor.counts.design_effect import FEW_BATCHES, design_effect_of, in_batches
-from monitor.counts.histogram import Binning, Histogram
-from monitor.counts.model_queries import DECISIONS, FLAGGED, LABELS, Strata
-from monitor.counts.query import Array
-from monitor.counts.timeline import USUAL_WIDTH, Timeline, bucket_width, summed_back
-from monitor.labels.profile import SCORED_DECISIONS, LabelProfile, expected_shares, learn_profile
-from monitor.labels.strata import class_families, score_edges
+from monitor.core.times import DAY, length_of
+from monitor.counts.design_effect import recent_design_effect
+from monitor.counts.histogram import Binning
+from monitor.counts.model_queries import FLAGGED, Strata
+from monitor.counts.query import Array, CountQuery
+from monitor.counts.requests import Answers, AnyRequest, CountsRequest, HistogramRequest, SampleRequest, TimelineRequest
+from monitor.counts.scope import Scope
+from monitor.counts.timeline import Timeline
+from monitor.labels.profile import SCORED_DECISIONS, LabelProfile, expected_shares
 from monitor.metrics.figures import FLAGGED_ONLY, VOLUMES, Figures
-from monitor.metrics.outcomes import NEARLY_ALL, Outcomes
+from monitor.metrics.outcomes import Outcomes
 from monitor.metrics.shares import SHARES, Share
 
 _MARKS = 1024
+_AREAS = frozenset({"roc_auc", "average_precision"})
 _BURSTS_LIKE = {"flagged_per_day": "flag_rate", "true_positives": "precision", "false_positives": "precision"}
 
 
-def length_of(window: str) -> int:
-    return micros(parse_duration(window))
-
-
 class WindowedMetrics:
+    """It runs no query: a figure can be read once its `requests` have been answered."""
+
     def __init__(
         self,
-        cache: CountCache,
-        oldest: int | None,
+        scope: Scope,
+        answers: Answers,
+        timeline: Timeline,
+        label_profile: LabelProfile,
+        strata: Strata,
         breakdowns: tuple[str, ...],
-        strata: Strata | None = None,
-        seen_silence: Callable[[int], int] = lambda width: 0,
     ) -> None:
-        """`breakdowns` are the segment columns that will be asked for. `strata` may carry over those learned before."""
-        self.cache, self.queries, self.model, self.at = cache, cache.queries, cache.queries.model, cache.at
-        self.oldest = max(cache.since + 1, min(self.at if oldest is None else oldest, self.at))
-        self.lengths = {window: length_of(window) for window in self.model.all_windows}
-        self.longest = max(self.lengths.values(), default=DAY)
+        """`breakdowns` are the segment columns that will be asked for."""
+        self.scope = scope
+        self.answers = answers
+        self.timeline = timeline
+        self.label_profile = label_profile
+        self.strata = strata
         self.breakdowns = breakdowns
-        self.timeline = cache.timeline(bucket_width(self.longest, self.at - self.oldest), self.oldest)
-        self.label_profile: LabelProfile = learn_profile(
-            cache, self.timeline, self.oldest, seen_silence(self.timeline.width)
-        )
+        self.queries = scope.queries
+        self.model = scope.model
+        self.at = scope.at
+        self.oldest = scope.oldest
+        self.longest = scope.longest_window
+        self.lengths = {window: length_of(window) for window in self.model.all_windows}
+        self.unsampled = label_profile.unsampled(self.model.labels)
+        self._folded: WindowedMetrics | None = None  # what this one was unfolded from
+        self._outcome_queries: dict[str | None, CountQuery] = {}
         self._figures: dict[tuple[int, int, str | None, bool], Figures] = {}
         self._complete: dict[str, bool] = {}
         self._design_effects: dict[str, float] = {}
-        self.strata = self._learn_strata() if strata is None else strata
+
+    def requests(self, window: str, metrics: Collection[str], by: str | None = None) -> Iterator[AnyRequest]:
+        """What the metrics' figures read: the window that ends now, and the settled one."""
+        if by is None and self._folded:
+            yield from self._folded.requests(window, metrics)
+            return
+        if by:
+            yield from self.requests(window, ())  # which tells whether the window is complete
+        by = by or next(iter(self.breakdowns), None)
+        length = length_of(window)
+        for end in self._possible_ends(window, metrics):
+            yield self._outcomes_request(end - length, end, by)
+        if areas := _AREAS.intersection(metrics):
+            for end in self._possible_ends(window, areas):
+                yield self._histogram_request(end - length, end, by)
+
+    def _possible_ends(self, window: str, metrics: Iterable[str]) -> list[int]:
+        """Oldest first. Only the counts can tell that a window is complete, unless all recent rows have a label."""
+        recent = max(length_of(window), self.label_profile.wait())
+        if self._may_be_complete and self._all_labelled_since(self.at - recent):
+            return [self.at]
+        return sorted({self.at, *(self.at - self.wait(metric) for metric in metrics)})
 
     @cached_property
-    def unsampled(self) -> frozenset[int]:
-        """The calls whose labelled rows do not stand for the rest."""
-        labels = self.model.labels
-        if labels.default is not None:
-            return frozenset()
-        return frozenset(
-            SCORED_DECISIONS if labels.missing == "unknown" or labels.constant else self.label_profile.one_sided
-        )
+    def banded_request(self) -> TimelineRequest:
+        return self.scope.timelines(self.timeline.width, self.oldest, strata=self.strata)
 
     @cached_property
     def banded_timeline(self) -> Timeline:
         if self.strata == Strata():
             return self.timeline
-        return next(self.cache.timelines(self.timeline.width, self.oldest, strata=self.strata))[1]
+        return self.banded_request.overall(self.answers)
 
     @cached_property
     def expected_shares(self) -> Array:
@@ -81,9 +102,10 @@ class WindowedMetrics:
     def unfolded(self) -> "WindowedMetrics":
         """The same moment, with each of those values as a group of its own."""
         twin = copy(self)
-        twin.cache = self.cache.unfolded()
-        twin.queries = twin.cache.queries
-        twin.breakdowns = ()
+        twin._folded = self._folded or self
+        twin.scope = self.scope.unfolded()
+        twin.queries = twin.scope.queries
+        twin._outcome_queries = {}
         twin._figures = {}
         return twin
 
@@ -105,14 +127,21 @@ class WindowedMetrics:
             self._complete[window] = self._is_complete(window)
         return self._complete[window]
 
+    @property
+    def _may_be_complete(self) -> bool:
+        return self.model.labels.maturity is None and not self.model.labels.constant
+
     def _is_complete(self, window: str) -> bool:
-        if self.model.labels.maturity is not None or self.model.labels.constant:
+        if not self._may_be_complete:
             return False
         outcomes = self.figures(window, self.at, settled=False).outcomes
         if outcomes.rows[-1].any():
             return bool((outcomes.rows[-1] == outcomes.labelled_rows[-1]).all())
-        waiting = slice(self.timeline.upto(self.at - self.label_profile.wait()), None)
-        return bool((self.timeline.rows[:, waiting] == self.timeline.labelled[:, waiting]).all())
+        return self._all_labelled_since(self.at - self.label_profile.wait())
+
+    def _all_labelled_since(self, time: int) -> bool:
+        buckets = slice(self.timeline.upto(time), None)
+        return bool((self.timeline.rows[:, buckets] == self.timeline.labelled[:, buckets]).all())
 
     def end(self, window: str, metric: str) -> int:
         """Where the window ends for the figure to trust."""
@@ -125,16 +154,18 @@ class WindowedMetrics:
 
     def figures(self, window: str, end: int, by: str | None = None, *, settled: bool) -> Figures:
         """The last group is all rows together; without `by`, only that one is to be relied on."""
+        if by is None and self._folded:
+            return self._folded.figures(window, end, settled=settled)
         by = by or next(iter(self.breakdowns), None)
-        length = self.lengths.get(window) or length_of(window)
+        length = length_of(window)
         key = length, end, by, settled
         if key not in self._figures:
-            table = self.cache.table(self.queries.outcomes(by, self.strata), end - length, end)
+            counts = self.answers[self._outcomes_request(end - length, end, by)]
             groups = len(self.queries.groups(by))
-            outcomes = Outcomes(table, self.queries, self.strata, groups, self.unsampled if settled else None)
+            outcomes = Outcomes(counts, self.queries, self.strata, groups, self.unsampled if settled else None)
             self._figures[key] = Figures(
                 outcomes,
-                self._histogram_maker(end - length, end, by),
+                partial(self.answers.__getitem__, self._histogram_request(end - length, end, by)),
                 self.days_between(end - length, end),
                 settled and self.queries.default is not None,
             )
@@ -142,8 +173,8 @@ class WindowedMetrics:
 
     def age(self, at: int) -> int:
         """How long the model had existed. One whose rows begin about where reading does is taken to be older still."""
-        if self.oldest - self.cache.since <= DAY:
-            return at - self.cache.since
+        if self.oldest - self.scope.since <= DAY:
+            return at - self.scope.since
         return at - self.oldest
 
     def days_between(self, start: int, end: int) -> float:
@@ -165,17 +196,21 @@ class WindowedMetrics:
         divisor = self.days_between(end - length, end) * DAY
         return [divisor / age, divisor / min(length, age + longest_pause)]
 
-    def histogram(self, start: int, end: int, by: str | None = None, marks: int = _MARKS) -> Histogram:
-        return self._histogram_maker(start, end, by, marks)()
+    def _outcomes_request(self, start: int, end: int, by: str | None) -> CountsRequest:
+        if by not in self._outcome_queries:
+            self._outcome_queries[by] = self.queries.outcomes(by, self.strata)
+        return self.scope.counts(self._outcome_queries[by], start, end)
 
-    def _histogram_maker(self, start: int, end: int, by: str | None, marks: int = _MARKS) -> Callable[[], Histogram]:
-        """It holds no reference to the scene, whose arrays are then freed as soon as an evaluation ends."""
-        binning, groups, rows = (
-            Binning(marks, self.strata.edges),
-            len(self.queries.groups(by)),
-            self.rows_between(start, end),
-        )
-        return partial(self.cache.histogram, self.queries.scores(by), start, end, groups, binning, rows)
+    def _histogram_request(self, start: int, end: int, by: str | None) -> HistogramRequest:
+        span = self.scope.span(start, end)
+        groups = len(self.queries.groups(by))
+        binning = Binning(_MARKS, self.strata.edges)
+        return HistogramRequest(self.queries.scores(by), span, groups, binning, self.rows_between(start, end))
+
+    def sample_request(self, start: int, end: int, marks: int, most: int) -> SampleRequest:
+        """The scores of about `most` of those rows."""
+        span = self.scope.span(start, end)
+        return SampleRequest(self.queries.scores(None), span, Binning(marks), self.rows_between(start, end), most)
 
     def rows_between(self, start: int, end: int) -> int:
         """To the nearest bucket."""
@@ -198,40 +233,4 @@ class WindowedMetrics:
         return self._design_effects[like]
 
     def design_effect_in(self, timeline: Timeline, share: Share, wait: int) -> float:
-        """Over the last week that has settled, and all since unless half-labelled bursts make it look calmer."""
-        first, settled = timeline.upto(self.at - wait - WEEK), timeline.upto(self.at - wait)
-        rows = timeline.rows.sum(axis=0)
-        if in_batches(rows[first:]):  # a week of them is too few to tell an incident from their usual scatter
-            first = min(first, int(np.flatnonzero(rows)[-FEW_BATCHES:][0]))
-        masks = np.array([share.hits.ravel(), (share.hits + share.misses).ravel()])
-        series = np.einsum("mc,ct->mt", masks, timeline.plain.reshape(DECISIONS * LABELS, -1)[:, first:])
-        stretches = (
-            [series, series[:, : settled - first]] if WEEK / 20 < wait < 4 * (self.at - self.oldest) / 5 else [series]
-        )
-        buckets = min(USUAL_WIDTH, self.timeline.width) // timeline.width
-        return max(design_effect_of(*summed_back(stretch, buckets)) for stretch in stretches)
-
-    def _learn_strata(self) -> Strata:
-        start = self.at - self.label_profile.wait() - max(self.longest, 2 * WEEK)
-        end = self.at - self.label_profile.wait([FLAGGED])
-        span = slice(self.timeline.upto(start), self.timeline.upto(end))
-        rows, labelled = (
-            each[list(SCORED_DECISIONS), span].sum(axis=1) for each in (self.timeline.rows, self.timeline.labelled)
-        )
-        sampled = [
-            0 < labelled[decision] < NEARLY_ALL * rows[decision] and decision not in self.unsampled
-            for decision in SCORED_DECISIONS
-        ]
-        if not any(sampled) or self.model.labels.default is not None or self.model.task == "regression":
-            return Strata()
-        design_effect, (edges, families) = self.design_effect("labelled_share"), Strata()
-        if self.model.task == "multiclass":
-            table = self.cache.table(self.queries.outcomes(None, Strata()), start, end)
-            families = class_families(table, self.queries, design_effect)
-        if self.model.scored:
-            # Enough rows for some thousands of labels in the call that has the fewest.
-            most = max(100_000, int(rows.sum() * 5000 / labelled[sampled].min()))
-            query, total = self.queries.scores(None), int(rows.sum())
-            scores = self.cache.sampled_histogram(query, start, end, Binning(512), total, min(most, 5_000_000)).overall
-            edges = score_edges(scores, design_effect, 2 if families else 5)
-        return Strata(edges, families)
+        return recent_design_effect(timeline, share.hits, share.hits + share.misses, wait, self.oldest)

@@ -14,9 +14,9 @@ from monitor.core.times import DAY
 from monitor.counts.model_queries import FLAGGED
 from monitor.counts.query import Array
 from monitor.counts.timeline import summed_back
+from monitor.labels.profile import NEARLY_ALL
 from monitor.labels.surges import SURGE
 from monitor.metrics.intervals import ratio
-from monitor.metrics.outcomes import NEARLY_ALL
 from monitor.policy.burn_rate import Trial
 from monitor.policy.incidents import Course, Proof
 

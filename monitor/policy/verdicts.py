@@ -9,12 +9,10 @@ import numpy as np
 from monitor.config.model import Target
 from monitor.core.metric_specs import METRICS
 from monitor.core.names import suggest
-from monitor.core.results import Measurement, OpenAlerts, Subject, Verdict
-from monitor.core.times import DAY, WEEK, moment, spoken_duration, spoken_time
-from monitor.counts.model_queries import DECISIONS, Strata
+from monitor.core.results import Measurement, OpenAlerts, PastIncidents, Subject, Verdict
+from monitor.core.times import moment, spoken_duration, spoken_time
 from monitor.counts.query import Array
-from monitor.counts.timeline import Timeline, bucket_width
-from monitor.labels.profile import expected_shares
+from monitor.counts.requests import AnyRequest
 from monitor.metrics.measurements import NO_ROWS, figure_of, measure
 from monitor.metrics.shares import SHARES
 from monitor.metrics.windowed import WindowedMetrics
@@ -23,8 +21,8 @@ from monitor.policy.failure import model_failure
 from monitor.policy.incidents import Course, Proof
 from monitor.policy.missing_labels import MissingLabels
 from monitor.policy.scopes import judges_overall
+from monitor.policy.target_rows import TargetRows
 
-_MOST_SEGMENT_BUCKETS = 400_000
 _ASSUMES_SAMPLING = "This assumes that the labelled rows are a random sample; if not, set labels.missing: unknown."
 
 
@@ -36,10 +34,20 @@ class Memory:
     stale: dict[Subject, int] = field(default_factory=dict)  # up to when an incident that is over is no news
     folded_breaches: set[Subject] = field(default_factory=set)  # folded segment values, as last judged
 
+    def recall(self, stored: tuple[PastIncidents, ...]) -> None:
+        """What is stored wins: a restart has no memory, and a follower's lacks the incidents that the leader ended."""
+        for past in stored:
+            self.stale[past.subject] = past.stale
+            if past.closed is not None:
+                self.closed[past.subject] = past.closed
+
+    def past_incidents(self) -> tuple[PastIncidents, ...]:
+        return tuple(PastIncidents(subject, stale, self.closed.get(subject)) for subject, stale in self.stale.items())
+
     def prune(self, windowed: WindowedMetrics) -> None:
         """Forget what has left the history. A source that is empty for a moment says nothing of its segments."""
         self.closed = {
-            subject: until for subject, until in self.closed.items() if windowed.cache.since < until <= windowed.at
+            subject: until for subject, until in self.closed.items() if windowed.scope.since < until <= windowed.at
         }
         if windowed.timeline.rows.any():
             values = {by: {*windowed.queries.groups(by), *windowed.folded_values(by)} for by in windowed.model.segments}
@@ -50,7 +58,19 @@ class Memory:
             }
 
 
+def verdict_requests(windowed: WindowedMetrics) -> Iterator[AnyRequest]:
+    """What `judge` reads."""
+    for target in windowed.model.targets:
+        if judges_overall(target, windowed.model):
+            yield from TargetRows(windowed, target, None).requests()
+        if target.by:
+            yield from TargetRows(windowed, target, target.by).requests()
+        if target.by and windowed.folded_values(target.by):
+            yield from TargetRows(windowed.unfolded(), target, target.by).requests()
+
+
 def judge(windowed: WindowedMetrics, open_alerts: OpenAlerts, memory: Memory) -> list[Verdict]:
+    memory.recall(open_alerts.past_incidents)
     memory.prune(windowed)
     failure = model_failure(windowed.timeline, windowed.model.task == "binary")
     verdicts = []
@@ -131,10 +151,9 @@ class _Judge:
     def __post_init__(self) -> None:
         self.metric = METRICS[self.target.metric]
         self.window, self.wait = self.windowed.lengths[self.target.window], self.windowed.wait(self.target.metric)
-        self.per_class = self.target.of_class is not None
-        self.focus = self.windowed.queries.vocabulary.class_code(self.target.of_class or "") if self.per_class else None
-        macro = self.windowed.model.task == "multiclass" and self.metric.per_class and not self.per_class
-        self.by_burn_rate = self.target.metric in SHARES and self.target.rule == "significant" and not macro
+        self.rows = TargetRows(self.windowed, self.target, self.by)
+        self.per_class = self.rows.per_class
+        self.focus = self.rows.focus
 
     def verdicts(self) -> Iterator[Verdict]:
         target, names = self.target, self._names
@@ -149,7 +168,7 @@ class _Judge:
         measured = measure(self.windowed, target.window, target.metric, self.by, per_class=self.per_class)
         measurements = {each.segment_value or "": each for each in measured if each.of_class == of_class}
         self.alpha = ALPHA / max(len(measurements), 1)
-        if not self.by_burn_rate:
+        if not self.rows.by_burn_rate:
             for group, name in enumerate(names):
                 if group >= self.first_group and name in measurements:
                     yield self._by_figure(group, measurements[name])
@@ -346,7 +365,7 @@ class _Judge:
         bad, good, allowed = (share.misses, share.hits, 1 - limit)
         if self.target.bound == "max":
             bad, good, allowed = good, bad, limit
-        for group, timeline, shares in self._timelines():
+        for group, timeline, shares in self.rows.timelines(self.first_group):
             timeline = windowed.settle(timeline, metric)
             if self.first_group and self._can_skip(group, float(np.sum(timeline.plain.sum(axis=-1) * bad)), allowed):
                 continue
@@ -377,29 +396,3 @@ class _Judge:
     @cached_property
     def _alerting(self) -> frozenset[Subject]:
         return _alerting(self.open_alerts, self.memory)
-
-    def _timelines(self) -> Iterator[tuple[int, Timeline, Array]]:
-        """Each group's rows, with the share of them that is expected to get a label."""
-        windowed, labels = self.windowed, self.windowed.model.labels
-        strata = windowed.strata if self.metric.needs_labels else Strata()
-        sampled = self.metric.needs_labels and labels.missing == "random" and not labels.default and not labels.constant
-        everyone = np.ones((strata.size, DECISIONS))
-        start = max(windowed.oldest, windowed.at - self.wait - max(16 * self.window, min(WEEK, 64 * self.window)))
-        most_buckets = min(20_000, _MOST_SEGMENT_BUCKETS // len(windowed.queries.groups(self.by)))
-        width = bucket_width(self.window, windowed.at - start, most_buckets)
-        if not self.by and not self.per_class and windowed.timeline.width <= width:
-            timeline = windowed.banded_timeline if self.metric.needs_labels else windowed.timeline
-            yield 0, timeline, windowed.expected_shares if sampled else everyone
-            return
-        # Whole days are too coarse for a young model, all of whose rows the fine timelines hold anyway.
-        young = start == windowed.oldest
-        daily = (
-            windowed.cache.timelines(DAY, windowed.oldest, self.by, self.focus, strata) if sampled and not young else ()
-        )
-        fine = windowed.cache.timelines(width, start, self.by, self.focus, strata)  # asked together, for one query
-        shares = {group: expected_shares(timeline, windowed.label_profile) for group, timeline in daily}
-        for group, timeline in fine:
-            if group >= self.first_group:
-                if sampled and young:
-                    shares[group] = expected_shares(timeline, windowed.label_profile)
-                yield group, timeline, shares.get(group, everyone)

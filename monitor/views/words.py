@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator
 
 from monitor.core.metric_specs import METRICS
+from monitor.core.names import counted as counted
 from monitor.core.results import Estimate, Evaluation, LabelSummary, Measurement, Verdict
 from monitor.core.times import spoken_duration
 from monitor.views.figures import count_statuses, past_limit
@@ -36,10 +37,6 @@ def counts(measurement: Measurement) -> str:
     if measurement.value is not None and abs(measurement.hits / measurement.n - measurement.value) > 5e-4:
         return f"{counted(measurement.n, 'row')}, weighted"  # the plain counts would seem to contradict the figure
     return f"{measurement.hits:,} of {measurement.n:,}"
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
 def difference(change: float, metric: str) -> str:

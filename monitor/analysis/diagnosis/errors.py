@@ -1,5 +1,6 @@
 """The rows that count against a breached target, by segment value and time."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
@@ -11,6 +12,7 @@ from monitor.core.results import Verdict
 from monitor.core.times import micros
 from monitor.counts.model_queries import DECISIONS, NO, PENDING, YES
 from monitor.counts.query import Array, Axis, CountQuery
+from monitor.counts.requests import CountsRequest
 from monitor.labels.delays import shortfall
 from monitor.metrics.outcomes import Outcomes
 from monitor.metrics.shares import SHARES
@@ -25,6 +27,7 @@ _STAND_INS = {
 _MOST_BUCKETS = 600
 _CLEAR_CHANGE = 16  # a G statistic
 _PRIOR_LABELS = 10
+_MOST_SEGMENTS_DIAGNOSED = 5
 
 
 class Errors(NamedTuple):
@@ -112,7 +115,7 @@ class Breach:
 
     def errors(self, by: str | None) -> Errors:
         """As in the paging rule, a label that is expected and has not come counts in the model's favour."""
-        columns, groups = self._columns(by), len(self.windowed.queries.groups(by))
+        columns, groups = self.windowed.answers[self.request(by)].columns, len(self.windowed.queries.groups(by))
         bad, good = (self.share.hits, self.share.misses)[:: 1 if self.hits_are_bad else -1]
         decision, label, n = columns["decision"], columns["label"], columns["n"]
         weighted, others = n, n * good[decision, label]
@@ -135,7 +138,8 @@ class Breach:
     def _bucket(self, time: int) -> int:
         return int(np.clip((time - self.start) // self.width, 0, self.buckets))
 
-    def _columns(self, by: str | None) -> dict[str, Array]:
+    def request(self, by: str | None) -> CountsRequest:
+        """What `errors` reads. That without `by` also gives the onset."""
         queries = self.windowed.queries
         decision, label = queries.question_axes(queries.vocabulary.class_code(self.of_class) if self.of_class else None)
         if self.tolerance is not None:
@@ -144,7 +148,7 @@ class Breach:
                 expression=f"CASE WHEN label IS NULL THEN {PENDING} WHEN {far} THEN {NO} ELSE {YES} END"
             )
         query = self.query(queries.group_axis(by), queries.stratum_axis(self.windowed.strata), decision, label)
-        return self.windowed.cache.table(query, self.start, self.end).columns
+        return self.windowed.scope.counts(query, self.start, self.end)
 
     def _weights(self, columns: dict[str, Array], labelled: Array, settled: Array, groups: int) -> Array:
         """The rows that each label stands for, learned from the settled ones; a thin segment leans on the rest."""
@@ -156,3 +160,12 @@ class Breach:
         return (
             np.where(np.isin(columns["decision"], list(self.windowed.unsampled)), 1, weights.ravel()[slots]) * labelled
         )
+
+
+def examined(windowed: WindowedMetrics, verdicts: Iterable[Verdict]) -> list[Breach]:
+    """Every overall breach, and those of the largest segments."""
+    breached = [verdict for verdict in verdicts if verdict.status == "breached"]
+    segments = [verdict for verdict in breached if verdict.subject.segment]
+    segments.sort(key=lambda verdict: -verdict.measurement.n if verdict.measurement else 0)
+    overall = [verdict for verdict in breached if not verdict.subject.segment]
+    return [Breach(windowed, verdict) for verdict in overall + segments[:_MOST_SEGMENTS_DIAGNOSED]]

@@ -10,6 +10,7 @@ from monitor.analysis.diagnosis.segments import Finding, against_before, against
 from monitor.config.model import ThresholdColumn
 from monitor.core.results import FOLDED_SEGMENT_VALUES, NO_SEGMENT_VALUE
 from monitor.core.times import moment, spoken_time
+from monitor.counts.requests import AnyRequest, CountsRequest
 
 _MOST_COLUMNS_NAMED = 2
 
@@ -19,6 +20,32 @@ class CutChange(NamedTuple):
     setting: str
     old: float
     new: float
+
+
+def diagnosis_requests(breach: Breach) -> Iterator[AnyRequest]:
+    """What `diagnose` reads."""
+    model = breach.windowed.model
+    yield breach.request(None)
+    yield from map(breach.request, _other_columns(breach))
+    if model.predictions.version:
+        yield _versions_request(breach, model.predictions.version)
+    if isinstance(model.threshold, ThresholdColumn):
+        yield _served_request(breach)
+
+
+def _other_columns(breach: Breach) -> list[str]:
+    return [column for column in breach.windowed.model.segments if column != breach.verdict.subject.segment]
+
+
+def _versions_request(breach: Breach, version: str) -> CountsRequest:
+    query = breach.query(breach.windowed.queries.group_axis(version))
+    return breach.windowed.scope.counts(query, breach.start, breach.end)
+
+
+def _served_request(breach: Breach) -> CountsRequest:
+    query = breach.query()
+    query = query._replace(sums=(("served", "cut"),), where=f"{query.where} AND cut IS NOT NULL")
+    return breach.windowed.scope.counts(query, breach.start, breach.end)
 
 
 def diagnose(breach: Breach, changes: Sequence[CutChange]) -> str | None:
@@ -41,7 +68,7 @@ def _beginning(breach: Breach) -> Iterator[str]:
 
 
 def _segments(breach: Breach) -> Iterator[str]:
-    columns = [column for column in breach.windowed.model.segments if column != breach.verdict.subject.segment]
+    columns = _other_columns(breach)
     split, told = breach.split, []
     if not split.before and breach.allowed is None:
         return
@@ -95,7 +122,7 @@ def _new_version(breach: Breach) -> Iterator[str]:
     column, queries = breach.windowed.model.predictions.version, breach.windowed.queries
     if column is None or not breach.split.before:
         return
-    seen = breach.windowed.cache.table(breach.query(queries.group_axis(column)), breach.start, breach.end).columns
+    seen = breach.windowed.answers[_versions_request(breach, column)].columns
     versions, firsts = np.unique(seen["group"], return_index=True)
     (early, late), arrived = _near_onset(breach), seen["bucket"][firsts]
     for bucket, version in sorted(zip(arrived.tolist(), versions.tolist(), strict=True), reverse=True):
@@ -108,9 +135,7 @@ def _new_version(breach: Breach) -> Iterator[str]:
 def _served_threshold(breach: Breach) -> Iterator[str]:
     if not isinstance(breach.windowed.model.threshold, ThresholdColumn) or not breach.split.before:
         return
-    query = breach.query()
-    query = query._replace(sums=(("served", "cut"),), where=f"{query.where} AND cut IS NOT NULL")
-    columns = breach.windowed.cache.table(query, breach.start, breach.end).columns
+    columns = breach.windowed.answers[_served_request(breach)].columns
     means, during = columns["served"] / columns["n"], breach.split.during
     before = means[columns["bucket"] < _near_onset(breach)[0]]
     after = means[(columns["bucket"] >= during.start) & (columns["bucket"] < during.stop)]

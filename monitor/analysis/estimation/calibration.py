@@ -1,5 +1,6 @@
 """How often settled rows were positive at each step of the score, and how well that foretold the rows after them."""
 
+from functools import cached_property
 from math import isfinite
 from typing import NamedTuple
 
@@ -7,9 +8,9 @@ import numpy as np
 from scipy.special import expit
 
 from monitor.core.times import WEEK
-from monitor.counts.histogram import Binning
 from monitor.counts.model_queries import DECISIONS, FLAGGED, NO, PASSED, PENDING, YES, bits
 from monitor.counts.query import Array, Axis, CountQuery
+from monitor.counts.requests import CountsRequest
 from monitor.metrics.outcomes import Outcomes
 from monitor.metrics.shares import SHARES
 from monitor.metrics.windowed import WindowedMetrics
@@ -21,6 +22,7 @@ _FEWEST_LABELS = 50
 _FEWEST_ROWS_FOR_DRIFT = 100
 _MOST_BUCKETS = 1000
 _PAST_WINDOWS = 14
+_MARKS = 4096
 _ROWS_TO_PLACE_STEPS = 100_000
 
 
@@ -58,21 +60,67 @@ def _from_decisions(metric: str, rows: Array, positives: Array) -> float:
     return float(share.figure(hits / (hits + misses)))
 
 
+class CalibrationPlan:
+    """The buckets of time and the steps of the score that a calibration is learned on."""
+
+    def __init__(self, windowed: WindowedMetrics) -> None:
+        self.windowed = windowed
+        self.length = max(windowed.longest, WEEK)
+        wait = windowed.label_profile.wait()
+        span = windowed.at - max(windowed.oldest - 1, windowed.at - wait - min(wait, self.length) - 2 * self.length)
+        self.width = max(1, min(windowed.lengths.values()) // 4, span // _MOST_BUCKETS)
+        self.buckets = -(-span // self.width)
+        self.start = windowed.at - self.buckets * self.width
+        self.scores_request = windowed.sample_request(self.start, windowed.at, _MARKS, _ROWS_TO_PLACE_STEPS)
+
+    @cached_property
+    def edges(self) -> list[float]:
+        """Once `scores_request` is answered."""
+        scores = self.windowed.answers[self.scores_request].overall
+        edges = set(self.windowed.strata.edges)
+        for decision in range(DECISIONS):
+            running = np.cumsum(scores.where((decision,)))
+            if running[-1]:
+                edges.update(scores.floors()[np.searchsorted(running, _STEPS * running[-1])].tolist())
+        return sorted(filter(isfinite, edges))
+
+    @property
+    def steps(self) -> int:
+        return len(self.edges) + 2  # the first is for rows without a score
+
+    @cached_property
+    def step_axis(self) -> Axis:
+        step = f"CASE WHEN score IS NULL THEN 0 ELSE {_step(self.edges, 1, self.windowed.queries.dialect)} END"
+        return Axis("step", step, bits(self.steps))
+
+    @property
+    def counts_request(self) -> CountsRequest:
+        queries = self.windowed.queries
+        axes = (
+            queries.bucket_axis("t", self.start, self.width),
+            queries.stratum_axis(self.windowed.strata),
+            *queries.question_axes(None),
+            self.step_axis,
+        )
+        return self.windowed.scope.counts(CountQuery(axes), self.start, self.windowed.at)
+
+
 class Calibration:
-    def __init__(self, windowed: WindowedMetrics, metrics: list[str]) -> None:
-        length, wait = max(windowed.longest, WEEK), windowed.label_profile.wait()
-        span = windowed.at - max(windowed.oldest - 1, windowed.at - wait - min(wait, length) - 2 * length)
-        self._width = max(1, min(windowed.lengths.values()) // 4, span // _MOST_BUCKETS)
-        self._buckets, self._length = -(-span // self._width), max(1, length // self._width)
+    """How often settled rows were positive at each step. It holds no counts of the cycle that it was made in."""
+
+    def __init__(self, plan: CalibrationPlan, metrics: list[str]) -> None:
+        """Once the plan's `counts_request` is answered."""
+        windowed = plan.windowed
+        wait = windowed.label_profile.wait()
+        self._width = plan.width
+        self._buckets = plan.buckets
+        self._length = max(1, plan.length // plan.width)
+        self._steps = plan.steps
+        self._step_axis = plan.step_axis
         self._waits = {
             decision: -(-windowed.label_profile.wait([decision]) // self._width) for decision in (PASSED, FLAGGED)
         }
-        start = windowed.at - self._buckets * self._width
-        edges = _edges(windowed, start)
-        self._steps = len(edges) + 2  # the first is for rows without a score
-        step = f"CASE WHEN score IS NULL THEN 0 ELSE {_step(edges, 1, windowed.queries.dialect)} END"
-        self._step_axis = Axis("step", step, bits(self._steps))
-        self._usable, self._running = self._count(windowed, start)
+        self._usable, self._running = self._count(windowed, plan.counts_request)
         self.chances = self._fitted(self._buckets)
         self.rows = self._between(self._buckets - max(self._waits.values()), self._length)[0]
         self.past_errors = {
@@ -86,10 +134,13 @@ class Calibration:
         }
         del self._running  # megabytes, and a daemon keeps a calibration for each model
 
-    def latest(self, windowed: WindowedMetrics, window: str) -> Array:
-        """The rows of the window that ends now, by call and step."""
+    def latest_request(self, windowed: WindowedMetrics, window: str) -> CountsRequest:
         query = CountQuery((windowed.queries.question_axes(None)[0], self._step_axis))
-        columns = windowed.cache.table(query, windowed.at - windowed.lengths[window], windowed.at).columns
+        return windowed.scope.counts(query, windowed.at - windowed.lengths[window], windowed.at)
+
+    def latest(self, windowed: WindowedMetrics, window: str) -> Array:
+        """The rows of the window that ends now, by decision and step."""
+        columns = windowed.answers[self.latest_request(windowed, window)].columns
         return Outcomes.by(columns["decision"] * self._steps + columns["step"], columns["n"], DECISIONS, self._steps)
 
     def drift(self, window: str, rows: Array) -> float | None:
@@ -101,15 +152,10 @@ class Calibration:
             else None
         )
 
-    def _count(self, windowed: WindowedMetrics, start: int) -> tuple[list[int], Array]:
+    def _count(self, windowed: WindowedMetrics, request: CountsRequest) -> tuple[list[int], Array]:
         """The calls whose labels stand for their rows; running sums of rows, labels, weights and positive weights."""
-        queries, longest = windowed.queries, max(windowed.lengths, key=windowed.lengths.__getitem__)
-        axes = (
-            queries.bucket_axis("t", start, self._width),
-            queries.stratum_axis(windowed.strata),
-            *queries.question_axes(None),
-        )
-        columns = windowed.cache.table(CountQuery((*axes, self._step_axis)), start, windowed.at).columns
+        longest = max(windowed.lengths, key=windowed.lengths.__getitem__)
+        columns = windowed.answers[request].columns
         weights, usable = np.ones((DECISIONS, windowed.strata.size)), []
         for decision, metric in ((PASSED, "accuracy"), (FLAGGED, "precision")):
             outcomes = windowed.trusted(longest, metric).outcomes
@@ -149,19 +195,6 @@ class Calibration:
             positives = np.where(totals > 0, totals * positive.sum(axis=1) / weight.sum(axis=1), 0)
             errors.append(abs(self._fitted(end).figure(metric, rows) - _from_decisions(metric, totals, positives)))
         return None if np.isnan(errors).all() else float(np.nanmean(errors))
-
-
-def _edges(windowed: WindowedMetrics, start: int) -> list[float]:
-    rows, query = windowed.rows_between(start, windowed.at), windowed.queries.scores(None)
-    scores = windowed.cache.sampled_histogram(
-        query, start, windowed.at, Binning(4096), rows, _ROWS_TO_PLACE_STEPS
-    ).overall
-    edges = set(windowed.strata.edges)
-    for decision in range(DECISIONS):
-        running = np.cumsum(scores.where((decision,)))
-        if running[-1]:
-            edges.update(scores.floors()[np.searchsorted(running, _STEPS * running[-1])].tolist())
-    return sorted(filter(isfinite, edges))
 
 
 def _step(edges: list[float], first: int, dialect: Dialect) -> str:

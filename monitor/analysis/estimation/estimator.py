@@ -1,15 +1,12 @@
 """Estimates the latest figures from scores alone, before their labels come, and warns when one is clearly off."""
 
-from collections import defaultdict
-from collections.abc import Iterator
-from functools import partial
+from collections.abc import Iterator, Mapping
 from math import isnan
+from typing import NamedTuple
 
-from monitor.analysis.estimation.calibration import Calibration
-from monitor.core.expiring import Expiring
+from monitor.analysis.estimation.calibration import Calibration, CalibrationPlan
 from monitor.core.metric_specs import METRICS
 from monitor.core.results import Estimate, Estimation, Evaluation, Verdict
-from monitor.core.times import HOUR, MINUTE
 from monitor.counts.query import Array
 from monitor.metrics.windowed import WindowedMetrics
 
@@ -17,20 +14,33 @@ _ESTIMATED = {"binary": ["precision", "recall", "f1", "accuracy"], "multiclass":
 _STANDARD_ERRORS = 3
 
 
+class WindowEstimates(NamedTuple):
+    """The window that ends now."""
+
+    rows: Array  # by decision and step
+    estimates: list[Estimate]
+
+
+def calibrate(plan: CalibrationPlan) -> Calibration:
+    return Calibration(plan, _ESTIMATED[plan.windowed.model.task])
+
+
 class Estimator:
+    """One for each model. It remembers its warnings, which hold on less evidence than they begin with."""
+
     def __init__(self) -> None:
-        self._calibration: Expiring[Calibration] = Expiring()
-        self._recent: dict[str, Expiring[tuple[Array, list[Estimate]]]] = defaultdict(Expiring)
         self._warned: set[str] = set()
 
-    def estimation(self, windowed: WindowedMetrics, evaluation: Evaluation, circumstances: object) -> Estimation:
-        make = partial(Calibration, windowed, _ESTIMATED[windowed.model.task])
-        calibration = self._calibration.get(windowed.at, min(windowed.longest // 8, 3 * HOUR), circumstances, make)
+    def estimation(
+        self,
+        windowed: WindowedMetrics,
+        evaluation: Evaluation,
+        calibration: Calibration,
+        by_window: Mapping[str, WindowEstimates],
+    ) -> Estimation:
         estimates, drifts, warnings = [], {}, {}
         cleared = {each.name for each in windowed.model.targets if each.metric not in _ESTIMATED[windowed.model.task]}
-        for window, length in windowed.lengths.items():
-            look = partial(_look, windowed, calibration, window)
-            rows, own = self._recent[window].get(windowed.at, min(length // 20, 20 * MINUTE), calibration, look)
+        for window, (rows, own) in by_window.items():
             estimates += own
             if (drift := calibration.drift(window, rows)) is not None:
                 drifts[window] = drift
@@ -74,14 +84,15 @@ def _shortfalls(verdict: Verdict, estimate: Estimate, calibration: Calibration) 
     return sign * (verdict.limit - estimate.value), sign * (usual - estimate.value)
 
 
-def _look(windowed: WindowedMetrics, calibration: Calibration, window: str) -> tuple[Array, list[Estimate]]:
+def estimate_window(windowed: WindowedMetrics, calibration: Calibration, window: str) -> WindowEstimates:
     rows = calibration.latest(windowed, window)
     values = {metric: calibration.chances.figure(metric, rows) for metric in _ESTIMATED[windowed.model.task]}
-    return rows, [
+    estimates = [
         Estimate(window, metric, value, calibration.past_errors[window, metric])
         for metric, value in values.items()
         if not isnan(value)
     ]
+    return WindowEstimates(rows, estimates)
 
 
 def _targeted(evaluation: Evaluation, estimates: list[Estimate]) -> Iterator[tuple[Verdict, Estimate]]:

@@ -1,6 +1,6 @@
 """Sweeps the thresholds, recommends one, and says why in a sentence or two."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from math import isnan
@@ -10,15 +10,16 @@ import numpy as np
 from monitor.analysis.thresholds.cuts import Cuts, thinned
 from monitor.analysis.thresholds.goals import Goal, Measure, abstains
 from monitor.analysis.thresholds.search import Search, Shortfall
-from monitor.analysis.thresholds.sweep import Sweep, candidates, width
+from monitor.analysis.thresholds.sweep import Sweep, width
 from monitor.config.model import ThresholdColumn
 from monitor.core.metric_specs import METRICS
+from monitor.core.names import counted
 from monitor.core.results import Advice, SweepPoint
-from monitor.core.times import HOUR
+from monitor.core.times import HOUR, length_of
 from monitor.counts.query import Array
+from monitor.counts.requests import AnyRequest
 from monitor.metrics.measurements import measure
-from monitor.metrics.windowed import WindowedMetrics, length_of
-from monitor.views.words import counted
+from monitor.metrics.windowed import WindowedMetrics
 
 _CURVE_POINTS = 120
 _CURVE_FIGURES = 20_000  # a model with many classes gets fewer points
@@ -41,24 +42,29 @@ class ThresholdAnalysis:
     windowed: WindowedMetrics
     window: str
     marks: int
-    given: Sequence[float] = ()  # the only thresholds to consider
+    thresholds: Array  # the candidates, sorted
+    given: bool = False  # whether they were named one by one, so that none may be skipped
     extra: Sequence[float] = ()  # others whose figures will be asked for
+
+    def requests(self, goals: Iterable[Goal]) -> Iterator[AnyRequest]:
+        """What `advice` and `recommend` read for those goals."""
+        return self.sweep.requests(measure for goal in goals for measure in goal.measures)
 
     def advice(self, goal: Goal) -> Advice:
         count = min(_CURVE_POINTS, max(20, _CURVE_FIGURES // width(self.windowed, Measure("f1"))))
-        curve = self.sweep.points(Cuts(self._thresholds if self.given else thinned(self._thresholds, count)))
+        curve = self.sweep.points(Cuts(self.thresholds if self.given else thinned(self.thresholds, count)))
         return Advice(self.window, tuple(curve), self.live, *self.recommend(goal))
 
     def recommend(self, goal: Goal) -> tuple[SweepPoint | None, str]:
-        if not len(self._thresholds):
+        if not len(self.thresholds):
             return None, self._undefined(Measure("accuracy")) or "No row in this window has a score."
         if abstains(self.windowed.model) and not (goal.requirements or goal.objective):
             return None, "With no target or requirement, nothing says how much coverage is worth giving up."
         measures = [each.measure for each in goal.requirements] + [goal.objective or Measure("coverage")]
         most = max(100, _FIGURES_PER_MARK * self.marks // width(self.windowed, *measures))
-        cuts = Cuts(self._thresholds if self.given else thinned(self._thresholds, most))
+        cuts = Cuts(self.thresholds if self.given else thinned(self.thresholds, most))
         if goal.both_cuts:
-            cuts = Cuts.pairs(thinned(self._thresholds, int((2 * most) ** 0.5))[:: self.windowed.model.direction])
+            cuts = Cuts.pairs(thinned(self.thresholds, int((2 * most) ** 0.5))[:: self.windowed.model.direction])
         search = Search(self.sweep, goal, cuts)
         if best := search.best():
             (point,) = self.sweep.points(best)
@@ -69,7 +75,7 @@ class ThresholdAnalysis:
 
     @cached_property
     def sweep(self) -> Sweep:
-        return Sweep(self.windowed, self.window, np.union1d(self._thresholds, self.extra))
+        return Sweep(self.windowed, self.window, np.union1d(self.thresholds, self.extra))
 
     @cached_property
     def live(self) -> SweepPoint:
@@ -79,10 +85,6 @@ class ThresholdAnalysis:
     def has_two_cuts(self) -> bool:
         low = self.windowed.model.negative_below
         return low is not None and not isinstance(low, ThresholdColumn)
-
-    @cached_property
-    def _thresholds(self) -> Array:
-        return np.unique(self.given) if self.given else candidates(self.windowed, self.window, self.marks)
 
     def _recommendation(self, search: Search, point: SweepPoint) -> str:
         goal, live = search.goal, self.live

@@ -63,6 +63,11 @@ class Goal(NamedTuple):
     both_cuts: bool = False
     of_targets: bool = False  # whether the requirements are the model's targets
 
+    @property
+    def measures(self) -> list[Measure]:
+        required = [requirement.measure for requirement in self.requirements]
+        return [*required, self.objective] if self.objective else required
+
 
 def abstains(model: Model) -> bool:
     return model.task == "multiclass" or model.negative_below is not None

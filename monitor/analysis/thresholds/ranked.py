@@ -7,10 +7,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from monitor.analysis.thresholds.binned import Gates, binned_table
 from monitor.config.model import ThresholdColumn
+from monitor.counts.binned import Gates
 from monitor.counts.model_queries import ABSTAINED, DECISIONS, FLAGGED, LABELS, NO, PASSED, PENDING, UNSCORED, YES, bits
-from monitor.counts.query import Array, Axis, Span
+from monitor.counts.query import Array, Axis, CountQuery, Span
+from monitor.counts.requests import BinnedRequest, CountsRequest
 from monitor.metrics.intervals import ratio
 from monitor.metrics.outcomes import Outcomes, Question
 from monitor.metrics.windowed import WindowedMetrics
@@ -39,7 +40,14 @@ class Ranked(NamedTuple):
         return Ranked(*map(np.append, self, other))
 
 
-def rank(windowed: WindowedMetrics, span: Span, by: str | None, gates: Gates) -> Ranked:
+class RankRequests(NamedTuple):
+    """What `rank` reads. The last axis is `bin`: 0 without a score, else one more than the gates passed."""
+
+    scored: BinnedRequest
+    unscored: CountsRequest | None  # None where every row has a score
+
+
+def rank_requests(windowed: WindowedMetrics, span: Span, by: str | None, gates: Gates) -> RankRequests:
     queries, model = windowed.queries, windowed.model
     own_low_cut = isinstance(model.negative_below, ThresholdColumn)
     unsure = f"CASE WHEN {queries.reaches(None, 'low_cut', strict=False)} THEN 1 ELSE 0 END"
@@ -49,9 +57,24 @@ def rank(windowed: WindowedMetrics, span: Span, by: str | None, gates: Gates) ->
             "predicted", f"coalesce(predicted, {queries.classes})", bits(queries.classes + 1) * (model.task != "binary")
         ),
         Axis("unsure", unsure, int(own_low_cut)),
+        Axis("bin", "0", bits(len(gates.wide) + 2)),
     )
-    table = binned_table(windowed, axes, span, gates)
-    outcomes = Outcomes(table, queries, windowed.strata, len(queries.groups(by)), windowed.unsampled)
+    query = CountQuery(axes, where="score IS NOT NULL", by_score=True)
+    rows = windowed.rows_between(span.start, span.end)
+    scored = BinnedRequest(query, windowed.scope.span(span.start, span.end), gates, gates.wide.tobytes(), rows)
+    if model.threshold is not None and not windowed.timeline.rows[UNSCORED].any():
+        return RankRequests(scored, None)
+    return RankRequests(scored, windowed.scope.counts(CountQuery(axes, where="score IS NULL"), span.start, span.end))
+
+
+def rank(windowed: WindowedMetrics, span: Span, by: str | None, gates: Gates) -> Ranked:
+    queries = windowed.queries
+    requests = rank_requests(windowed, span, by, gates)
+    counts = windowed.answers[requests.scored].counts
+    if requests.unscored:
+        unscored = windowed.answers[requests.unscored]
+        counts = counts.plus({"cell": unscored.cells, "n": unscored.values[0]})
+    outcomes = Outcomes(counts, queries, windowed.strata, len(queries.groups(by)), windowed.unsampled)
     group, decision, columns = outcomes.group, outcomes.decision, outcomes.columns
     rows, labelled = (each.ravel()[outcomes.stratum] for each in (outcomes.rows, outcomes.labelled_rows))
     blind, sampled = outcomes.blind[group, decision], ~np.isin(decision, list(windowed.unsampled))

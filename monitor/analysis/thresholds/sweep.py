@@ -1,26 +1,28 @@
 """The figures that a model's settled rows would have at other thresholds."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from functools import cached_property
 from math import isnan
 
 import numpy as np
 
-from monitor.analysis.thresholds.binned import Gates
 from monitor.analysis.thresholds.cuts import Cuts, between
 from monitor.analysis.thresholds.goals import Measure, moved_metrics
-from monitor.analysis.thresholds.ranked import Decided, Ranked, rank, with_older, without_labels
-from monitor.core.metric_specs import METRICS
+from monitor.analysis.thresholds.ranked import Decided, Ranked, rank, rank_requests, with_older, without_labels
+from monitor.core.metric_specs import METRICS, USUAL_TAIL
 from monitor.core.results import Band, SweepPoint
-from monitor.counts.histogram import Binning
+from monitor.core.times import length_of
+from monitor.counts.binned import Gates
 from monitor.counts.model_queries import ABSTAINED, FLAGGED, PASSED
 from monitor.counts.query import Array, Span
+from monitor.counts.requests import AnyRequest, SampleRequest
 from monitor.metrics.figures import decisions_judged, share_figure, worth_per_day
-from monitor.metrics.intervals import USUAL_TAIL, Figure, class_mean, count_of
+from monitor.metrics.intervals import Figure, class_mean, count_of
 from monitor.metrics.shares import OUTCOMES, SHARES
-from monitor.metrics.windowed import WindowedMetrics, length_of
+from monitor.metrics.windowed import WindowedMetrics
 
 _MOST_FIGURES_AT_ONCE = 50_000
+_ROWS_PER_MARK = 32  # in the sample that candidates are drawn from
 
 
 def span_of(windowed: WindowedMetrics, window: str, metric: str) -> Span:
@@ -29,14 +31,14 @@ def span_of(windowed: WindowedMetrics, window: str, metric: str) -> Span:
     return Span(end - length_of(window), end)
 
 
+def candidate_requests(windowed: WindowedMetrics, window: str, marks: int) -> list[SampleRequest]:
+    spans = {span_of(windowed, window, metric) for metric in ("precision", "accuracy", "coverage")}
+    return [windowed.sample_request(span.start, span.end, marks, _ROWS_PER_MARK * marks) for span in spans]
+
+
 def candidates(windowed: WindowedMetrics, window: str, marks: int) -> Array:
     """Every threshold that makes a difference while the rows are at most twice `marks`; else a spread of them."""
-    query, scores = windowed.queries.scores(None), []
-    for start, end, _ in {span_of(windowed, window, metric) for metric in ("precision", "accuracy", "coverage")}:
-        rows = windowed.rows_between(start, end)
-        scores.append(
-            windowed.cache.sampled_histogram(query, start, end, Binning(marks), rows, 32 * marks).overall.marks
-        )
+    scores = [windowed.answers[request].overall.marks for request in candidate_requests(windowed, window, marks)]
     rising = between(np.concatenate(scores), windowed.model.strict)
     thresholds = windowed.model.direction * rising + 0.0  # never -0
     return np.union1d(thresholds, live_cuts(windowed)) if len(thresholds) else thresholds
@@ -56,6 +58,13 @@ class Sweep:
             gates.append(Gates.at(thresholds))
         self._gates = Gates(*np.concatenate(gates, axis=1)).sorted()
         self._ranked: dict[tuple[Span, str | None], Ranked] = {}
+
+    def requests(self, measures: Iterable[Measure]) -> Iterator[AnyRequest]:
+        """What the figures of those measures read, and those of every point."""
+        shown = map(Measure, moved_metrics(self.model))
+        wanted = {(span, measure.by): None for measure in (*shown, *measures) for span in self._spans(measure)}
+        for span, by in wanted:
+            yield from filter(None, rank_requests(self.windowed, span, by, self._gates))
 
     def figure(self, measure: Measure, cuts: Cuts, tail: float | None) -> Figure:
         """By segment value and candidate."""
@@ -112,13 +121,18 @@ class Sweep:
     def _groups(self, by: str | None) -> int:
         return len(self.windowed.queries.groups(by)) + 1 if by else 1
 
+    def _spans(self, measure: Measure) -> list[Span]:
+        """The measure's own. Where only its flagged rows have settled, also an older one for the rest."""
+        window = measure.window or self.window
+        span = self.span(measure)
+        settled = self.windowed.at - self.windowed.label_profile.wait()
+        if not METRICS[measure.metric].needs_labels or span.end <= settled or self.windowed.complete(window):
+            return [span]
+        return [span, Span(settled - length_of(window), settled)]
+
     def _rows(self, measure: Measure) -> Ranked:
-        windowed, window, span = self.windowed, measure.window or self.window, self.span(measure)
-        rows, settled = self._rank(span, measure.by), windowed.at - windowed.label_profile.wait()
-        if not METRICS[measure.metric].needs_labels or span.end <= settled or windowed.complete(window):
-            return rows
-        older = self._rank(Span(settled - length_of(window), settled), measure.by)
-        return with_older(rows, older, self._groups(measure.by))
+        rows, *older = [self._rank(span, measure.by) for span in self._spans(measure)]
+        return with_older(rows, older[0], self._groups(measure.by)) if older else rows
 
     def _rank(self, span: Span, by: str | None) -> Ranked:
         if (span, by) not in self._ranked:

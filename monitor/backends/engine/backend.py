@@ -1,6 +1,6 @@
 """`compute: source`. It stands where a ledger does, but the rows stay in the user's engine, which sends counts."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from itertools import islice
 
 import numpy as np
@@ -11,10 +11,12 @@ from monitor.backends.engine.relation import Relation
 from monitor.backends.engine.sketch import MOST_EXACT_SCORES, spread_out
 from monitor.backends.engine.survey import Survey
 from monitor.backends.engine.visit import Visit
+from monitor.backends.interface import Backend
 from monitor.backends.inventory import Inventory, unmatched_share
 from monitor.config.model import Model
 from monitor.config.urls import backend
 from monitor.counts.query import CountQuery, Frame, Span
+from monitor.counts.requests import AnyRequest
 from monitor.sources.databases.connections import Connections
 from monitor.sources.projection import Projection, Side
 from monitor.sources.turns import tables_of
@@ -24,7 +26,10 @@ MOST_ROWS_EXACT = 100_000  # a model with no more gets every score back
 _MOST_QUERIES = 12  # in one query, which engines compile and limit in length
 
 
-class Engine:
+class Engine(Backend):
+    """Counts in the user's own database. Every query runs the join again, so counts are fetched together."""
+
+    holds_rows = False
     _survey: Survey
 
     def __init__(self, name: str, model: Model, connections: Connections) -> None:
@@ -33,7 +38,6 @@ class Engine:
         self._dialect = DIALECTS[backend(connections.url(source))]
         self.dialect: Dialect = self._dialect
         self._visit = Visit(connections, source, tables_of(model.predictions, model.labels), f"models.{name}")
-        self.windows: set[Span] = set()  # the spans of this evaluation's windows, settled or not
         self._exact = True
         self._expected: dict[CountQuery, set[Span]] = {}
         self._answers: dict[tuple[CountQuery, Span], list[Frame]] = {}
@@ -55,28 +59,24 @@ class Engine:
         self._forget()
         self._visit.end()
 
-    def history_held(self) -> int:
-        return 0
-
     def unmatched_share(self, inventory: Inventory, at: int) -> float:
         return unmatched_share(self.model, inventory, self._survey.recently_unmatched)
 
-    def expect(self, query: CountQuery, span: Span) -> None:
-        """Have this counted along with whatever is counted next."""
-        if span.start < span.end and (query, span) not in self._answers:
-            self._expected.setdefault(query, set()).add(span)
+    def expect(self, requests: Iterable[AnyRequest]) -> None:
+        self._forget()
+        for request in requests:
+            if request.span.start < request.span.end:
+                self._expected.setdefault(request.query, set()).add(request.span)
 
     def count(self, query: CountQuery, spans: Sequence[Span], changed: Span | None = None) -> Frame:
-        """One whole span: see EngineTally."""
+        """One whole span, which has been expected."""
         [span] = spans
-        return _together(list(self.parts(query, span)))
+        return _together(list(self.pieces(query, span, 1)))
 
-    def parts(self, query: CountQuery, span: Span) -> Iterator[Frame]:
-        """The span's counts. Scores that are spread out take many times the room of their runs, so come by cell."""
+    def pieces(self, query: CountQuery, span: Span, one_in: int) -> Iterator[Frame]:
+        """Scores that are spread out take many times the room of their runs, so they come by cell."""
         if span.start >= span.end:
             return
-        for wanted in (span, *self._likely_next(query, span)):
-            self.expect(query, wanted)
         while (query, span) not in self._answers:
             self._count_expected()
         frame = _together(self._answers[query, span])
@@ -87,21 +87,9 @@ class Engine:
         else:
             yield from spread_out(frame)
 
-    def pieces(self, query: CountQuery, span: Span, one_in: int) -> Iterator[Frame]:
-        yield self.count(query, [span])
-
     def _forget(self) -> None:
-        self.windows, self._expected, self._answers = set(), {}, {}
-
-    def _likely_next(self, query: CountQuery, span: Span) -> list[Span]:
-        """What is asked of one window is soon asked of it at its other ends, and unless costly, of other windows."""
-        if span not in self.windows or (query, span) in self._answers or query in self._expected:
-            return []
-        return [
-            other
-            for other in self.windows
-            if other.end - other.start == span.end - span.start or (other.end == span.end and not query.by_score)
-        ]
+        self._expected = {}
+        self._answers = {}
 
     def _reflect(self, side: Side) -> Relation:
         with self._visit.session() as session:
@@ -110,10 +98,9 @@ class Engine:
     def _count_expected(self) -> None:
         queries = list(islice(self._expected, _MOST_QUERIES))
         batch = Batch({query: self._expected.pop(query) for query in queries}, self._dialect)
-        query = batch.query(
-            self._survey.joined(batch.span.start), MOST_ROWS_EXACT if self._exact else MOST_EXACT_SCORES
-        )
-        self._answers.update(batch.answers(self._visit.frame(query, INTEGERS)))
+        most_exact = MOST_ROWS_EXACT if self._exact else MOST_EXACT_SCORES
+        statement = batch.query(self._survey.joined(batch.span.start), most_exact)
+        self._answers.update(batch.answers(self._visit.frame(statement, INTEGERS)))
 
 
 def _together(frames: Sequence[Frame]) -> Frame:

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field, replace
 
 import duckdb
 
+from monitor.backends.interface import Backend
 from monitor.backends.inventory import Inventory, unmatched_share
 from monitor.backends.join import Join, label_columns, labels_since, prediction_columns
 from monitor.backends.ledger.amend import amend, note_passing_time
@@ -41,8 +42,11 @@ class _Memo:
     inventory: Inventory | None = None
 
 
-class Ledger:
+class Ledger(Backend):
+    """One model's joined rows in the embedded DuckDB."""
+
     dialect = Dialect()
+    holds_rows = True
 
     def __init__(
         self,

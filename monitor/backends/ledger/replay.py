@@ -1,10 +1,11 @@
 """A ledger's past: its rows as they stood at any time, using only what was known by then."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from functools import lru_cache
 
 import numpy as np
 
+from monitor.backends.interface import Backend
 from monitor.backends.inventory import Inventory
 from monitor.backends.join import NEVER
 from monitor.backends.ledger.backend import Ledger
@@ -16,11 +17,13 @@ from monitor.counts.vocabulary import Vocabulary
 _MOST_QUERIES_HELD = 24
 
 
-class Replay:
+class Replay(Backend):
     """A fact is a prediction with one state of its label, true from `since` until `upto`.
 
     The ledger works out each sheet's cells once, for all facts. A step then only picks out the facts that it needs.
     """
+
+    holds_rows = True
 
     def __init__(self, ledger: Ledger, vocabulary: Vocabulary, until: int, undated_wait: int) -> None:
         """Labels without a time are taken to have come `undated_wait` after their prediction."""
@@ -36,7 +39,7 @@ class Replay:
         self._columns = lru_cache(_MOST_QUERIES_HELD)(self._work_out)
         self._held: dict[Span, Array] = {}
 
-    def move_to(self, at: int, since: int) -> Inventory:
+    def sync(self, at: int, since: int, pinned: Collection[tuple[str, str]] = ()) -> Inventory:
         before, self._at = at if self._at is None else self._at, at
         came, went = (order[slice(*np.searchsorted(times, (before, at), "right"))] for order, times in self._events)
         came, went = came[self._upto[came] > at], went[self._since[went] <= before]

@@ -148,7 +148,8 @@ class PostgresSession(Session):
             return False
         found = self.rows(f"""
             SELECT 1 FROM timescaledb_information.hypertables, pg_class c JOIN pg_namespace n ON n.oid = relnamespace
-            WHERE c.oid = to_regclass({quoting.text(table)}) AND hypertable_schema = nspname AND hypertable_name = relname
+            WHERE c.oid = to_regclass({quoting.text(table)})
+                AND hypertable_schema = nspname AND hypertable_name = relname
         """)
         return bool(found)
 

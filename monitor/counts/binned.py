@@ -1,4 +1,4 @@
-"""A sheet's counts, broken down by where each score falls among given cuts."""
+"""A query's counts, broken down by where each score falls among given cuts."""
 
 from typing import NamedTuple
 
@@ -6,9 +6,7 @@ import numpy as np
 
 from monitor.core.parallel import on_all_cores
 from monitor.counts.counts import Counts
-from monitor.counts.model_queries import UNSCORED, bits
-from monitor.counts.query import Array, Axis, CountQuery, Frame, Span
-from monitor.metrics.windowed import WindowedMetrics
+from monitor.counts.query import Array, Frame
 
 _RUN = 16_384
 
@@ -29,27 +27,14 @@ class Gates(NamedTuple):
         return Gates(wide, np.maximum.accumulate(self.narrow[first]))
 
 
-def binned_table(windowed: WindowedMetrics, axes: tuple[Axis, ...], span: Span, gates: Gates) -> Counts:
-    """With one more axis, `bin`: 0 without a score, else one more than the gates passed."""
-    cache, axes = windowed.cache, (*axes, Axis("bin", "0", bits(len(gates.wide) + 2)))
-    unscored, scored = (
-        CountQuery(axes, where="score IS NULL"),
-        CountQuery(axes, where="score IS NOT NULL", by_score=True),
-    )
-    rows, key = windowed.rows_between(span.start, span.end), gates.wide.tobytes()
-    table = cache.summed(scored, span.start, span.end, rows, _Binned(Counts.empty(scored), gates), key).table
-    if windowed.model.threshold is None or windowed.timeline.rows[UNSCORED].any():
-        lacking = cache.table(unscored, span.start, span.end)
-        table = table.plus({"cell": lacking.cells, "n": lacking.values[0]})
-    return table
+class BinnedCounts(NamedTuple):
+    """Counts whose last axis is the bin: one more than the gates that a score passes."""
 
-
-class _Binned(NamedTuple):
-    table: Counts
+    counts: Counts
     gates: Gates
 
-    def plus(self, frame: Frame) -> "_Binned":
-        return _Binned(self.table.plus(_in_bins(frame, self.gates)), self.gates)
+    def plus(self, frame: Frame) -> "BinnedCounts":
+        return BinnedCounts(self.counts.plus(_in_bins(frame, self.gates)), self.gates)
 
 
 def _in_bins(frame: Frame, gates: Gates) -> Frame:
