@@ -5,6 +5,8 @@ from alembic import context
 from monitor.state.tables import VERSION_TABLE, metadata
 
 context.configure(
-    connection=context.config.attributes["connection"], target_metadata=metadata, version_table=VERSION_TABLE
+    connection=context.config.attributes["connection"],
+    target_metadata=metadata,
+    version_table=VERSION_TABLE,
 )
 context.run_migrations()

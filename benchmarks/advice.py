@@ -29,7 +29,9 @@ class Case(NamedTuple):
     def history(self, rng):
         traffic = scored(rng, DAYS, self.per_day // self.burst)
         traffic = traffic.only(
-            np.repeat(np.arange(len(traffic.time)), rng.geometric(1 / self.burst, len(traffic.time)))
+            np.repeat(
+                np.arange(len(traffic.time)), rng.geometric(1 / self.burst, len(traffic.time))
+            )
         )
         seen = (traffic.score >= 0.7) | (rng.random(len(traffic.time)) < self.audited)
         return replace(traffic, known=np.where(seen, traffic.time, NEVER))
@@ -49,7 +51,10 @@ CASES = {
 
 def advised(traffic, folder, requirement, objective):
     """The threshold by default, and with --plain."""
-    with evaluators(traffic.config(folder, threshold=0.7, windows=["7d"])) as models, models["m"].explained():
+    with (
+        evaluators(traffic.config(folder, threshold=0.7, windows=["7d"])) as models,
+        models["m"].explained(),
+    ):
         found = models["m"].look(micros(time_of(24 * DAYS)))
         goals = [Goal((requirement,), Measure(objective), plain=plain) for plain in (False, True)]
         analysis = analyse_thresholds(found.windowed, found.count, "7d", MARKS, goals)
@@ -60,7 +65,9 @@ def advised(traffic, folder, requirement, objective):
 def trial(rng, case, folder):
     """By default and with --plain: whether it holds in truth, whether on a fresh week, and the true figures."""
     objective = "recall" if case.metric == "precision" else "precision"
-    thresholds = advised(case.history(rng), folder, Requirement(Measure(case.metric), "min", case.limit), objective)
+    thresholds = advised(
+        case.history(rng), folder, Requirement(Measure(case.metric), "min", case.limit), objective
+    )
     fresh, outcomes = case.history(rng), []
     for threshold in thresholds:
         if threshold is None:
@@ -77,7 +84,10 @@ def lured(rng, folder):
     traffic = scored(rng, DAYS, 2000)
     traffic = replace(traffic, label=rng.random(len(traffic.time)) < 0.899)
     return [
-        each is not None for each in advised(traffic, folder, Requirement(Measure("precision"), "min", 0.9), "recall")
+        each is not None
+        for each in advised(
+            traffic, folder, Requirement(Measure("precision"), "min", 0.9), "recall"
+        )
     ]
 
 
@@ -89,15 +99,23 @@ def row(name, outcomes):
 
 def main(histories):
     rng, everything = np.random.default_rng(0), []
-    print("| Default / --plain | Advised | Holds in truth | Holds on a fresh week | Precision | Recall |")
+    print(
+        "| Default / --plain | Advised | Holds in truth | Holds on a fresh week | Precision | Recall |"
+    )
     print("|---|---|---|---|---|---|")
     with tempfile.TemporaryDirectory() as folder:
         for name, case in CASES.items():
-            everything.append(np.array([trial(rng, case, Path(folder)) for _ in range(histories // len(CASES))], float))
+            everything.append(
+                np.array(
+                    [trial(rng, case, Path(folder)) for _ in range(histories // len(CASES))], float
+                )
+            )
             print(row(name, everything[-1]), flush=True)
         print(row("all", np.concatenate(everything)))
         safe, plain = np.mean([lured(rng, Path(folder)) for _ in range(histories // 2)], axis=0)
-    print(f"\nWrongly advised when no threshold meets the requirement: {safe:.1%} / {plain:.1%} of {histories // 2}")
+    print(
+        f"\nWrongly advised when no threshold meets the requirement: {safe:.1%} / {plain:.1%} of {histories // 2}"
+    )
 
 
 if __name__ == "__main__":

@@ -38,7 +38,9 @@ class Run(NamedTuple):
 def run_once(command):
     with tempfile.TemporaryFile() as output:
         began = time.perf_counter()
-        process = subprocess.Popen([sys.executable, *map(str, command)], stdout=output, stderr=subprocess.DEVNULL)
+        process = subprocess.Popen(
+            [sys.executable, *map(str, command)], stdout=output, stderr=subprocess.DEVNULL
+        )
         _, status, usage = os.wait4(process.pid, 0)
         seconds, process.returncode = time.perf_counter() - began, os.waitstatus_to_exitcode(status)
         assert process.returncode in (0, 1, 3), f"{command} exited with {process.returncode}"
@@ -50,7 +52,11 @@ def side_by_side(*commands, runs=5):
     """The commands take turns, so that a busy moment hits them alike."""
     rounds = [[run_once(command) for command in commands] for _ in range(runs)]
     return [
-        Run(statistics.median(run.seconds for run in own), max(run.megabytes for run in own), own[0].output)
+        Run(
+            statistics.median(run.seconds for run in own),
+            max(run.megabytes for run in own),
+            own[0].output,
+        )
         for own in zip(*rounds, strict=True)
     ]
 
@@ -70,10 +76,17 @@ def check(folder):
             ontarget(config, "report", *AT, "-o", folder / "report.html"),
             runs=runs,
         )
-        found = {(m["window"], m["segment_value"], m["metric"]): m for m in json.loads(ours.output)["measurements"]}
-        gap = max(abs(found[tuple(key)]["provisional"] - value) for *key, value in json.loads(peer.output))
+        found = {
+            (m["window"], m["segment_value"], m["metric"]): m
+            for m in json.loads(ours.output)["measurements"]
+        }
+        gap = max(
+            abs(found[tuple(key)]["provisional"] - value) for *key, value in json.loads(peer.output)
+        )
         assert gap < 1e-4, f"the figures differ by {gap}"
-        print(f"{rows:,} rows: script {peer}; check {ours}: {peer.seconds / ours.seconds:.1f}x; largest gap {gap:.0e}")
+        print(
+            f"{rows:,} rows: script {peer}; check {ours}: {peer.seconds / ours.seconds:.1f}x; largest gap {gap:.0e}"
+        )
         for name, run in (("check as a table", table), ("thresholds", advice), ("report", report)):
             print(f"  {name} {run}: {run.seconds / ours.seconds:.2f} checks")
 
@@ -85,19 +98,27 @@ def backtest(folder):
     replays = (ontarget(config, *span, *options) for options in forms.values())
     once, *runs = side_by_side(ontarget(config, "check", *AT, *JSON), *replays, runs=3)
     for name, run in zip(forms, runs, strict=True):
-        print(f"backtest of 30 days hourly on 1M, {name}: {run}: {run.seconds / once.seconds:.1f} checks of {once}")
+        print(
+            f"backtest of 30 days hourly on 1M, {name}: {run}: {run.seconds / once.seconds:.1f} checks of {once}"
+        )
 
 
 def _sqlite(folder, rows):
     with duckdb.connect() as db, closing(sqlite3.connect(folder / "app.db")) as target, target:
         define_rows(db, rows, END)
         for table, time_column in (("scores", "time"), ("reviews", "known")):
-            found = db.execute(f"SELECT * REPLACE (CAST({time_column} AS VARCHAR) AS {time_column}) FROM {table}")
+            found = db.execute(
+                f"SELECT * REPLACE (CAST({time_column} AS VARCHAR) AS {time_column}) FROM {table}"
+            )
             names = [column[0] for column in found.description]
             target.execute(f"CREATE TABLE {table} ({', '.join(names)})")
-            target.executemany(f"INSERT INTO {table} VALUES ({', '.join('?' * len(names))})", found.fetchall())
+            target.executemany(
+                f"INSERT INTO {table} VALUES ({', '.join('?' * len(names))})", found.fetchall()
+            )
     tables = ({"source": "app", "table": table} for table in ("scores", "reviews"))
-    return write_config(folder, {"m": model(*tables)}, sources={"app": f"sqlite:///{folder}/app.db"})
+    return write_config(
+        folder, {"m": model(*tables)}, sources={"app": f"sqlite:///{folder}/app.db"}
+    )
 
 
 def _hundred_classes(folder, rows):
@@ -106,9 +127,15 @@ def _hundred_classes(folder, rows):
         guess = "'k' || hash(id) % 100"
         db.execute(f"COPY (SELECT *, {guess} AS guess FROM scores) TO '{folder}/scores.parquet'")
         truth = f"CASE WHEN label = 0 THEN {guess} ELSE 'k' || hash(id, known) % 100 END"
-        db.execute(f"COPY (SELECT id, {truth} AS label, known FROM reviews) TO '{folder}/reviews.parquet'")
+        db.execute(
+            f"COPY (SELECT id, {truth} AS label, known FROM reviews) TO '{folder}/reviews.parquet'"
+        )
     settings = model({"path": "scores.parquet", "predicted": "guess"}, {"path": "reviews.parquet"})
-    settings |= {"task": "multiclass", "threshold": 0, "targets": [{"metric": "accuracy", "min": 0.7}]}
+    settings |= {
+        "task": "multiclass",
+        "threshold": 0,
+        "targets": [{"metric": "accuracy", "min": 0.7}],
+    }
     return write_config(folder, {"m": settings})
 
 
@@ -130,8 +157,12 @@ def formats(folder):
         "SQLite": _sqlite,
         "100 classes": _hundred_classes,
         "200 segment values": lambda place, rows: write_files(place, rows, END, segments=200),
-        "100,000 segment values": lambda place, rows: write_files(place, rows, END, segments=100_000),
-        "Parquet that holds ten times the history": lambda place, rows: write_files(place, 10 * rows, END, days=300),
+        "100,000 segment values": lambda place, rows: write_files(
+            place, rows, END, segments=100_000
+        ),
+        "Parquet that holds ten times the history": lambda place, rows: write_files(
+            place, 10 * rows, END, days=300
+        ),
     }
     for name, write in shapes.items():
         commands = []
@@ -148,10 +179,14 @@ def huge(folder):
     for rows in (10**7, 5 * 10**7, 10**8):
         config = write_files(folder, rows, END)
         config.write_text("memory: 4GB\n" + config.read_text())
-        print(f"check on {rows:,} rows with `memory: 4GB`: {run_once(ontarget(config, 'check', *AT, *JSON))}")
+        print(
+            f"check on {rows:,} rows with `memory: 4GB`: {run_once(ontarget(config, 'check', *AT, *JSON))}"
+        )
 
 
 if __name__ == "__main__":
     for part in sys.argv[1:] or ["check", "backtest", "formats"]:
         with tempfile.TemporaryDirectory() as scratch:
-            {"check": check, "backtest": backtest, "formats": formats, "huge": huge}[part](Path(scratch))
+            {"check": check, "backtest": backtest, "formats": formats, "huge": huge}[part](
+                Path(scratch)
+            )

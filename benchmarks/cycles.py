@@ -38,7 +38,9 @@ def daemon(folder, workload, models):
     config = write_config(folder, models, sources={"app": workload.url}, listen=address)
     began, url = time.perf_counter(), f"http://{address}/metrics"
     with (folder / "log").open("w") as log:
-        process = subprocess.Popen([sys.executable, "-m", "monitor", "run", "-c", config], stderr=log)
+        process = subprocess.Popen(
+            [sys.executable, "-m", "monitor", "run", "-c", config], stderr=log
+        )
     try:
         wait_until(lambda: "ontarget_precision_ratio" in get(url).text, 600)
         yield process, url, time.perf_counter() - began
@@ -49,7 +51,12 @@ def daemon(folder, workload, models):
 
 def total(url, name):
     families = text_string_to_metric_families(get(url).text)
-    return sum(sample.value for family in families for sample in family.samples if sample.name == f"ontarget_{name}")
+    return sum(
+        sample.value
+        for family in families
+        for sample in family.samples
+        if sample.name == f"ontarget_{name}"
+    )
 
 
 def real_cycles(folder, workload, peer_seconds, peer_cpu):
@@ -58,7 +65,9 @@ def real_cycles(folder, workload, peer_seconds, peer_cpu):
         print(f"first gauges after {seconds:.1f} s: {peer_seconds / seconds:.1f}x sooner")
     launched, costs = now(), []
     with daemon(folder, workload, models) as (process, url, seconds):
-        print(f"with the ledger on disk, after {seconds:.1f} s: {peer_seconds / seconds:.1f}x sooner")
+        print(
+            f"with the ledger on disk, after {seconds:.1f} s: {peer_seconds / seconds:.1f}x sooner"
+        )
         for cycle in range(1, 8):
             workload.write_until(launched + cycle * MINUTE)
             time.sleep((launched + cycle * MINUTE - now()).total_seconds() - 5)
@@ -66,7 +75,10 @@ def real_cycles(folder, workload, peer_seconds, peer_cpu):
             time.sleep(15)
             assert total(url, "evaluations_total") == cycle + 1
             costs.append([cpu_seconds(process.pid), cpu_seconds(workload.pid)] - before)
-    print("each cycle and a scrape:", ", ".join(f"{ours:.2f} + {theirs:.2f}" for ours, theirs in costs))
+    print(
+        "each cycle and a scrape:",
+        ", ".join(f"{ours:.2f} + {theirs:.2f}" for ours, theirs in costs),
+    )
     ours, theirs = sorted(costs, key=sum)[len(costs) // 2]
     print(f"their median: {ours:.2f} + {theirs:.2f} CPU s: {peer_cpu / (ours + theirs):.1f}x less")
 
@@ -74,7 +86,10 @@ def real_cycles(folder, workload, peer_seconds, peer_cpu):
 def simulated_hour(folder, workload, peer_cpu):
     """The daemon's own evaluator with the time passed in, so that an hour of re-checks takes a minute or two."""
     config, start, spent = load_config(folder / "ontarget.yaml"), workload.until, []
-    with closing(Ledgers(config.data_dir, config.memory)) as ledgers, closing(Connections(config)) as connections:
+    with (
+        closing(Ledgers(config.data_dir, config.memory)) as ledgers,
+        closing(Connections(config)) as connections,
+    ):
         evaluator = Evaluator("m", config, ledgers, connections)
         evaluator.evaluate(start)
         for at in (start + minute * MINUTE for minute in range(1, 61)):
@@ -82,9 +97,18 @@ def simulated_hour(folder, workload, peer_cpu):
             before = time.process_time() + cpu_seconds(workload.pid)
             evaluation = evaluator.evaluate(at)
             spent.append(time.process_time() + cpu_seconds(workload.pid) - before)
-    print(f"over an hour: {statistics.mean(spent):.2f} CPU s a cycle: {peer_cpu / statistics.mean(spent):.1f}x less")
-    counts = {(country, flagged, label): rows for country, flagged, label, *rows in workload.run_peer(at)[0]}
-    kinds = {"true_positives": (True, 1), "false_positives": (True, 0), "false_negatives": (False, 1)}
+    print(
+        f"over an hour: {statistics.mean(spent):.2f} CPU s a cycle: {peer_cpu / statistics.mean(spent):.1f}x less"
+    )
+    counts = {
+        (country, flagged, label): rows
+        for country, flagged, label, *rows in workload.run_peer(at)[0]
+    }
+    kinds = {
+        "true_positives": (True, 1),
+        "false_positives": (True, 0),
+        "false_negatives": (False, 1),
+    }
     for found in (each for each in evaluation.measurements if each.metric in kinds):
         expected = counts.get((found.segment_value, *kinds[found.metric]), [0] * 3)
         assert found.provisional == expected[["1h", "24h", "7d"].index(found.window)], found
@@ -93,7 +117,9 @@ def simulated_hour(folder, workload, peer_cpu):
 
 def one_model(folder, server, rows):
     workload = Workload(server, rows, now()).create()
-    _, seconds, cpu = min((workload.run_peer(workload.until) for _ in range(2)), key=lambda run: run[2])
+    _, seconds, cpu = min(
+        (workload.run_peer(workload.until) for _ in range(2)), key=lambda run: run[2]
+    )
     print(f"{rows:,} rows. The SQL: {seconds:.1f} s, {cpu:.1f} CPU s")
     workload.write_until(now())
     real_cycles(folder, workload, seconds, cpu)
@@ -125,7 +151,11 @@ def fleet(folder, server):
     busy = {name: workload.model() | {"interval": "1s"} for name in "abcde"}
     with daemon(folder, workload, busy) as (_, url, _):
         print("with five models cycling each second,", scrape_times(url, 20))
-    with daemon(folder, workload, {f"m{index}": workload.model() for index in range(200)}) as (process, url, _):
+    with daemon(folder, workload, {f"m{index}": workload.model() for index in range(200)}) as (
+        process,
+        url,
+        _,
+    ):
         began, connections = now(), 0
         for second in range(0, 330, 10):
             time.sleep(max(0, second - (now() - began).total_seconds()))
@@ -138,8 +168,12 @@ def fleet(folder, server):
                     for name in ("evaluations", "evaluations_missed", "evaluation_failures")
                 }
                 print(f"  at {second} s: {done}, {cpu_seconds(process.pid):.0f} CPU s")
-        status = dict(line.split(":") for line in Path(f"/proc/{process.pid}/status").read_text().splitlines())
-        print(f"200 models: at most {int(status['VmHWM'].split()[0]) / 1024:,.0f} MB and {connections} connections")
+        status = dict(
+            line.split(":") for line in Path(f"/proc/{process.pid}/status").read_text().splitlines()
+        )
+        print(
+            f"200 models: at most {int(status['VmHWM'].split()[0]) / 1024:,.0f} MB and {connections} connections"
+        )
         print(page_times(url, "m0"))
 
 

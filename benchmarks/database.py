@@ -14,7 +14,12 @@ from benchmarks.workload import define_rows, model
 from testbed.servers import Postgres, execute
 
 COUNTS = (Path(__file__).parent / "peers" / "counts.sql").read_text()
-_TUNING = {"shared_buffers": "'4GB'", "work_mem": "'256MB'", "random_page_cost": 1.1, "max_wal_size": "'8GB'"}
+_TUNING = {
+    "shared_buffers": "'4GB'",
+    "work_mem": "'256MB'",
+    "random_page_cost": 1.1,
+    "max_wal_size": "'8GB'",
+}
 
 
 def tuned_postgres():
@@ -68,16 +73,23 @@ class Workload:
             target.cursor() as cursor,
         ):
             define_rows(db, self.rows, self.end, first=first, last=number(until))
-            for table, view, column in ((self.scores, "scores", "time"), (self.reviews, "reviews", "known")):
+            for table, view, column in (
+                (self.scores, "scores", "time"),
+                (self.reviews, "reviews", "known"),
+            ):
                 new = f"{column} > '{self.until or '-infinity'}' AND {column} <= '{until}'"
                 cursor.adbc_ingest(
-                    table, db.sql(f"FROM {view} WHERE {new} ORDER BY {column}").to_arrow_reader(), "append"
+                    table,
+                    db.sql(f"FROM {view} WHERE {new} ORDER BY {column}").to_arrow_reader(),
+                    "append",
                 )
             target.commit()
         self.until = until
 
     def model(self):
-        return model({"source": "app", "table": self.scores}, {"source": "app", "table": self.reviews})
+        return model(
+            {"source": "app", "table": self.scores}, {"source": "app", "table": self.reviews}
+        )
 
     def run_peer(self, at):
         """The hand-written SQL's counts, seconds and CPU seconds."""

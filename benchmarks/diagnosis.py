@@ -25,9 +25,13 @@ def flags(rng, per_day, errors=USUAL_ERRORS, shares=SHARES, delay=1):
     """Flagged rows by country. From the hour ONSET they have those error rates and shares of the traffic."""
     traffic = simulate(rng, NOW / 24, per_day, flag_rate=1)
     late, rows = traffic.time > ONSET, len(traffic.time)
-    country = np.where(late, *(rng.choice(len(COUNTRIES), rows, p=each) for each in (shares, SHARES)))
+    country = np.where(
+        late, *(rng.choice(len(COUNTRIES), rows, p=each) for each in (shares, SHARES))
+    )
     label = rng.random(rows) >= np.where(late, errors[country], USUAL_ERRORS[country])
-    return replace(traffic, label=label, segment=COUNTRIES[country]).delayed(lognormal(rng, traffic, delay, 0.5))
+    return replace(traffic, label=label, segment=COUNTRIES[country]).delayed(
+        lognormal(rng, traffic, delay, 0.5)
+    )
 
 
 def configured(traffic, folder, **model):
@@ -43,7 +47,10 @@ def named(verdict):
 
 def one_broke(rng, excess):
     broken = rng.integers(4)
-    return {"errors": USUAL_ERRORS + (np.arange(10) == broken) * excess / SHARES[broken]}, (COUNTRIES[broken], False)
+    return {"errors": USUAL_ERRORS + (np.arange(10) == broken) * excess / SHARES[broken]}, (
+        COUNTRIES[broken],
+        False,
+    )
 
 
 def weak_one_grew(rng):
@@ -53,7 +60,10 @@ def weak_one_grew(rng):
 CASES = {
     "one country adds 8 points of errors": lambda rng: one_broke(rng, 0.08),
     "every country adds 8 points": lambda rng: ({"errors": USUAL_ERRORS + 0.08}, (None, False)),
-    "every country's errors grow 2.5 times": lambda rng: ({"errors": USUAL_ERRORS * 2.5}, (None, False)),
+    "every country's errors grow 2.5 times": lambda rng: (
+        {"errors": USUAL_ERRORS * 2.5},
+        (None, False),
+    ),
     "the weakest country grows to 90% of the traffic": weak_one_grew,
 }
 
@@ -62,9 +72,14 @@ def first_page(config):
     """The verdict at the first evaluation that finds the breach, when the evidence is thinnest."""
     with evaluators(config) as models:
         alerts = backtest(
-            models["m"], steps(time_of(ONSET), time_of(NOW), timedelta(hours=2)), "alerts", lambda *_: None
+            models["m"],
+            steps(time_of(ONSET), time_of(NOW), timedelta(hours=2)),
+            "alerts",
+            lambda *_: None,
         ).alerts
-        fired = [past.alert.fired_at for past in alerts if past.alert.key.name == "ModelTargetBreached"]
+        fired = [
+            past.alert.fired_at for past in alerts if past.alert.key.name == "ModelTargetBreached"
+        ]
     return evaluation_of(config, hours_of(fired[0])).verdicts[0] if fired else None
 
 

@@ -51,7 +51,9 @@ def metered(url):
     class Relay(socketserver.BaseRequestHandler):
         def handle(self):
             with socket.create_connection(("127.0.0.1", port)) as engine:
-                threading.Thread(target=pass_on, args=(self.request, engine, []), daemon=True).start()
+                threading.Thread(
+                    target=pass_on, args=(self.request, engine, []), daemon=True
+                ).start()
                 pass_on(engine, self.request, sent)
 
     with socketserver.ThreadingTCPServer(("127.0.0.1", 0), Relay) as relay:
@@ -64,29 +66,42 @@ def metered(url):
 def load(engine, rows):
     with duckdb.connect() as db:
         define_rows(db, rows, datetime.now(UTC))
-        tables = [engine.load(db.sql(f"FROM {view}").to_arrow_table()) for view in ("scores", "reviews")]
+        tables = [
+            engine.load(db.sql(f"FROM {view}").to_arrow_table()) for view in ("scores", "reviews")
+        ]
     if engine.name == "postgresql":
         engine.run("VACUUM ANALYZE")
-    return {"m": model(*({"source": "e", "table": table} for table in tables)) | {"compute": "source"}}
+    return {
+        "m": model(*({"source": "e", "table": table} for table in tables)) | {"compute": "source"}
+    }
 
 
 def through_the_daemon(engine, folder, models):
     address = f"127.0.0.1:{free_port()}"
     with metered(engine.url) as (url, sent):
-        config = write_config(folder, models, sources={"e": url}, listen=address, interval="1h", query_timeout="1h")
+        config = write_config(
+            folder, models, sources={"e": url}, listen=address, interval="1h", query_timeout="1h"
+        )
         began = time.perf_counter()
         daemon = subprocess.Popen([sys.executable, "-m", "monitor", "run", "-c", config])
 
         def evaluated():
             time.sleep(0.5)
             return (
-                re.search(r"^ontarget_evaluations_total\S+ 1.*", page := get(f"http://{address}/metrics").text, re.M)
+                re.search(
+                    r"^ontarget_evaluations_total\S+ 1.*",
+                    page := get(f"http://{address}/metrics").text,
+                    re.M,
+                )
                 and page
             )
 
         try:
             page = wait_until(evaluated, 3600)
-            seconds, status = time.perf_counter() - began, Path(f"/proc/{daemon.pid}/status").read_text()
+            seconds, status = (
+                time.perf_counter() - began,
+                Path(f"/proc/{daemon.pid}/status").read_text(),
+            )
         finally:
             daemon.terminate()
             daemon.wait()
@@ -96,7 +111,9 @@ def through_the_daemon(engine, folder, models):
 
 
 def in_this_process(engine, folder, models):
-    config = load_config(write_config(folder, models, sources={"e": engine.url}, query_timeout="1h"))
+    config = load_config(
+        write_config(folder, models, sources={"e": engine.url}, query_timeout="1h")
+    )
     sizes, frame = [], Visit.frame
 
     def measured(*arguments):
@@ -104,7 +121,9 @@ def in_this_process(engine, folder, models):
         sizes.append(sum(column.nbytes for column in answer.values()))
         return answer
 
-    evaluate_once(config, datetime(2000, 1, 1, tzinfo=UTC), advise=True)  # no rows, but all the imports
+    evaluate_once(
+        config, datetime(2000, 1, 1, tzinfo=UTC), advise=True
+    )  # no rows, but all the imports
     with evaluators(config) as found:
         tracemalloc.start()
         began = time.process_time()
@@ -119,11 +138,18 @@ def in_this_process(engine, folder, models):
 
 
 def main(kind, *sizes):
-    start = {"postgresql": postgresql, "clickhouse": warehouses.clickhouse, "trino": warehouses.trino}[kind]
+    start = {
+        "postgresql": postgresql,
+        "clickhouse": warehouses.clickhouse,
+        "trino": warehouses.trino,
+    }[kind]
     measure = in_this_process if kind == "clickhouse" else through_the_daemon
     with tempfile.TemporaryDirectory() as folder, start(Path(folder)) as engine:
         for rows in map(int, sizes or (10**6, 10**7)):
-            print(f"{kind}, {rows:,} predictions: {measure(engine, Path(folder), load(engine, rows))}", flush=True)
+            print(
+                f"{kind}, {rows:,} predictions: {measure(engine, Path(folder), load(engine, rows))}",
+                flush=True,
+            )
 
 
 if __name__ == "__main__":

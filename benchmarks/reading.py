@@ -55,7 +55,9 @@ def keep_up(mirror, url, rows):
     cycles, each_minute = [], rows * MINUTE // WEEK
     for minute in range(1, 8):
         arrived = f"'new{minute}_' || i, '{AT + timedelta(minutes=minute):%F %T}', 0.5, 'c0', 1"
-        execute(url, f"INSERT INTO scores SELECT {arrived} FROM generate_series(1, {each_minute}) i")
+        execute(
+            url, f"INSERT INTO scores SELECT {arrived} FROM generate_series(1, {each_minute}) i"
+        )
         before = server_seconds(backend)
         cycles.append(pull(mirror, NOW + minute * MINUTE) + server_seconds(backend) - before)
     return sorted(cycles)[len(cycles) // 2]
@@ -71,7 +73,12 @@ def measure(kind, rows, folder, stack):
     exported = export(folder / "scores.csv", rows)
     if kind == "init":
         before = resource.getrusage(resource.RUSAGE_CHILDREN)
-        subprocess.run([sys.executable, "-m", "monitor", "init", exported], cwd=folder, capture_output=True, check=True)
+        subprocess.run(
+            [sys.executable, "-m", "monitor", "init", exported],
+            cwd=folder,
+            capture_output=True,
+            check=True,
+        )
         return sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - sum(before[:2])
     if kind == "sqlite":
         with closing(sqlite3.connect(folder / "app.db")) as db, db:
@@ -83,7 +90,11 @@ def measure(kind, rows, folder, stack):
         port = stack.enter_context(mariadb_server(folder / "mariadb"))
         run_on(port, None, "CREATE DATABASE app")
         run_on(port, "app", f"CREATE TABLE scores ({COLUMNS})")
-        run_on(port, "app", f"LOAD DATA INFILE '{exported}' INTO TABLE scores FIELDS TERMINATED BY ',' IGNORE 1 LINES")
+        run_on(
+            port,
+            "app",
+            f"LOAD DATA INFILE '{exported}' INTO TABLE scores FIELDS TERMINATED BY ',' IGNORE 1 LINES",
+        )
         return read(TABLE, f"mysql://root@127.0.0.1:{port}/app")[1]
     url = stack.enter_context(Postgres()).url()
     folder.chmod(0o755)
@@ -98,4 +109,6 @@ def measure(kind, rows, folder, stack):
 if __name__ == "__main__":
     for kind in sys.argv[2:] or KINDS:
         with tempfile.TemporaryDirectory() as folder, ExitStack() as stack:
-            print(f"{kind:20} {measure(kind, int(sys.argv[1]), Path(folder), stack):6.2f}", flush=True)
+            print(
+                f"{kind:20} {measure(kind, int(sys.argv[1]), Path(folder), stack):6.2f}", flush=True
+            )

@@ -42,8 +42,12 @@ def write_files(folder: Path, rows, end, suffix="parquet", **shape):
     with duckdb.connect() as db:
         define_rows(db, rows, end, **shape)
         db.execute(f"COPY scores TO '{folder}/scores.{suffix}'")
-        db.execute(f"COPY (FROM reviews WHERE known <= '{end.isoformat()}') TO '{folder}/reviews.{suffix}'")
-    return write_config(folder, {"m": model({"path": f"scores.{suffix}"}, {"path": f"reviews.{suffix}"})})
+        db.execute(
+            f"COPY (FROM reviews WHERE known <= '{end.isoformat()}') TO '{folder}/reviews.{suffix}'"
+        )
+    return write_config(
+        folder, {"m": model({"path": f"scores.{suffix}"}, {"path": f"reviews.{suffix}"})}
+    )
 
 
 def model(scores, reviews):

@@ -20,7 +20,9 @@ class Mirror:
     def __init__(self, predictions, labels=None, url=None, top=None, side=0, **model):
         model = {"predictions": predictions, "labels": labels or {}, "threshold": 0.5, **model}
         sources = {"app": url} if url else {}
-        self.config = Config.model_validate({"sources": sources, "models": {"m": model}, **(top or {})})
+        self.config = Config.model_validate(
+            {"sources": sources, "models": {"m": model}, **(top or {})}
+        )
         self.connections = Connections(self.config)
         self.feed = open_sources("m", self.config, self.connections)[side]
         self.dated_by = ("t", "known")[side]
@@ -45,7 +47,10 @@ class Mirror:
         fresh = []
         if batch.select:
             names = self.db.sql(batch.select).columns
-            fresh = [dict(zip(names, row, strict=True)) for row in self.db.execute(batch.select).fetchall()]
+            fresh = [
+                dict(zip(names, row, strict=True))
+                for row in self.db.execute(batch.select).fetchall()
+            ]
         if batch.parts is not None:
             kept = [row for row in self.rows if row["part"] not in batch.parts]
         elif batch.after is not None:

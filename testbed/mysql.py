@@ -29,7 +29,12 @@ def mysql_server(folder):
 def _serve(program, folder, *own_options):
     folder.mkdir(exist_ok=True)
     port = free_port()
-    options = [f"--datadir={folder}", f"--socket={folder}/s", f"--port={port}", "--bind-address=127.0.0.1"]
+    options = [
+        f"--datadir={folder}",
+        f"--socket={folder}/s",
+        f"--port={port}",
+        "--bind-address=127.0.0.1",
+    ]
     options += ["--default-time-zone=+09:00", *own_options, *AS_ROOT]
     server = subprocess.Popen([program, "--no-defaults", *options], stderr=subprocess.DEVNULL)
 
@@ -48,8 +53,14 @@ def _serve(program, folder, *own_options):
 
 
 def run_on(port, database, statement):
-    settings = {"database": database, "autocommit": True, "init_command": "SET time_zone = '+00:00'"}
-    with pymysql.connect(host="127.0.0.1", port=port, user="root", ssl_disabled=True, **settings) as connection:
+    settings = {
+        "database": database,
+        "autocommit": True,
+        "init_command": "SET time_zone = '+00:00'",
+    }
+    with pymysql.connect(
+        host="127.0.0.1", port=port, user="root", ssl_disabled=True, **settings
+    ) as connection:
         cursor = connection.cursor()
         cursor.execute(statement)
         return list(cursor.fetchall())

@@ -14,7 +14,9 @@ def scored(rng, days, per_day, *, prevalence=0.05, separation=SEPARATION):
     time = np.sort(rng.uniform(0, days * 24, rng.poisson(days * per_day)))
     label = rng.random(len(time)) < prevalence
     separation = separation(time) if callable(separation) else separation
-    return Traffic(time, score_of(rng.normal(size=len(time)) - separation * ~label, prevalence), label, time)
+    return Traffic(
+        time, score_of(rng.normal(size=len(time)) - separation * ~label, prevalence), label, time
+    )
 
 
 def score_of(evidence, prevalence=0.05):
@@ -24,7 +26,9 @@ def score_of(evidence, prevalence=0.05):
 
 def true_figures(threshold, prevalence=0.05):
     """Precision and recall."""
-    evidence = (np.log(threshold / (1 - threshold) * (1 - prevalence) / prevalence)) / SEPARATION - SEPARATION / 2
+    evidence = (
+        np.log(threshold / (1 - threshold) * (1 - prevalence) / prevalence)
+    ) / SEPARATION - SEPARATION / 2
     caught, wrong = prevalence * ndtr(-evidence), (1 - prevalence) * ndtr(-evidence - SEPARATION)
     return caught / (caught + wrong), caught / prevalence
 

@@ -19,7 +19,11 @@ import pytest
 
 def require(program):
     """The program's path. Without it the test is skipped, or in CI fails."""
-    folders = [os.environ["PATH"], "/usr/sbin", *map(str, Path("/usr/lib/postgresql").glob("*/bin"))]
+    folders = [
+        os.environ["PATH"],
+        "/usr/sbin",
+        *map(str, Path("/usr/lib/postgresql").glob("*/bin")),
+    ]
     path = shutil.which(program, path=os.pathsep.join(folders))
     if not path:
         (pytest.fail if os.environ.get("CI") else pytest.skip)(f"{program} is not installed")
@@ -41,7 +45,9 @@ def wait_until(condition, timeout=60, what=None):
                 return outcome
         except httpx.TransportError as error:
             outcome = error
-        assert time.monotonic() < deadline, f"waited {timeout} s for {what or 'a condition'}; last saw {outcome!r}"
+        assert time.monotonic() < deadline, (
+            f"waited {timeout} s for {what or 'a condition'}; last saw {outcome!r}"
+        )
         time.sleep(0.05)
 
 
@@ -63,7 +69,9 @@ class Postgres:
 
     def _run(self, program, *options, check=True):
         command = [require(program), "-D", self.folder / "data", *options]
-        subprocess.run(command, user=self.user, cwd=self.folder, check=check, stdout=subprocess.DEVNULL)
+        subprocess.run(
+            command, user=self.user, cwd=self.folder, check=check, stdout=subprocess.DEVNULL
+        )
 
     def start(self):
         settings = f"-p {self.port} -h 127.0.0.1 -k {self.folder} -c fsync=off"
@@ -115,11 +123,18 @@ def _serve(program, folder, config, *options):
     folder.mkdir(parents=True, exist_ok=True)
     (folder / f"{program}.yml").write_text(json.dumps(config))
     address = f"127.0.0.1:{free_port()}"
-    command = [require(program), f"--config.file={program}.yml", f"--web.listen-address={address}", *options]
+    command = [
+        require(program),
+        f"--config.file={program}.yml",
+        f"--web.listen-address={address}",
+        *options,
+    ]
     with (folder / f"{program}.log").open("w") as log:
         process = subprocess.Popen(command, cwd=folder, stdout=log, stderr=log)
     try:
-        wait_until(lambda: get(f"http://{address}/-/ready").is_success, what=f"{program} in {folder}")
+        wait_until(
+            lambda: get(f"http://{address}/-/ready").is_success, what=f"{program} in {folder}"
+        )
         yield f"http://{address}"
     finally:
         process.kill()
@@ -128,22 +143,41 @@ def _serve(program, folder, config, *options):
 
 def prometheus(folder, *targets, options=()):
     """A context that gives the URL of a Prometheus scraping each HOST:PORT. Its blocks are in `folder / "tsdb"`."""
-    jobs = [{"job_name": "ontarget", "scrape_interval": "1s", "static_configs": [{"targets": targets}]}]
-    return _serve("prometheus", folder, {"scrape_configs": jobs}, "--storage.tsdb.path=tsdb", *options)
+    jobs = [
+        {"job_name": "ontarget", "scrape_interval": "1s", "static_configs": [{"targets": targets}]}
+    ]
+    return _serve(
+        "prometheus", folder, {"scrape_configs": jobs}, "--storage.tsdb.path=tsdb", *options
+    )
 
 
 def promql(url, query, **parameters):
     """The series of an instant query, as Prometheus gives them."""
-    return get(f"{url}/api/v1/query", params={"query": query, **parameters}).raise_for_status().json()["data"]["result"]
+    return (
+        get(f"{url}/api/v1/query", params={"query": query, **parameters})
+        .raise_for_status()
+        .json()["data"]["result"]
+    )
 
 
 def alertmanager(folder, webhook_url):
     """A context that gives the URL of an Alertmanager which passes every alert to the webhook at once."""
     config = {
-        "route": {"receiver": "hook", "group_by": ["alertname", "model"], "group_wait": "0s", "group_interval": "1s"},
+        "route": {
+            "receiver": "hook",
+            "group_by": ["alertname", "model"],
+            "group_wait": "0s",
+            "group_interval": "1s",
+        },
         "receivers": [{"name": "hook", "webhook_configs": [{"url": webhook_url}]}],
     }
-    return _serve("prometheus-alertmanager", folder, config, "--storage.path=alerts", "--cluster.listen-address=")
+    return _serve(
+        "prometheus-alertmanager",
+        folder,
+        config,
+        "--storage.path=alerts",
+        "--cluster.listen-address=",
+    )
 
 
 class Webhook:
@@ -191,7 +225,11 @@ class Webhook:
     def alerts(self, status=None, **labels):
         """The alerts in the Alertmanager-style payloads so far that have this status and these labels."""
         alerts = (alert for body in self.bodies for alert in body["alerts"])
-        return [a for a in alerts if status in (None, a["status"]) and labels.items() <= a["labels"].items()]
+        return [
+            a
+            for a in alerts
+            if status in (None, a["status"]) and labels.items() <= a["labels"].items()
+        ]
 
 
 @pytest.fixture

@@ -22,7 +22,9 @@ def hours_of(time):
 
 
 def _stamps(hours):
-    return pa.array((START.timestamp() * 1e6 + hours * 3.6e9).astype(np.int64), pa.timestamp("us", "UTC"))
+    return pa.array(
+        (START.timestamp() * 1e6 + hours * 3.6e9).astype(np.int64), pa.timestamp("us", "UTC")
+    )
 
 
 @dataclass(frozen=True)
@@ -31,7 +33,9 @@ class Traffic:
     score: np.ndarray  # flagged from 0.5
     label: np.ndarray
     known: np.ndarray  # when the label comes, or NEVER
-    first_guess: np.ndarray | None = None  # when a wrong label comes that `known` then corrects, or NEVER
+    first_guess: np.ndarray | None = (
+        None  # when a wrong label comes that `known` then corrects, or NEVER
+    )
     segment: np.ndarray | None = None
 
     @property
@@ -42,12 +46,18 @@ class Traffic:
         return replace(self, known=self.time + delay)
 
     def only(self, kept):
-        return Traffic(*(column if column is None else column[kept] for column in vars(self).values()))
+        return Traffic(
+            *(column if column is None else column[kept] for column in vars(self).values())
+        )
 
     def config(self, folder, *, dated=True, labels=None, **model):
         """Write the rows as Parquet, and return a configuration for them with one model, `m`."""
         ids, given = np.arange(len(self.time)), np.isfinite(self.known)
-        predictions = {"id": ids, "time": _stamps(self.time), "score": pa.array(self.score, from_pandas=True)}
+        predictions = {
+            "id": ids,
+            "time": _stamps(self.time),
+            "score": pa.array(self.score, from_pandas=True),
+        }
         if self.segment is not None:
             predictions["country"] = self.segment
         rows = [ids[given], self.label[given], self.known[given]]
@@ -57,14 +67,28 @@ class Traffic:
             rows = [np.concatenate(pair) for pair in zip(rows, guesses, strict=True)]
         pq.write_table(pa.table(predictions), folder / "predictions.parquet")
         pq.write_table(
-            pa.table({"id": rows[0], "label": rows[1], "known": _stamps(rows[2])}), folder / "labels.parquet"
+            pa.table({"id": rows[0], "label": rows[1], "known": _stamps(rows[2])}),
+            folder / "labels.parquet",
         )
-        labels = {"path": "labels.parquet", **({"time": "known"} if dated else {}), **(labels or {})}
-        model = {"predictions": {"path": "predictions.parquet"}, "labels": labels, "threshold": 0.5, **model}
-        return Config.model_validate({"models": {"m": {"windows": ["24h"], **model}}}, context={"folder": folder})
+        labels = {
+            "path": "labels.parquet",
+            **({"time": "known"} if dated else {}),
+            **(labels or {}),
+        }
+        model = {
+            "predictions": {"path": "predictions.parquet"},
+            "labels": labels,
+            "threshold": 0.5,
+            **model,
+        }
+        return Config.model_validate(
+            {"models": {"m": {"windows": ["24h"], **model}}}, context={"folder": folder}
+        )
 
 
-def simulate(rng, days, per_day, *, precision=0.92, recall=0.82, flag_rate=0.05, swing=0.0, burst=1):
+def simulate(
+    rng, days, per_day, *, precision=0.92, recall=0.82, flag_rate=0.05, swing=0.0, burst=1
+):
     """Rows with prompt labels. `precision` and `recall` are numbers, or functions of the hour.
 
     `swing` is the daily sine in volume; `burst` is the mean length of a run of like rows within a minute.

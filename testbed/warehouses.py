@@ -30,7 +30,10 @@ class PostgresWarehouse:
         import adbc_driver_postgresql.dbapi
 
         table = _new_name()
-        with adbc_driver_postgresql.dbapi.connect(self.url, autocommit=True) as db, db.cursor() as cursor:
+        with (
+            adbc_driver_postgresql.dbapi.connect(self.url, autocommit=True) as db,
+            db.cursor() as cursor,
+        ):
             cursor.adbc_ingest(table, rows)
         return table
 
@@ -38,13 +41,20 @@ class PostgresWarehouse:
         flat, table = self.load(rows), _new_name()
         self.run(f"CREATE TABLE {table} (LIKE {flat}) PARTITION BY RANGE ({time})")
         days = self.run(f"SELECT DISTINCT date({time}), date({time}) + 1 FROM {flat}")
-        partition = "CREATE TABLE {0}_{1:%Y%m%d} PARTITION OF {0} FOR VALUES FROM ('{1}') TO ('{2}');"
-        self.run("".join(partition.format(table, *ends) for ends in days) + f"INSERT INTO {table} TABLE {flat}")
+        partition = (
+            "CREATE TABLE {0}_{1:%Y%m%d} PARTITION OF {0} FOR VALUES FROM ('{1}') TO ('{2}');"
+        )
+        self.run(
+            "".join(partition.format(table, *ends) for ends in days)
+            + f"INSERT INTO {table} TABLE {flat}"
+        )
         return table
 
     def rows_read(self, query):
         def scanned(node):
-            rows = (node["Actual Rows"] + node.get("Rows Removed by Filter", 0)) * node["Actual Loops"]
+            rows = (node["Actual Rows"] + node.get("Rows Removed by Filter", 0)) * node[
+                "Actual Loops"
+            ]
             return rows * ("Relation Name" in node) + sum(map(scanned, node.get("Plans", ())))
 
         return scanned(self.run(f"EXPLAIN (ANALYZE, FORMAT JSON) {query}")[0][0][0]["Plan"])
@@ -69,7 +79,9 @@ class ClickHouseWarehouse:
     def load(self, rows, layout="ORDER BY tuple()"):
         """Only a column that holds NULL is Nullable, as is usual here."""
         table = _new_name()
-        schema = pa.schema([field.with_nullable(rows[field.name].null_count > 0) for field in rows.schema])
+        schema = pa.schema(
+            [field.with_nullable(rows[field.name].null_count > 0) for field in rows.schema]
+        )
         pq.write_table(rows.cast(schema), self._folder / table)
         self.run(
             f"CREATE TABLE {table} ENGINE = MergeTree {layout} AS SELECT * FROM file('{self._folder / table}', Parquet)"
@@ -98,19 +110,29 @@ class TrinoWarehouse:
         import trino
 
         self._folder, self.url = folder, f"trino://test@127.0.0.1:{port}/hive/logs"
-        self._db = trino.dbapi.connect("127.0.0.1", port, "test", catalog="hive", schema="logs", timezone="UTC")
+        self._db = trino.dbapi.connect(
+            "127.0.0.1", port, "test", catalog="hive", schema="logs", timezone="UTC"
+        )
 
     def run(self, statement):
         return self._db.cursor().execute(statement).fetchall()
 
     def load(self, rows):
-        table, names = _new_name(), {"int64": "bigint", "int32": "integer", "float": "real", "string": "varchar"}
+        table, names = (
+            _new_name(),
+            {"int64": "bigint", "int32": "integer", "float": "real", "string": "varchar"},
+        )
         names |= {"bool": "boolean", "date32[day]": "date", "timestamp[us]": "timestamp(6)"}
         fields = [
-            field.with_type(pa.timestamp("us")) if pa.types.is_timestamp(field.type) else field for field in rows.schema
+            field.with_type(pa.timestamp("us")) if pa.types.is_timestamp(field.type) else field
+            for field in rows.schema
         ]
         (self._folder / table).mkdir()
-        pq.write_table(rows.cast(pa.schema(fields)), self._folder / table / "rows.parquet", row_group_size=250_000)
+        pq.write_table(
+            rows.cast(pa.schema(fields)),
+            self._folder / table / "rows.parquet",
+            row_group_size=250_000,
+        )
         columns = ", ".join(
             f""""{field.name.replace('"', '""')}" {names.get(str(field.type), str(field.type).replace("128", ""))}"""
             for field in fields
@@ -123,9 +145,12 @@ class TrinoWarehouse:
         """In Iceberg, with a zone, and in no order inside a file."""
         flat, table = self.load(rows), f"iceberg.logs.{_new_name()}"
         columns = ", ".join(
-            f"with_timezone({name}, 'UTC') AS {name}" if name == time else name for name in rows.schema.names
+            f"with_timezone({name}, 'UTC') AS {name}" if name == time else name
+            for name in rows.schema.names
         )
-        self.run(f"CREATE TABLE {table} WITH (partitioning = ARRAY['day({time})']) AS SELECT {columns} FROM {flat}")
+        self.run(
+            f"CREATE TABLE {table} WITH (partitioning = ARRAY['day({time})']) AS SELECT {columns} FROM {flat}"
+        )
         return table
 
     def rows_read(self, query):
@@ -148,7 +173,11 @@ def trino(folder):
         for node in range(3):
             nodes.enter_context(_trino_node(folder, node, port))
         warehouse = TrinoWarehouse(folder, port)
-        wait_until(lambda: not get(f"http://127.0.0.1:{port}/v1/info").json()["starting"], 300, f"Trino in {folder}")
+        wait_until(
+            lambda: not get(f"http://127.0.0.1:{port}/v1/info").json()["starting"],
+            300,
+            f"Trino in {folder}",
+        )
         active = "SELECT 1 FROM system.runtime.nodes WHERE state = 'active'"
         wait_until(lambda: len(warehouse.run(active)) == 3, 300, "Trino's workers")
         for catalogue in ("hive", "iceberg"):
@@ -196,7 +225,15 @@ def _trino_node(folder, node, coordinator_port):
     }
     for name, lines in files.items():
         (own / "etc" / name).write_text("\n".join(lines) + "\n")
-    command = [sys.executable, home / "bin/launcher.py", "run", "--etc-dir", own / "etc", "--data-dir", own / "data"]
+    command = [
+        sys.executable,
+        home / "bin/launcher.py",
+        "run",
+        "--etc-dir",
+        own / "etc",
+        "--data-dir",
+        own / "data",
+    ]
     with (own / "log").open("w") as log:
         process = subprocess.Popen(command, stdout=log, stderr=log)
     try:

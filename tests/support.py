@@ -24,8 +24,14 @@ def write_csv(path, header, rows):
 
 
 def configure(folder, sources=None, **model):
-    model = {key: value for key, value in {"threshold": 0.5, "windows": ["24h"], **model}.items() if value is not None}
-    return Config.model_validate({"sources": sources or {}, "models": {"m": model}}, context={"folder": folder})
+    model = {
+        key: value
+        for key, value in {"threshold": 0.5, "windows": ["24h"], **model}.items()
+        if value is not None
+    }
+    return Config.model_validate(
+        {"sources": sources or {}, "models": {"m": model}}, context={"folder": folder}
+    )
 
 
 def evaluate(config, at=AT):
@@ -35,7 +41,11 @@ def evaluate(config, at=AT):
 
 def find(evaluation, metric, window="24h", segment=None, of_class=None):
     wanted = metric, window, segment, of_class
-    (found,) = [m for m in evaluation.measurements if (m.metric, m.window, m.segment_value, m.of_class) == wanted]
+    (found,) = [
+        m
+        for m in evaluation.measurements
+        if (m.metric, m.window, m.segment_value, m.of_class) == wanted
+    ]
     return found
 
 
@@ -46,9 +56,15 @@ def values(evaluation, *metrics, field="value", **where):
 def alerts(config, start, end, step=2):
     """Each alert of a replay between two hours of simulated traffic: its name, and when it fired and resolved."""
     with evaluators(config) as models:
-        fired = backtest(models["m"], steps(time_of(start), time_of(end), timedelta(hours=step)), "alerts", id).alerts
+        fired = backtest(
+            models["m"], steps(time_of(start), time_of(end), timedelta(hours=step)), "alerts", id
+        ).alerts
     return [
-        (past.alert.key.name, hours_of(past.alert.fired_at), past.resolved_at and hours_of(past.resolved_at))
+        (
+            past.alert.key.name,
+            hours_of(past.alert.fired_at),
+            past.resolved_at and hours_of(past.resolved_at),
+        )
         for past in fired
     ]
 

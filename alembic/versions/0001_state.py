@@ -8,7 +8,9 @@ down_revision = None
 
 
 def serial() -> sa.Column[int]:
-    return sa.Column("position", sa.BigInteger().with_variant(sa.Integer, "sqlite"), primary_key=True)
+    return sa.Column(
+        "position", sa.BigInteger().with_variant(sa.Integer, "sqlite"), primary_key=True
+    )
 
 
 def required(**columns: sa.types.TypeEngine) -> list[sa.Column]:
@@ -25,12 +27,21 @@ def upgrade() -> None:
         *required(revision=sa.BigInteger()),
     )
     op.bulk_insert(lease, [{"id": 1, "revision": 0}])
-    op.create_table("ontarget_models", sa.Column("model", sa.Text, primary_key=True), *required(state=sa.Text()))
     op.create_table(
-        "ontarget_outbox", serial(), *required(id=sa.String(32), message=sa.Text()), sa.UniqueConstraint("id")
+        "ontarget_models", sa.Column("model", sa.Text, primary_key=True), *required(state=sa.Text())
+    )
+    op.create_table(
+        "ontarget_outbox",
+        serial(),
+        *required(id=sa.String(32), message=sa.Text()),
+        sa.UniqueConstraint("id"),
     )
     op.create_table("ontarget_handovers", serial(), *required(model=sa.Text(), state=sa.Text()))
-    op.create_table("ontarget_log", serial(), *required(at=sa.BigInteger(), model=sa.Text(), transition=sa.Text()))
+    op.create_table(
+        "ontarget_log",
+        serial(),
+        *required(at=sa.BigInteger(), model=sa.Text(), transition=sa.Text()),
+    )
     op.create_index("ontarget_log_at", "ontarget_log", ["at"])
     op.create_index("ontarget_log_model", "ontarget_log", ["model", "position"])
     op.create_table(

@@ -38,9 +38,14 @@ def reviewed(rng, rows, chance):
 def flood(rng, days, start, before, after):
     """From `start` there are twelve times the flags, and as many reviews as before."""
     usual = rows_of(rng, days, during(start, np.inf, after, before))
-    extra = simulate(rng, days, (FLOOD - 1) * ROWS_A_DAY * FLAG_RATE, precision=after, flag_rate=1, swing=0.5)
+    extra = simulate(
+        rng, days, (FLOOD - 1) * ROWS_A_DAY * FLAG_RATE, precision=after, flag_rate=1, swing=0.5
+    )
     extra = extra.only(extra.time > start)
-    columns = (np.append(getattr(usual, name), getattr(extra, name)) for name in ("time", "score", "label", "known"))
+    columns = (
+        np.append(getattr(usual, name), getattr(extra, name))
+        for name in ("time", "score", "label", "known")
+    )
     rows = Traffic(*columns)
     return reviewed(rng, rows, np.where(rows.time > start, 0.98 / FLOOD, 0.98))
 
@@ -101,13 +106,16 @@ def run(rng, scenario, before, after):
             replayed = backtest(models["m"], [time_of(hour) for hour in hours], "alerts", id).alerts
     alerts = [past.alert for past in replayed]
     fired = {
-        name: [hours_of(each.fired_at) for each in alerts if each.key.name == name] for name in (BREACHED, UNKNOWN)
+        name: [hours_of(each.fired_at) for each in alerts if each.key.name == name]
+        for name in (BREACHED, UNKNOWN)
     }
     return start, fired
 
 
 def measured(rng, scenario, runs):
-    starts, broken = zip(*(run(rng, scenario, USUAL, scenario.collapsed) for _ in range(runs)), strict=True)
+    starts, broken = zip(
+        *(run(rng, scenario, USUAL, scenario.collapsed) for _ in range(runs)), strict=True
+    )
     healthy = [run(rng, scenario, BARELY_MET, BARELY_MET)[1] for _ in range(runs)]
     return [
         sum(bool(fired[BREACHED]) for fired in broken),
@@ -124,8 +132,18 @@ def main(runs=10, *chosen):
     for seed, (name, scenario) in enumerate(SCENARIOS.items()):
         if name in chosen or not chosen:
             rows.append([name, *measured(np.random.default_rng(seed), scenario, int(runs))])
-    heading = ["", "broken: runs paged", "median hours", "pages", "runs only warned", "healthy: pages", "warnings"]
-    print_table(f"In {runs} runs each, over the {WATCHED_DAYS} days after the change", heading, rows)
+    heading = [
+        "",
+        "broken: runs paged",
+        "median hours",
+        "pages",
+        "runs only warned",
+        "healthy: pages",
+        "warnings",
+    ]
+    print_table(
+        f"In {runs} runs each, over the {WATCHED_DAYS} days after the change", heading, rows
+    )
 
 
 if __name__ == "__main__":

@@ -14,7 +14,9 @@ from testbed.traffic import NEVER, during, hours_of, lognormal, simulate
 
 LIMITS = {"precision": 0.9, "recall": 0.8}
 TRUTH = {"precision": 0.91, "recall": 0.81, "accuracy": 1 - 0.25 * (0.09 + 0.91 * (1 / 0.81 - 1))}
-TARGETS = [{"metric": metric, "min": limit} for metric, limit in (LIMITS | {"accuracy": 0.5}).items()]
+TARGETS = [
+    {"metric": metric, "min": limit} for metric, limit in (LIMITS | {"accuracy": 0.5}).items()
+]
 
 
 def fraud(rng, rows):
@@ -28,7 +30,9 @@ def moderation(rng, rows):
 
 
 def by_class(positive, negative):
-    return lambda rng, rows: rows.delayed(lognormal(rng, rows, np.where(rows.label, positive, negative), 0.5))
+    return lambda rng, rows: rows.delayed(
+        lognormal(rng, rows, np.where(rows.label, positive, negative), 0.5)
+    )
 
 
 def stall(every, start, length):
@@ -36,7 +40,10 @@ def stall(every, start, length):
         known = rows.time + lognormal(rng, rows, 3, 0.75)
         into = (known - start) % every
         return replace(
-            rows, known=np.where(rows.label & (known > start) & (into < length), known - into + length, known)
+            rows,
+            known=np.where(
+                rows.label & (known > start) & (into < length), known - into + length, known
+            ),
         )
 
     return held_back
@@ -51,7 +58,9 @@ def appeals(rng, rows):
 def by_score(rng, rows):
     """The lowest fifth of the flags holds three fifths of the false ones, and is reviewed eight times as often."""
     doubtful = rows.flagged & (rng.random(len(rows.time)) < np.where(rows.label, 0.16, 0.6))
-    score = np.where(doubtful, rng.uniform(0.5, 0.63, len(rows.time)), rng.uniform(0.63, 1, len(rows.time)))
+    score = np.where(
+        doubtful, rng.uniform(0.5, 0.63, len(rows.time)), rng.uniform(0.63, 1, len(rows.time))
+    )
     rows = replace(rows, score=np.where(rows.flagged, score, rows.score))
     reviewed = rng.random(len(rows.time)) < np.where(doubtful, 0.8, 0.1)
     return rows.delayed(np.where(reviewed, lognormal(rng, rows, 3, 0.75), NEVER))
@@ -59,7 +68,10 @@ def by_score(rng, rows):
 
 def corrected(rng, rows):
     """One positive in 25 is first cleared, and put right about a day later."""
-    first, mistaken = lognormal(rng, rows, 3, 0.75), rows.label & (rng.random(len(rows.time)) < 0.04)
+    first, mistaken = (
+        lognormal(rng, rows, 3, 0.75),
+        rows.label & (rng.random(len(rows.time)) < 0.04),
+    )
     rows = rows.delayed(first + mistaken * lognormal(rng, rows, 24, 0.5))
     return replace(rows, first_guess=np.where(mistaken, rows.time + first, NEVER))
 
@@ -112,22 +124,34 @@ def run(rng, scenario, days, hours, on_step=id, **quality):
     right, *wholes = seen_so_far(traffic, hours)
     pages, plain = {}, {}
     for (metric, limit), rows in zip(LIMITS.items(), wholes, strict=True):
-        pages[metric] = peer_pages(rng, hours, right, rows, limit, TRUTH[metric], 5000) | {"ontarget": ours[metric]}
+        pages[metric] = peer_pages(rng, hours, right, rows, limit, TRUTH[metric], 5000) | {
+            "ontarget": ours[metric]
+        }
         plain[metric] = right / np.where(rows > 0, rows, np.nan)
     return pages, plain
 
 
 def healthy(rng, scenario, runs):
-    hours, figures, scored_ends = np.arange(4.0, scenario.days * 24 + 1, 4), {metric: [] for metric in TRUTH}, {}
+    hours, figures, scored_ends = (
+        np.arange(4.0, scenario.days * 24 + 1, 4),
+        {metric: [] for metric in TRUTH},
+        {},
+    )
 
     def note(evaluation):
         for found in (verdict.measurement for verdict in evaluation.verdicts):
             end = hours_of(found.window_end)
             fresh = end >= scored_ends.get(found.metric, 0) + 20  # windows that barely overlap
-            if hours_of(evaluation.at) >= scenario.settled_from * 24 and found.value is not None and fresh:
+            if (
+                hours_of(evaluation.at) >= scenario.settled_from * 24
+                and found.value is not None
+                and fresh
+            ):
                 scored_ends[found.metric] = end
                 truth = TRUTH[found.metric]
-                figures[found.metric].append((found.value - truth, found.lower <= truth <= found.upper))
+                figures[found.metric].append(
+                    (found.value - truth, found.lower <= truth <= found.upper)
+                )
 
     results = []
     for _ in range(runs):
@@ -135,10 +159,19 @@ def healthy(rng, scenario, runs):
         results.append(run(rng, scenario, scenario.days, hours, note, precision=0.91, recall=0.81))
     months = runs * len(LIMITS) * (scenario.days - scenario.paged_from) / 30
     false = [
-        sum(hour > scenario.paged_from * 24 for pages, _ in results for m in LIMITS for hour in pages[m][rule]) / months
+        sum(
+            hour > scenario.paged_from * 24
+            for pages, _ in results
+            for m in LIMITS
+            for hour in pages[m][rule]
+        )
+        / months
         for rule in RULES
     ]
-    plain = [np.nanmean([own[m][hours > scenario.settled_from * 24] for _, own in results]) - TRUTH[m] for m in LIMITS]
+    plain = [
+        np.nanmean([own[m][hours > scenario.settled_from * 24] for _, own in results]) - TRUTH[m]
+        for m in LIMITS
+    ]
     means = [np.mean(found, axis=0) if found else None for found in figures.values()]
     return [f"{rate:.2g}" for rate in false], [
         " / ".join(f"{100 * bias:+.1f}" for bias in plain),
@@ -151,13 +184,26 @@ def healthy(rng, scenario, runs):
 def incident(rng, scenario, runs):
     """Both figures drop for a week: precision to 0.70 and recall to 0.60."""
     began, length = 16 * 24 + rng.uniform(0, 24, runs), 30 if scenario.days > 45 else 16
-    hours = np.concatenate([np.arange(16 * 24, 20 * 24), np.arange(20 * 24, (16 + length) * 24 + 1, 4)]).astype(float)
+    hours = np.concatenate(
+        [np.arange(16 * 24, 20 * 24), np.arange(20 * 24, (16 + length) * 24 + 1, 4)]
+    ).astype(float)
     results = []
     for start in began:
-        drops = {"precision": during(start, start + 168, 0.7, 0.92), "recall": during(start, start + 168, 0.6, 0.82)}
+        drops = {
+            "precision": during(start, start + 168, 0.7, 0.92),
+            "recall": during(start, start + 168, 0.6, 0.82),
+        }
         results.append(run(rng, scenario, 16 + length, hours, **drops)[0])
-    speeds = [" / ".join(median_hours([each[m][rule] for each in results], began) for m in LIMITS) for rule in RULES]
-    counts = [len(each[metric]["ontarget"]) for each in results for metric in LIMITS if each[metric]["ontarget"]]
+    speeds = [
+        " / ".join(median_hours([each[m][rule] for each in results], began) for m in LIMITS)
+        for rule in RULES
+    ]
+    counts = [
+        len(each[metric]["ontarget"])
+        for each in results
+        for metric in LIMITS
+        if each[metric]["ontarget"]
+    ]
     return [*speeds, f"{np.mean(counts):.2f}" if counts else "-"]
 
 
@@ -166,14 +212,24 @@ def main(runs=10, *chosen):
     for seed, name in enumerate(SCENARIOS):
         if name in chosen or not chosen:
             rng = np.random.default_rng(seed)
-            rates, biases = healthy(rng, SCENARIOS[name], int(runs) * (3 if SCENARIOS[name].burst > 1 else 1))
+            rates, biases = healthy(
+                rng, SCENARIOS[name], int(runs) * (3 if SCENARIOS[name].burst > 1 else 1)
+            )
             false.append([name, *rates])
             figures.append([name, *biases])
             speeds.append([name, *incident(rng, SCENARIOS[name], max(1, int(runs) // 2))])
             print(false[-1], figures[-1], speeds[-1], file=sys.stderr, flush=True)
     print_table("False pages per target in 30 days, one point above target", ["", *RULES], false)
-    print_table("Median hours to page, precision / recall", ["", *RULES, "our pages per incident"], speeds)
-    heading = ["", "bias of the plain count", "bias of `value`", "coverage of its interval, %", "windows"]
+    print_table(
+        "Median hours to page, precision / recall", ["", *RULES, "our pages per incident"], speeds
+    )
+    heading = [
+        "",
+        "bias of the plain count",
+        "bias of `value`",
+        "coverage of its interval, %",
+        "windows",
+    ]
     print_table("In points: precision / recall / accuracy", heading, figures)
 
 

@@ -28,27 +28,38 @@ def close_calls(right, wrong):
     counts[0, FLAGGED, YES], counts[0, FLAGGED, NO] = right, wrong
     timeline = Timeline(counts, 0, 0, USUAL_WIDTH, len(right) * USUAL_WIDTH)
     bursts = max(1, 0.7 * design_effect_of(wrong, right + wrong))
-    evidence = Evidence(timeline, SHARES["precision"].misses, SHARES["precision"].hits, None, bursts)
-    return evidence.test(*rungs(DAY, 0.1), np.arange(1, len(right) + 1)).chance.min(axis=0) <= 3 * ALPHA
+    evidence = Evidence(
+        timeline, SHARES["precision"].misses, SHARES["precision"].hits, None, bursts
+    )
+    return (
+        evidence.test(*rungs(DAY, 0.1), np.arange(1, len(right) + 1)).chance.min(axis=0)
+        <= 3 * ALPHA
+    )
 
 
 def run(rng, per_day, days, precision, healthy, burst=1):
     traffic = simulate(rng, days, per_day, precision=precision, flag_rate=1, burst=burst)
     buckets = days * 288
     right, wrong = (
-        np.bincount((traffic.time[rows] * 12).astype(int), minlength=buckets)[:buckets].astype(float)
+        np.bincount((traffic.time[rows] * 12).astype(int), minlength=buckets)[:buckets].astype(
+            float
+        )
         for rows in (traffic.label, ~traffic.label)
     )
     hours = np.arange(1, buckets + 1) / 12
     watched = hours > WARM_UP
-    in_window = [np.convolve(each, np.ones(288))[:buckets][watched] for each in (right, right + wrong)]
+    in_window = [
+        np.convolve(each, np.ones(288))[:buckets][watched] for each in (right, right + wrong)
+    ]
     pages = peer_pages(rng, hours[watched], *in_window, 0.9, healthy, per_day)
     close = close_calls(right, wrong) & watched
     # Deep inside a long breach, and while one clears, hourly steps are enough.
     deep = np.convolve(close, np.ones(72))[:buckets] == 72
     after = (np.convolve(close, np.ones(3 * 288))[:buckets] > 0) & (hours % 1 == 0)
     steps = hours[(close & ~deep) | after]
-    return pages | {"ontarget": product_pages(traffic, steps, TARGETS)["precision"] if len(steps) else []}
+    return pages | {
+        "ontarget": product_pages(traffic, steps, TARGETS)["precision"] if len(steps) else []
+    }
 
 
 def false_pages(rng, scale, precision, healthy, burst=1):
@@ -56,7 +67,9 @@ def false_pages(rng, scale, precision, healthy, burst=1):
     for per_day, months in MONTHS.items():
         months = max(1, round(months * scale / (1 if burst == 1 else 5)))
         runs = [run(rng, per_day, 37, precision, healthy, burst) for _ in range(months)]
-        columns.append([f"{float(f'{np.mean([len(each[rule]) for each in runs]):.2g}'):g}" for rule in RULES])
+        columns.append(
+            [f"{float(f'{np.mean([len(each[rule]) for each in runs]):.2g}'):g}" for rule in RULES]
+        )
     return [" / ".join(cells) for cells in zip(*columns, strict=True)]
 
 
@@ -64,15 +77,27 @@ def incidents(rng, scale, dropped):
     speeds, repeats = [], []
     for per_day, count in INCIDENTS.items():
         count = max(1, round(count * scale))
-        began = WARM_UP + 24 * (np.arange(count) + rng.random(count)) / count  # spread evenly over the day
-        runs = [run(rng, per_day, 17, during(start, start + 168, dropped, 0.92), 0.92) for start in began]
+        began = (
+            WARM_UP + 24 * (np.arange(count) + rng.random(count)) / count
+        )  # spread evenly over the day
+        runs = [
+            run(rng, per_day, 17, during(start, start + 168, dropped, 0.92), 0.92)
+            for start in began
+        ]
         speeds.append([median_hours([each[rule] for each in runs], began) for rule in RULES])
         paged = [
-            [sum(hour > start for hour in each[rule]) for each, start in zip(runs, began, strict=True)]
+            [
+                sum(hour > start for hour in each[rule])
+                for each, start in zip(runs, began, strict=True)
+            ]
             for rule in RULES
         ]
-        repeats.append([f"{np.mean([n for n in counts if n]):.3g}" if any(counts) else "-" for counts in paged])
-    return [[" / ".join(cells) for cells in zip(*table, strict=True)] for table in (speeds, repeats)]
+        repeats.append(
+            [f"{np.mean([n for n in counts if n]):.3g}" if any(counts) else "-" for counts in paged]
+        )
+    return [
+        [" / ".join(cells) for cells in zip(*table, strict=True)] for table in (speeds, repeats)
+    ]
 
 
 def against_three_sigma(runs=300):
@@ -82,7 +107,9 @@ def against_three_sigma(runs=300):
         began = WARM_UP + 24 * (np.arange(runs) + rng.random(runs)) / runs
         found = [run(rng, per_day, 10, during(start, np.inf, 0.7, 0.92), 0.92) for start in began]
         medians = {rule: median_hours([each[rule] for each in found], began) for rule in RULES}
-        print(f"0.92 to 0.70 at {per_day:,} labels a day, median hours to page: {medians}", flush=True)
+        print(
+            f"0.92 to 0.70 at {per_day:,} labels a day, median hours to page: {medians}", flush=True
+        )
 
 
 def main(scale=1.0):
@@ -102,7 +129,10 @@ def main(scale=1.0):
     rows = []
     for dropped in (0.7, 0.85):
         speeds, repeats = incidents(rng, scale, dropped)
-        rows += [[f"0.92 to {dropped:.2f}: median hours to page", *speeds], ["pages per paged incident", *repeats]]
+        rows += [
+            [f"0.92 to {dropped:.2f}: median hours to page", *speeds],
+            ["pages per paged incident", *repeats],
+        ]
     print_table("A drop that lasts 7 days", heading, rows)
 
 

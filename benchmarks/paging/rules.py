@@ -19,10 +19,16 @@ def product_pages(traffic, hours, targets, on_step=id, **settings):
     with tempfile.TemporaryDirectory() as folder:
         config = traffic.config(Path(folder), targets=targets, **settings)
         with evaluators(config) as models:
-            fired = backtest(models["m"], [time_of(hour) for hour in hours], "alerts", on_step).alerts
+            fired = backtest(
+                models["m"], [time_of(hour) for hour in hours], "alerts", on_step
+            ).alerts
     critical = [past.alert for past in fired if past.alert.severity == "critical"]  # of any kind
     return {
-        target["metric"]: [hours_of(alert.fired_at) for alert in critical if alert.metric in (None, target["metric"])]
+        target["metric"]: [
+            hours_of(alert.fired_at)
+            for alert in critical
+            if alert.metric in (None, target["metric"])
+        ]
         for target in targets
     }
 

@@ -51,10 +51,17 @@ def errors_become_unsure(rng, rows):
 
 STEADY = {
     "a fifth are `unsure`": unsure(lambda hours: 0.2),
-    "`unsure` is 40% at night and 5% by day": unsure(lambda hours: np.where(hours % 24 < 8, 0.4, 0.05)),
-    "`unsure` is 20% at weekends and 5% otherwise": unsure(lambda hours: np.where(hours % 168 >= 120, 0.2, 0.05)),
+    "`unsure` is 40% at night and 5% by day": unsure(
+        lambda hours: np.where(hours % 24 < 8, 0.4, 0.05)
+    ),
+    "`unsure` is 20% at weekends and 5% otherwise": unsure(
+        lambda hours: np.where(hours % 168 >= 120, 0.2, 0.05)
+    ),
 }
-CHANGING = {"errors get a new spelling": errors_respelt, "errors join a steady 10% of `unsure`": errors_become_unsure}
+CHANGING = {
+    "errors get a new spelling": errors_respelt,
+    "errors join a steady 10% of `unsure`": errors_become_unsure,
+}
 
 
 def unusable_labels(rng, runs):
@@ -65,9 +72,18 @@ def unusable_labels(rng, runs):
     table = []
     for name, spoil in (STEADY | CHANGING).items():
         healthy = [len(pages(spoil, CHANGE + MONTH, 0.93, step=6)) for _ in range(runs)]
-        broken = [pages(spoil, CHANGE + 24, during(CHANGE, np.inf, 0.5, 0.93), step=1) for _ in range(runs)]
-        table.append([name, f"{sum(healthy)} in {runs} months", median_hours(broken, [CHANGE] * runs)])
-    print_table("Labels that cannot be used", ["", "pages at 0.93", "0.93 to 0.50: median hours to page"], table)
+        broken = [
+            pages(spoil, CHANGE + 24, during(CHANGE, np.inf, 0.5, 0.93), step=1)
+            for _ in range(runs)
+        ]
+        table.append(
+            [name, f"{sum(healthy)} in {runs} months", median_hours(broken, [CHANGE] * runs)]
+        )
+    print_table(
+        "Labels that cannot be used",
+        ["", "pages at 0.93", "0.93 to 0.50: median hours to page"],
+        table,
+    )
 
 
 def without_labels(rows, lost):
@@ -78,7 +94,9 @@ def reloads(rng, rows):
     """The states that a source passes through, by kind of reload. Each is cut at a random point."""
     anywhere, late = rng.uniform(0, LOOK), rng.uniform(LOOK - 24, LOOK)
     return {
-        "labels emptied, then the oldest put back": [without_labels(rows, rows.time > cut) for cut in (0, anywhere)],
+        "labels emptied, then the oldest put back": [
+            without_labels(rows, rows.time > cut) for cut in (0, anywhere)
+        ],
         "both sides rewritten": [rows.only(rows.time < cut) for cut in (anywhere, late)],
         "the last day's files missing": [rows.only(rows.time < LOOK - 24)],
     }
@@ -119,8 +137,14 @@ def changing_sources(rng, runs):
         healthy = without_labels(healthy, ~healthy.label)
         states = reloads(rng, healthy)["labels emptied, then the oldest put back"]
         paged += any(open_after_each([healthy, *states], labels=positives_only))
-    print_table("An open page", ["", "resolved"], [[name, f"{count} of {runs}"] for name, count in resolved.items()])
-    print(f"\nA healthy model whose table of positives is emptied and partly refilled paged in {paged} of {runs}.")
+    print_table(
+        "An open page",
+        ["", "resolved"],
+        [[name, f"{count} of {runs}"] for name, count in resolved.items()],
+    )
+    print(
+        f"\nA healthy model whose table of positives is emptied and partly refilled paged in {paged} of {runs}."
+    )
 
 
 def main(runs=5):

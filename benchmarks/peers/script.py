@@ -16,7 +16,10 @@ scores = pd.read_parquet(f"{folder}/scores.parquet", filters=recent, read_dictio
 reviews = pd.read_parquet(f"{folder}/reviews.parquet", filters=[("known", "<=", at)])
 # One factorisation of the ids takes half the time of drop_duplicates and merge.
 codes, ids = pd.factorize(pd.concat([scores.pop("id"), reviews.pop("id")], ignore_index=True))
-in_time_order, latest = np.argsort(reviews.known.to_numpy("datetime64[us]")), np.full(len(ids), -1, np.int8)
+in_time_order, latest = (
+    np.argsort(reviews.known.to_numpy("datetime64[us]")),
+    np.full(len(ids), -1, np.int8),
+)
 latest[codes[len(scores) :][in_time_order]] = reviews.label.to_numpy()[in_time_order]
 scores["label"] = latest[codes[: len(scores)]]
 rows = scores[scores.label >= 0]
@@ -27,7 +30,9 @@ for window in ("1h", "24h", "7d"):
     inside = rows[rows.time > at - pd.Timedelta(window.replace("d", "D"))]
     for segment, group in [(None, inside), *inside.groupby("country", observed=True)]:
         truth, score = group.label.to_numpy(bool), group.score.to_numpy()
-        tn, fp, fn, tp = confusion_matrix(truth, score >= 0.5, labels=[False, True]).ravel().tolist()
+        tn, fp, fn, tp = (
+            confusion_matrix(truth, score >= 0.5, labels=[False, True]).ravel().tolist()
+        )
         found = {
             "precision": tp / (tp + fp),
             "recall": tp / (tp + fn),

@@ -32,13 +32,21 @@ _ENDINGS = {
 
 
 class Findings:
-    def __init__(self, name: str, model: Model, outcome: Evaluation | Failure, judged: frozenset[str]) -> None:
+    def __init__(
+        self, name: str, model: Model, outcome: Evaluation | Failure, judged: frozenset[str]
+    ) -> None:
         self.targets: Mapping[str, Target] = {target.name: target for target in model.targets}
         self._name = name
         self._scored = model.scored
         self._outcome = outcome
-        self._verdicts = {} if isinstance(outcome, Failure) else {v.subject: v for v in outcome.verdicts}
-        known = {s.target for s, v in self._verdicts.items() if s.segment is None and v.status != "unknown"}
+        self._verdicts = (
+            {} if isinstance(outcome, Failure) else {v.subject: v for v in outcome.verdicts}
+        )
+        known = {
+            s.target
+            for s, v in self._verdicts.items()
+            if s.segment is None and v.status != "unknown"
+        }
         self.judged = judged.union(known).intersection(self.targets)
 
     def conditions(self) -> Iterator[Condition]:
@@ -46,14 +54,18 @@ class Findings:
         if isinstance(outcome, Failure):
             if outcome.lasting:
                 story = f"Its targets are not being watched, and its alerts are held as they were. {outcome.error}"
-                yield self._of_model(records.EVALUATION_FAILING, self._gravest(), "cannot be evaluated", story)
+                yield self._of_model(
+                    records.EVALUATION_FAILING, self._gravest(), "cannot be evaluated", story
+                )
             return
         for verdict in outcome.verdicts:
             yield from self._of_verdict(verdict)
         if outcome.data_missing:
             yield self._data_missing(outcome.data_missing, outcome.awaiting_first_load)
         if outcome.labels_stalled:
-            yield self._of_model(records.LABELS_STALLED, "warning", "labels stalled", outcome.labels_stalled)
+            yield self._of_model(
+                records.LABELS_STALLED, "warning", "labels stalled", outcome.labels_stalled
+            )
         for target, story in outcome.estimation.warnings.items():
             summary = f"{self._name}: {target} is estimated to be past its limit"
             yield Condition(Key(records.ESTIMATED_AT_RISK, target), "warning", summary, story)
@@ -65,7 +77,9 @@ class Findings:
         if key.name in _ENDINGS:
             return _ENDINGS[key.name]
         verdict = self._verdict(key)
-        if verdict is None:  # a target with `by` stops judging the whole once another target does that
+        if (
+            verdict is None
+        ):  # a target with `by` stops judging the whole once another target does that
             return None if key.segment else "Another target now judges the whole model."
         if key.name == records.ESTIMATED_AT_RISK:
             if not self._scored:
@@ -90,7 +104,11 @@ class Findings:
 
     def _gravest(self) -> Severity:
         """Losing sight of a model matters as much as the most that it could have paged for."""
-        return "critical" if any(target.severity == "critical" for target in self.targets.values()) else "warning"
+        return (
+            "critical"
+            if any(target.severity == "critical" for target in self.targets.values())
+            else "warning"
+        )
 
     def _was_judged(self, subject: Subject) -> bool:
         return subject.segment is None and subject.target in self.judged
@@ -103,9 +121,13 @@ class Findings:
 
     def _data_missing(self, story: str, awaiting_first_load: bool) -> Condition:
         if not awaiting_first_load:
-            return self._of_model(records.DATA_MISSING, self._gravest(), "predictions stopped", story)
+            return self._of_model(
+                records.DATA_MISSING, self._gravest(), "predictions stopped", story
+            )
         story += " No rows have arrived while ontarget was watching, so they may only be waiting for a nightly load."
-        return self._of_model(records.DATA_MISSING, "warning", "predictions may have stopped", story)
+        return self._of_model(
+            records.DATA_MISSING, "warning", "predictions may have stopped", story
+        )
 
     def _of_model(self, alert: str, severity: Severity, trouble: str, story: str) -> Condition:
         return Condition(Key(alert), severity, f"{self._name}: {trouble}", story)
@@ -113,14 +135,30 @@ class Findings:
     def _of_verdict(self, verdict: Verdict) -> Iterator[Condition]:
         subject = verdict.subject
         if verdict.status == "breached":
-            condition = self._about(verdict, records.BREACHED, verdict.severity, f"breached its {_limit(verdict)}")
-            yield condition._replace(period=verdict.period, pending_for=self.targets[subject.target].pending_for)
+            condition = self._about(
+                verdict, records.BREACHED, verdict.severity, f"breached its {_limit(verdict)}"
+            )
+            yield condition._replace(
+                period=verdict.period, pending_for=self.targets[subject.target].pending_for
+            )
         elif verdict.lingering:
-            yield self._about(verdict, records.AT_RISK, "warning", f"stays past its {_limit(verdict)}")
+            yield self._about(
+                verdict, records.AT_RISK, "warning", f"stays past its {_limit(verdict)}"
+            )
         if verdict.model_failed:
-            yield self._about(verdict, records.UNKNOWN, verdict.severity, "cannot be judged: the model has stopped")
+            yield self._about(
+                verdict,
+                records.UNKNOWN,
+                verdict.severity,
+                "cannot be judged: the model has stopped",
+            )
         elif verdict.labels_unusable:
-            yield self._about(verdict, records.UNKNOWN, verdict.severity, "cannot be judged: its labels cannot be used")
+            yield self._about(
+                verdict,
+                records.UNKNOWN,
+                verdict.severity,
+                "cannot be judged: its labels cannot be used",
+            )
         elif verdict.needs_attention:
             yield self._about(verdict, records.UNKNOWN, "warning", "cannot be judged")
         elif verdict.status == "unknown" and self._was_judged(subject):
@@ -134,7 +172,12 @@ class Findings:
         summary = f"{self._name}: {target}{f' for {segment}={value}' if segment else ''} {trouble}"
         story = " ".join(filter(None, (verdict.reason, verdict.diagnosis, verdict.advice)))
         return Condition(
-            Key(alert, *verdict.subject), severity, summary, story, verdict.metric, footing=verdict.footing
+            Key(alert, *verdict.subject),
+            severity,
+            summary,
+            story,
+            verdict.metric,
+            footing=verdict.footing,
         )
 
 

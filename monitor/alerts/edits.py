@@ -7,7 +7,9 @@ from monitor.alerts.records import Alert, AlertState, Scope
 from monitor.config.model import Model
 from monitor.policy.scopes import judges_overall
 
-_Place = tuple[str | None, str | None]  # a target's name, and the segment column or None for the whole model
+_Place = tuple[
+    str | None, str | None
+]  # a target's name, and the segment column or None for the whole model
 
 
 def follow_edits(state: AlertState, model: Model) -> AlertState:

@@ -63,7 +63,9 @@ def notify(
 ) -> tuple[tuple[Page, ...], list[Message]]:
     """One model's open pages once its alerts are as given, and the messages that tell of the difference."""
     firing = {_identity(alert): alert for alert in alerts if alert.fired_at}
-    endings = {_identity(change.alert): change for change in transitions if change.status == "resolved"}
+    endings = {
+        _identity(change.alert): change for change in transitions if change.status == "resolved"
+    }
     earlier = {page.key: page.alerts for page in pages}
     still_open, messages = [], []
     for page in _gather(pages, firing, now):
@@ -89,8 +91,12 @@ def merge(ours: ModelState, theirs: ModelState) -> ModelState:
         if page.key not in pages:
             # It may not have been delivered, so it is due for a repeat.
             long_ago = page.opened_at.replace(year=2000)
-            pages[page.key] = replace(page, told={name: told._replace(at=long_ago) for name, told in page.told.items()})
-            alerts |= {a.key: a for a in page.alerts if a.key not in alerts or not alerts[a.key].fired_at}
+            pages[page.key] = replace(
+                page, told={name: told._replace(at=long_ago) for name, told in page.told.items()}
+            )
+            alerts |= {
+                a.key: a for a in page.alerts if a.key not in alerts or not alerts[a.key].fired_at
+            }
     return ModelState(replace(ours.alerting, alerts=tuple(alerts.values())), tuple(pages.values()))
 
 
@@ -99,18 +105,32 @@ def _identity(alert: Alert) -> object:
 
 
 def _in_order(alerts: Iterable[Alert]) -> tuple[Alert, ...]:
-    return tuple(sorted(alerts, key=lambda alert: (alert.key.segment is not None, [part or "" for part in alert.key])))
+    return tuple(
+        sorted(
+            alerts,
+            key=lambda alert: (alert.key.segment is not None, [part or "" for part in alert.key]),
+        )
+    )
 
 
 def _gather(pages: Sequence[Page], firing: Mapping[object, Alert], now: datetime) -> list[Page]:
     """Put every firing alert on a page. A page whose alerts have all resolved comes back empty."""
-    members = {page.key: [firing[i] for i in map(_identity, page.alerts) if i in firing] for page in pages}
+    members = {
+        page.key: [firing[i] for i in map(_identity, page.alerts) if i in firing] for page in pages
+    }
     gathered = {page.key: page for page in pages}
     placed = {_identity(alert) for page in pages for alert in page.alerts}
     for alert in _in_order(alert for identity, alert in firing.items() if identity not in placed):
-        fitting = (key for key, page in gathered.items() if _belongs(alert, members[key], now - page.opened_at))
+        fitting = (
+            key
+            for key, page in gathered.items()
+            if _belongs(alert, members[key], now - page.opened_at)
+        )
         # The lowest free number, not a time or a random one: replicas that cannot confer choose the same key.
-        keys = (f"{alert.model}/{alert.key.name}/{alert.severity}/{number}" for number in itertools.count(1))
+        keys = (
+            f"{alert.model}/{alert.key.name}/{alert.severity}/{number}"
+            for number in itertools.count(1)
+        )
         key = next(fitting, None) or next(key for key in keys if key not in gathered)
         gathered.setdefault(key, Page(key, now, ()))
         members.setdefault(key, []).append(alert)
@@ -119,7 +139,10 @@ def _gather(pages: Sequence[Page], firing: Mapping[object, Alert], now: datetime
 
 def _belongs(alert: Alert, members: Sequence[Alert], age: timedelta) -> bool:
     """An old page must not swallow news: once acknowledged, it wakes nobody again."""
-    if not members or (members[0].key.name, members[0].severity) != (alert.key.name, alert.severity):
+    if not members or (members[0].key.name, members[0].severity) != (
+        alert.key.name,
+        alert.severity,
+    ):
         return False
     if not age:
         return True
@@ -136,7 +159,9 @@ def _tell(
     now: datetime,
 ) -> tuple[dict[str, Told], list[Message]]:
     changed = [*joined, *(change.alert for change in resolved)]
-    repeats = any(alert.key.name != CANNOT_PAGE for alert in page.alerts)  # that one is a standing fact, said once
+    repeats = any(
+        alert.key.name != CANNOT_PAGE for alert in page.alerts
+    )  # that one is a standing fact, said once
     told, messages = {}, []
     for name, receiver in _audience(page, receivers):
         destination, last = _destination(receiver), page.told.get(name)
@@ -147,7 +172,11 @@ def _tell(
             kind = "closed"
         elif any(alert.key.segment is None for alert in changed):
             kind = "updated"
-        elif not isinstance(receiver, Alertmanager) and abs(now - last.at) >= receiver.repeat_interval and repeats:
+        elif (
+            not isinstance(receiver, Alertmanager)
+            and abs(now - last.at) >= receiver.repeat_interval
+            and repeats
+        ):
             kind = "updated" if changed else "repeated"
         elif changed and isinstance(receiver, Alertmanager | Webhook):
             kind = "detail"
@@ -155,7 +184,9 @@ def _tell(
             told[name] = last
             continue
         told[name] = last if last and kind == "detail" else Told(destination, now)
-        messages.append(Message(name, page.key, kind, now, page.alerts, () if kind == "opened" else resolved))
+        messages.append(
+            Message(name, page.key, kind, now, page.alerts, () if kind == "opened" else resolved)
+        )
     return told, messages
 
 
@@ -169,7 +200,9 @@ def _audience(page: Page, receivers: Mapping[str, Receiver]) -> Iterator[tuple[s
 def _routed(alert: Alert, receiver: Receiver) -> bool:
     if alert.key.name == ESTIMATED_AT_RISK and isinstance(receiver, PagerDuty):
         return False
-    return alert.severity in receiver.severities and (not receiver.models or alert.model in receiver.models)
+    return alert.severity in receiver.severities and (
+        not receiver.models or alert.model in receiver.models
+    )
 
 
 def _destination(receiver: Receiver) -> str:

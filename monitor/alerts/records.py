@@ -39,7 +39,9 @@ class Alert:
     waited: timedelta | None = None  # toward `for`
     clear_for: timedelta | None = None  # toward `keep_firing_for`
     absent_for: timedelta | None = None  # since its segment last had rows
-    paged_until: datetime | None = None  # the end of the significant period that this breach stands for
+    paged_until: datetime | None = (
+        None  # the end of the significant period that this breach stands for
+    )
     incident: int = 1  # rises when a separate period breaches while the alert is still firing
     fired_as: str | None = None  # its target's name when it fired, if that has changed since
 
@@ -80,7 +82,9 @@ class AlertState:
     """All that one model's alerts remember from one cycle to the next."""
 
     alerts: tuple[Alert, ...] = ()  # pending and firing
-    judged: frozenset[str] = frozenset()  # the overall targets that have ever had a verdict other than unknown
+    judged: frozenset[str] = (
+        frozenset()
+    )  # the overall targets that have ever had a verdict other than unknown
     patience: Patience = field(default_factory=Patience)
     stall: Stall | None = None
     past_incidents: tuple[PastIncidents, ...] = ()

@@ -18,10 +18,16 @@ def refusing(
     """`refused` has an alert of each message that waits. The gravest of them sets the severity, which never falls."""
     gravest = min(refused, key=lambda alert: alert.severity != "critical")
     summary = f"The receiver {receiver} refuses messages"
-    description = (
-        f"It answered: {answer}. {len(refused)} message(s) wait and are tried again, one about: {gravest.summary}."
+    description = f"It answered: {answer}. {len(refused)} message(s) wait and are tried again, one about: {gravest.summary}."
+    alert = Alert(
+        RECEIVER_PREFIX + receiver,
+        Key(RECEIVER_REFUSING),
+        gravest.severity,
+        summary,
+        description,
+        now,
+        now,
     )
-    alert = Alert(RECEIVER_PREFIX + receiver, Key(RECEIVER_REFUSING), gravest.severity, summary, description, now, now)
     transitions = []
     for old in state.alerts:
         if old.severity in ("critical", alert.severity):
@@ -45,5 +51,7 @@ def audience(name: str, receivers: Mapping[str, Receiver]) -> dict[str, Receiver
     for other, settings in receivers.items():
         shares_a_model = not models or not settings.models or models.intersection(settings.models)
         if other != name and shares_a_model:
-            others[other] = settings.model_copy(update={"models": (), "severities": ("critical", *settings.severities)})
+            others[other] = settings.model_copy(
+                update={"models": (), "severities": ("critical", *settings.severities)}
+            )
     return others

@@ -23,7 +23,12 @@ from monitor.core.times import micros, parse_duration
 
 
 def advance(
-    name: str, model: Model, state: AlertState, outcome: Evaluation | Failure, now: datetime, elapsed: timedelta
+    name: str,
+    model: Model,
+    state: AlertState,
+    outcome: Evaluation | Failure,
+    now: datetime,
+    elapsed: timedelta,
 ) -> tuple[AlertState, list[Transition]]:
     """`elapsed` is the time watched since the previous cycle: zero for the first one after a start."""
     state = follow_edits(state, model)
@@ -34,7 +39,12 @@ def advance(
     alerts += filter(None, map(step.doubt, earlier.values()))
     state = replace(state, alerts=tuple(alerts), judged=findings.judged)
     if isinstance(outcome, Evaluation):
-        state = replace(state, patience=outcome.patience, stall=outcome.stall, past_incidents=outcome.past_incidents)
+        state = replace(
+            state,
+            patience=outcome.patience,
+            stall=outcome.stall,
+            past_incidents=outcome.past_incidents,
+        )
         state = replace(state, label_footing=outcome.label_footing)
     return state, step.transitions
 
@@ -47,11 +57,15 @@ def retire(state: AlertState, now: datetime) -> list[Transition]:
 def open_alerts(state: AlertState) -> OpenAlerts:
     def firing(name: str) -> frozenset[Subject]:
         keys = (alert.key for alert in state.alerts if alert.key.name == name and alert.fired_at)
-        return frozenset(Subject(key.target, key.segment, key.segment_value) for key in keys if key.target)
+        return frozenset(
+            Subject(key.target, key.segment, key.segment_value) for key in keys if key.target
+        )
 
     fired_at = {alert.key.name: micros(alert.fired_at) for alert in state.alerts if alert.fired_at}
     stall = state.stall
-    if stall is None and LABELS_STALLED in fired_at:  # as when the alert was taken over from another replica
+    if (
+        stall is None and LABELS_STALLED in fired_at
+    ):  # as when the alert was taken over from another replica
         stall = Stall(since=fired_at[LABELS_STALLED], noticed_at=fired_at[LABELS_STALLED])
     return OpenAlerts(
         breached=firing(BREACHED),
@@ -78,7 +92,12 @@ def _footings(state: AlertState) -> dict[Subject, Footing]:
 
 class _Step:
     def __init__(
-        self, model: str, findings: Findings, earlier: Iterable[Alert], now: datetime, elapsed: timedelta
+        self,
+        model: str,
+        findings: Findings,
+        earlier: Iterable[Alert],
+        now: datetime,
+        elapsed: timedelta,
     ) -> None:
         self.transitions: list[Transition] = []
         self._model = model
@@ -90,22 +109,34 @@ class _Step:
     def confirm(self, old: Alert | None, found: Condition) -> Alert:
         """The alert after a cycle that bore it out."""
         began, until = found.period or (None, None)
-        fresh = Alert(self._model, found.key, found.severity, found.summary, found.description, self._now)
+        fresh = Alert(
+            self._model, found.key, found.severity, found.summary, found.description, self._now
+        )
         fresh = replace(fresh, metric=found.metric, paged_until=until, footing=found.footing)
         waited = self._tick(old.waited if old else None)
         if old is None or old.fired_at is None:
             fresh = replace(fresh, pending_since=(old or fresh).pending_since)
             # One look cannot tell rows that have stopped from a stream that is always somewhat behind.
             too_soon = found.key.name == DATA_MISSING and not self._elapsed
-            return self._fire(fresh) if waited >= found.pending_for and not too_soon else replace(fresh, waited=waited)
+            return (
+                self._fire(fresh)
+                if waited >= found.pending_for and not too_soon
+                else replace(fresh, waited=waited)
+            )
         if old.severity != found.severity:
-            self._resolve(old, f"Not over: it goes on with the severity {found.severity}.", replaced=True)
+            self._resolve(
+                old, f"Not over: it goes on with the severity {found.severity}.", replaced=True
+            )
             return self._fire(replace(fresh, incident=old.incident))
         # Within `keep_firing_for` the user has asked for a relapse to be the same incident.
         if began and old.paged_until and began > old.paged_until and old.clear_for is None:
             if waited < found.pending_for:
                 return replace(old, waited=waited, absent_for=None)
-            self._resolve(old, "Not over: a later, separate period is breached and has its own page.", replaced=True)
+            self._resolve(
+                old,
+                "Not over: a later, separate period is breached and has its own page.",
+                replaced=True,
+            )
             return self._fire(replace(fresh, incident=old.incident + 1))
         until = max(filter(None, (until, old.paged_until)), default=None)
         return replace(
@@ -132,13 +163,17 @@ class _Step:
             absent_for = self._tick(alert.absent_for)
             if absent_for < parse_duration(target.window):
                 return replace(alert, absent_for=absent_for)
-            return self._resolve(alert, f"The segment has had no rows to judge for {target.window}.")
+            return self._resolve(
+                alert, f"The segment has had no rows to judge for {target.window}."
+            )
         return replace(alert, absent_for=None) if alert.absent_for is not None else alert
 
     def _kept_for(self, alert: Alert, target: Target) -> timedelta:
         if alert.fired_at is None:
             return timedelta()
-        if self._now < alert.fired_at:  # the clock stepped back, and the bad rows seem not to have happened yet
+        if (
+            self._now < alert.fired_at
+        ):  # the clock stepped back, and the bad rows seem not to have happened yet
             return max(target.keep_firing_for, parse_duration(target.window))
         return target.keep_firing_for
 
@@ -147,7 +182,11 @@ class _Step:
 
     def _fire(self, alert: Alert) -> Alert:
         # A renamed target's alert may still be firing under this name, and receivers must tell the two apart.
-        taken = [other.incident for other in self._renamed if other.first_key == alert.key and other.key != alert.key]
+        taken = [
+            other.incident
+            for other in self._renamed
+            if other.first_key == alert.key and other.key != alert.key
+        ]
         incident = max([alert.incident, *(number + 1 for number in taken)])
         alert = replace(alert, fired_at=self._now, incident=incident)
         self.transitions.append(Transition(self._now, "firing", alert, alert.description))

@@ -10,7 +10,13 @@ from monitor.counts.binned import BinnedCounts
 from monitor.counts.counts import Counts
 from monitor.counts.histogram import Histogram
 from monitor.counts.query import CountQuery, Frame, Span
-from monitor.counts.requests import Answers, AnyRequest, BinnedRequest, HistogramRequest, SampleRequest
+from monitor.counts.requests import (
+    Answers,
+    AnyRequest,
+    BinnedRequest,
+    HistogramRequest,
+    SampleRequest,
+)
 
 _MOST_SCORES_HELD = 12_000_000
 _FEWEST_SCORES_TO_KEEP = 20_000  # fewer are quick to sort again, which keeps their areas exact
@@ -49,7 +55,8 @@ class CountCache:
     def rest(self) -> None:
         """Hold on to no more than the next version can start from."""
         latest = {
-            key: {each.span: each for each in kept if each.version == self._version} for key, kept in self._kept.items()
+            key: {each.span: each for each in kept if each.version == self._version}
+            for key, kept in self._kept.items()
         }
         self._kept = {key: list(kept.values()) for key, kept in latest.items() if kept}
 
@@ -72,11 +79,15 @@ class CountCache:
 
     def _counts(self, query: CountQuery, span: Span) -> Counts:
         movable = self._subtracts_sums or not query.sums
-        counts: Counts | None = self._moved(query, query, span, lambda _, moved: moved < _MOST_MOVED)
+        counts: Counts | None = self._moved(
+            query, query, span, lambda _, moved: moved < _MOST_MOVED
+        )
         if counts is None:
             counts = Counts.empty(query).plus(self.backend.count(query, [span]))
         if movable:
-            self._keep(query, span, replace(counts))  # a copy, without the columns that readers unpack
+            self._keep(
+                query, span, replace(counts)
+            )  # a copy, without the columns that readers unpack
         return counts
 
     def _histogram(self, request: HistogramRequest) -> Histogram:
@@ -87,7 +98,9 @@ class CountCache:
         histogram: Histogram | None = self._moved(key, request.query, request.span, still_fits)
         if histogram is None:
             pieces = self._scores(request, _MOST_SCORES_HELD)
-            histogram = Histogram.fit(pieces, request.groups, request.binning, random=self.backend.holds_rows)
+            histogram = Histogram.fit(
+                pieces, request.groups, request.binning, random=self.backend.holds_rows
+            )
         if request.rows >= _FEWEST_SCORES_TO_KEEP:
             self._keep(key, request.span, histogram)
         return histogram
@@ -110,7 +123,9 @@ class CountCache:
         self._keep(key, request.span, binned)
         return binned
 
-    def _scores(self, request: HistogramRequest | SampleRequest | BinnedRequest, most: int) -> Iterator[Frame]:
+    def _scores(
+        self, request: HistogramRequest | SampleRequest | BinnedRequest, most: int
+    ) -> Iterator[Frame]:
         """In pieces, the first of about `most` rows."""
         return self.backend.pieces(request.query, request.span, request.rows // most + 1)
 
@@ -118,16 +133,30 @@ class CountCache:
         if self.backend.holds_rows:
             self._kept.setdefault(key, []).append(_Kept(span, self._version, counts))
 
-    def _moved(self, key: Hashable, query: CountQuery, span: Span, worthwhile: Callable[[Any, float], bool]) -> Any:
+    def _moved(
+        self, key: Hashable, query: CountQuery, span: Span, worthwhile: Callable[[Any, float], bool]
+    ) -> Any:
         """The nearest counts kept, brought to `span` and to this version; None if they are too far away."""
 
         def distance(kept: _Kept) -> tuple[int, bool]:
-            return abs(kept.span.start - span.start) + abs(kept.span.end - span.end), kept.version != self._version
+            return abs(kept.span.start - span.start) + abs(
+                kept.span.end - span.end
+            ), kept.version != self._version
 
         nearest = min(self._kept.get(key, ()), key=distance, default=None)
-        if nearest is None or not worthwhile(nearest.counts, distance(nearest)[0] / max(span.end - span.start, 1)):
+        if nearest is None or not worthwhile(
+            nearest.counts, distance(nearest)[0] / max(span.end - span.start, 1)
+        ):
             return None
         edges = ((span.start, nearest.span.start), (nearest.span.end, span.end))
-        spans = [Span(min(low, high), max(low, high), 1 if low < high else -1) for low, high in edges if low != high]
+        spans = [
+            Span(min(low, high), max(low, high), 1 if low < high else -1)
+            for low, high in edges
+            if low != high
+        ]
         changed = None if nearest.version == self._version else nearest.span
-        return nearest.counts.plus(self.backend.count(query, spans, changed)) if spans or changed else nearest.counts
+        return (
+            nearest.counts.plus(self.backend.count(query, spans, changed))
+            if spans or changed
+            else nearest.counts
+        )

@@ -13,7 +13,9 @@ class Backend(Protocol):
     """The local ledger, a replay of it, or the user's own engine."""
 
     dialect: Dialect
-    version: int  # one more than before when `count` can give what changed since; otherwise further on
+    version: (
+        int  # one more than before when `count` can give what changed since; otherwise further on
+    )
     # Whether it holds the rows itself. If not, two queries may see different rows, and scores come in no random order.
     holds_rows: bool
 

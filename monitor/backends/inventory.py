@@ -71,7 +71,9 @@ def early_label_notes(model: Model, rows: Mapping[str, int], early: int) -> list
     expected = rows["labelled"] if model.predictions.repeats == "separate" else 0
     if not early or early < expected:
         return []
-    return [f"Labels dated well before their prediction, as when ids start again: {early:,} left out. {remedy}"]
+    return [
+        f"Labels dated well before their prediction, as when ids start again: {early:,} left out. {remedy}"
+    ]
 
 
 def strange_labels(census: Mapping[str, int], vocabulary: Vocabulary) -> tuple[int, list[str]]:
@@ -93,7 +95,11 @@ def unmatched_share(model: Model, inventory: Inventory, recent_share: Callable[[
 
 
 def refuse_recurring_ids(model: Model, recurring: int, ids: int) -> None:
-    if model.predictions.repeats is None and recurring >= FEWEST_RECURRING_IDS and recurring > ids / 20:
+    if (
+        model.predictions.repeats is None
+        and recurring >= FEWEST_RECURRING_IDS
+        and recurring > ids / 20
+    ):
         raise UserError(
             f"{recurring:,} of {ids:,} ids recur more than an hour apart, so predictions.id"
             f" ({', '.join(model.predictions.id)}) seems to name a customer rather than a prediction. Name the columns"
@@ -102,9 +108,14 @@ def refuse_recurring_ids(model: Model, recurring: int, ids: int) -> None:
         )
 
 
-def refuse_unlike_ids(predicted: Iterable[Mapping[str, object]], labelled: Iterable[Mapping[str, object]]) -> None:
+def refuse_unlike_ids(
+    predicted: Iterable[Mapping[str, object]], labelled: Iterable[Mapping[str, object]]
+) -> None:
     """For samples of two sides with no id in common. Ids spelt alike are only labels from before launch."""
-    ours, theirs = ([str(row["id"]) for row in side if row.get("id") is not None] for side in (predicted, labelled))
+    ours, theirs = (
+        [str(row["id"]) for row in side if row.get("id") is not None]
+        for side in (predicted, labelled)
+    )
     if not ours or not theirs:
         return
     stems = _stem(ours), _stem(theirs)

@@ -80,7 +80,11 @@ class Join:
         `mistaken_for` is the seconds from a first label of another class to this one. `unusable` says why a label
         that was given is NULL.
         """
-        return [*label_columns(self.model), "unusable", *(["mistaken_for"] if self.model.tracks_corrections else [])]
+        return [
+            *label_columns(self.model),
+            "unusable",
+            *(["mistaken_for"] if self.model.tracks_corrections else []),
+        ]
 
     def predictions(self, relation: str, at: int) -> str:
         """The predictions that exist at `at`, with codes in place of texts, and scores that rise towards positive."""
@@ -94,12 +98,16 @@ class Join:
             rest = f"CASE WHEN p.s{index} IS NULL THEN {len(values)} ELSE {len(values) + 1} END"
             coded[f"s{index}"] = f"CAST(coalesce({kept}, {rest}) AS SMALLINT)"
         if self.model.predictions.version:
-            coded["build"] = f"p.s{self.model.segments.index(self.model.predictions.version)}"  # never folded
+            coded["build"] = (
+                f"p.s{self.model.segments.index(self.model.predictions.version)}"  # never folded
+            )
         if self.model.labels.inline:
             coded |= self._label("p")
             if self.model.labels.time:
                 for column in ("label", "unusable"):
-                    coded[column] = f"CASE WHEN coalesce(p.known, {at}) <= {at} THEN {coded[column]} END"
+                    coded[column] = (
+                        f"CASE WHEN coalesce(p.known, {at}) <= {at} THEN {coded[column]} END"
+                    )
         return f"SELECT {_listed(coded)} FROM {relation} p WHERE p.t <= {at}"
 
     def labels(self, relation: str, at: int) -> str:
@@ -110,7 +118,9 @@ class Join:
         """Each prediction with `next_t`, when its id and version were next scored."""
         # Equal times are ordered by content, so that the outcome does not depend on the order of reading.
         order = [*self.described[1:], *(self.labelling if self.model.labels.inline else ())]
-        window = f"PARTITION BY ident{', build' if self.model.predictions.version else ''} ORDER BY "
+        window = (
+            f"PARTITION BY ident{', build' if self.model.predictions.version else ''} ORDER BY "
+        )
         window += ", ".join(f"{column} NULLS FIRST" for column in order)
         next_t = f"CASE WHEN {self.named} THEN {self.dialect.next_value('t', window, NEVER)} ELSE {NEVER} END"
         return f"SELECT p.*, {next_t} AS next_t FROM ({predictions}) p"
@@ -131,7 +141,9 @@ class Join:
             columns["label"] = f"CASE WHEN {_too_early('l.known')} THEN NULL ELSE l.label END"
             columns["unusable"] = f"CASE WHEN {_too_early('l.known')} THEN NULL ELSE l.unusable END"
         if self.bars_early_labels and self.model.tracks_corrections:
-            columns["mistaken_for"] = f"CASE WHEN NOT {_too_early(self.first_known('l'))} THEN l.mistaken_for END"
+            columns["mistaken_for"] = (
+                f"CASE WHEN NOT {_too_early(self.first_known('l'))} THEN l.mistaken_for END"
+            )
         return columns
 
     def first_known(self, table: str) -> str:
@@ -159,11 +171,15 @@ class Join:
         if self.model.tracks_corrections:
             first = f"first_value(coalesce(agreed, -1)) OVER ({window})"
             seconds = self.dialect.divide(f"known - min(known) OVER ({window})", SECOND)
-            columns["mistaken_for"] = f"CASE WHEN {first} >= 0 AND {first} <> agreed THEN {seconds} END"
+            columns["mistaken_for"] = (
+                f"CASE WHEN {first} >= 0 AND {first} <> agreed THEN {seconds} END"
+            )
         upto = self.dialect.next_value("since", window, NEVER) if dated else NEVER
         return f"SELECT {_listed(columns)}, since, {upto} AS upto, disputed FROM ({agreed}) l"
 
-    def latest_predictions(self, predictions: str, *, labelled: bool, also: tuple[str, ...] = ()) -> str:
+    def latest_predictions(
+        self, predictions: str, *, labelled: bool, also: tuple[str, ...] = ()
+    ) -> str:
         """`labelled` says that the rows already have their labels. `also` are further columns to keep."""
         columns = [*self.described, *(self.labelling if labelled else ()), *also]
         return f"SELECT {', '.join(columns)} FROM ({self.successions(predictions)}) p WHERE next_t = {NEVER}"
@@ -171,7 +187,9 @@ class Join:
     def latest_labels(self, labels: str) -> str:
         return f"SELECT ident, {', '.join(self.labelling)} FROM ({self.revisions(labels)}) l WHERE upto = {NEVER}"
 
-    def rows(self, predictions: str, labels: str, *, distinct: bool = False, audited: bool = False) -> str:
+    def rows(
+        self, predictions: str, labels: str, *, distinct: bool = False, audited: bool = False
+    ) -> str:
         """One row per prediction that counts, with its label. `distinct` says that repeats are already gone.
 
         `audited` adds `barred`, which is the id where its label was too early, and otherwise NULL.
@@ -188,9 +206,15 @@ class Join:
             predictions = self.latest_predictions(predictions, labelled=inline, also=also)
             labels = self.latest_labels(labels)
         columns = {column: f"p.{column}" for column in self.described}
-        columns |= {column: f"p.{column}" for column in self.labelling} if inline else self.taken_label()
+        columns |= (
+            {column: f"p.{column}" for column in self.labelling} if inline else self.taken_label()
+        )
         if audited:
-            barred = f"l.label IS NOT NULL AND {_too_early('l.known')}" if self.bars_early_labels else "1 = 0"
+            barred = (
+                f"l.label IS NOT NULL AND {_too_early('l.known')}"
+                if self.bars_early_labels
+                else "1 = 0"
+            )
             columns["barred"] = f"CASE WHEN {barred} THEN p.ident END"
         joined = "" if inline else f" LEFT JOIN ({labels}) l ON {match}"
         return f"SELECT {_listed(columns)} FROM ({predictions}) p{joined}"

@@ -7,7 +7,16 @@ import traceback
 
 import click
 
-from monitor.cli import backtest, check, completion, report, run, test_receiver, thresholds, validate
+from monitor.cli import (
+    backtest,
+    check,
+    completion,
+    report,
+    run,
+    test_receiver,
+    thresholds,
+    validate,
+)
 from monitor.cli.demo.command import demo
 from monitor.cli.init.command import init
 from monitor.core.errors import UserError
@@ -21,7 +30,9 @@ class _Commands(click.Group):
         try:
             return super().invoke(ctx)
         except BrokenPipeError:  # click's own status, 1, would mean a breached target
-            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or the last flush fails too
+            os.dup2(
+                os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno()
+            )  # or the last flush fails too
             sys.exit(2)
         except Exception:
             if interrupted.is_set():
@@ -29,7 +40,10 @@ class _Commands(click.Group):
             raise
 
 
-@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
+@click.group(
+    cls=_Commands,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
+)
 @click.version_option(package_name="ontarget", prog_name="ontarget")
 def ontarget() -> None:
     """Tell whether a deployed model still meets its policy, while its true labels arrive late."""
@@ -50,7 +64,9 @@ ontarget.add_command(validate.validate)
 def main() -> None:
     # No matrix here is large, and a pool of BLAS threads only spins on the cores that queries need.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    gc.set_threshold(50_000)  # imports make many lasting objects, which the default would scan again and again
+    gc.set_threshold(
+        50_000
+    )  # imports make many lasting objects, which the default would scan again and again
     watch_for_interruption()
     try:
         sys.exit(ontarget(prog_name="ontarget", standalone_mode=False))
@@ -61,7 +77,9 @@ def main() -> None:
     except UserError as error:
         click.echo(printable(redact(f"Error: {error}")), err=True)
     except Exception:  # the interpreter's own status, 1, would mean a breached target
-        click.echo(redact(f"A fault in ontarget; please report it.\n{traceback.format_exc()}"), err=True)
+        click.echo(
+            redact(f"A fault in ontarget; please report it.\n{traceback.format_exc()}"), err=True
+        )
     finally:
         gc.freeze()  # or the interpreter spends a tenth of a second collecting them as it exits
     sys.exit(2)

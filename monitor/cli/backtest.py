@@ -9,13 +9,33 @@ from monitor.core.errors import UserError
 MOST_STEPS = 100_000
 
 
-@click.command(epilog="Example: ontarget backtest --from 2026-02-01T00:00:00Z --to 2026-03-01T00:00:00Z --step 1h")
+@click.command(
+    epilog="Example: ontarget backtest --from 2026-02-01T00:00:00Z --to 2026-03-01T00:00:00Z --step 1h"
+)
 @options.config
-@click.option("--from", "start", type=options.time, help="The first evaluation (RFC 3339).  [default: 30d before --to]")
-@click.option("--to", "end", type=options.time, help="The last evaluation (RFC 3339).  [default: now]")
-@click.option("--step", type=options.duration, default="1h", show_default=True, help="The time between evaluations.")
+@click.option(
+    "--from",
+    "start",
+    type=options.time,
+    help="The first evaluation (RFC 3339).  [default: 30d before --to]",
+)
+@click.option(
+    "--to", "end", type=options.time, help="The last evaluation (RFC 3339).  [default: now]"
+)
+@click.option(
+    "--step",
+    type=options.duration,
+    default="1h",
+    show_default=True,
+    help="The time between evaluations.",
+)
 @options.output_format("table", "json")
-@click.option("--all", "everything", is_flag=True, help="In JSON, give every metric and window, not just the targets'.")
+@click.option(
+    "--all",
+    "everything",
+    is_flag=True,
+    help="In JSON, give every metric and window, not just the targets'.",
+)
 @click.option(
     "--openmetrics",
     type=click.Path(dir_okay=False, path_type=Path),
@@ -51,7 +71,9 @@ def backtest(
 
     config, times, results = load_config(config_path), replaying.steps(start, end, step), []
     # Replaying takes every row's past, which only the ledger holds.
-    local = {name: model.model_copy(update={"compute": "local"}) for name, model in config.models.items()}
+    local = {
+        name: model.model_copy(update={"compute": "local"}) for name, model in config.models.items()
+    }
     detail: replaying.Detail = "alerts"
     if output_format == "json" or openmetrics:
         detail = "figures" if everything or openmetrics else "targets"
@@ -63,7 +85,9 @@ def backtest(
         for name, evaluator in models.items():
             try:
                 results.append(
-                    replaying.backtest(evaluator, times, detail, lambda _: progress.advance(bar), config.receivers)
+                    replaying.backtest(
+                        evaluator, times, detail, lambda _: progress.advance(bar), config.receivers
+                    )
                 )
             except UserError as error:
                 raise UserError(f"model {name}: {error}") from error
@@ -73,9 +97,13 @@ def backtest(
 
         try:
             with openmetrics.open("wb") as file:
-                write_openmetrics(file, [each for result in results for each in result.evaluations], step)
+                write_openmetrics(
+                    file, [each for result in results for each in result.evaluations], step
+                )
         except OSError as error:
-            raise UserError(f"--openmetrics: cannot write {openmetrics}: {error.strerror}") from error
+            raise UserError(
+                f"--openmetrics: cannot write {openmetrics}: {error.strerror}"
+            ) from error
     if output_format == "json":
         click.echo(encode(output.backtest_json(results)))
     else:

@@ -21,16 +21,27 @@ if TYPE_CHECKING:
 @options.config
 @options.at
 @options.output_format("table", "json")
-@click.option("--all", "everything", is_flag=True, help="List every model, segment and class in the table.")
+@click.option(
+    "--all", "everything", is_flag=True, help="List every model, segment and class in the table."
+)
 @click.option(
     "--advice/--no-advice",
     default=None,
     help="Also recommend a threshold, locate a breach and estimate ahead of labels."
     "  [default: in the table, if a target is missed]",
 )
-@click.option("--explain", is_flag=True, help="Also follow the rows from their source to each window, with samples.")
+@click.option(
+    "--explain",
+    is_flag=True,
+    help="Also follow the rows from their source to each window, with samples.",
+)
 def check(
-    config_path: Path, at: datetime, output_format: str, everything: bool, advice: bool | None, explain: bool
+    config_path: Path,
+    at: datetime,
+    output_format: str,
+    everything: bool,
+    advice: bool | None,
+    explain: bool,
 ) -> None:
     """Evaluate every model once. Sends nothing and keeps nothing."""
     from monitor.config.load import load_config
@@ -54,14 +65,18 @@ def check(
     sys.exit(exit_status(evaluations, errors))
 
 
-def evaluate_all(config: "Config", at: datetime, *, advise: bool | None) -> tuple[list[Evaluation], dict[str, str]]:
+def evaluate_all(
+    config: "Config", at: datetime, *, advise: bool | None
+) -> tuple[list[Evaluation], dict[str, str]]:
     """The models that could be evaluated, and the error of each that could not."""
     from monitor.core.secrets import redact
     from monitor.evaluation.evaluator import evaluate_once
 
     outcomes = evaluate_once(config, at, advise=advise)
     evaluations = [outcome for outcome in outcomes.values() if isinstance(outcome, Evaluation)]
-    return evaluations, {model: redact(str(each)) for model, each in outcomes.items() if isinstance(each, Exception)}
+    return evaluations, {
+        model: redact(str(each)) for model, each in outcomes.items() if isinstance(each, Exception)
+    }
 
 
 def print_errors(errors: Mapping[str, str]) -> None:
@@ -75,4 +90,10 @@ def exit_status(evaluations: Sequence[Evaluation], errors: Mapping[str, str]) ->
         return 2
     if any(verdict.status == "breached" for verdict in verdicts):
         return 1
-    return 3 if any(verdict.status == "unknown" and verdict.subject.segment is None for verdict in verdicts) else 0
+    return (
+        3
+        if any(
+            verdict.status == "unknown" and verdict.subject.segment is None for verdict in verdicts
+        )
+        else 0
+    )

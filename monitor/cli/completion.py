@@ -9,4 +9,6 @@ def completion(context: click.Context, shell: str) -> None:
     """Print the script that completes commands and options in a shell."""
     completer = get_completion_class(shell)
     assert completer
-    click.echo(completer(context.find_root().command, {}, "ontarget", "_ONTARGET_COMPLETE").source())
+    click.echo(
+        completer(context.find_root().command, {}, "ontarget", "_ONTARGET_COMPLETE").source()
+    )

@@ -16,7 +16,9 @@ def time(text: str | datetime) -> datetime:
     try:
         parsed = text if isinstance(text, datetime) else datetime.fromisoformat(text)
     except ValueError:
-        raise ValueError(f"{text!r} is not an RFC 3339 time, such as 2026-03-10T12:00:00Z") from None
+        raise ValueError(
+            f"{text!r} is not an RFC 3339 time, such as 2026-03-10T12:00:00Z"
+        ) from None
     return parsed.astimezone(UTC) if parsed.tzinfo else parsed.replace(tzinfo=UTC)
 
 
@@ -36,7 +38,9 @@ def listen_address(text: str) -> str:
 
 def _only_file(_context: click.Context, _option: click.Parameter, paths: tuple[Path, ...]) -> Path:
     if len(paths) > 1:
-        raise click.BadParameter("only one configuration file can be given. Merge them, or run once for each.")
+        raise click.BadParameter(
+            "only one configuration file can be given. Merge them, or run once for each."
+        )
     return paths[0]
 
 
@@ -52,9 +56,18 @@ config = click.option(
     help="The configuration file.",
 )
 at = click.option(
-    "--at", type=time, default=lambda: datetime.now(UTC), help="Evaluate as of this time (RFC 3339).  [default: now]"
+    "--at",
+    type=time,
+    default=lambda: datetime.now(UTC),
+    help="Evaluate as of this time (RFC 3339).  [default: now]",
 )
 
 
 def output_format(*formats: str) -> Callable[[Command], Command]:
-    return click.option("--format", "output_format", type=click.Choice(formats), default=formats[0], show_default=True)
+    return click.option(
+        "--format",
+        "output_format",
+        type=click.Choice(formats),
+        default=formats[0],
+        show_default=True,
+    )

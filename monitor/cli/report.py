@@ -12,7 +12,13 @@ from monitor.core.errors import UserError
 @click.command(epilog="Example: ontarget report -o report.html")
 @options.config
 @options.at
-@click.option("-o", "--output", type=click.Path(dir_okay=False, path_type=Path), required=True, help="The HTML file.")
+@click.option(
+    "-o",
+    "--output",
+    type=click.Path(dir_okay=False, path_type=Path),
+    required=True,
+    help="The HTML file.",
+)
 def report(config_path: Path, at: datetime, output: Path) -> None:
     """Evaluate every model once, and write one self-contained HTML file."""
     from monitor.config.load import load_config

@@ -12,11 +12,19 @@ from monitor.cli import options
 )
 @options.config
 @click.option(
-    "--listen", type=options.listen_address, metavar="HOST:PORT", help="Listen here, whatever the configuration says."
+    "--listen",
+    type=options.listen_address,
+    metavar="HOST:PORT",
+    help="Listen here, whatever the configuration says.",
 )
-@click.option("--log-format", type=click.Choice(["text", "json"]), default="text", show_default=True)
 @click.option(
-    "--log-level", type=click.Choice(["debug", "info", "warning", "error"]), default="info", show_default=True
+    "--log-format", type=click.Choice(["text", "json"]), default="text", show_default=True
+)
+@click.option(
+    "--log-level",
+    type=click.Choice(["debug", "info", "warning", "error"]),
+    default="info",
+    show_default=True,
 )
 def run(config_path: Path, listen: str | None, log_format: str, log_level: str) -> None:
     """Evaluate every model on its schedule, serve the gauges, and send alerts."""
@@ -25,4 +33,6 @@ def run(config_path: Path, listen: str | None, log_format: str, log_level: str) 
 
     logs.start(log_format, log_level)
     daemon.run(config_path, listen)
-    os._exit(0)  # all is stored; the interpreter's own exit is slow, and may wait for a query that will not stop
+    os._exit(
+        0
+    )  # all is stored; the interpreter's own exit is slow, and may wait for a query that will not stop

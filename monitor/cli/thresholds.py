@@ -20,25 +20,45 @@ def window_text(text: str) -> str:
 @click.argument("model")
 @options.config
 @options.at
-@click.option("--window", type=window_text, metavar="DURATION", help="The settled rows to use.  [default: 7d]")
+@click.option(
+    "--window", type=window_text, metavar="DURATION", help="The settled rows to use.  [default: 7d]"
+)
 @click.option("--candidates", metavar="A,B,...", help="Consider only these thresholds.")
-@click.option("--maximize", metavar="METRIC", help="[default: f1, or coverage for a model that abstains]")
+@click.option(
+    "--maximize", metavar="METRIC", help="[default: f1, or coverage for a model that abstains]"
+)
 @click.option("--minimize", metavar="METRIC", help="In place of --maximize.")
 @click.option(
-    "--require", multiple=True, metavar="'METRIC>=X'", help="May be repeated.  [default: the model's targets]"
+    "--require",
+    multiple=True,
+    metavar="'METRIC>=X'",
+    help="May be repeated.  [default: the model's targets]",
 )
-@click.option("--plain", is_flag=True, help="Meet the requirements on the rows seen, not with 95% confidence.")
-@click.option("--capacity", multiple=True, metavar="N", help="Show the best within N flags a day. May be repeated.")
-@click.option("--compare", metavar="A,B", help="Show these thresholds' confusion matrices side by side.")
+@click.option(
+    "--plain", is_flag=True, help="Meet the requirements on the rows seen, not with 95% confidence."
+)
+@click.option(
+    "--capacity",
+    multiple=True,
+    metavar="N",
+    help="Show the best within N flags a day. May be repeated.",
+)
+@click.option(
+    "--compare", metavar="A,B", help="Show these thresholds' confusion matrices side by side."
+)
 @click.option("--both-cuts", is_flag=True, help="Advise negative_below as well as the threshold.")
 @options.output_format("table", "json", "csv")
-def thresholds(model: str, config_path: Path, at: datetime, output_format: str, **asked: object) -> None:
+def thresholds(
+    model: str, config_path: Path, at: datetime, output_format: str, **asked: object
+) -> None:
     """Show what other thresholds would give, and recommend one. Changes nothing."""
     from monitor.config.load import load_config
 
     config = load_config(config_path)
     if model not in config.models:
-        raise UserError(f"There is no model {model!r} in {config_path}; {suggest(model, config.models)}")
+        raise UserError(
+            f"There is no model {model!r} in {config_path}; {suggest(model, config.models)}"
+        )
 
     from monitor.evaluation.thresholds import ThresholdRequest
     from monitor.views.documents.thresholds import as_csv, as_json

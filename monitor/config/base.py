@@ -33,7 +33,9 @@ class Section(BaseModel):
         known = [field.alias or name for name, field in cls.model_fields.items()]
         kept = {key: value for key, value in given.items() if key in known}
         for key in [key for key in given if key not in known]:
-            info.context["problems"].append(Problem((*given.place, key), f"unknown key; {suggest(key, known)}"))
+            info.context["problems"].append(
+                Problem((*given.place, key), f"unknown key; {suggest(key, known)}")
+            )
             if meant := nearest(key, known):
                 kept.setdefault(meant, given[key])
         return kept
@@ -76,9 +78,15 @@ def _from_config_folder(path: Path, info: ValidationInfo) -> Path:
 _DURATION_SCHEMA = WithJsonSchema({"type": "string", "examples": ["90s", "24h", "7d"]})
 
 Text = Annotated[str, BeforeValidator(as_text, json_schema_input_type=str | float | bool)]
-Texts = Annotated[tuple[Text, ...], BeforeValidator(as_list, json_schema_input_type=Text | list[Text])]
+Texts = Annotated[
+    tuple[Text, ...], BeforeValidator(as_list, json_schema_input_type=Text | list[Text])
+]
 Duration = Annotated[timedelta, BeforeValidator(_as_duration), _DURATION_SCHEMA]
 Period = Annotated[Duration, AfterValidator(_not_zero)]
-Window = Annotated[str, BeforeValidator(_as_window), _DURATION_SCHEMA]  # kept as written: it is a gauge's label
-Windows = Annotated[tuple[Window, ...], BeforeValidator(as_list, json_schema_input_type=Window | list[Window])]
+Window = Annotated[
+    str, BeforeValidator(_as_window), _DURATION_SCHEMA
+]  # kept as written: it is a gauge's label
+Windows = Annotated[
+    tuple[Window, ...], BeforeValidator(as_list, json_schema_input_type=Window | list[Window])
+]
 LocalPath = Annotated[Path, AfterValidator(_from_config_folder)]

@@ -28,7 +28,9 @@ _ONLY_FOR: dict[Place, tuple[str, ...]] = {
 }
 
 
-def check_model(model: Model, targets: Mapping[int, Target], sources: Mapping[str, object]) -> Iterator[Problem]:
+def check_model(
+    model: Model, targets: Mapping[int, Target], sources: Mapping[str, object]
+) -> Iterator[Problem]:
     """`targets` are by their index, which has gaps where one could not be read. `sources` are as written."""
     yield from _within(("predictions",), _location(model.predictions, sources))
     yield from _within(("labels",), _location(model.labels, sources))
@@ -72,19 +74,32 @@ def _source(source: str | None, sources: Collection[str]) -> Iterator[Problem]:
     if source is None:
         yield Problem(("source",), "is required: the entry of `sources` to read from")
     elif source not in sources:
-        yield Problem(("source",), f"`sources` has no {source.partition(':')[0]!r}; {suggest(source, sources)}")
+        yield Problem(
+            ("source",),
+            f"`sources` has no {source.partition(':')[0]!r}; {suggest(source, sources)}",
+        )
 
 
 def _meanings(model: Model) -> Iterator[Problem]:
     labels = model.labels
-    if both := {folded(value) for value in labels.positive} & {folded(value) for value in labels.negative}:
+    if both := {folded(value) for value in labels.positive} & {
+        folded(value) for value in labels.negative
+    }:
         yield Problem(("negative",), f"{min(both)!r} is also listed as positive")
     if not labels.inline and len(labels.id) != len(model.predictions.id):
-        yield Problem(("id",), f"names {len(labels.id)} columns, and predictions.id names {len(model.predictions.id)}")
+        yield Problem(
+            ("id",),
+            f"names {len(labels.id)} columns, and predictions.id names {len(model.predictions.id)}",
+        )
     if labels.inline and "id" in labels.model_fields_set and labels.id != model.predictions.id:
-        yield Problem(("id",), "needs `table`, `query` or `path`; without one, the labels sit on the prediction rows")
+        yield Problem(
+            ("id",),
+            "needs `table`, `query` or `path`; without one, the labels sit on the prediction rows",
+        )
     if labels.constant is not None and labels.inline:
-        yield Problem(("constant",), "needs a `table`, `query` or `path` that lists the rows with this label")
+        yield Problem(
+            ("constant",), "needs a `table`, `query` or `path` that lists the rows with this label"
+        )
     if labels.constant is not None and "label" in labels.model_fields_set:
         yield Problem(("constant",), "does not go with `label`; remove one of them")
     if labels.constant is not None and labels.constant == labels.default:
@@ -98,16 +113,24 @@ def _task(model: Model) -> Iterator[Problem]:
     for place, tasks in _ONLY_FOR.items():
         section = getattr(model, str(place[0])) if len(place) > 1 else model
         if model.task not in tasks and place[-1] in section.model_fields_set:
-            yield Problem(place, f"applies only to task {' or '.join(tasks)}, and this one is {model.task}")
+            yield Problem(
+                place, f"applies only to task {' or '.join(tasks)}, and this one is {model.task}"
+            )
     rows = model.predictions
     if model.task == "multiclass" and rows.probabilities is not None:
         if len(rows.probabilities) < 2:
-            yield Problem(("predictions", "probabilities"), "needs a column for each of two or more classes")
+            yield Problem(
+                ("predictions", "probabilities"), "needs a column for each of two or more classes"
+            )
         for key in sorted(rows.model_fields_set & {"predicted", "score"}):
             yield Problem(("predictions", key), "does not go with `probabilities`, which gives it")
     elif model.task == "multiclass" and rows.predicted is None:
         yield Problem(("predictions",), "a multiclass model needs `predicted` or `probabilities`")
-    elif model.task == "regression" and rows.predicted is None and "score" not in rows.model_fields_set:
+    elif (
+        model.task == "regression"
+        and rows.predicted is None
+        and "score" not in rows.model_fields_set
+    ):
         yield Problem(("predictions", "predicted"), "is required: the column of predicted values")
 
 
@@ -115,7 +138,10 @@ def _thresholds(model: Model, sources: Collection[str]) -> Iterator[Problem]:
     high, low = model.threshold, model.negative_below
     if model.task == "binary" and high is None and (model.scored or low is not None):
         forms = "a number, {column: NAME} or {source: NAME, query: SQL}"
-        yield Problem(("threshold",), f"is required: the score from which the model decides positive, as {forms}")
+        yield Problem(
+            ("threshold",),
+            f"is required: the score from which the model decides positive, as {forms}",
+        )
     if model.task == "binary" and model.lower_is_positive and not model.scored:
         yield Problem(("lower_is_positive",), "needs scores: set predictions.score and a threshold")
     if isinstance(high, float) and isinstance(low, float) and model.direction * (low - high) > 0:
@@ -129,15 +155,25 @@ def _thresholds(model: Model, sources: Collection[str]) -> Iterator[Problem]:
 def _extent(model: Model) -> Iterator[Problem]:
     windows = model.all_windows
     if not 0 < len(windows) <= MOST_WINDOWS:
-        yield Problem(("windows",), f"give from 1 to {MOST_WINDOWS} windows, counting those of the targets")
+        yield Problem(
+            ("windows",), f"give from 1 to {MOST_WINDOWS} windows, counting those of the targets"
+        )
     elif model.history:
         longest, maturity = max(windows, key=parse_duration), model.labels.maturity
         if model.history < parse_duration(longest):
-            yield Problem(("history",), f"is shorter than the window {longest}; lengthen it, or set shorter `windows`")
+            yield Problem(
+                ("history",),
+                f"is shorter than the window {longest}; lengthen it, or set shorter `windows`",
+            )
         elif maturity and model.history <= maturity:
-            yield Problem(("history",), "must be longer than labels.maturity, or no row that is read has settled")
+            yield Problem(
+                ("history",),
+                "must be longer than labels.maturity, or no row that is read has settled",
+            )
     if len(model.segments) > MOST_SEGMENTS:
-        yield Problem(("predictions", "segments"), f"more than the limit of {MOST_SEGMENTS} columns")
+        yield Problem(
+            ("predictions", "segments"), f"more than the limit of {MOST_SEGMENTS} columns"
+        )
 
 
 def _engine(model: Model, sources: Mapping[str, object]) -> Iterator[Problem]:
@@ -149,7 +185,10 @@ def _engine(model: Model, sources: Mapping[str, object]) -> Iterator[Problem]:
     elif source in sources:
         with suppress(ValueError):  # a malformed URL is reported in its own place
             if (kind := backend(str(sources[source]).strip())) not in _ENGINES:
-                yield Problem(("compute",), f"`source` works with {', '.join(_ENGINES)}; for {kind}, use `local`")
+                yield Problem(
+                    ("compute",),
+                    f"`source` works with {', '.join(_ENGINES)}; for {kind}, use `local`",
+                )
 
 
 def _target(target: Target, model: Model) -> Iterator[Problem]:
@@ -168,7 +207,9 @@ def _target(target: Target, model: Model) -> Iterator[Problem]:
         per_class = ", ".join(metric.name for metric in METRICS.values() if metric.per_class)
         yield Problem(("class",), f"applies only to {per_class} of a multiclass model")
     elif classes and folded(target.of_class) not in map(folded, classes):
-        yield Problem(("class",), f"`probabilities` has no such class; {suggest(target.of_class, classes)}")
+        yield Problem(
+            ("class",), f"`probabilities` has no such class; {suggest(target.of_class, classes)}"
+        )
 
 
 def _unmeasured(name: str, model: Model) -> str | None:
@@ -184,4 +225,6 @@ def _unmeasured(name: str, model: Model) -> str | None:
 def _out_of_range(metric: str, figure: float) -> str | None:
     if METRICS[metric].unit != "ratio" or 0 <= figure <= 1:
         return None
-    return f"{metric} runs from 0 to 1" + (f"; for {figure:g}%, write {figure / 100:g}" if 1 < figure <= 100 else "")
+    return f"{metric} runs from 0 to 1" + (
+        f"; for {figure:g}%, write {figure / 100:g}" if 1 < figure <= 100 else ""
+    )

@@ -61,21 +61,34 @@ class Document:
         return self.path.absolute().parent
 
     def line_of(self, place: Place) -> int:
-        return next((self.lines[place[:end]] for end in range(len(place), 0, -1) if place[:end] in self.lines), 1)
+        return next(
+            (
+                self.lines[place[:end]]
+                for end in range(len(place), 0, -1)
+                if place[:end] in self.lines
+            ),
+            1,
+        )
 
     def _limit_nesting(self, text: str) -> None:
         """Before composing, which recurses."""
         depth = 0
         for event in yaml.parse(text, _LOADER):
-            depth += isinstance(event, yaml.CollectionStartEvent) - isinstance(event, yaml.CollectionEndEvent)
+            depth += isinstance(event, yaml.CollectionStartEvent) - isinstance(
+                event, yaml.CollectionEndEvent
+            )
             self._limit(depth)
 
     def _limit(self, depth: int) -> None:
         if depth > DEEPEST_NESTING:
-            raise UserError(f"{self.path}: nested deeper than the limit of {DEEPEST_NESTING} levels")
+            raise UserError(
+                f"{self.path}: nested deeper than the limit of {DEEPEST_NESTING} levels"
+            )
         if self._values > MOST_VALUES or self._characters > MOST_CHARACTERS:
             limit = f"{MOST_VALUES:,} values or {MOST_CHARACTERS // 2**20} MiB"
-            raise UserError(f"{self.path}: with its aliases and variables expanded, it passes the limit of {limit}")
+            raise UserError(
+                f"{self.path}: with its aliases and variables expanded, it passes the limit of {limit}"
+            )
 
     def _convert(self, node: yaml.Node, place: Place) -> Any:
         self._values += 1
@@ -87,11 +100,17 @@ class Document:
             mapping = Located(place)
             for name, (key, item) in self._entries(node, place, len(place)).items():
                 self.lines[*place, name] = key.start_mark.line + 1
-                if (value := self._convert(item, (*place, name))) is not None:  # a key left blank is not set
+                if (
+                    value := self._convert(item, (*place, name))
+                ) is not None:  # a key left blank is not set
                     mapping[name] = value
             return mapping
         assert isinstance(node, yaml.ScalarNode)
-        if not node.style and node.value in _NULLS and not isinstance(place[-1] if place else "", int):
+        if (
+            not node.style
+            and node.value in _NULLS
+            and not isinstance(place[-1] if place else "", int)
+        ):
             return None
         try:
             value = expand(node.value, self.folder, is_query=place[-1:] == ("query",))
@@ -101,7 +120,9 @@ class Document:
         self._characters += len(value)
         return value
 
-    def _entries(self, node: yaml.Node, place: Place, depth: int) -> dict[str, tuple[yaml.Node, yaml.Node]]:
+    def _entries(
+        self, node: yaml.Node, place: Place, depth: int
+    ) -> dict[str, tuple[yaml.Node, yaml.Node]]:
         """A mapping's own entries, over those that it merges in with <<."""
         if not isinstance(node, yaml.MappingNode):
             self.problems.append(Problem(place, "<< takes a mapping, or a list of them"))
@@ -112,16 +133,27 @@ class Document:
         merged: dict[str, tuple[yaml.Node, yaml.Node]] = {}
         for key, value in node.value:
             if not isinstance(key, yaml.ScalarNode):
-                self.problems.append(Problem(place, "a key must be a name; put quotes around a value with braces"))
+                self.problems.append(
+                    Problem(place, "a key must be a name; put quotes around a value with braces")
+                )
             elif key.value == "<<":
                 for other in value.value if isinstance(value, yaml.SequenceNode) else [value]:
                     merged = self._entries(other, place, depth + 1) | merged
-            elif node.flow_style and isinstance(value, yaml.ScalarNode) and not value.style and not value.value:
-                self.problems.append(Problem(place, _NO_VALUE))  # unnamed, since it may be part of a password
+            elif (
+                node.flow_style
+                and isinstance(value, yaml.ScalarNode)
+                and not value.style
+                and not value.value
+            ):
+                self.problems.append(
+                    Problem(place, _NO_VALUE)
+                )  # unnamed, since it may be part of a password
             else:
                 if key.value in own:
                     first = own[key.value][0].start_mark.line + 1
-                    self.problems.append(Problem((*place, key.value), f"is set twice, first on line {first}"))
+                    self.problems.append(
+                        Problem((*place, key.value), f"is set twice, first on line {first}")
+                    )
                 own[key.value] = key, value
         return merged | own
 
@@ -131,7 +163,9 @@ def _text(path: Path) -> str:
         with path.open("rb") as file:
             content = file.read(LARGEST_FILE + 1)
     except FileNotFoundError:
-        raise UserError(f"there is no {path}; write one with `ontarget init`, or name another with -c") from None
+        raise UserError(
+            f"there is no {path}; write one with `ontarget init`, or name another with -c"
+        ) from None
     except OSError as error:
         raise UserError(f"cannot read {path}: {error.strerror}") from None
     if len(content) > LARGEST_FILE:
@@ -152,5 +186,11 @@ def _syntax_error(path: Path, text: str, error: yaml.YAMLError) -> str:
     nearby = "".join(text.splitlines()[max(0, mark.line - 1) : mark.line + 1])
     hint = next((f"; {hint}" for sign, hint in _HINTS.items() if sign in nearby), "")
     began = error.context_mark and error.context_mark.line != mark.line
-    context = f" ({error.context} from line {error.context_mark.line + 1})" if began and error.context_mark else ""
-    return f"{path}:{mark.line + 1}:{mark.column + 1}: not valid YAML: {error.problem}{context}{hint}"
+    context = (
+        f" ({error.context} from line {error.context_mark.line + 1})"
+        if began and error.context_mark
+        else ""
+    )
+    return (
+        f"{path}:{mark.line + 1}:{mark.column + 1}: not valid YAML: {error.problem}{context}{hint}"
+    )

@@ -41,11 +41,15 @@ def load_config(path: Path) -> Config:
     document = Document.read(path)
     data, problems, config = document.data, document.problems, None
     if not isinstance(data, Located):
-        raise UserError(f"{path}: must be a YAML mapping that has `models`; `ontarget init` writes one")
+        raise UserError(
+            f"{path}: must be a YAML mapping that has `models`; `ontarget init` writes one"
+        )
     for key in [key for key in data if key.startswith("x-")]:  # a place for anchors
         del data[key]
     try:
-        config = Config.model_validate(data, context={"folder": document.folder, "problems": problems})
+        config = Config.model_validate(
+            data, context={"folder": document.folder, "problems": problems}
+        )
     except ValidationError as error:
         _add(problems, [_problem(details, data) for details in error.errors()])
     _add(problems, list(_between_settings(data, config)))
@@ -65,7 +69,9 @@ def _problem(details: ErrorDetails, data: Any) -> Problem:
     for step in details["loc"]:  # which also has the names of a union's members
         if isinstance(data, dict) and step not in data and details["type"] != "missing":
             step = nearest(str(step), data) or step  # the key as it was misspelt
-        if (isinstance(data, dict) and step in data) or (isinstance(data, list) and isinstance(step, int)):
+        if (isinstance(data, dict) and step in data) or (
+            isinstance(data, list) and isinstance(step, int)
+        ):
             place, data = (*place, step), data[step]  # type: ignore[index]
     if details["type"] == "missing":
         place = (*place, details["loc"][-1])
@@ -73,7 +79,10 @@ def _problem(details: ErrorDetails, data: Any) -> Problem:
     if details["type"] == "union_tag_invalid":
         return Problem((*place, "type"), f"must be one of {context['expected_tags']}")
     if details["type"] == "float_parsing" and details["loc"][-1] == "fixed":
-        return Problem(place, "must be a number such as 0.7, {column: NAME} or {source: NAME, query: SELECT ...}")
+        return Problem(
+            place,
+            "must be a number such as 0.7, {column: NAME} or {source: NAME, query: SELECT ...}",
+        )
     message = details["msg"].removeprefix("Value error, ").replace("Input should", "must")
     return Problem(place, _WORDING.get(details["type"], message))
 
@@ -83,13 +92,20 @@ def _between_settings(data: Located, config: Config | None) -> Iterator[Problem]
     models, sources = _mapping(data.get("models")), _mapping(data.get("sources"))
     for name, given in models.items():
         with suppress(ValidationError):
-            model, targets = _whole(config.models[name]) if config and name in config.models else _salvaged(given)
+            model, targets = (
+                _whole(config.models[name])
+                if config and name in config.models
+                else _salvaged(given)
+            )
             for problem in check_model(model, targets, sources):
                 yield Problem(("models", name, *problem.place), problem.message)
     for name, receiver in config.receivers.items() if config else ():
-        for model_name in [model_name for model_name in receiver.models if model_name not in models]:
+        for model_name in [
+            model_name for model_name in receiver.models if model_name not in models
+        ]:
             yield Problem(
-                ("receivers", name, "models"), f"no model is named {model_name!r}; {suggest(model_name, models)}"
+                ("receivers", name, "models"),
+                f"no model is named {model_name!r}; {suggest(model_name, models)}",
             )
 
 
@@ -113,18 +129,26 @@ def _salvaged(given: Any) -> tuple[Model, dict[int, Target]]:
     try:
         return Model.model_validate(settings, context=context), targets
     except ValidationError as error:
-        for key in {"windows", "history", "interval"} & {details["loc"][0] for details in error.errors()}:
+        for key in {"windows", "history", "interval"} & {
+            details["loc"][0] for details in error.errors()
+        }:
             settings.pop(key, None)
             settings.pop("history", None)
         return Model.model_validate(settings, context=context), targets
 
 
 def _report(document: Document) -> str:
-    problems = sorted(dict.fromkeys(document.problems), key=lambda problem: document.line_of(problem.place))
+    problems = sorted(
+        dict.fromkeys(document.problems), key=lambda problem: document.line_of(problem.place)
+    )
     lines = [
         f"{document.path}:{document.line_of(place)}: {spelled(place) or 'top level'}: {message[:500]}"
         for place, message in problems[:_MOST_SHOWN]
     ]
     if len(problems) > _MOST_SHOWN:
         lines.append(f"and {len(problems) - _MOST_SHOWN} more")
-    return lines[0] if len(lines) == 1 else "\n  ".join([f"{len(problems)} mistakes in the configuration:", *lines])
+    return (
+        lines[0]
+        if len(lines) == 1
+        else "\n  ".join([f"{len(problems)} mistakes in the configuration:", *lines])
+    )

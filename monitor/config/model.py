@@ -13,25 +13,42 @@ from monitor.core.results import Severity
 
 class Rows(Section):
     source: str | None = Field(
-        default=None, description="The entry of `sources` that holds the table or answers the query."
+        default=None,
+        description="The entry of `sources` that holds the table or answers the query.",
     )
     table: str | None = Field(default=None, description="A table or view, as name or schema.name.")
     query: str | None = Field(default=None, description="A SELECT, in place of `table`.")
-    path: LocalPath | None = Field(default=None, description="A file, folder or glob, in place of `source`.")
-    id: Texts = Field(default=("id",), description="The column or columns that join predictions to labels.")
-    timezone: Zone = Field(default="UTC", description="The zone of times that state none, such as Europe/Berlin.")
+    path: LocalPath | None = Field(
+        default=None, description="A file, folder or glob, in place of `source`."
+    )
+    id: Texts = Field(
+        default=("id",), description="The column or columns that join predictions to labels."
+    )
+    timezone: Zone = Field(
+        default="UTC", description="The zone of times that state none, such as Europe/Berlin."
+    )
     time_format: TimeFormat | None = Field(default=None, description="Such as %d/%m/%Y %H:%M.")
     encoding: Encoding | None = Field(default=None, description="Of text files, such as cp1250.")
-    max_silence: Duration = Field(default=timedelta(), description="No silence up to this long is ever reported.")
+    max_silence: Duration = Field(
+        default=timedelta(), description="No silence up to this long is ever reported."
+    )
 
 
 class Predictions(Rows):
     time: Text = Field(default="time", description="The column that says when the row was scored.")
-    score: Text = Field(default="score", description="The column of scores; in multiclass, of confidences.")
-    predicted: Text | None = Field(default=None, description="The column of predicted classes or values.")
-    probabilities: dict[Text, Text] | None = Field(default=None, description="Multiclass: the column for each class.")
+    score: Text = Field(
+        default="score", description="The column of scores; in multiclass, of confidences."
+    )
+    predicted: Text | None = Field(
+        default=None, description="The column of predicted classes or values."
+    )
+    probabilities: dict[Text, Text] | None = Field(
+        default=None, description="Multiclass: the column for each class."
+    )
     segments: Texts = Field(default=(), description="Columns to break the figures down by.")
-    version: Text | None = Field(default=None, description="The column that names the model's version.")
+    version: Text | None = Field(
+        default=None, description="The column that names the model's version."
+    )
     repeats: Literal["latest", "separate"] | None = Field(
         default=None, description="How an id that is scored again and again counts."
     )
@@ -39,17 +56,26 @@ class Predictions(Rows):
 
 class Labels(Rows):
     label: Text = Field(default="label", description="The column that holds the truth.")
-    time: Text | None = Field(default=None, description="The column that says when the label became known.")
+    time: Text | None = Field(
+        default=None, description="The column that says when the label became known."
+    )
     positive: Texts = Field(default=(), description="Binary: the values that mean positive.")
     negative: Texts = Field(default=(), description="Binary: the values that mean negative.")
-    constant: Text | None = Field(default=None, description="The label of every row listed, such as positive.")
-    maturity: Duration | None = Field(default=None, description="How long labels take. Learned if not given.")
-    default: Text | None = Field(default=None, description="The label of a row that has none by then.")
+    constant: Text | None = Field(
+        default=None, description="The label of every row listed, such as positive."
+    )
+    maturity: Duration | None = Field(
+        default=None, description="How long labels take. Learned if not given."
+    )
+    default: Text | None = Field(
+        default=None, description="The label of a row that has none by then."
+    )
     missing: Literal["random", "unknown"] = Field(
         default="random", description="Whether labelled rows stand for the rest."
     )
     known_in_advance: bool = Field(
-        default=False, description="Labels may be known long before their prediction, as in a golden set."
+        default=False,
+        description="Labels may be known long before their prediction, as in a golden set.",
     )
 
     @property
@@ -95,7 +121,9 @@ class Target(Section):
     metric: str = Field(json_schema_extra={"enum": list(METRICS)})
     min: float | None = None
     max: float | None = None
-    window: Window = Field(default="24h", description="The period of prediction time that is judged.")
+    window: Window = Field(
+        default="24h", description="The period of prediction time that is judged."
+    )
     by: Text | None = Field(default=None, description="Also judge each value of this column.")
     of_class: Text | None = Field(None, alias="class")
     given_name: str | None = Field(None, alias="name")
@@ -128,17 +156,25 @@ class Model(Section):
     task: Task = "binary"
     predictions: Predictions
     labels: Labels = Field(default_factory=Labels)
-    threshold: Threshold | None = Field(default=None, description="A number, {column} or {source, query}.")
+    threshold: Threshold | None = Field(
+        default=None, description="A number, {column} or {source, query}."
+    )
     negative_below: Threshold | None = Field(
         default=None, description="Binary: scores from here up to `threshold` are abstentions."
     )
-    strict: bool = Field(default=False, description="A score equal to the threshold does not meet it.")
-    lower_is_positive: bool = Field(default=False, description="Binary: scores up to the threshold are positive.")
+    strict: bool = Field(
+        default=False, description="A score equal to the threshold does not meet it."
+    )
+    lower_is_positive: bool = Field(
+        default=False, description="Binary: scores up to the threshold are positive."
+    )
     windows: Windows = ("1h", "24h", "7d")
     targets: tuple[Target, ...] = ()
     interval: Period | None = None
     history: Period | None = Field(default=None, description="How far back rows are read.")
-    reference: dict[str, float] = Field(default_factory=dict, description="Offline figures, by metric.")
+    reference: dict[str, float] = Field(
+        default_factory=dict, description="Offline figures, by metric."
+    )
     costs: Costs | None = None
     compute: Literal["local", "source"] = "local"
 
@@ -149,7 +185,11 @@ class Model(Section):
     @property
     def segments(self) -> tuple[str, ...]:
         """The columns to break down by. The version is one of them, and so is any that a target names."""
-        named = [*self.predictions.segments, self.predictions.version, *(target.by for target in self.targets)]
+        named = [
+            *self.predictions.segments,
+            self.predictions.version,
+            *(target.by for target in self.targets),
+        ]
         return tuple(dict.fromkeys(column for column in named if column))
 
     @property
@@ -163,7 +203,9 @@ class Model(Section):
         rows = self.predictions
         if self.task == "regression":
             return False
-        return rows.predicted is None or "score" in rows.model_fields_set or self.threshold is not None
+        return (
+            rows.predicted is None or "score" in rows.model_fields_set or self.threshold is not None
+        )
 
     @property
     def direction(self) -> int:

@@ -19,4 +19,6 @@ class Located(dict[str, Any]):
 
 
 def spelled(place: Place) -> str:
-    return "".join(f"[{step}]" if isinstance(step, int) else f".{step[:80]}" for step in place).removeprefix(".")
+    return "".join(
+        f"[{step}]" if isinstance(step, int) else f".{step[:80]}" for step in place
+    ).removeprefix(".")

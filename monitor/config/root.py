@@ -28,10 +28,14 @@ def _enough_memory(size: ByteSize) -> ByteSize:
 
 
 class Config(Service):
-    interval: Period = Field(default=timedelta(minutes=1), description="How often each model is evaluated.")
+    interval: Period = Field(
+        default=timedelta(minutes=1), description="How often each model is evaluated."
+    )
     data_dir: LocalPath = Field(default=Path("ontarget-data"), validate_default=True)
     memory: Annotated[ByteSize, AfterValidator(_enough_memory)] = ByteSize(2 * 10**9)
-    query_timeout: Period = Field(default=timedelta(minutes=5), description="The limit on one read of a database.")
+    query_timeout: Period = Field(
+        default=timedelta(minutes=5), description="The limit on one read of a database."
+    )
     sources: dict[str, Annotated[SecretStr, AfterValidator(_database_url)]] = Field(
         default_factory=dict, description="SQLAlchemy URLs, by name."
     )

@@ -26,7 +26,12 @@ class _AsWritten(GenerateJsonSchema):
 
 def json_schema() -> dict[str, Any]:
     schema = Config.model_json_schema(schema_generator=_AsWritten)
-    return {"$schema": _AsWritten.schema_dialect, **schema, "title": "ontarget", "patternProperties": {"^x-": {}}}
+    return {
+        "$schema": _AsWritten.schema_dialect,
+        **schema,
+        "title": "ontarget",
+        "patternProperties": {"^x-": {}},
+    }
 
 
 if __name__ == "__main__":

@@ -6,7 +6,14 @@ from datetime import timedelta
 from typing import Annotated, Any, Literal, Self
 from urllib.parse import urlsplit
 
-from pydantic import AfterValidator, BeforeValidator, Field, SecretStr, field_validator, model_validator
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    Field,
+    SecretStr,
+    field_validator,
+    model_validator,
+)
 
 from monitor.config.base import LocalPath, Period, Section, Text, Texts, as_list, as_text
 from monitor.core.results import Severity
@@ -31,11 +38,18 @@ def _listen(text: str) -> str:
 def _web_url(text: str) -> str:
     try:
         parts = urlsplit(text)
-        if parts.scheme in ("http", "https") and parts.hostname and parts.port != 0 and not re.search(r"\s", text):
+        if (
+            parts.scheme in ("http", "https")
+            and parts.hostname
+            and parts.port != 0
+            and not re.search(r"\s", text)
+        ):
             return text
     except ValueError:  # its message would quote part of the URL
         pass
-    raise ValueError("must be an http:// or https:// URL with a host and no spaces; percent-encode any password in it")
+    raise ValueError(
+        "must be an http:// or https:// URL with a host and no spaces; percent-encode any password in it"
+    )
 
 
 def _hidden(secret: SecretStr) -> SecretStr:
@@ -50,7 +64,9 @@ def _secret_url(secret: SecretStr) -> SecretStr:
 
 def _header_value(secret: SecretStr) -> SecretStr:
     if not re.fullmatch(r"[!-~]([ -~]*[!-~])?", secret.get_secret_value()):
-        raise ValueError("must be one line of ASCII text, not empty and with no space at either end")
+        raise ValueError(
+            "must be one line of ASCII text, not empty and with no space at either end"
+        )
     return secret
 
 
@@ -72,7 +88,9 @@ class Endpoint(Section):
 
     basic_auth: BasicAuth | None = None
     bearer_token: Token | None = None
-    headers: dict[Annotated[str, Field(pattern=r"^[A-Za-z0-9_-]+$")], HeaderValue] = Field(default_factory=dict)
+    headers: dict[Annotated[str, Field(pattern=r"^[A-Za-z0-9_-]+$")], HeaderValue] = Field(
+        default_factory=dict
+    )
     ca_file: LocalPath | None = None
     timeout: Period = timedelta(seconds=10)
 
@@ -111,7 +129,9 @@ class Route(Endpoint):
             if name in _OWN_LABELS:
                 raise ValueError(f"ontarget sets the label {name!r} itself; choose another name")
             if not re.fullmatch(r"[A-Za-z_][A-Za-z0-9_]*", name):
-                raise ValueError(f"{name!r} is not a label name; use letters, digits and underscores")
+                raise ValueError(
+                    f"{name!r} is not a label name; use letters, digits and underscores"
+                )
         return labels
 
 
@@ -163,7 +183,9 @@ class Tls(Section):
 
 class Web(Section):
     tls: Tls | None = None
-    basic_auth_users: dict[Text, Annotated[Secret, Field(min_length=1)]] = Field(default_factory=dict)
+    basic_auth_users: dict[Text, Annotated[Secret, Field(min_length=1)]] = Field(
+        default_factory=dict
+    )
     enable_reload: bool = False
 
 
@@ -181,8 +203,16 @@ class Service(Section):
     def public_url(self) -> str:
         """Where a link in a page finds this daemon, without a closing slash."""
         host, port = address(self.listen)
-        host = socket.gethostname() if host in ("0.0.0.0", "::") else f"[{host}]" if ":" in host else host
-        return (self.external_url or f"{'https' if self.web.tls else 'http'}://{host}:{port}").rstrip("/")
+        host = (
+            socket.gethostname()
+            if host in ("0.0.0.0", "::")
+            else f"[{host}]"
+            if ":" in host
+            else host
+        )
+        return (
+            self.external_url or f"{'https' if self.web.tls else 'http'}://{host}:{port}"
+        ).rstrip("/")
 
     @field_validator("state")
     @classmethod
@@ -190,6 +220,8 @@ class Service(Section):
         if url is None:
             return None
         hide_passwords(url.get_secret_value())
-        if not re.match(r"sqlite:///(?!:memory:).|postgres(ql)?(\+\w+)?://", url.get_secret_value()):
+        if not re.match(
+            r"sqlite:///(?!:memory:).|postgres(ql)?(\+\w+)?://", url.get_secret_value()
+        ):
             raise ValueError("must be a postgresql:// URL or sqlite:///FILE")
         return url

@@ -16,19 +16,29 @@ def _zone(name: str) -> str:
         return "UTC"
     try:
         zoneinfo.ZoneInfo(name)
-        if name not in ("localtime", "Factory", "posixrules") and not name.startswith(("posix/", "right/")):
+        if name not in ("localtime", "Factory", "posixrules") and not name.startswith(
+            ("posix/", "right/")
+        ):
             return name
     except (KeyError, ValueError, OSError):
         pass
-    cities = {zone.rpartition("/")[2]: zone for zone in sorted(zoneinfo.available_timezones()) if zone.count("/") == 1}
+    cities = {
+        zone.rpartition("/")[2]: zone
+        for zone in sorted(zoneinfo.available_timezones())
+        if zone.count("/") == 1
+    }
     city = None if re.search(r"\d|^[A-Z]{1,4}$", name) else nearest(name.rpartition("/")[2], cities)
-    raise ValueError(f"{name!r} is not a time zone; write a name such as {cities[city] if city else 'Europe/Berlin'}")
+    raise ValueError(
+        f"{name!r} is not a time zone; write a name such as {cities[city] if city else 'Europe/Berlin'}"
+    )
 
 
 def _time_format(text: str) -> str:
     codes = re.findall(r"%-?(.?)", text)
     if not {"y", "Y"} & set(codes) or any(not code or code not in _TIME_CODES for code in codes):
-        raise ValueError('must be written in strptime codes and have a year, such as "%d/%m/%Y %H:%M:%S"')
+        raise ValueError(
+            'must be written in strptime codes and have a year, such as "%d/%m/%Y %H:%M:%S"'
+        )
     return text
 
 
@@ -36,7 +46,9 @@ def _encoding(name: str) -> str:
     try:
         "".encode(name)
     except LookupError:
-        raise ValueError(f"{name!r} is not an encoding; write a name such as utf-8, utf-16 or cp1252") from None
+        raise ValueError(
+            f"{name!r} is not an encoding; write a name such as utf-8, utf-16 or cp1252"
+        ) from None
     return name
 
 

@@ -6,13 +6,17 @@ from urllib.parse import quote, unquote
 
 FILE_BACKENDS = ("sqlite", "duckdb")
 _SCHEME = re.compile(r"([A-Za-z][\w]*)(?:\+(\w+))?://")
-PASSWORD = re.compile(r"^([^:]+://[^:/]*:)(?!\d+/[^@]*\?[^@]*=)(.+)(?=@)", re.DOTALL)  # not host:port/db?user=a@b
+PASSWORD = re.compile(
+    r"^([^:]+://[^:/]*:)(?!\d+/[^@]*\?[^@]*=)(.+)(?=@)", re.DOTALL
+)  # not host:port/db?user=a@b
 
 
 def backend(url: str) -> str:
     scheme = _SCHEME.match(url)
     if not scheme:
-        raise ValueError("is not a database URL; write it like postgresql://user@host/db or sqlite:///app.db")
+        raise ValueError(
+            "is not a database URL; write it like postgresql://user@host/db or sqlite:///app.db"
+        )
     name = scheme[1].lower()
     return "postgresql" if name == "postgres" else name
 
@@ -29,7 +33,9 @@ def database_file(url: str) -> Path | None:
     host, _, path = url.split("://", 1)[1].partition("/")
     path = unquote(path.partition("?")[0].removeprefix("file:"))
     if host or path in ("", ":memory:"):
-        raise ValueError(f"names no file; write {backend(url)}:///relative/path or {backend(url)}:////absolute/path")
+        raise ValueError(
+            f"names no file; write {backend(url)}:///relative/path or {backend(url)}:////absolute/path"
+        )
     return Path(path)
 
 

@@ -22,7 +22,9 @@ def start(log_format: str, level: str) -> None:
 
 def cause(error: BaseException) -> str:
     """An error in words that are fit for a log, a page and the state database."""
-    error = getattr(error, "orig", None) or error  # SQLAlchemy wraps the driver's error in the statement and a link
+    error = (
+        getattr(error, "orig", None) or error
+    )  # SQLAlchemy wraps the driver's error in the statement and a link
     text = str(error) if isinstance(error, UserError) else f"{type(error).__name__}: {error}"
     return " ".join(redact(text).split())[:2000].encode(errors="replace").decode()
 
@@ -33,7 +35,11 @@ class _Formatter(logging.Formatter):
         self._as_json = as_json
 
     def format(self, record: logging.LogRecord) -> str:
-        time = datetime.fromtimestamp(record.created, UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")
+        time = (
+            datetime.fromtimestamp(record.created, UTC)
+            .isoformat(timespec="milliseconds")
+            .replace("+00:00", "Z")
+        )
         message = redact(record.getMessage())
         trace = redact(self.formatException(record.exc_info)) if record.exc_info else ""
         if self._as_json:

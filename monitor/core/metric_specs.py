@@ -41,24 +41,57 @@ class MetricSpec:
 METRICS = {
     metric.name: metric
     for metric in (
-        MetricSpec("precision", "Share of positive decisions that are right", _CLASSES, per_class=True),
-        MetricSpec("recall", "Share of answered positives that the model caught", _CLASSES, per_class=True),
+        MetricSpec(
+            "precision", "Share of positive decisions that are right", _CLASSES, per_class=True
+        ),
+        MetricSpec(
+            "recall", "Share of answered positives that the model caught", _CLASSES, per_class=True
+        ),
         MetricSpec("f1", "Harmonic mean of precision and recall", _CLASSES, per_class=True),
         MetricSpec("accuracy", "Share of answered rows that are right", _CLASSES),
-        MetricSpec("baseline_accuracy", "Accuracy of always guessing the commonest class", _CLASSES),
+        MetricSpec(
+            "baseline_accuracy", "Accuracy of always guessing the commonest class", _CLASSES
+        ),
         MetricSpec("coverage", "Share of rows that the model answered", _ANY, needs_labels=False),
         MetricSpec("labelled_share", "Share of rows that have a label", _ANY, needs_labels=False),
-        MetricSpec("flag_rate", "Share of rows with a positive decision", _BINARY, needs_labels=False),
-        MetricSpec("flagged_per_day", "Positive decisions per day", _BINARY, "number", needs_labels=False),
-        MetricSpec("false_positive_rate", "Share of answered negatives flagged", _BINARY, higher_is_better=False),
+        MetricSpec(
+            "flag_rate", "Share of rows with a positive decision", _BINARY, needs_labels=False
+        ),
+        MetricSpec(
+            "flagged_per_day", "Positive decisions per day", _BINARY, "number", needs_labels=False
+        ),
+        MetricSpec(
+            "false_positive_rate",
+            "Share of answered negatives flagged",
+            _BINARY,
+            higher_is_better=False,
+        ),
         MetricSpec("true_positives", "Flagged rows that are positive", _BINARY, "rows"),
-        MetricSpec("false_positives", "Flagged rows that are negative", _BINARY, "rows", higher_is_better=False),
-        MetricSpec("false_negatives", "Passed rows that are positive", _BINARY, "rows", higher_is_better=False),
+        MetricSpec(
+            "false_positives",
+            "Flagged rows that are negative",
+            _BINARY,
+            "rows",
+            higher_is_better=False,
+        ),
+        MetricSpec(
+            "false_negatives",
+            "Passed rows that are positive",
+            _BINARY,
+            "rows",
+            higher_is_better=False,
+        ),
         MetricSpec("true_negatives", "Passed rows that are negative", _BINARY, "rows"),
         MetricSpec("roc_auc", "Area under the ROC curve", _BINARY, needs_scores=True),
-        MetricSpec("average_precision", "Area under the precision-recall curve", _BINARY, needs_scores=True),
         MetricSpec(
-            "brier", "Mean squared error of the probability", _BINARY, needs_scores=True, higher_is_better=False
+            "average_precision", "Area under the precision-recall curve", _BINARY, needs_scores=True
+        ),
+        MetricSpec(
+            "brier",
+            "Mean squared error of the probability",
+            _BINARY,
+            needs_scores=True,
+            higher_is_better=False,
         ),
         MetricSpec(
             "calibration_error",
@@ -68,7 +101,9 @@ METRICS = {
             higher_is_better=False,
         ),
         MetricSpec("value_per_day", "Gains less costs per day", _BINARY, "number"),
-        MetricSpec("rmse", "Root mean squared error", _REGRESSION, "number", higher_is_better=False),
+        MetricSpec(
+            "rmse", "Root mean squared error", _REGRESSION, "number", higher_is_better=False
+        ),
         MetricSpec("mae", "Mean absolute error", _REGRESSION, "number", higher_is_better=False),
         MetricSpec("r2", "Share of the variance that the model explains", _REGRESSION, "number"),
     )

@@ -15,7 +15,9 @@ def folded(name: str) -> str:
 
 def nearest(name: str, known: Iterable[str]) -> str | None:
     choices = {folded(choice): choice for choice in known}
-    return next((choices[match] for match in get_close_matches(folded(name[:200]), choices, n=1)), None)
+    return next(
+        (choices[match] for match in get_close_matches(folded(name[:200]), choices, n=1)), None
+    )
 
 
 def suggest(name: str, known: Iterable[str]) -> str:
@@ -24,7 +26,11 @@ def suggest(name: str, known: Iterable[str]) -> str:
     if meant := nearest(name, choices):
         return f"did you mean {meant!r}?"
     listed = ", ".join(repr(choice[:60]) for choice in choices[:_LISTED])
-    return f"the choices are {listed}{', ...' * (len(choices) > _LISTED)}" if choices else "there are none"
+    return (
+        f"the choices are {listed}{', ...' * (len(choices) > _LISTED)}"
+        if choices
+        else "there are none"
+    )
 
 
 def counted(count: int, noun: str) -> str:

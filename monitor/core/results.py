@@ -115,13 +115,21 @@ class Verdict:
     recovering: bool = False  # still breached, but the latest rows meet the target
     lingering: bool = False  # past the limit for so long that it deserves ModelTargetAtRisk
     model_failed: bool = False  # unknown because the scores went missing or the flags stopped
-    cleared: bool = False  # unknown, but the labels that proved a firing breach no longer do: it resolves
+    cleared: bool = (
+        False  # unknown, but the labels that proved a firing breach no longer do: it resolves
+    )
     idle: bool = False  # unknown only because the window has no rows, as on a quiet night
     can_page: bool = True  # False when too few rows get labels for any drop to reach significance
-    never_pages: bool = False  # nor could it in any recent window, which deserves ModelTargetCannotPage
-    needs_attention: bool = False  # unknown for a cause that deserves a warning, even if it was never judged
+    never_pages: bool = (
+        False  # nor could it in any recent window, which deserves ModelTargetCannotPage
+    )
+    needs_attention: bool = (
+        False  # unknown for a cause that deserves a warning, even if it was never judged
+    )
     spoilt: bool = False  # unknown, and its figure undefined, through a fault in the labels
-    labels_unusable: bool = False  # that fault is a rise in labels that are not understood, unreadable or disputed
+    labels_unusable: bool = (
+        False  # that fault is a rise in labels that are not understood, unreadable or disputed
+    )
     footing: Footing | None = None  # where it calls for an alert
     advice: str | None = None  # the threshold that would meet the policy, as a sentence
     diagnosis: str | None = None  # where the excess errors are, as sentences
@@ -184,15 +192,23 @@ class Estimate:
     window: str
     metric: str
     value: float
-    past_error: float | None  # mean absolute error of the same method on windows that have since settled
+    past_error: (
+        float | None
+    )  # mean absolute error of the same method on windows that have since settled
 
 
 @dataclass(frozen=True)
 class Estimation:
     estimates: tuple[Estimate, ...] = ()
-    score_drift: Mapping[str, float] = field(default_factory=dict)  # by window, 0 to 1, against the settled period
-    warnings: Mapping[str, str] = field(default_factory=dict)  # by target: its estimate is clearly past the limit
-    cleared: frozenset[str] = frozenset()  # the targets whose warning would end. Of any others there is no telling
+    score_drift: Mapping[str, float] = field(
+        default_factory=dict
+    )  # by window, 0 to 1, against the settled period
+    warnings: Mapping[str, str] = field(
+        default_factory=dict
+    )  # by target: its estimate is clearly past the limit
+    cleared: frozenset[str] = (
+        frozenset()
+    )  # the targets whose warning would end. Of any others there is no telling
 
 
 @dataclass(frozen=True)
@@ -206,7 +222,9 @@ class Evaluation:
     lower_is_positive: bool = False
     checked_at: datetime | None = None  # when the ledger was last compared in full with its sources
     newest_prediction: datetime | None = None
-    rows: Mapping[str, int] = field(default_factory=dict)  # predictions_read, labels_read, predictions, labelled
+    rows: Mapping[str, int] = field(
+        default_factory=dict
+    )  # predictions_read, labels_read, predictions, labelled
     left_out: Mapping[str, int] = field(default_factory=dict)  # rows by snake_case reason
     label_profile: tuple[LabelSummary, ...] = ()
     data_missing: str | None = None  # why ModelDataMissing should fire

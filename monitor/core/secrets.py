@@ -8,7 +8,9 @@ _LONG_ENOUGH_TO_FIND_INSIDE_WORDS = 10
 _SECRET_PARAMETER = r"(?:password|passwd|pwd|secret|token|api_?key|private_key)"
 _PASSWORD_IN_URL = re.compile(r"(?<=:/)(/*[^\s:/@]{0,200}:)(\S{1,2000})(?=@)")
 PASSWORD_AS_PARAMETER = re.compile(rf"({_SECRET_PARAMETER}=)([^\s&;]+)", re.IGNORECASE)
-_CREDENTIAL_HEADER = re.compile(rf"auth|cookie|credential|signature|access_?key|{_SECRET_PARAMETER}", re.IGNORECASE)
+_CREDENTIAL_HEADER = re.compile(
+    rf"auth|cookie|credential|signature|access_?key|{_SECRET_PARAMETER}", re.IGNORECASE
+)
 _LIKE_A_KEY = re.compile(r"(?=.*\d)\S{12,}")
 _WORD = re.compile(r"[^\W_]+")
 _SHORTEST_FRAGMENT = 4  # shorter ones are in every message, and give nothing away
@@ -28,7 +30,9 @@ def hide_passwords(url: str) -> None:
     """Hide the passwords in a database URL, however malformed. Its host and database help in messages, and stay."""
     for found in re.findall(r"^[^:]*:/*[^:/]*:(.+)@", url, re.DOTALL):
         hide(found)
-    for _, found in PASSWORD_AS_PARAMETER.findall(unquote(url)) + PASSWORD_AS_PARAMETER.findall(url):
+    for _, found in PASSWORD_AS_PARAMETER.findall(unquote(url)) + PASSWORD_AS_PARAMETER.findall(
+        url
+    ):
         hide(found)
 
 
@@ -46,7 +50,9 @@ def hide_in_query(value: str) -> None:
 
 def redact_database_error(text: str) -> str:
     """Word by word, since a database may quote one token of a value, change its case, or cut it short."""
-    return _WORD.sub(lambda word: MASK if _is_from_query(word[0].casefold()) else word[0], redact(text))
+    return _WORD.sub(
+        lambda word: MASK if _is_from_query(word[0].casefold()) else word[0], redact(text)
+    )
 
 
 def _is_from_query(word: str) -> bool:

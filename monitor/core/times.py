@@ -41,8 +41,14 @@ def parse_duration(text: str) -> timedelta:
     """Read a duration as Prometheus writes it: 90s, 1h30m, 7d."""
     match = _DURATION.fullmatch("0s" if text == "0" else text)
     if not text or not match:
-        raise ValueError(f"{text!r} is not a duration; write whole numbers with units, such as 90s, 1h30m or 7d")
-    length = sum(int(count) * unit for count, unit in zip(match.groups(), _UNITS.values(), strict=True) if count)
+        raise ValueError(
+            f"{text!r} is not a duration; write whole numbers with units, such as 90s, 1h30m or 7d"
+        )
+    length = sum(
+        int(count) * unit
+        for count, unit in zip(match.groups(), _UNITS.values(), strict=True)
+        if count
+    )
     if length > 100 * _UNITS["y"]:
         raise ValueError(f"{text} is longer than the limit of 100y")
     return length * _TICK

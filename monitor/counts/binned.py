@@ -46,7 +46,10 @@ def _in_bins(frame: Frame, gates: Gates) -> Frame:
         """In order, scores find their gates several times faster, and short runs sort within the cache."""
         order = start + np.argsort(frame["score"][start : start + _RUN])
         scores = frame["score"][order]
-        passed, narrow = np.searchsorted(gates.wide, scores, "right"), scores.astype(np.float32) == scores
+        passed, narrow = (
+            np.searchsorted(gates.wide, scores, "right"),
+            scores.astype(np.float32) == scores,
+        )
         passed[narrow] = np.searchsorted(gates.narrow, scores[narrow], "right")
         cells[order] += passed
 

@@ -28,7 +28,11 @@ class Counts:
             return self
         cells, values = self.cells, self.values
         places = np.searchsorted(cells, frame["cell"])
-        new = frame["cell"][cells.take(places, mode="clip") != frame["cell"]] if len(cells) else frame["cell"]
+        new = (
+            frame["cell"][cells.take(places, mode="clip") != frame["cell"]]
+            if len(cells)
+            else frame["cell"]
+        )
         if len(new):
             new = np.sort(new)
             new = new[np.append(True, new[1:] != new[:-1])]

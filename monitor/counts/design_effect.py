@@ -25,7 +25,9 @@ def design_effect_of(hits: Array, rows: Array) -> float:
     differences = (hits[1:] * rows[:-1] - hits[:-1] * rows[1:]) ** 2 / (rows[1:] * rows[:-1] * both)
     if in_batches(rows):
         # Among so few, the jumps into and out of one incident would hide the next.
-        usual = np.median(differences[by_chance > 0] / by_chance[by_chance > 0]) / _MEDIAN_CHI_SQUARED
+        usual = (
+            np.median(differences[by_chance > 0] / by_chance[by_chance > 0]) / _MEDIAN_CHI_SQUARED
+        )
         ordinary = differences <= 10 * max(usual, 1) * by_chance
         differences, by_chance = differences[ordinary], by_chance[ordinary]
     total, largest = differences.sum(), int(np.argmax(differences))
@@ -36,7 +38,9 @@ def design_effect_of(hits: Array, rows: Array) -> float:
     return 1 + _SPLIT_BURSTS * max(0.0, float(total / by_chance.sum()) - 1)
 
 
-def recent_design_effect(timeline: Timeline, hits: Array, trials: Array, wait: int, oldest: int) -> float:
+def recent_design_effect(
+    timeline: Timeline, hits: Array, trials: Array, wait: int, oldest: int
+) -> float:
     """Over the last week that has settled, and all since unless half-labelled bursts make it look calmer.
 
     `hits` and `trials` are masks of shape (decisions, labels).
@@ -44,7 +48,9 @@ def recent_design_effect(timeline: Timeline, hits: Array, trials: Array, wait: i
     first = timeline.upto(timeline.at - wait - WEEK)
     settled = timeline.upto(timeline.at - wait)
     rows = timeline.rows.sum(axis=0)
-    if in_batches(rows[first:]):  # a week of them is too few to tell an incident from their usual scatter
+    if in_batches(
+        rows[first:]
+    ):  # a week of them is too few to tell an incident from their usual scatter
         first = min(first, int(np.flatnonzero(rows)[-FEW_BATCHES:][0]))
     masks = np.array([hits.ravel(), trials.ravel()])
     series = np.einsum("mc,ct->mt", masks, timeline.plain.reshape(hits.size, -1)[:, first:])

@@ -16,7 +16,9 @@ _GROUPED_AT_ONCE = 2**17  # rows that fit in the processor's cache
 
 
 class Binning(NamedTuple):
-    marks: int = 1024  # at most so many marks follow the positives, and a quarter as many follow all rows
+    marks: int = (
+        1024  # at most so many marks follow the positives, and a quarter as many follow all rows
+    )
     edges: tuple[float, ...] = ()  # scores that must be marks
     overall: bool = True  # whether to add all groups together, as one more group
 
@@ -31,10 +33,13 @@ class Scores(NamedTuple):
     kinds: tuple[int, ...]  # call * TRUTHS + truth, for each row of `counts`
     counts: Array
 
-    def where(self, decisions: tuple[int, ...] | None = None, labels: tuple[int, ...] | None = None) -> Array:
+    def where(
+        self, decisions: tuple[int, ...] | None = None, labels: tuple[int, ...] | None = None
+    ) -> Array:
         """Rows by bin, among those calls and truths."""
         chosen = [
-            (decisions is None or kind // LABELS in decisions) and (labels is None or kind % LABELS in labels)
+            (decisions is None or kind // LABELS in decisions)
+            and (labels is None or kind % LABELS in labels)
             for kind in self.kinds
         ]
         total: Array = self.counts[np.array(chosen, bool)].sum(axis=0)
@@ -68,7 +73,9 @@ class Scores(NamedTuple):
             counts[kinds.index(kind)] = held
         for run in runs:
             below = np.searchsorted(run.scores, starts)
-            counts[kinds.index(run.kind)] += np.diff(below if run.before is None else run.before[below])
+            counts[kinds.index(run.kind)] += np.diff(
+                below if run.before is None else run.before[below]
+            )
         return Scores(self.marks, tuple(kinds), _narrowed(counts))
 
 
@@ -77,13 +84,17 @@ class _Run(NamedTuple):
 
     kind: int
     scores: Array
-    before: Array | None  # rows below each entry, and all of them, where an entry stands for several rows
+    before: (
+        Array | None
+    )  # rows below each entry, and all of them, where an entry stands for several rows
 
     def sample(self, step: float, phase: float) -> Array:
         """About every `step`-th row's score, from the top down, starting `phase` of a step in."""
         step = max(1.0, step)
         ranks = np.arange(len(self) - 1 - int(phase * step), -1, -step).astype(np.int64)
-        return self.scores[ranks if self.before is None else np.searchsorted(self.before, ranks, "right") - 1]
+        return self.scores[
+            ranks if self.before is None else np.searchsorted(self.before, ranks, "right") - 1
+        ]
 
     def __len__(self) -> int:
         return len(self.scores) if self.before is None else int(self.before[-1])
@@ -104,7 +115,9 @@ class _Filling:
 
     def binned(self) -> Scores:
         if self._scores is None:
-            self._scores = Scores(_marks(self._waiting, self._binning), (), np.empty(0)).with_runs(self._waiting)
+            self._scores = Scores(_marks(self._waiting, self._binning), (), np.empty(0)).with_runs(
+                self._waiting
+            )
         elif self._waiting:
             self._scores = self._scores.with_runs(self._waiting)
         self._waiting = []
@@ -125,10 +138,14 @@ class Histogram:
     @property
     def tolerance(self) -> float:
         """The share of rows that may be replaced before the marks no longer fit. Small groups feel it first."""
-        return min(max(min(len(scores.marks) or 10**6 for scores in self.groups) / 4000, 0.02), 0.25)
+        return min(
+            max(min(len(scores.marks) or 10**6 for scores in self.groups) / 4000, 0.02), 0.25
+        )
 
     @classmethod
-    def fit(cls, pieces: Iterable[Frame], groups: int, binning: Binning, *, random: bool = True) -> "Histogram":
+    def fit(
+        cls, pieces: Iterable[Frame], groups: int, binning: Binning, *, random: bool = True
+    ) -> "Histogram":
         """If the first piece is a `random` share, a group's marks can be placed as soon as it has enough rows."""
         overall = groups > 1 and binning.overall
         fillings, rows = [_Filling(binning) for _ in range(groups + overall)], 0
@@ -162,19 +179,28 @@ def _sorted_runs(frame: Frame, groups: int) -> list[list[_Run]]:
     runs: list[list[_Run]] = [[] for _ in range(groups)]
     if not len(frame.get("cell", ())):
         return runs
-    count, narrow = len(frame["cell"]), np.uint16 if groups * _KINDS > 256 else np.uint8  # for numpy's radix sort
+    count, narrow = (
+        len(frame["cell"]),
+        np.uint16 if groups * _KINDS > 256 else np.uint8,
+    )  # for numpy's radix sort
 
     def by_cell(start: int) -> tuple[list[int], Frame]:
         cells = frame["cell"][start : start + _GROUPED_AT_ONCE].astype(narrow)
         order = np.argsort(cells, kind="stable")
-        edges = np.searchsorted(cells.take(order), np.arange(groups * _KINDS, dtype=narrow)).tolist()
-        return [*edges, len(cells)], {name: frame[name][start:].take(order) for name in frame.keys() - {"cell"}}
+        edges = np.searchsorted(
+            cells.take(order), np.arange(groups * _KINDS, dtype=narrow)
+        ).tolist()
+        return [*edges, len(cells)], {
+            name: frame[name][start:].take(order) for name in frame.keys() - {"cell"}
+        }
 
     shares = on_all_cores(by_cell, range(0, count, _GROUPED_AT_ONCE), count)
     present = np.flatnonzero(np.diff([edges for edges, _ in shares]).any(axis=0)).tolist()
 
     def column(name: str, cell: int) -> Array:
-        return np.concatenate([columns[name][edges[cell] : edges[cell + 1]] for edges, columns in shares])
+        return np.concatenate(
+            [columns[name][edges[cell] : edges[cell + 1]] for edges, columns in shares]
+        )
 
     def run_of(cell: int) -> _Run:
         own, before = column("score", cell), None
@@ -203,4 +229,6 @@ def _marks(runs: list[_Run], binning: Binning) -> Array:
         for chosen, stride in ((runs, rows / (binning.marks // 4)), (positives, step))
         for index, run in enumerate(chosen)
     ]
-    return np.unique(np.concatenate([binning.edges, [min(run.scores[0] for run in runs)], top[ranks], *samples]))
+    return np.unique(
+        np.concatenate([binning.edges, [min(run.scores[0] for run in runs)], top[ranks], *samples])
+    )

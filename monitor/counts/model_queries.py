@@ -28,7 +28,9 @@ class Strata(NamedTuple):
     """Sets of rows whose chance of a label differs, besides the decision."""
 
     edges: tuple[float, ...] = ()  # a band of scores starts at each
-    families: tuple[int, ...] = ()  # multiclass: the family of each predicted class, or empty for just one
+    families: tuple[
+        int, ...
+    ] = ()  # multiclass: the family of each predicted class, or empty for just one
 
     @property
     def bands(self) -> int:
@@ -40,7 +42,8 @@ class Strata(NamedTuple):
 
 
 def cells(
-    decisions: tuple[int, ...] = tuple(range(DECISIONS)), labels: tuple[int, ...] = tuple(range(LABELS))
+    decisions: tuple[int, ...] = tuple(range(DECISIONS)),
+    labels: tuple[int, ...] = tuple(range(LABELS)),
 ) -> Array:
     """A mask over calls and truths."""
     mask = np.zeros((DECISIONS, LABELS))
@@ -100,7 +103,11 @@ class ModelQueries:
         return -1 if code is None else code
 
     def groups(self, by: str | None) -> list[str]:
-        return self.vocabulary.segment_names(self.model.segments.index(by), unfolded=self.unfolded) if by else [""]
+        return (
+            self.vocabulary.segment_names(self.model.segments.index(by), unfolded=self.unfolded)
+            if by
+            else [""]
+        )
 
     def predicted_class(self) -> str:
         model = self.model
@@ -108,7 +115,11 @@ class ModelQueries:
             return f"CASE WHEN predicted IS NULL THEN {self.unscored} ELSE 0 END"
         if model.threshold is None:
             return f"coalesce(predicted, {self.unscored})"
-        lacking = ["score", "cut" if self.cut is None else "", "predicted" if model.task == "multiclass" else ""]
+        lacking = [
+            "score",
+            "cut" if self.cut is None else "",
+            "predicted" if model.task == "multiclass" else "",
+        ]
         if isinstance(model.negative_below, ThresholdColumn):
             lacking.append("low_cut")
         cases = f"WHEN {' OR '.join(f'{column} IS NULL' for column in lacking if column)} THEN {self.unscored}"
@@ -117,7 +128,9 @@ class ModelQueries:
             return f"CASE {cases} WHEN {reaches} THEN predicted ELSE {self.abstained} END"
         cases += f" WHEN {reaches} THEN 1"
         if model.negative_below is not None:
-            cases += f" WHEN {self.reaches(self.low_cut, 'low_cut', strict=False)} THEN {self.abstained}"
+            cases += (
+                f" WHEN {self.reaches(self.low_cut, 'low_cut', strict=False)} THEN {self.abstained}"
+            )
         return f"CASE {cases} ELSE 0 END"
 
     def reaches(self, cut: float | None, column: str, strict: bool) -> str:
@@ -143,7 +156,9 @@ class ModelQueries:
     def decision(self, focus: int | None) -> str:
         if self.model.task == "binary":
             return self.predicted_class()
-        others = f"ELSE {FLAGGED}" if focus is None else f"WHEN {focus} THEN {FLAGGED} ELSE {PASSED}"
+        others = (
+            f"ELSE {FLAGGED}" if focus is None else f"WHEN {focus} THEN {FLAGGED} ELSE {PASSED}"
+        )
         silent = f"WHEN {self.abstained} THEN {ABSTAINED} WHEN {self.unscored} THEN {UNSCORED}"
         return f"CASE ({self.predicted_class()}) {silent} {others} END"
 
@@ -167,41 +182,66 @@ class ModelQueries:
         return Axis("group", code, bits(groups))
 
     def stratum_axis(self, strata: Strata) -> Axis:
-        terms = [f"CASE WHEN score >= {self.dialect.number(edge)} THEN 1 ELSE 0 END" for edge in strata.edges]
+        terms = [
+            f"CASE WHEN score >= {self.dialect.number(edge)} THEN 1 ELSE 0 END"
+            for edge in strata.edges
+        ]
         for family in sorted(set(strata.families) - {0}):
-            members = ", ".join(str(code) for code, own in enumerate(strata.families) if own == family)
-            terms.append(f"CASE WHEN predicted IN ({members}) THEN {family * strata.bands} ELSE 0 END")
+            members = ", ".join(
+                str(code) for code, own in enumerate(strata.families) if own == family
+            )
+            terms.append(
+                f"CASE WHEN predicted IN ({members}) THEN {family * strata.bands} ELSE 0 END"
+            )
         return Axis("stratum", " + ".join(terms) or "0", bits(strata.size))
 
     def question_axes(self, focus: int | None) -> tuple[Axis, Axis]:
-        return Axis("decision", self.decision(focus), bits(DECISIONS)), Axis("label", self.label(focus), bits(LABELS))
+        return Axis("decision", self.decision(focus), bits(DECISIONS)), Axis(
+            "label", self.label(focus), bits(LABELS)
+        )
 
     def bucket_axis(self, time: str, origin: int, width: int) -> Axis:
         """Bucket b holds the times in (origin + b * width, origin + (b + 1) * width]."""
         return Axis("bucket", self.dialect.divide(f"{time} - ({origin + 1})", width), 36)
 
-    def timeline(self, origin: int, width: int, by: str | None, focus: int | None, strata: Strata) -> CountQuery:
+    def timeline(
+        self, origin: int, width: int, by: str | None, focus: int | None, strata: Strata
+    ) -> CountQuery:
         axes = self.bucket_axis("t", origin, width), self.group_axis(by), self.stratum_axis(strata)
         return CountQuery((*axes, *self.question_axes(focus)))
 
-    def unusable_labels(self, origin: int, width: int, by: str | None, focus: int | None) -> CountQuery:
+    def unusable_labels(
+        self, origin: int, width: int, by: str | None, focus: int | None
+    ) -> CountQuery:
         """The rows whose label is not understood, unreadable or disputed."""
         axes = (
             self.bucket_axis("t", origin, width),
             self.group_axis(by),
             Axis("decision", self.decision(focus), bits(DECISIONS)),
         )
-        return CountQuery((*axes, Axis("code", "unusable", bits(CODES))), where=f"unusable > {RETRACTED}")
+        return CountQuery(
+            (*axes, Axis("code", "unusable", bits(CODES))), where=f"unusable > {RETRACTED}"
+        )
 
     def stock(self, by: str | None) -> CountQuery:
         """Whether a row's label is `given`, and whether it is `no_error`. One that was retracted is both."""
-        right = "label IS NOT NULL" if self.model.task == "regression" else f"label = {self.predicted_class()}"
+        right = (
+            "label IS NOT NULL"
+            if self.model.task == "regression"
+            else f"label = {self.predicted_class()}"
+        )
         given = f"CASE WHEN label IS NOT NULL OR unusable = {RETRACTED} THEN 1 ELSE 0 END"
         no_error = f"CASE WHEN {right} OR unusable = {RETRACTED} THEN 1 ELSE 0 END"
-        return CountQuery((self.group_axis(by), Axis("given", given, 1), Axis("no_error", no_error, 1)))
+        return CountQuery(
+            (self.group_axis(by), Axis("given", given, 1), Axis("no_error", no_error, 1))
+        )
 
     def scores(self, by: str | None, focus: int | None = None) -> CountQuery:
-        return CountQuery((self.group_axis(by), *self.question_axes(focus)), where="score IS NOT NULL", by_score=True)
+        return CountQuery(
+            (self.group_axis(by), *self.question_axes(focus)),
+            where="score IS NOT NULL",
+            by_score=True,
+        )
 
     def outcomes(self, by: str | None, strata: Strata) -> CountQuery:
         axes = (
@@ -212,9 +252,15 @@ class ModelQueries:
         )
         power = self.dialect.power
         if self.model.task == "regression":
-            error, true_class = "(predicted - label)", f"(label - {self.dialect.number(self.vocabulary.centre)})"
+            error, true_class = (
+                "(predicted - label)",
+                f"(label - {self.dialect.number(self.vocabulary.centre)})",
+            )
             powers = {"error": f"abs{error}", "error2": power(error, 2), "error4": power(error, 4)}
-            return CountQuery(axes, tuple((powers | {"truth": true_class, "truth2": power(true_class, 2)}).items()))
+            return CountQuery(
+                axes,
+                tuple((powers | {"truth": true_class, "truth2": power(true_class, 2)}).items()),
+            )
         if self.model.task == "multiclass" or not self.model.scored:
             return CountQuery(axes)
         # Where lower is positive, a score that is a probability is that of negative.
@@ -223,12 +269,16 @@ class ModelQueries:
         tenth = f"greatest(least(ceil({positive} * 10), 10), 1) - 1"
         decile = f"CASE WHEN {probable} THEN {tenth} ELSE {NOT_A_PROBABILITY} END"
         chance = f"CASE WHEN {probable} THEN {positive} ELSE 0 END"
-        return CountQuery((*axes, Axis("decile", decile, 4)), (("chance", chance), ("chance2", power(chance, 2))))
+        return CountQuery(
+            (*axes, Axis("decile", decile, 4)), (("chance", chance), ("chance2", power(chance, 2)))
+        )
 
     def _label_kind_axes(self) -> tuple[Axis, Axis]:
         """Labels come at their own pace for each class and each decision; in multiclass, for right and wrong ones."""
         side = self.label(None) if self.model.task == "multiclass" else self.decision(None)
-        return Axis("side", side, bits(DECISIONS)), Axis("true_class", self.true_class(), bits(self.classes))
+        return Axis("side", side, bits(DECISIONS)), Axis(
+            "true_class", self.true_class(), bits(self.classes)
+        )
 
     def _delay_bin(self, delay: str) -> str:
         seconds = f"greatest({delay}, 1000000) / {self.dialect.number(1e6)}"
@@ -241,9 +291,17 @@ class ModelQueries:
         if self.model.tracks_corrections:
             first = self._delay_bin(f"known - t - {self.dialect.integer('mistaken_for')} * 1000000")
             mistake = f"CASE WHEN mistaken_for IS NULL THEN 0 ELSE {first} + 1 END"
-        delays = Axis("delay", self._delay_bin("known - t"), bits(DELAY_BINS)), Axis("mistake", mistake, 10)
-        return CountQuery((*self._label_kind_axes(), *delays), where="label IS NOT NULL AND known IS NOT NULL")
+        delays = (
+            Axis("delay", self._delay_bin("known - t"), bits(DELAY_BINS)),
+            Axis("mistake", mistake, 10),
+        )
+        return CountQuery(
+            (*self._label_kind_axes(), *delays), where="label IS NOT NULL AND known IS NOT NULL"
+        )
 
     def arrivals(self, origin: int, width: int) -> CountQuery:
-        axes = self.bucket_axis("greatest(known, t)", origin, width), Axis("label", self.label(None), 1)
+        axes = (
+            self.bucket_axis("greatest(known, t)", origin, width),
+            Axis("label", self.label(None), 1),
+        )
         return CountQuery(axes, where="label IS NOT NULL AND known IS NOT NULL")

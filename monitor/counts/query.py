@@ -9,7 +9,9 @@ from numpy.typing import NDArray
 from monitor.sql.dialect import Dialect
 
 Array = NDArray[Any]
-Frame = dict[str, Array]  # `cell`, and `n` unless every entry is one row; then `score` or the sheet's sums
+Frame = dict[
+    str, Array
+]  # `cell`, and `n` unless every entry is one row; then `score` or the sheet's sums
 
 
 class Span(NamedTuple):
@@ -44,13 +46,18 @@ class CountQuery(NamedTuple):
     def unpack(self, cells: Array) -> dict[str, Array]:
         columns = {}
         for axis in reversed(self.axes):
-            columns[axis.name] = cells & (2**axis.bits - 1) if axis.bits else np.zeros(len(cells), np.int64)
+            columns[axis.name] = (
+                cells & (2**axis.bits - 1) if axis.bits else np.zeros(len(cells), np.int64)
+            )
             cells = cells >> axis.bits if axis.bits else cells
         return columns
 
 
 def counting_query(
-    query: CountQuery, relations: Sequence[tuple[str, Span, str]], dialect: Dialect, score: str | None = None
+    query: CountQuery,
+    relations: Sequence[tuple[str, Span, str]],
+    dialect: Dialect,
+    score: str | None = None,
 ) -> str:
     """The tally. Each relation comes with its span and the SQL for its rows' sign.
 
@@ -61,7 +68,9 @@ def counting_query(
         cell = f"CAST({cell} AS SMALLINT)"
     columns = f"{cell} AS cell" + "".join(f", {sql} AS {name}" for name, sql in query.sums)
     if query.by_score:
-        columns += f", {score} AS grouped" if score else ", score"  # in ClickHouse an alias would hide the column
+        columns += (
+            f", {score} AS grouped" if score else ", score"
+        )  # in ClickHouse an alias would hide the column
     signed = not listed or any(sign != "1" for _, _, sign in relations)
     rows = " UNION ALL ".join(
         f"SELECT {columns}{f', {sign} AS n' if signed else ''} FROM {relation} r"
@@ -70,6 +79,10 @@ def counting_query(
     )
     if listed:
         return rows
-    keys, named = ("cell, grouped", "cell, grouped AS score") if query.by_score else ("cell", "cell")
+    keys, named = (
+        ("cell, grouped", "cell, grouped AS score") if query.by_score else ("cell", "cell")
+    )
     sums = "".join(f", coalesce(sum(r.n * r.{name}), 0) AS {name}" for name, _ in query.sums)
-    return f"SELECT {named}, {dialect.integer('sum(r.n)')} AS n{sums} FROM ({rows}) r GROUP BY {keys}"
+    return (
+        f"SELECT {named}, {dialect.integer('sum(r.n)')} AS n{sums} FROM ({rows}) r GROUP BY {keys}"
+    )

@@ -107,7 +107,11 @@ class TimelineRequest(CountsRequest):
     def _timeline(self, counts: Counts, cells: Array | slice) -> Timeline:
         grid = self.grid
         columns = counts.columns
-        kinds = (columns["stratum"][cells] * DECISIONS + columns["decision"][cells]) * LABELS + columns["label"][cells]
+        kinds = (
+            columns["stratum"][cells] * DECISIONS + columns["decision"][cells]
+        ) * LABELS + columns["label"][cells]
         rows = np.zeros((self.strata, DECISIONS, LABELS, grid.length))
-        rows.ravel()[kinds * grid.length + columns["bucket"][cells] - grid.first] = columns["n"][cells]
+        rows.ravel()[kinds * grid.length + columns["bucket"][cells] - grid.first] = columns["n"][
+            cells
+        ]
         return Timeline(rows, grid.first, grid.start, grid.width, self.span.end)

@@ -10,7 +10,9 @@ from monitor.counts.query import CountQuery, Span
 from monitor.counts.requests import CountsRequest, TimelineRequest
 from monitor.counts.timeline import Grid, bucket_width
 
-_BEFORE_ANY_ROW = 60_000 * DAY  # a grid's origin lies this far back, so that no bucket's number is negative
+_BEFORE_ANY_ROW = (
+    60_000 * DAY
+)  # a grid's origin lies this far back, so that no bucket's number is negative
 _NO_STRATA = Strata()
 
 
@@ -49,12 +51,19 @@ class Scope:
         return CountsRequest(query, self.span(start, end))
 
     def timelines(
-        self, width: int, start: int, by: str | None = None, focus: int | None = None, strata: Strata = _NO_STRATA
+        self,
+        width: int,
+        start: int,
+        by: str | None = None,
+        focus: int | None = None,
+        strata: Strata = _NO_STRATA,
     ) -> TimelineRequest:
         """From the bucket that holds `start` up to `at`."""
         grid = self._grid(width, start)
         query = self.queries.timeline(grid.origin, width, by, focus, strata)
-        return TimelineRequest(query, self.span(grid.start, self.at), grid, strata.size, by is not None)
+        return TimelineRequest(
+            query, self.span(grid.start, self.at), grid, strata.size, by is not None
+        )
 
     def _grid(self, width: int, start: int) -> Grid:
         origin = self.anchor - (_BEFORE_ANY_ROW // width + 1) * width

@@ -29,7 +29,9 @@ def summed_back(series: Array, buckets: int) -> Array:
     if buckets <= 1 or not series.shape[-1]:
         return series
     length = series.shape[-1]
-    return np.add.reduceat(series, np.maximum(np.arange(length, 0, -buckets)[::-1] - buckets, 0), axis=-1)
+    return np.add.reduceat(
+        series, np.maximum(np.arange(length, 0, -buckets)[::-1] - buckets, 0), axis=-1
+    )
 
 
 class Grid(NamedTuple):

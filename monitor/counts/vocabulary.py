@@ -24,9 +24,15 @@ class Vocabulary:
     label_codes: dict[str, int] = field(default_factory=dict)  # a text that is not here is no label
     predicted_codes: dict[str, int] = field(default_factory=dict)
     segment_values: list[list[str]] = field(default_factory=list)  # for each segment column
-    centre: float = 0  # regression: about the mean label, taken off before squaring to keep precision
-    folded_values: list[list[str]] = field(default_factory=list)  # for each segment column: see folding.py
-    strange_labels: list[str] = field(default_factory=list)  # the commonest texts that are no label: see unusable.py
+    centre: float = (
+        0  # regression: about the mean label, taken off before squaring to keep precision
+    )
+    folded_values: list[list[str]] = field(
+        default_factory=list
+    )  # for each segment column: see folding.py
+    strange_labels: list[str] = field(
+        default_factory=list
+    )  # the commonest texts that are no label: see unusable.py
 
     def segment_names(self, column: int, *, unfolded: bool = False) -> list[str]:
         """By code. The two after the kept values stand for a missing value and for all the rest.
@@ -42,7 +48,9 @@ class Vocabulary:
 
     def class_code(self, name: str) -> int | None:
         wanted = _folded(name)
-        return next((code for code, known in enumerate(self.classes) if _folded(known) == wanted), None)
+        return next(
+            (code for code, known in enumerate(self.classes) if _folded(known) == wanted), None
+        )
 
 
 def build_vocabulary(
@@ -59,7 +67,9 @@ def build_vocabulary(
         for column, census in zip(model.segments, segments, strict=True)
     ]
     if model.task == "regression":  # whose `labels` are the faults of those that could not be read
-        return Vocabulary(["answered"], segment_values=kept, centre=centre, strange_labels=_strange(labels, {}))
+        return Vocabulary(
+            ["answered"], segment_values=kept, centre=centre, strange_labels=_strange(labels, {})
+        )
     if model.task == "multiclass":
         return _multiclass(model, labels, predicted, kept)
     label_codes = _binary_codes(model.labels, labels, "labels.label")
@@ -77,7 +87,9 @@ def samples(texts: Iterable[str]) -> str:
 
 
 def is_nameable(segment_value: str) -> bool:
-    return segment_value not in (NO_SEGMENT_VALUE, FOLDED_SEGMENT_VALUES) and "\0" not in segment_value
+    return (
+        segment_value not in (NO_SEGMENT_VALUE, FOLDED_SEGMENT_VALUES) and "\0" not in segment_value
+    )
 
 
 def _by_frequency(census: Census) -> list[str]:
@@ -85,7 +97,9 @@ def _by_frequency(census: Census) -> list[str]:
 
 
 def _strange(census: Census, codes: Collection[str]) -> list[str]:
-    return [text for text in _by_frequency(census) if text not in codes and "\0" not in text][:MOST_STRANGE_LABELS]
+    return [text for text in _by_frequency(census) if text not in codes and "\0" not in text][
+        :MOST_STRANGE_LABELS
+    ]
 
 
 def _commonest(census: Census, pinned: Collection[str]) -> list[str]:
@@ -95,11 +109,19 @@ def _commonest(census: Census, pinned: Collection[str]) -> list[str]:
 
 def _folded(text: str) -> str:
     whole, point, fraction = text.strip().partition(".")
-    return whole if point and whole.lstrip("-").isdigit() and not fraction.strip("0") else text.strip().casefold()
+    return (
+        whole
+        if point and whole.lstrip("-").isdigit() and not fraction.strip("0")
+        else text.strip().casefold()
+    )
 
 
 def _binary_meanings(labels: Labels) -> dict[str, int]:
-    declared = {_folded(text): code for code, texts in enumerate((labels.negative, labels.positive)) for text in texts}
+    declared = {
+        _folded(text): code
+        for code, texts in enumerate((labels.negative, labels.positive))
+        for text in texts
+    }
     # With `positive: 0` the usual spellings all turn round.
     turned = any(text in _USUAL_SPELLINGS[1 - code] for text, code in declared.items())
     usual = {text: code ^ turned for code, texts in enumerate(_USUAL_SPELLINGS) for text in texts}
@@ -116,7 +138,9 @@ def _binary_codes(labels: Labels, census: Census, setting: str) -> dict[str, int
     declared = (labels.negative, labels.positive)
     unseen = [side for side in (0, 1) if side not in seen]
     resembles_declared = any(
-        get_close_matches(_folded(text), [_folded(name) for side in unseen for name in declared[side]])
+        get_close_matches(
+            _folded(text), [_folded(name) for side in unseen for name in declared[side]]
+        )
         for text in strange[:20]
     )
     if seen and all(declared) and not resembles_declared:
@@ -124,7 +148,11 @@ def _binary_codes(labels: Labels, census: Census, setting: str) -> dict[str, int
     only_one_other = len({_folded(text) for text in strange}) == 1
     if seen and only_one_other and declared[1 - unseen[0]] and not declared[unseen[0]]:
         return codes | dict.fromkeys(sorted(strange), unseen[0])
-    if seen and not resembles_declared and sum(census[text] for text in strange) < min(3, sum(census.values()) / 20):
+    if (
+        seen
+        and not resembles_declared
+        and sum(census[text] for text in strange) < min(3, sum(census.values()) / 20)
+    ):
         return codes
     raise UserError(
         f"{setting} holds {samples(strange)}, and no value that means {' or '.join(BINARY_CLASSES[s] for s in unseen)}."
@@ -132,15 +160,25 @@ def _binary_codes(labels: Labels, census: Census, setting: str) -> dict[str, int
     )
 
 
-def _multiclass(model: Model, labels: Census, predicted: Census, segment_values: list[list[str]]) -> Vocabulary:
+def _multiclass(
+    model: Model, labels: Census, predicted: Census, segment_values: list[list[str]]
+) -> Vocabulary:
     default = model.labels.default
-    declared = [*(model.predictions.probabilities or ()), *([default] if default not in (None, "predicted") else [])]
+    declared = [
+        *(model.predictions.probabilities or ()),
+        *([default] if default not in (None, "predicted") else []),
+    ]
     names: dict[str, str] = {}
     for text in [*declared, *_by_frequency(predicted), *_by_frequency(labels)]:
         names.setdefault(_folded(str(text)), str(text))
     # Two classes that the model itself tells apart by letter case stay apart.
     alike = Counter(map(_folded, predicted))
-    classes = sorted({*names.values(), *(text for text in predicted if alike[_folded(text)] > 1 and text in labels)})
+    classes = sorted(
+        {
+            *names.values(),
+            *(text for text in predicted if alike[_folded(text)] > 1 and text in labels),
+        }
+    )
     if len(classes) > MOST_CLASSES:
         raise UserError(
             f"there are more than {MOST_CLASSES:,} classes, such as {samples(classes)}. Check that"
@@ -152,8 +190,16 @@ def _multiclass(model: Model, labels: Census, predicted: Census, segment_values:
         return {text: position.get(text, position[names[_folded(text)]]) for text in sorted(census)}
 
     label_codes, predicted_codes = codes(labels), codes(predicted)
-    offered = {*predicted_codes.values(), *(position[names[_folded(str(text))]] for text in declared)}
-    if labels and predicted and offered.isdisjoint(label_codes.values()) and max(len(labels), len(predicted)) > 1:
+    offered = {
+        *predicted_codes.values(),
+        *(position[names[_folded(str(text))]] for text in declared),
+    }
+    if (
+        labels
+        and predicted
+        and offered.isdisjoint(label_codes.values())
+        and max(len(labels), len(predicted)) > 1
+    ):
         raise UserError(
             f"predictions and labels have no class in common: predictions say {samples(_by_frequency(predicted))};"
             f" labels say {samples(_by_frequency(labels))}. Check predictions.predicted (or probabilities) and"

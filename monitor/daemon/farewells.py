@@ -19,7 +19,9 @@ from monitor.state.alert_store import AlertStore
 log = logging.getLogger(__name__)
 
 _TRIED_FOR = 3600.0  # seconds; a receiver is often removed because it is gone for good
-_CLOCK_SKEW = timedelta(minutes=1)  # Alertmanager ignores an end that is still ahead by its own clock
+_CLOCK_SKEW = timedelta(
+    minutes=1
+)  # Alertmanager ignores an end that is still ahead by its own clock
 _REASON = "Not over: the receiver was removed, or its address or labels changed."
 
 
@@ -29,7 +31,9 @@ class Farewells:
         self._transports: Mapping[str, Transport[Any]] = {}
         self._threads: list[threading.Thread] = []
 
-    def begin(self, notifiers: Mapping[str, Notifier], transports: Mapping[str, Transport[Any]]) -> None:
+    def begin(
+        self, notifiers: Mapping[str, Notifier], transports: Mapping[str, Transport[Any]]
+    ) -> None:
         """Call it with the book locked, before the couriers are stopped or given these new transports."""
         self._transports = transports
         self._threads = [thread for thread in self._threads if thread.is_alive()]
@@ -42,11 +46,15 @@ class Farewells:
             thread.join(deadline - time.monotonic())
 
     def _leave(self, name: str, notifier: Notifier, added: set[str]) -> None:
-        resolves = self._alert_store.closing_messages(name, _REASON, datetime.now(UTC) - _CLOCK_SKEW)
+        resolves = self._alert_store.closing_messages(
+            name, _REASON, datetime.now(UTC) - _CLOCK_SKEW
+        )
         new_name = None
         destinations = notifier.transport.destinations()
         for destination, transport in destinations.items():
-            users = {each for each, new in self._transports.items() if destination in new.destinations()}
+            users = {
+                each for each, new in self._transports.items() if destination in new.destinations()
+            }
             if name in users:
                 continue
             if users & added:
@@ -55,13 +63,19 @@ class Farewells:
             kept = {page.key for user in users for page in self._alert_store.pages(user)}
             if messages := [message for message in resolves if message.page not in kept]:
                 arguments = notifier.idle, destination, transport, messages
-                self._threads.append(threading.Thread(target=self._send, args=arguments, daemon=True))
+                self._threads.append(
+                    threading.Thread(target=self._send, args=arguments, daemon=True)
+                )
                 self._threads[-1].start()
         if destinations and name not in self._transports:
             self._alert_store.readdress(name, new_name)
 
     def _send(
-        self, idle: threading.Event, destination: Destination, transport: Transport[Any], messages: list[Message]
+        self,
+        idle: threading.Event,
+        destination: Destination,
+        transport: Transport[Any],
+        messages: list[Message],
     ) -> None:
         idle.wait()  # a page that is on its way must arrive before its resolve
         deadline = time.monotonic() + _TRIED_FOR
@@ -71,16 +85,26 @@ class Farewells:
             try:
                 transport.send(message)
             except Undelivered as error:
-                log.warning("Former receiver %s did not resolve %s: %s", transport.name, message.page, error)
+                log.warning(
+                    "Former receiver %s did not resolve %s: %s", transport.name, message.page, error
+                )
                 messages.append(message)
                 pause = backoff(pause)
-                time.sleep(retry_refused_after(error) if isinstance(error, Refused) else max(pause, error.retry_after))
+                time.sleep(
+                    retry_refused_after(error)
+                    if isinstance(error, Refused)
+                    else max(pause, error.retry_after)
+                )
             else:
                 log.info("Former receiver %s resolved %s", transport.name, message.page)
                 self._reopen(destination, message.page)
                 time.sleep(transport.spacing)
         for message in messages:
-            log.error("Gave up on resolving %s at former receiver %s; close it there", message.page, transport.name)
+            log.error(
+                "Gave up on resolving %s at former receiver %s; close it there",
+                message.page,
+                transport.name,
+            )
 
     def _reopen(self, former: Destination, page: str) -> None:
         """A new URL may lead to the same service, where the resolve has just closed a page that is still wanted."""

@@ -26,11 +26,15 @@ class Claim:
             if self._file and _is_at(self.path, os.fstat(self._file.fileno())):
                 return True
             try:
-                self.path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)  # the ledger holds the user's rows
+                self.path.parent.mkdir(
+                    mode=0o700, parents=True, exist_ok=True
+                )  # the ledger holds the user's rows
                 file = self.path.open("a")
             except OSError as error:
                 folder = self.path.parent
-                raise UserError(f"cannot write in {folder}: {error.strerror}; check data_dir and state") from None
+                raise UserError(
+                    f"cannot write in {folder}: {error.strerror}; check data_dir and state"
+                ) from None
             if self._file:
                 self._file.close()
                 self._file = None
@@ -45,7 +49,9 @@ class Claim:
 
 def claim_ledger_folder(data_dir: Path) -> Claim:
     """Replicas on one host may share a configuration, but not a ledger."""
-    folders = itertools.chain([data_dir], (data_dir / f"replica-{number}" for number in itertools.count(2)))
+    folders = itertools.chain(
+        [data_dir], (data_dir / f"replica-{number}" for number in itertools.count(2))
+    )
     claims = (Claim(folder / "daemon.lock") for folder in folders)
     return next(claim for claim in claims if claim.take())
 

@@ -12,7 +12,9 @@ log = logging.getLogger(__name__)
 
 
 class Pulse:
-    def __init__(self, settings: Heartbeat, interval: timedelta, healthy: Callable[[], bool]) -> None:
+    def __init__(
+        self, settings: Heartbeat, interval: timedelta, healthy: Callable[[], bool]
+    ) -> None:
         self._caller = Caller("heartbeat", settings)
         self._url = settings.url
         self._seconds = (settings.interval or min(interval, timedelta(minutes=1))).total_seconds()

@@ -37,7 +37,9 @@ def retry_refused_after(refusal: Refused) -> float:
 
 
 class Notifier:
-    def __init__(self, alert_store: AlertStore, transport: Transport[Any], receivers: Mapping[str, Receiver]) -> None:
+    def __init__(
+        self, alert_store: AlertStore, transport: Transport[Any], receivers: Mapping[str, Receiver]
+    ) -> None:
         """`receivers` has them all, since the others are told when this one refuses."""
         self.transport = transport
         self.idle = threading.Event()  # set between attempts
@@ -50,9 +52,13 @@ class Notifier:
         self._refresh_at = 0.0
         self._failed_at: dict[str, float] = {}  # by model
         self._refusals = Refusals()
-        self._heard: dict[str, bool] = {}  # by page; False if its opening was given up and nothing has arrived
+        self._heard: dict[
+            str, bool
+        ] = {}  # by page; False if its opening was given up and nothing has arrived
         self._stopping = False
-        self.thread = threading.Thread(target=self._run, name=f"receiver {transport.name}", daemon=True)
+        self.thread = threading.Thread(
+            target=self._run, name=f"receiver {transport.name}", daemon=True
+        )
         self.thread.start()
 
     @property
@@ -61,7 +67,11 @@ class Notifier:
             queue = self._alert_store.queue(self._view.name)
             refused = self._refusals.among(queue)
         view = replace(self._view, queued=len(queue))
-        return replace(view, refusing=True, error=view.error or self._refusals.answer) if refused else view
+        return (
+            replace(view, refusing=True, error=view.error or self._refusals.answer)
+            if refused
+            else view
+        )
 
     def switch(self, transport: Transport[Any], receivers: Mapping[str, Receiver]) -> None:
         """Take new settings after a reload, and try them at once."""
@@ -69,7 +79,9 @@ class Notifier:
             if transport.settings != self.transport.settings:
                 self._backoff = self._not_before = self._refresh_at = 0.0
                 self._refusals.retry_now()
-                self._view = replace(self._view, type=transport.settings.type, refusing=False, error=None)
+                self._view = replace(
+                    self._view, type=transport.settings.type, refusing=False, error=None
+                )
             self.transport = transport
             self._receivers = receivers
             self._alert_store.changed.notify_all()
@@ -99,12 +111,20 @@ class Notifier:
         transport = self.transport
         if now < self._not_before:
             return None
-        if isinstance(transport, AlertmanagerTransport) and now >= self._refresh_at and self._alert_store.sending:
+        if (
+            isinstance(transport, AlertmanagerTransport)
+            and now >= self._refresh_at
+            and self._alert_store.sending
+        ):
             self._refresh_at = now + transport.settings.resend_interval.total_seconds()
             return partial(self._refresh, transport)
-        if messages := self._refusals.due(self._alert_store.sendable(transport.name), transport, now):
+        if messages := self._refusals.due(
+            self._alert_store.sendable(transport.name), transport, now
+        ):
             # Each model's messages go in order, but one that keeps failing must not hold up other models'.
-            first = min(messages, key=lambda message: self._failed_at.get(message.alerts[0].model, 0.0))
+            first = min(
+                messages, key=lambda message: self._failed_at.get(message.alerts[0].model, 0.0)
+            )
             return partial(self._deliver, transport, first)
         return None
 
@@ -123,8 +143,12 @@ class Notifier:
         name, now = self._view.name, datetime.now(UTC)
         queue = self._alert_store.queue(name)
         if refused := _subjects(self._refusals.among(queue)):
-            self._alert_store.note_refusing(name, refused, self._refusals.answer, self._receivers, now)
-        elif not _subjects(queue):  # until then, as after a restart, it is not known that the receiver takes them
+            self._alert_store.note_refusing(
+                name, refused, self._refusals.answer, self._receivers, now
+            )
+        elif not _subjects(
+            queue
+        ):  # until then, as after a restart, it is not known that the receiver takes them
             self._alert_store.end_refusing(name, self._receivers, now)
 
     def _refresh(self, transport: AlertmanagerTransport) -> None:
@@ -143,7 +167,9 @@ class Notifier:
                 self._refresh_at = time.monotonic() + error.retry_after
         except Exception as error:
             self._failed(error, "the firing alerts")
-            self._refresh_at = min(self._refresh_at, self._not_before + 1)  # after a queued message's turn
+            self._refresh_at = min(
+                self._refresh_at, self._not_before + 1
+            )  # after a queued message's turn
         for message in repeats:
             if transport.repeated_enough(message.at):
                 self._alert_store.finish(message)
@@ -151,7 +177,11 @@ class Notifier:
     def _deliver(self, transport: Transport[Any], message: Message) -> None:
         model = message.alerts[0].model
         # Where alerts stay open until resolved, a needless resolve does no harm and a missing one does.
-        if not message.firing and self._heard.get(message.page) is False and not transport.destinations():
+        if (
+            not message.firing
+            and self._heard.get(message.page) is False
+            and not transport.destinations()
+        ):
             self._finish(transport, message)
             return
         try:
@@ -159,7 +189,9 @@ class Notifier:
         except Refused as error:
             self._refused(error, message.page)
             self._keep_or_give_up(transport, message, error)
-        except Exception as error:  # a fault of ours is tried again too: the alternative is to lose the page
+        except (
+            Exception
+        ) as error:  # a fault of ours is tried again too: the alternative is to lose the page
             self._failed(error, message.page)
             self._failed_at[model] = time.monotonic()
             return
@@ -170,11 +202,17 @@ class Notifier:
         self._failed_at.pop(model, None)
         self._not_before = time.monotonic() + transport.spacing
 
-    def _keep_or_give_up(self, transport: Transport[Any], message: Message, refusal: Refused) -> None:
+    def _keep_or_give_up(
+        self, transport: Transport[Any], message: Message, refusal: Refused
+    ) -> None:
         with self._alert_store.changed:
             if message.id not in outdated(self._alert_store.queue(transport.name), transport):
-                self._refusals.add(message, str(refusal), time.monotonic() + retry_refused_after(refusal))
-                if transport.settings != self.transport.settings:  # a reload came during the attempt
+                self._refusals.add(
+                    message, str(refusal), time.monotonic() + retry_refused_after(refusal)
+                )
+                if (
+                    transport.settings != self.transport.settings
+                ):  # a reload came during the attempt
                     self._refusals.retry_now()
                 return
         if message.kind == "opened":
@@ -195,7 +233,11 @@ class Notifier:
             log.info("Receiver %s accepts messages again", view.name)
         self._backoff = 0.0
         self._view = replace(
-            view, deliveries=view.deliveries + 1, last_delivery=datetime.now(UTC), error=None, refusing=False
+            view,
+            deliveries=view.deliveries + 1,
+            last_delivery=datetime.now(UTC),
+            error=None,
+            refusing=False,
         )
 
     def _refused(self, error: Refused, about: str) -> None:
@@ -210,11 +252,17 @@ class Notifier:
         wait = max(self._backoff, error.retry_after if isinstance(error, Undelivered) else 0.0)
         self._not_before = time.monotonic() + wait
         log.warning(
-            "Receiver %s did not get the message about %s, next try in %.0fs: %s", view.name, about, wait, reason
+            "Receiver %s did not get the message about %s, next try in %.0fs: %s",
+            view.name,
+            about,
+            wait,
+            reason,
         )
         self._view = replace(view, failures=view.failures + 1, error=reason)
 
 
 def _subjects(messages: Iterable[Message]) -> list[Alert]:
     """An alert of each message about a model. Counting the rest, two receivers could keep each other's alert firing."""
-    return [message.alerts[0] for message in messages if message.alerts[0].key.name != RECEIVER_REFUSING]
+    return [
+        message.alerts[0] for message in messages if message.alerts[0].key.name != RECEIVER_REFUSING
+    ]

@@ -16,9 +16,15 @@ class Plotter:
 
     def points(self, evaluation: Evaluation, now: float) -> dict[str, Point]:
         self._began = now if self._began is None else self._began
-        overall = {each.subject.target: each for each in evaluation.verdicts if each.subject.segment is None}
+        overall = {
+            each.subject.target: each
+            for each in evaluation.verdicts
+            if each.subject.segment is None
+        }
         statuses = {target: verdict.status for target, verdict in overall.items()}
-        if statuses == self._statuses and now - self._latest < min((now - self._began) / 100, _WIDEST_STEP):
+        if statuses == self._statuses and now - self._latest < min(
+            (now - self._began) / 100, _WIDEST_STEP
+        ):
             return {}
         self._latest, self._statuses = now, statuses
         return {target: _point(evaluation, verdict) for target, verdict in overall.items()}

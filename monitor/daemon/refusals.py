@@ -33,12 +33,18 @@ class Refusals:
     def next_retry(self, now: float) -> float | None:
         return min((at for at in self._retry_at.values() if at > now), default=None)
 
-    def due(self, messages: Sequence[Message], transport: Transport[Any], now: float) -> list[Message]:
+    def due(
+        self, messages: Sequence[Message], transport: Transport[Any], now: float
+    ) -> list[Message]:
         """All but the refused ones that must wait. One that is outdated has its last try at once, to keep the order."""
         if not self._retry_at:
             return list(messages)
         last_tries = outdated(messages, transport)
-        return [each for each in messages if self._retry_at.get(each.id, now) <= now or each.id in last_tries]
+        return [
+            each
+            for each in messages
+            if self._retry_at.get(each.id, now) <= now or each.id in last_tries
+        ]
 
 
 def outdated(queue: Sequence[Message], transport: Transport[Any]) -> set[str]:

@@ -42,7 +42,9 @@ class Shared(NamedTuple):
 class ModelRunner:
     def __init__(self, name: str, shared: Shared, config: Config, connections: Connections) -> None:
         self.busy = False  # a cycle is queued or running
-        self.succeeded_at: float | None = None  # on the monotonic clock; None if the latest cycle failed
+        self.succeeded_at: float | None = (
+            None  # on the monotonic clock; None if the latest cycle failed
+        )
         self._name = name
         self._shared = shared
         self._config = config
@@ -72,12 +74,16 @@ class ModelRunner:
     def _is_stale(self) -> bool:
         if self.succeeded_at is None:
             return False
-        limit = max(_STALE_AFTER_INTERVALS * self._view.interval.total_seconds(), _STALE_AFTER_AT_LEAST)
+        limit = max(
+            _STALE_AFTER_INTERVALS * self._view.interval.total_seconds(), _STALE_AFTER_AT_LEAST
+        )
         return time.monotonic() - self.succeeded_at > limit
 
     def configure(self, config: Config, connections: Connections) -> None:
         with self._lock:
-            changed = self._paused or _settings(config, self._name) != _settings(self._config, self._name)
+            changed = self._paused or _settings(config, self._name) != _settings(
+                self._config, self._name
+            )
             changed |= connections is not self._connections
             rerouted = config.receivers != self._config.receivers
             self._outdated |= changed
@@ -138,21 +144,31 @@ class ModelRunner:
                 if self._again:
                     self._submit()
 
-    def _evaluate(self, config: Config, connections: Connections, renew: bool) -> Evaluation | Failure:
+    def _evaluate(
+        self, config: Config, connections: Connections, renew: bool
+    ) -> Evaluation | Failure:
         try:
             if renew:
                 self.close()
             self._evaluator = self._evaluator or Evaluator(
                 self._name, config, self._shared.ledgers, connections, self._adviser
             )
-            alerting = follow_edits(self._shared.alert_store.alerting(self._name), self._evaluator.model)
+            alerting = follow_edits(
+                self._shared.alert_store.alerting(self._name), self._evaluator.model
+            )
             return self._evaluator.evaluate(datetime.now(UTC), open_alerts(alerting))
         except Exception as error:  # one broken model leaves the others running
             failure = Failure(cause(error), self._failures + 1)
             if not self._paused and not self._outdated:
                 unforeseen = not isinstance(error, UserError) and failure.error != self._view.error
                 fields = {"fields": {"model": self._name}}
-                log.error("%s: evaluation failed: %s", self._name, failure.error, exc_info=unforeseen, extra=fields)
+                log.error(
+                    "%s: evaluation failed: %s",
+                    self._name,
+                    failure.error,
+                    exc_info=unforeseen,
+                    extra=fields,
+                )
             return failure
 
     def _publish(self, outcome: Evaluation | Failure, seconds: float) -> None:
@@ -161,20 +177,36 @@ class ModelRunner:
         view = replace(view, evaluations=old.evaluations + 1, durations=old.durations.plus(seconds))
         if isinstance(outcome, Failure):
             kept = None if outcome.lasting or model != old.config else old.evaluation
-            self._view = replace(view, evaluation=kept, error=outcome.error, failures=old.failures + 1)
+            self._view = replace(
+                view, evaluation=kept, error=outcome.error, failures=old.failures + 1
+            )
             self._failures, self.succeeded_at = outcome.in_a_row, None
             return
         self._view = replace(view, evaluation=outcome, error=None, last_success=outcome.at)
         self._failures, self.succeeded_at = 0, time.monotonic()
         level = logging.INFO if old.error or not old.evaluation else logging.DEBUG
-        log.log(level, "%s: evaluated in %.2fs", self._name, seconds, extra={"fields": {"model": self._name}})
+        log.log(
+            level,
+            "%s: evaluated in %.2fs",
+            self._name,
+            seconds,
+            extra={"fields": {"model": self._name}},
+        )
 
     def _record(self, outcome: Evaluation | Failure, due: float) -> None:
         # Rounded, or a millisecond of jitter would make `for: 2m` wait for a third minute.
-        elapsed = timedelta(seconds=0 if self._recorded_at is None else round(due - self._recorded_at, 1))
-        recorded = self._shared.alert_store.record(self._config, self._name, outcome, datetime.now(UTC), elapsed)
+        elapsed = timedelta(
+            seconds=0 if self._recorded_at is None else round(due - self._recorded_at, 1)
+        )
+        recorded = self._shared.alert_store.record(
+            self._config, self._name, outcome, datetime.now(UTC), elapsed
+        )
         self._recorded_at = due if recorded else None
-        if recorded and isinstance(outcome, Evaluation) and (points := self._plotter.points(outcome, due)):
+        if (
+            recorded
+            and isinstance(outcome, Evaluation)
+            and (points := self._plotter.points(outcome, due))
+        ):
             self._shared.alert_store.plot(self._name, points)
 
 

@@ -16,11 +16,18 @@ from monitor.views.gauges.exposition import Exposition
 class ModelRunners:
     """Only the main thread changes it."""
 
-    def __init__(self, config: Config, folder: Path, alert_store: AlertStore, gauges: Exposition) -> None:
-        self._shared = Shared(alert_store, Ledgers(folder, config.memory), Workers(), Schedule(), gauges)
+    def __init__(
+        self, config: Config, folder: Path, alert_store: AlertStore, gauges: Exposition
+    ) -> None:
+        self._shared = Shared(
+            alert_store, Ledgers(folder, config.memory), Workers(), Schedule(), gauges
+        )
         self._config = config
         self._connections = Connections(config, self._shared.workers.waiting)
-        self._watches = {name: ModelRunner(name, self._shared, config, self._connections) for name in config.models}
+        self._watches = {
+            name: ModelRunner(name, self._shared, config, self._connections)
+            for name in config.models
+        }
         self._leaving: dict[str, ModelRunner] = {}  # removed, but perhaps still in a cycle
 
     def views(self) -> dict[str, ModelView]:
@@ -28,7 +35,10 @@ class ModelRunners:
 
     def healthy(self) -> bool:
         """Whether every model's latest cycle succeeded, and none is stuck."""
-        return all(watch.succeeded_at is not None and not watch.view.stale for watch in self._watches.values())
+        return all(
+            watch.succeeded_at is not None and not watch.view.stale
+            for watch in self._watches.values()
+        )
 
     def start(self) -> None:
         self.wake()
@@ -40,7 +50,10 @@ class ModelRunners:
 
     def configure(self, config: Config) -> None:
         previous = self._connections
-        if (config.sources, config.query_timeout) != (self._config.sources, self._config.query_timeout):
+        if (config.sources, config.query_timeout) != (
+            self._config.sources,
+            self._config.query_timeout,
+        ):
             self._connections = Connections(config, self._shared.workers.waiting)
         known, watches = self._leaving | self._watches, {}
         for name in config.models:
@@ -55,7 +68,9 @@ class ModelRunners:
         self._config, self._watches, self._leaving = config, watches, known
         if previous is not self._connections:
             previous.close()
-            self._shared.workers.submit(previous.interrupt)  # cancelling talks to a server that may be hung
+            self._shared.workers.submit(
+                previous.interrupt
+            )  # cancelling talks to a server that may be hung
 
     def tend(self) -> None:
         self._shared.workers.tend()
@@ -75,7 +90,9 @@ class ModelRunners:
         """Returns only once every cycle has ended."""
         self._shared.schedule.stop()
         self._connections.close()
-        while not self._shared.workers.wait(0.1):  # again and again, as a cycle may be between two queries
+        while not self._shared.workers.wait(
+            0.1
+        ):  # again and again, as a cycle may be between two queries
             self._shared.ledgers.interrupt()
             self._connections.interrupt()
         for watch in (self._leaving | self._watches).values():
@@ -83,4 +100,6 @@ class ModelRunners:
         self._shared.ledgers.close()
 
     def _drop_unused_ledgers(self) -> None:
-        self._shared.workers.submit(lambda: self._shared.ledgers.retain(self._leaving | self._watches))
+        self._shared.workers.submit(
+            lambda: self._shared.ledgers.retain(self._leaving | self._watches)
+        )

@@ -18,7 +18,9 @@ class Schedule:
     def __init__(self) -> None:
         # A job only queues work, so it runs in the scheduler's own thread and is never dropped for being late.
         self._scheduler = BackgroundScheduler(
-            timezone=UTC, executors={"default": DebugExecutor()}, job_defaults={"misfire_grace_time": None}
+            timezone=UTC,
+            executors={"default": DebugExecutor()},
+            job_defaults={"misfire_grace_time": None},
         )
         self._offset = time.time() - time.monotonic()
         self._scheduler.start()
@@ -37,7 +39,9 @@ class Schedule:
         step, self._offset = offset - self._offset, offset
         if abs(step) > 2:
             log.warning(
-                "The clock stepped %s by %.0fs; windows follow it", "back" if step < 0 else "forward", abs(step)
+                "The clock stepped %s by %.0fs; windows follow it",
+                "back" if step < 0 else "forward",
+                abs(step),
             )
             self._scheduler.pause()
             for job in self._scheduler.get_jobs():

@@ -50,7 +50,10 @@ class App:
         except Exception:
             log.exception("A fault in ontarget while serving a request; please report it")
             status, body, headers = _text(500, "ontarget failed to answer; its log says why.")
-        start(f"{status} {HTTPStatus(status).phrase}", [*headers.items(), ("Content-Length", str(len(body)))])
+        start(
+            f"{status} {HTTPStatus(status).phrase}",
+            [*headers.items(), ("Content-Length", str(len(body)))],
+        )
         return [] if request["REQUEST_METHOD"] == "HEAD" else [body]
 
     def _respond(self, request: WSGIEnvironment) -> Response:
@@ -62,9 +65,17 @@ class App:
         if path == "/-/healthy":
             return _text(200, "ontarget is healthy.")
         if path == "/-/ready":
-            return _text(200, "ontarget is ready.") if self.ready() else _text(503, "The first cycles are running.")
+            return (
+                _text(200, "ontarget is ready.")
+                if self.ready()
+                else _text(503, "The first cycles are running.")
+            )
         if not self._admitted(request.get("HTTP_AUTHORIZATION", "")):
-            return _text(401, "Unauthorized.", **{"WWW-Authenticate": 'Basic realm="ontarget", charset="UTF-8"'})
+            return _text(
+                401,
+                "Unauthorized.",
+                **{"WWW-Authenticate": 'Basic realm="ontarget", charset="UTF-8"'},
+            )
         if path == "/-/reload":
             return self._reload()
         if path == "/metrics":
@@ -74,12 +85,19 @@ class App:
     def _admitted(self, authorization: str) -> bool:
         scheme, _, given = authorization.partition(" ")
         users = self.settings.basic_auth_users
-        known = (b64encode(f"{user}:{password.get_secret_value()}".encode()) for user, password in users.items())
-        return not users or (scheme.lower() == "basic" and any(hmac.compare_digest(given.encode(), k) for k in known))
+        known = (
+            b64encode(f"{user}:{password.get_secret_value()}".encode())
+            for user, password in users.items()
+        )
+        return not users or (
+            scheme.lower() == "basic" and any(hmac.compare_digest(given.encode(), k) for k in known)
+        )
 
     def _reload(self) -> Response:
         if not self.settings.enable_reload:
-            return _text(403, "Reloading over HTTP is off. Set web.enable_reload: true, or send SIGHUP.")
+            return _text(
+                403, "Reloading over HTTP is off. Set web.enable_reload: true, or send SIGHUP."
+            )
         error = self.reload()
         return _text(500, f"The reload was rejected: {error}") if error else _text(200, "Reloaded.")
 
@@ -97,7 +115,9 @@ def tls_context(tls: Tls | None) -> ssl.SSLContext | None:
         return None
     context = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
     try:
-        context.load_cert_chain(tls.cert_file, tls.key_file, password="")  # or OpenSSL would ask at the terminal
+        context.load_cert_chain(
+            tls.cert_file, tls.key_file, password=""
+        )  # or OpenSSL would ask at the terminal
     except OSError as error:
         raise UserError(
             f"web.tls: {tls.cert_file} and {tls.key_file} must be a PEM certificate and its unencrypted key: {error}"
@@ -112,7 +132,9 @@ class _Tls(BuiltinSSLAdapter):
         self.context = context
 
     def wrap(self, sock: socket) -> tuple[socket, dict[str, str]]:
-        return self.context.wrap_socket(sock, server_side=True, do_handshake_on_connect=False), {"HTTPS": "on"}
+        return self.context.wrap_socket(sock, server_side=True, do_handshake_on_connect=False), {
+            "HTTPS": "on"
+        }
 
 
 class _Server(wsgi.Server):
@@ -120,12 +142,16 @@ class _Server(wsgi.Server):
     max_request_body_size = 64 * 1024
 
     def error_log(self, msg: str = "", level: int = logging.INFO, traceback: bool = False) -> None:
-        log.debug("Listener: %s", msg, exc_info=traceback)  # clients that hang up or fail a handshake
+        log.debug(
+            "Listener: %s", msg, exc_info=traceback
+        )  # clients that hang up or fail a handshake
 
 
 class Listener:
     def __init__(self, listen: str, app: App, tls: ssl.SSLContext | None) -> None:
-        self._server: Any = _Server(address(listen), app, numthreads=8, request_queue_size=64, shutdown_timeout=1)
+        self._server: Any = _Server(
+            address(listen), app, numthreads=8, request_queue_size=64, shutdown_timeout=1
+        )
         self.use(tls)
         failure: list[OSError] = []
         bound = threading.Event()
@@ -143,7 +169,9 @@ class Listener:
         bound.wait()
         if failure:
             reason = str(failure[0]).rpartition("] ")[2].rstrip(")")
-            raise UserError(f"cannot listen on {listen}: {reason}. Set `listen`, or pass --listen HOST:PORT")
+            raise UserError(
+                f"cannot listen on {listen}: {reason}. Set `listen`, or pass --listen HOST:PORT"
+            )
 
     def use(self, tls: ssl.SSLContext | None) -> None:
         self._server.ssl_adapter = _Tls(tls) if tls else None

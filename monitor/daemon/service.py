@@ -68,14 +68,18 @@ class Daemon:
         self._farewells = Farewells(self._alert_store)
         self._keeper = Keeper(self._alert_store, store)
         gauges = Exposition()
-        self._fleet = ModelRunners(config, self._ledger_claim.path.parent, self._alert_store, gauges)
+        self._fleet = ModelRunners(
+            config, self._ledger_claim.path.parent, self._alert_store, gauges
+        )
         history = StoredHistory(engine, lambda: self._keeper.error is None)
         self._app = App(config.web, self._snapshot, gauges, history, self._ready, self._ask_reload)
         self._listener = Listener(config.listen, self._app, self._loaded.tls)
 
     def serve(self) -> None:
         config = self._loaded.config
-        log.info("Watching %d model(s); the status page is at %s", len(config.models), config.public_url)
+        log.info(
+            "Watching %d model(s); the status page is at %s", len(config.models), config.public_url
+        )
         if not config.receivers:
             log.info("No receiver is configured, so alerts are only logged")
         self._keeper.start()
@@ -97,14 +101,19 @@ class Daemon:
 
     def _tend_files(self) -> None:
         """Put back what was deleted from data_dir."""
-        with suppress(UserError):  # the state and the ledger each report a folder that they cannot write in
+        with suppress(
+            UserError
+        ):  # the state and the ledger each report a folder that they cannot write in
             self._ledger_claim.take()
         if self._state_file is None:
             return
         with suppress(UserError):
             self._state_file.claim.take()
         if self._state_file.just_deleted():
-            log.error("%s was deleted. Alerts will be stored again, but their history is lost", self._state_file.path)
+            log.error(
+                "%s was deleted. Alerts will be stored again, but their history is lost",
+                self._state_file.path,
+            )
             self._keeper.start_afresh()
 
     def _next_order(self) -> Order | None:
@@ -120,7 +129,9 @@ class Daemon:
         config = load_config(self._path)
         config = config.model_copy(update={"listen": self._listen or config.listen})
         transports = {name: open_transport(name, config) for name in config.receivers}
-        pulse = Pulse(config.heartbeat, config.interval, self._healthy) if config.heartbeat else None
+        pulse = (
+            Pulse(config.heartbeat, config.interval, self._healthy) if config.heartbeat else None
+        )
         return Loaded(config, transports, pulse, tls_context(config.web.tls), datetime.now(UTC))
 
     def _reload(self, order: Order) -> None:
@@ -129,7 +140,10 @@ class Daemon:
             _refuse_fixed(self._loaded.config, loaded.config)
         except Exception as error:
             self._reload_error = cause(error)
-            log.error("The reload was rejected, and the previous configuration stays in use: %s", self._reload_error)
+            log.error(
+                "The reload was rejected, and the previous configuration stays in use: %s",
+                self._reload_error,
+            )
         else:
             if self._loaded.pulse:
                 self._loaded.pulse.stop()
@@ -156,7 +170,9 @@ class Daemon:
             self._farewells.begin(earlier, self._loaded.transports)
             for name, transport in self._loaded.transports.items():
                 notifiers[name] = (
-                    earlier.pop(name) if name in earlier else Notifier(self._alert_store, transport, receivers)
+                    earlier.pop(name)
+                    if name in earlier
+                    else Notifier(self._alert_store, transport, receivers)
                 )
                 notifiers[name].switch(transport, receivers)
             for notifier in earlier.values():
@@ -189,14 +205,19 @@ class Daemon:
         log.info("Stopping")
         deadline = time.monotonic() + _STOP_WITHIN
         self._fleet.pause()
-        closers = [threading.Thread(target=part.close, daemon=True) for part in (self._fleet, self._listener)]
+        closers = [
+            threading.Thread(target=part.close, daemon=True)
+            for part in (self._fleet, self._listener)
+        ]
         for thread in closers:
             thread.start()
         if self._loaded.pulse:
             self._loaded.pulse.stop()
         for notifier in self._notifiers.values():
             notifier.stop()
-        for notifier in self._notifiers.values():  # a message on its way is recorded, so that it is not sent again
+        for notifier in (
+            self._notifiers.values()
+        ):  # a message on its way is recorded, so that it is not sent again
             notifier.thread.join(deadline - 1 - time.monotonic())
         self._farewells.wait(deadline - 1)
         self._keeper.stop(deadline - time.monotonic())
@@ -205,7 +226,11 @@ class Daemon:
 
 
 def _refuse_fixed(old: Config, new: Config) -> None:
-    changed = [key for key in ("listen", "state", "data_dir", "memory") if getattr(old, key) != getattr(new, key)]
+    changed = [
+        key
+        for key in ("listen", "state", "data_dir", "memory")
+        if getattr(old, key) != getattr(new, key)
+    ]
     if bool(old.web.tls) != bool(new.web.tls):
         changed.append("web.tls")
     if changed:

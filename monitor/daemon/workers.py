@@ -36,7 +36,11 @@ class Workers:
     def tend(self) -> None:
         """Keep the models of a hung source from starving the rest."""
         with self._changed:
-            if self._jobs and self._working < _MOST and time.monotonic() - self._progress > _STUCK_AFTER:
+            if (
+                self._jobs
+                and self._working < _MOST
+                and time.monotonic() - self._progress > _STUCK_AFTER
+            ):
                 self._add_thread()
 
     @contextmanager

@@ -12,7 +12,12 @@ import numpy as np
 from monitor.analysis.diagnosis.errors import examined
 from monitor.analysis.diagnosis.summary import CutChange, diagnose, diagnosis_requests
 from monitor.analysis.estimation.calibration import Calibration, CalibrationPlan
-from monitor.analysis.estimation.estimator import Estimator, WindowEstimates, calibrate, estimate_window
+from monitor.analysis.estimation.estimator import (
+    Estimator,
+    WindowEstimates,
+    calibrate,
+    estimate_window,
+)
 from monitor.analysis.thresholds.advice import ThresholdAnalysis, filled
 from monitor.analysis.thresholds.goals import Goal, moved_metrics
 from monitor.analysis.thresholds.policy_goal import policy_goal
@@ -49,7 +54,9 @@ class Adviser:
             note = redact(f"Advice, diagnosis and estimates could not be worked out: {error!r}")
             return replace(evaluation, notes=(*evaluation.notes, note))
 
-    def _advised(self, windowed: WindowedMetrics, evaluation: Evaluation, count: Count) -> Evaluation:
+    def _advised(
+        self, windowed: WindowedMetrics, evaluation: Evaluation, count: Count
+    ) -> Evaluation:
         breached = [verdict for verdict in evaluation.verdicts if verdict.status == "breached"]
         self._remember(windowed, breached)
         if not windowed.lengths:
@@ -62,12 +69,15 @@ class Adviser:
             lambda: self._investigate(windowed, breached, count),
         )
         verdicts = tuple(
-            _explained(each, windowed, advice, diagnoses.get(each.subject)) for each in evaluation.verdicts
+            _explained(each, windowed, advice, diagnoses.get(each.subject))
+            for each in evaluation.verdicts
         )
         evaluation = replace(evaluation, verdicts=verdicts, advice=advice)
         if not windowed.model.scored:
             return evaluation
-        return replace(evaluation, estimation=self._estimate(windowed, evaluation, circumstances, count))
+        return replace(
+            evaluation, estimation=self._estimate(windowed, evaluation, circumstances, count)
+        )
 
     def _estimate(
         self, windowed: WindowedMetrics, evaluation: Evaluation, circumstances: object, count: Count
@@ -97,7 +107,9 @@ class Adviser:
         usual = min(windowed.longest // 24, 3 * HOUR)
         if not self._breached_at:
             return usual
-        return min(max((windowed.at - max(self._breached_at.values())) // 2, usual // 18), usual // 3)
+        return min(
+            max((windowed.at - max(self._breached_at.values())) // 2, usual // 18), usual // 3
+        )
 
     def _remember(self, windowed: WindowedMetrics, breached: list[Verdict]) -> None:
         cuts = {"threshold": windowed.queries.cut, "negative_below": windowed.queries.low_cut}
@@ -106,7 +118,9 @@ class Adviser:
             if old is not None and new is not None and old != new:
                 self._changes.append(CutChange(windowed.at, setting, old, new))
         self._cuts = cuts
-        self._breached_at = {each.subject: self._breached_at.get(each.subject, windowed.at) for each in breached}
+        self._breached_at = {
+            each.subject: self._breached_at.get(each.subject, windowed.at) for each in breached
+        }
 
     def _investigate(
         self, windowed: WindowedMetrics, breached: list[Verdict], count: Count
@@ -130,7 +144,9 @@ class Adviser:
         return advice, diagnoses
 
 
-def _explained(verdict: Verdict, windowed: WindowedMetrics, advice: Advice | None, diagnosis: str | None) -> Verdict:
+def _explained(
+    verdict: Verdict, windowed: WindowedMetrics, advice: Advice | None, diagnosis: str | None
+) -> Verdict:
     if verdict.status != "breached" and not verdict.lingering:
         return verdict
     helps = verdict.metric in moved_metrics(windowed.model) and not verdict.recovering
@@ -148,7 +164,10 @@ def analyse_thresholds(
 ) -> ThresholdAnalysis:
     """Ready to answer for those goals. `given` are the only thresholds to consider; `extra` are to be shown too."""
     metrics = moved_metrics(windowed.model)
-    windows = [window, *(measure.window for goal in goals for measure in goal.measures if measure.window)]
+    windows = [
+        window,
+        *(measure.window for goal in goals for measure in goal.measures if measure.window),
+    ]
     count(request for each in windows for request in windowed.requests(each, metrics))
     if given:
         thresholds = np.unique(given)

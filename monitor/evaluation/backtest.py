@@ -77,9 +77,13 @@ class _Recorder:
             self._open.pop(closed).closed_at = at
         for page in self._pages:
             if page.key not in self._open:
-                self._open[page.key] = PastPage(at, list(page.told), sent=bool(page.told) or not self._receivers)
+                self._open[page.key] = PastPage(
+                    at, list(page.told), sent=bool(page.told) or not self._receivers
+                )
                 self._result.pages.append(self._open[page.key])
-            self._open[page.key].alerts += [fired[alert.key] for alert in page.alerts if alert.key in fired]
+            self._open[page.key].alerts += [
+                fired[alert.key] for alert in page.alerts if alert.key in fired
+            ]
 
 
 def backtest(
@@ -94,7 +98,9 @@ def backtest(
         evaluator.history.earlier = until - micros(times[0])
         windowed = evaluator.look(until).windowed
         undated_wait = (
-            windowed.label_profile.wait() - windowed.label_profile.stalled_for if not model.labels.time else 0
+            windowed.label_profile.wait() - windowed.label_profile.stalled_for
+            if not model.labels.time
+            else 0
         )
         cuts = windowed.queries.cut, windowed.queries.low_cut
         replay = Replay(evaluator.ledger, windowed.queries.vocabulary, until, undated_wait)
@@ -104,7 +110,9 @@ def backtest(
             list(_assumptions(model, undated_wait, cuts)),
             list(_notes(model, evaluator.history.newest, micros(times[0]))),
         )
-        state = AlertState(patience=Patience(0, 0))  # replayed rows arrive at their own times, not in loads
+        state = AlertState(
+            patience=Patience(0, 0)
+        )  # replayed rows arrive at their own times, not in loads
         recorder = _Recorder(result, receivers or {})
         for at, previous in zip(times, [times[0], *times], strict=False):
             found = cycle.run(micros(at), cuts, open_alerts(state), breakdowns=None)
@@ -112,11 +120,19 @@ def backtest(
             windowed = found.windowed
             if detail == "figures" or (detail == "targets" and not model.targets):
                 found.count(measurement_requests(windowed))
-                result.evaluations.append(replace(evaluation, measurements=tuple(measurements(windowed))))
+                result.evaluations.append(
+                    replace(evaluation, measurements=tuple(measurements(windowed)))
+                )
             elif detail == "targets":
-                judged = dict.fromkeys(each.measurement for each in evaluation.verdicts if not each.subject.segment)
-                result.evaluations.append(replace(evaluation, measurements=tuple(filter(None, judged)), verdicts=()))
-            state, transitions = advance(evaluator.name, model, state, evaluation, at, at - previous)
+                judged = dict.fromkeys(
+                    each.measurement for each in evaluation.verdicts if not each.subject.segment
+                )
+                result.evaluations.append(
+                    replace(evaluation, measurements=tuple(filter(None, judged)), verdicts=())
+                )
+            state, transitions = advance(
+                evaluator.name, model, state, evaluation, at, at - previous
+            )
             recorder.record(state, transitions, at)
             on_step(evaluation)
     return result
@@ -136,7 +152,9 @@ def _notes(model: Model, newest: int | None, start: int) -> Iterator[str]:
         yield f"It has no predictions in that period; the newest is from {spoken_time(moment(newest))}."
 
 
-def _assumptions(model: Model, undated_wait: int, cuts: tuple[float | None, float | None]) -> Iterator[str]:
+def _assumptions(
+    model: Model, undated_wait: int, cuts: tuple[float | None, float | None]
+) -> Iterator[str]:
     if not model.labels.time:
         when = f"{spoken_duration(undated_wait)} after" if undated_wait else "at the same time as"
         yield (

@@ -25,7 +25,9 @@ from monitor.policy.safeguards import Safeguards, unusable_labels_requests, with
 from monitor.policy.stoppages import data_missing, labels_stalled
 from monitor.policy.verdicts import Memory, judge, verdict_requests
 
-Cuts = tuple[float | None, float | None]  # the threshold and negative_below, where they are one number for all rows
+Cuts = tuple[
+    float | None, float | None
+]  # the threshold and negative_below, where they are one number for all rows
 Count = Callable[[Iterable[AnyRequest]], None]  # adds the answers to those of the cycle
 Analyse = Callable[[WindowedMetrics, Evaluation, Count], Evaluation]
 
@@ -99,7 +101,9 @@ class Cycle:
             self._learned = _LearnedStrata(search.strata(answers), at, cuts)
 
         # Count the windows.
-        windowed = WindowedMetrics(scope, answers, timeline, label_profile, self._learned.strata, breakdowns or ())
+        windowed = WindowedMetrics(
+            scope, answers, timeline, label_profile, self._learned.strata, breakdowns or ()
+        )
         figures = () if breakdowns is None else measurement_requests(windowed)
         count([*figures, *verdict_requests(windowed)])
 
@@ -111,7 +115,9 @@ class Cycle:
 
         # Measure, and analyse.
         if breakdowns is not None:
-            evaluation = _with_figures(evaluation, windowed, replace(inventory, newest=self._history.newest))
+            evaluation = _with_figures(
+                evaluation, windowed, replace(inventory, newest=self._history.newest)
+            )
         if analyse:
             evaluation = analyse(windowed, evaluation, count)
         return CycleResult(evaluation, windowed, count)
@@ -169,10 +175,16 @@ class Cycle:
 def _alerting_values(open_alerts: OpenAlerts) -> set[tuple[str, str]]:
     """The segment values that have an alert, which keep their place however rare they become."""
     subjects = open_alerts.breached | open_alerts.lingering
-    return {(each.segment, each.segment_value) for each in subjects if each.segment and each.segment_value}
+    return {
+        (each.segment, each.segment_value)
+        for each in subjects
+        if each.segment and each.segment_value
+    }
 
 
-def _with_figures(evaluation: Evaluation, windowed: WindowedMetrics, inventory: Inventory) -> Evaluation:
+def _with_figures(
+    evaluation: Evaluation, windowed: WindowedMetrics, inventory: Inventory
+) -> Evaluation:
     measured = without_spoilt(tuple(measurements(windowed)), evaluation.verdicts)
     confusions = [confusion(windowed, window) for window in windowed.lengths]
     return replace(

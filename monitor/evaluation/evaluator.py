@@ -36,7 +36,12 @@ _NOTHING_FIRING = OpenAlerts()
 
 class Evaluator:
     def __init__(
-        self, name: str, config: Config, ledgers: Ledgers, connections: Connections, adviser: "Adviser | None" = None
+        self,
+        name: str,
+        config: Config,
+        ledgers: Ledgers,
+        connections: Connections,
+        adviser: "Adviser | None" = None,
     ) -> None:
         self._adviser = adviser
         self.name, self.model = name, config.models[name]
@@ -63,18 +68,30 @@ class Evaluator:
         analyse = partial(self._analyse, advise=advise)
         with self.explained():
             cycle = self._cycle()
-            result = cycle.run(micros(at), self.cuts(), open_alerts, breakdowns=self.model.segments, analyse=analyse)
+            result = cycle.run(
+                micros(at),
+                self.cuts(),
+                open_alerts,
+                breakdowns=self.model.segments,
+                analyse=analyse,
+            )
             cycle.rest()
             return result.evaluation
 
     def _analyse(
         self, windowed: WindowedMetrics, evaluation: Evaluation, count: Count, advise: bool | None
     ) -> Evaluation:
-        if advise and self._ledgers.lasting and self._cycles < self._cycles_before_advice(evaluation):
+        if (
+            advise
+            and self._ledgers.lasting
+            and self._cycles < self._cycles_before_advice(evaluation)
+        ):
             advise = None
         self._cycles += 1
         if advise is None:
-            advise = any(verdict.status in ("breached", "at_risk") for verdict in evaluation.verdicts)
+            advise = any(
+                verdict.status in ("breached", "at_risk") for verdict in evaluation.verdicts
+            )
         if not advise:
             return evaluation
         from monitor.evaluation.advising import Adviser
@@ -99,7 +116,9 @@ class Evaluator:
         cut, low_cut = self._cut(self.model.threshold), self._cut(self.model.negative_below)
         if cut is not None and low_cut is not None and self.model.direction * (low_cut - cut) > 0:
             side = "below" if self.model.lower_is_positive else "above"
-            raise UserError(f"negative_below ({low_cut:g}) is {side} the threshold ({cut:g}); check their queries")
+            raise UserError(
+                f"negative_below ({low_cut:g}) is {side} the threshold ({cut:g}); check their queries"
+            )
         return cut, low_cut
 
     @contextmanager
@@ -115,7 +134,9 @@ class Evaluator:
             ) from error
         except duckdb.Error as error:
             self.close()
-            raise UserError(redact(f"the ledger in data_dir failed, and will be tried again: {error}")) from error
+            raise UserError(
+                redact(f"the ledger in data_dir failed, and will be tried again: {error}")
+            ) from error
         finally:
             if self._remote:
                 self._remote.rest()
@@ -141,9 +162,15 @@ class Evaluator:
             feeds = open_sources(self.name, self._config, self._connections)
             names = {self.model.predictions.source, self.model.labels.source}
             origin = repr(
-                [url.get_secret_value() for name, url in sorted(self._config.sources.items()) if name in names]
+                [
+                    url.get_secret_value()
+                    for name, url in sorted(self._config.sources.items())
+                    if name in names
+                ]
             )
-            ledger = Ledger(self._ledgers.open(self.name), self.model, feeds, origin, self._ledgers.lasting)
+            ledger = Ledger(
+                self._ledgers.open(self.name), self.model, feeds, origin, self._ledgers.lasting
+            )
             self._open = ledger, Cycle(self.name, self.model, ledger, self.history)
         return self._open
 
@@ -158,14 +185,18 @@ class Evaluator:
 @contextmanager
 def evaluators(config: Config) -> Iterator[dict[str, Evaluator]]:
     """One for each model, keeping nothing."""
-    threading.Thread(target=importlib.import_module, args=["scipy.special"]).start()  # while the sources are read
+    threading.Thread(
+        target=importlib.import_module, args=["scipy.special"]
+    ).start()  # while the sources are read
     with ExitStack() as stack:
         ledgers = stack.enter_context(closing(Ledgers(None, config.memory)))
         connections = stack.enter_context(closing(Connections(config)))
         yield {name: Evaluator(name, config, ledgers, connections) for name in config.models}
 
 
-def evaluate_once(config: Config, at: datetime, *, advise: bool | None = False) -> dict[str, Evaluation | UserError]:
+def evaluate_once(
+    config: Config, at: datetime, *, advise: bool | None = False
+) -> dict[str, Evaluation | UserError]:
     outcomes: dict[str, Evaluation | UserError] = {}
     with evaluators(config) as models:
         for name, evaluator in models.items():

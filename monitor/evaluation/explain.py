@@ -22,7 +22,9 @@ _SHOWN = {"predictions": ("id", "t", "score", "predicted"), "labels": ("id", "la
 _REPEATED = "t <= {at} QUALIFY id IS NOT NULL AND row_number() OVER (PARTITION BY id{version} ORDER BY t DESC) > 1"
 _REPLACED = "coalesce(known, {at}) <= {at} QUALIFY row_number() OVER (PARTITION BY id ORDER BY known DESC) > 1"
 _DISPUTED = "true QUALIFY count(DISTINCT label) OVER (PARTITION BY id, known) > 1"
-_UNMATCHED = "NOT EXISTS (FROM all_predictions p WHERE p.id = r.id AND p.t > {since} AND p.t <= {at})"
+_UNMATCHED = (
+    "NOT EXISTS (FROM all_predictions p WHERE p.id = r.id AND p.t > {since} AND p.t <= {at})"
+)
 _EARLY = (
     "(SELECT min(t) FROM all_predictions p WHERE p.id = r.id AND p.t > {since} AND p.t <= {at})"
     f" > known + {LABEL_LEAD}"
@@ -30,13 +32,25 @@ _EARLY = (
 # For each reason in Evaluation.left_out: whose rows, its wording, and the condition that finds examples.
 _REASONS: dict[str, tuple[Side, str, str]] = {
     "no_time": ("predictions", "have no time that can be read", "t IS NULL"),
-    "future_prediction": ("predictions", "are dated after the evaluation; if local, set `timezone`", "t > {at}"),
+    "future_prediction": (
+        "predictions",
+        "are dated after the evaluation; if local, set `timezone`",
+        "t > {at}",
+    ),
     "repeated_prediction": ("predictions", "repeat an id, whose latest row counts", _REPEATED),
     "future_label": ("labels", "became known after the evaluation", "known > {at}"),
-    "replaced_label": ("labels", "repeat or were replaced by another label of the same id", _REPLACED),
+    "replaced_label": (
+        "labels",
+        "repeat or were replaced by another label of the same id",
+        _REPLACED,
+    ),
     "disputed_label": ("labels", "disagree, with no time to order them", _DISPUTED),
     "label_not_understood": ("labels", "mean neither positive nor negative", "false"),
-    "label_before_prediction": ("labels", "predate their prediction; if rightly, set `known_in_advance`", _EARLY),
+    "label_before_prediction": (
+        "labels",
+        "predate their prediction; if rightly, set `known_in_advance`",
+        _EARLY,
+    ),
     "label_without_prediction": ("labels", "match no prediction in the history", _UNMATCHED),
 }
 
@@ -69,12 +83,18 @@ class _Account:
 
     def lines(self) -> Iterator[str]:
         model, evaluation = self.evaluator.model, self.evaluation
-        if model.compute == "source":  # too many rows to fetch, so there are only the engine's counts
+        if (
+            model.compute == "source"
+        ):  # too many rows to fetch, so there are only the engine's counts
             counts = {**evaluation.rows, **evaluation.left_out} if evaluation else {}
             yield from (_counted(rows, stage.replace("_", " ")) for stage, rows in counts.items())
             return
         ledger = self.evaluator.ledger
-        copy_whole(self.db, (ledger.predictions.feed, None if model.labels.inline else ledger.labels.feed), self.at)
+        copy_whole(
+            self.db,
+            (ledger.predictions.feed, None if model.labels.inline else ledger.labels.feed),
+            self.at,
+        )
         yield from self._source("predictions", "t")
         yield from self._source("labels", "known")
         if evaluation:
@@ -97,7 +117,9 @@ class _Account:
             return
         if not inline and (older := rows - self.evaluation.rows[f"{side}_read"]) > 0:
             history = spoken_duration(self.evaluator.history.length)
-            yield from self._stage(side, older, f"are older than the history of {history}", f"{time} <= {{since}}")
+            yield from self._stage(
+                side, older, f"are older than the history of {history}", f"{time} <= {{since}}"
+            )
         for reason, count in self.evaluation.left_out.items():
             whose, wording, condition = _REASONS.get(reason) or _unreadable(reason)
             if whose == side:
@@ -106,12 +128,24 @@ class _Account:
     def _stage(self, side: Side, rows: int, wording: str, condition: str) -> Iterator[str]:
         yield _counted(rows, wording)
         model = self.evaluator.model
-        version = f", s{model.segments.index(model.predictions.version)}" if model.predictions.version else ""
-        where = condition.format(at=self.at, since=self.at - self.evaluator.history.length, version=version)
+        version = (
+            f", s{model.segments.index(model.predictions.version)}"
+            if model.predictions.version
+            else ""
+        )
+        where = condition.format(
+            at=self.at, since=self.at - self.evaluator.history.length, version=version
+        )
         columns = (*_SHOWN[side], "fault")
-        found = self.db.execute(f"SELECT {', '.join(columns)} FROM all_{side} r WHERE {where} LIMIT {_SAMPLES}")
+        found = self.db.execute(
+            f"SELECT {', '.join(columns)} FROM all_{side} r WHERE {where} LIMIT {_SAMPLES}"
+        )
         for row in found.fetchall() if rows else ():
-            shown = (_value(name, value) for name, value in zip(columns, row, strict=True) if value is not None)
+            shown = (
+                _value(name, value)
+                for name, value in zip(columns, row, strict=True)
+                if value is not None
+            )
             yield f"{'':16}e.g. {', '.join(shown) or 'an empty row'}"
 
     def _windows(self, evaluation: Evaluation) -> Iterator[str]:
@@ -127,7 +161,10 @@ class _Account:
                 ).fetchall()
                 which = "" if end == self.at else ", where labels have settled"
                 outside = evaluation.rows["predictions"] - rows
-                yield _counted(rows, f"up to {_spoken(end)}{which}: {labelled:,} labelled; {outside:,} lie outside")
+                yield _counted(
+                    rows,
+                    f"up to {_spoken(end)}{which}: {labelled:,} labelled; {outside:,} lie outside",
+                )
             if measured.reason:
                 yield f"{'':16}{measured.reason}"
 
@@ -152,4 +189,6 @@ def _spoken(time: int) -> str:
 def _value(name: str, value: Any) -> str:
     if name in ("t", "known"):
         return _spoken(value)
-    return f"{'unreadable' if name == 'fault' else name} {str(value).replace(chr(31), ' + ')[:60]!r}"
+    return (
+        f"{'unreadable' if name == 'fault' else name} {str(value).replace(chr(31), ' + ')[:60]!r}"
+    )

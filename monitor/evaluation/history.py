@@ -9,7 +9,9 @@ from monitor.core.times import DAY, WEEK, length_of, micros
 
 LONGEST_HISTORY = 36_500 * DAY
 _SHORTEST_DAYS = 30
-_LEARNING_PERIOD = 2 * WEEK  # of settled rows before the longest window, from which waits and strata are learned
+_LEARNING_PERIOD = (
+    2 * WEEK
+)  # of settled rows before the longest window, from which waits and strata are learned
 _SHRINK_BELOW = 0.8  # of the present length; with less slack, it would be read afresh too often
 _TOLERATED_UNMATCHED = 0.005  # of the last week's labels
 _FURTHEST_SEARCH = 1000 * DAY

@@ -9,7 +9,14 @@ import numpy as np
 from monitor.analysis.diagnosis.errors import examined
 from monitor.analysis.thresholds.advice import filled
 from monitor.analysis.thresholds.cuts import Cuts
-from monitor.analysis.thresholds.goals import Goal, Measure, Requirement, parse_measure, parse_number, parse_requirement
+from monitor.analysis.thresholds.goals import (
+    Goal,
+    Measure,
+    Requirement,
+    parse_measure,
+    parse_number,
+    parse_requirement,
+)
 from monitor.analysis.thresholds.policy_goal import policy_goal
 from monitor.config.model import Model, ThresholdColumn
 from monitor.config.root import Config
@@ -60,11 +67,20 @@ class ThresholdRequest:
         model, window = config.models[name], self.window or _USUAL_WINDOW
         self._check(name, model, window)
         goal = self._goal(model)
-        given, compared = _thresholds(self.candidates, "--candidates"), _thresholds(self.compare, "--compare")
-        limits = [parse_requirement(f"flagged_per_day<={each}", model, "--capacity") for each in self.capacity]
+        given, compared = (
+            _thresholds(self.candidates, "--candidates"),
+            _thresholds(self.compare, "--compare"),
+        )
+        limits = [
+            parse_requirement(f"flagged_per_day<={each}", model, "--capacity")
+            for each in self.capacity
+        ]
         # As one of the model's windows, it gets its rows read however long it is.
         widened = model.model_copy(update={"windows": (*model.windows, window)})
-        with evaluators(config.model_copy(update={"models": {name: widened}})) as models, models[name].explained():
+        with (
+            evaluators(config.model_copy(update={"models": {name: widened}})) as models,
+            models[name].explained(),
+        ):
             found = models[name].look(micros(at))
             evaluation = found.evaluation
             windowed = found.windowed
@@ -75,7 +91,9 @@ class ThresholdRequest:
                 windowed = windowed.showing(verdict.subject for verdict in evaluation.verdicts)
                 breaches = [] if self.plain else examined(windowed, evaluation.verdicts)
                 count(breach.request(None) for breach in breaches)
-                goal = goal._replace(requirements=policy_goal(windowed, breaches).requirements, of_targets=True)
+                goal = goal._replace(
+                    requirements=policy_goal(windowed, breaches).requirements, of_targets=True
+                )
             window = self.window or filled(windowed, window)
             goals = [goal, *(_within(goal, limit) for limit in limits)]
             analysis = analyse_thresholds(windowed, count, window, _MARKS, goals, given, compared)
@@ -92,13 +110,21 @@ class ThresholdRequest:
         if not model.scored:
             raise UserError(f"Model {name} has no scores, so there is no threshold to choose.")
         if model.history and length_of(window) > micros(model.history) and self.window:
-            raise UserError(f"--window {window} is longer than the history of model {name}; raise `history`.")
-        if self.both_cuts and (model.negative_below is None or isinstance(model.negative_below, ThresholdColumn)):
-            raise UserError(f"--both-cuts needs model {name} to have one negative_below for all rows.")
+            raise UserError(
+                f"--window {window} is longer than the history of model {name}; raise `history`."
+            )
+        if self.both_cuts and (
+            model.negative_below is None or isinstance(model.negative_below, ThresholdColumn)
+        ):
+            raise UserError(
+                f"--both-cuts needs model {name} to have one negative_below for all rows."
+            )
         if self.maximize and self.minimize:
             raise UserError("Give --maximize or --minimize, not both.")
         if self.capacity and model.task != "binary":
-            raise UserError(f"--capacity limits flags, and model {name} is not binary. Try --require 'coverage>=0.9'.")
+            raise UserError(
+                f"--capacity limits flags, and model {name} is not binary. Try --require 'coverage>=0.9'."
+            )
         if len(self.capacity) > _MOST_CAPACITIES:
             raise UserError(f"Give --capacity at most {_MOST_CAPACITIES} times.")
 
@@ -113,7 +139,11 @@ class ThresholdRequest:
 
 def _within(goal: Goal, capacity: Requirement) -> Goal:
     """The capacity stands in for the targets, but joins requirements that were typed."""
-    others = [each for each in goal.requirements if not goal.of_targets and each.measure != capacity.measure]
+    others = [
+        each
+        for each in goal.requirements
+        if not goal.of_targets and each.measure != capacity.measure
+    ]
     objective = goal.objective or Measure("recall")
     return goal._replace(requirements=(capacity, *others), objective=objective, of_targets=False)
 
@@ -123,7 +153,9 @@ def _thresholds(text: str | None, option: str) -> list[float]:
         return []
     numbers = [parse_number(each, option) for each in text.replace(",", " ").split()]
     if not 0 < len(numbers) <= _MOST_THRESHOLDS:
-        raise UserError(f"{option} takes from 1 to {_MOST_THRESHOLDS:,} thresholds, such as 0.4,0.5.")
+        raise UserError(
+            f"{option} takes from 1 to {_MOST_THRESHOLDS:,} thresholds, such as 0.4,0.5."
+        )
     return numbers
 
 
@@ -131,4 +163,6 @@ def _check_classes(windowed: WindowedMetrics, goal: Goal) -> None:
     vocabulary = windowed.queries.vocabulary
     for measure in filter(None, [goal.objective, *(each.measure for each in goal.requirements)]):
         if measure.of_class and vocabulary.class_code(measure.of_class) is None:
-            raise UserError(f"There is no class {measure.of_class!r}; {suggest(measure.of_class, vocabulary.classes)}")
+            raise UserError(
+                f"There is no class {measure.of_class!r}; {suggest(measure.of_class, vocabulary.classes)}"
+            )

@@ -8,7 +8,9 @@ from monitor.core.results import Stall
 from monitor.core.times import HOUR, MINUTE, WEEK
 from monitor.labels.silence import unusual_silence
 
-NIGHTLY_AGE = 36 * HOUR  # how old the newest row gets, if each day's rows are loaded by the next noon
+NIGHTLY_AGE = (
+    36 * HOUR
+)  # how old the newest row gets, if each day's rows are loaded by the next noon
 _LEEWAY = 1.5  # a load is overdue half a period late
 _REMEMBERED = 3 * WEEK
 _STEP = 15 * MINUTE  # of patience, which is stored whenever it changes
@@ -50,7 +52,9 @@ class ArrivalLog:
         if not self._seen or self._began is None:
             self._age_before_arrivals = age
             return remembered
-        if remembered is None:  # watching began partway between two loads, so the first gap looks too short
+        if (
+            remembered is None
+        ):  # watching began partway between two loads, so the first gap looks too short
             remembered = min(int(_LEEWAY * self._age_before_arrivals), NIGHTLY_AGE) // _STEP * _STEP
         age_on_arrival = max(age - (at - self._seen[-1][0]), 0)
         own = (age_on_arrival + self._allowed_gap()) // _STEP * _STEP

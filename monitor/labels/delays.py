@@ -12,7 +12,9 @@ from monitor.counts.query import Array
 from monitor.counts.timeline import Timeline
 from monitor.labels.surges import surged
 
-SHORTEST_FLAT = DAY // 2  # rows that span less cannot show that the labelled share has stopped rising
+SHORTEST_FLAT = (
+    DAY // 2
+)  # rows that span less cannot show that the labelled share has stopped rising
 _FEWEST_OF_A_KIND = 3
 _RAREST_KIND = 0.02  # of the labels; fewer are strays among labels of one kind
 _DELAYS = delay_of_bin(np.arange(DELAY_BINS))
@@ -40,7 +42,9 @@ class DelayDistribution:
         """The 99th percentile, unless that rests on one or two stragglers."""
         percentile = int(np.searchsorted(self.arrived, 0.99 * self.arrived[-1]))
         if self.labels >= 20:
-            percentile = min(percentile, int(np.searchsorted(np.cumsum(self.counts), self.labels - 2)))
+            percentile = min(
+                percentile, int(np.searchsorted(np.cumsum(self.counts), self.labels - 2))
+            )
         return int(_DELAYS[percentile])
 
     def by_age(self, ages: Array) -> Array:
@@ -56,7 +60,9 @@ def _bins(ages: Array) -> Array:
     return np.searchsorted(_DELAYS, ages, "right") - 1
 
 
-def mistaken_share(label_delays: list[DelayDistribution], decision: int, label: int, ages: Array) -> Array | None:
+def mistaken_share(
+    label_delays: list[DelayDistribution], decision: int, label: int, ages: Array
+) -> Array | None:
     """By age: of a call's labels so far, the share that is wrong and will be corrected to `truth`."""
     own = [delay for delay in label_delays if decision in delay.decisions]
     correcting = [delay.mistaken for delay in own if delay.label == label and delay.mistaken.any()]
@@ -83,20 +89,30 @@ def learn_delays(
     for kind, (side, true_class) in enumerate(
         zip(columns["side"][firsts].tolist(), columns["true_class"][firsts].tolist(), strict=True)
     ):
-        decisions, label = ((side,), true_class) if binary else (tuple(range(DECISIONS)), YES if regression else side)
+        decisions, label = (
+            ((side,), true_class)
+            if binary
+            else (tuple(range(DECISIONS)), YES if regression else side)
+        )
         key = decisions, int(silent[label])
         if key not in exposures:
             older = np.cumsum(timeline.rows[list(decisions)].sum(axis=0))
             newest = (timeline.at - key[1] - timeline.start - _SHORTEST_DELAYS) // timeline.width
-            exposures[key] = np.maximum(older.take(newest.astype(np.int64), mode="clip"), max(older[-1] / 50, 1))
+            exposures[key] = np.maximum(
+                older.take(newest.astype(np.int64), mode="clip"), max(older[-1] / 50, 1)
+            )
         delay, mistake, n = (columns[name][slots == kind] for name in ("delay", "mistake", "n"))
         counts, mistaken = np.bincount(delay, n, DELAY_BINS), np.zeros(DELAY_BINS)
         if n[mistake > 0].sum() >= _FEWEST_CORRECTIONS:
             rates = (mistake > 0) * n / exposures[key][delay]
-            made, mended = (np.bincount(each, rates, DELAY_BINS) for each in (np.maximum(mistake - 1, 0), delay))
+            made, mended = (
+                np.bincount(each, rates, DELAY_BINS) for each in (np.maximum(mistake - 1, 0), delay)
+            )
             mistaken = np.maximum(np.cumsum(made - mended) - 1e-12, 0)
         label_delays.append(
-            DelayDistribution(decisions, label, true_class, counts, np.cumsum(counts / exposures[key]), mistaken)
+            DelayDistribution(
+                decisions, label, true_class, counts, np.cumsum(counts / exposures[key]), mistaken
+            )
         )
     return label_delays
 
@@ -109,7 +125,9 @@ def wait_from_shares(timeline: Timeline, decision: int) -> int:
     step = _step_down(timeline, decision)
     rows, labelled = timeline.rows[decision], timeline.labelled[decision]
     # The share falls when rows surge while labels come much as before. That is no wait.
-    flooded = surged(rows, step, timeline.width) and labelled[step:].mean() >= labelled[:step].mean() / 2
+    flooded = (
+        surged(rows, step, timeline.width) and labelled[step:].mean() >= labelled[:step].mean() / 2
+    )
     after_step = _wait_after(timeline, decision, step) if flooded else None
     return wait if after_step is None else after_step
 
@@ -142,14 +160,21 @@ def _wait_after(timeline: Timeline, decision: int, step: int) -> int | None:
 
 
 def _end_of_rise(timeline: Timeline, decision: int) -> int:
-    steps = np.unique(np.floor(2 ** np.arange(0, np.log2(timeline.length) + 0.25, 0.25)).astype(np.int64) - 1)
+    steps = np.unique(
+        np.floor(2 ** np.arange(0, np.log2(timeline.length) + 0.25, 0.25)).astype(np.int64) - 1
+    )
     steps = steps[steps < timeline.length]
-    rows, labelled = (np.add.reduceat(each[decision, ::-1], steps) for each in (timeline.rows, timeline.labelled))
+    rows, labelled = (
+        np.add.reduceat(each[decision, ::-1], steps) for each in (timeline.rows, timeline.labelled)
+    )
     ends = np.append(steps[1:], timeline.length) * timeline.width
     rows, labelled, ends = rows[rows > 0], labelled[rows > 0], ends[rows > 0]
     if len(rows) < 2 or not labelled.any():
         return 0
-    rarer = min(timeline.plain[decision, NO].sum(), timeline.plain[decision, YES].sum()) / labelled.sum()
+    rarer = (
+        min(timeline.plain[decision, NO].sum(), timeline.plain[decision, YES].sum())
+        / labelled.sum()
+    )
     younger_rows, younger = np.cumsum(rows)[:-1], np.cumsum(labelled)[:-1]
     older_rows, older = rows.sum() - younger_rows, labelled.sum() - younger
     rows, labelled, plateau = rows[:-1], labelled[:-1], older / older_rows
@@ -160,7 +185,9 @@ def _end_of_rise(timeline: Timeline, decision: int) -> int:
     # A gradual rise shows only over several steps together: here, from each age to twice that.
     far = np.minimum(np.arange(len(rows)) + 3, len(rows) - 1)
     run, run_rows = younger[far] - younger + labelled, younger_rows[far] - younger_rows + rows
-    gradual = shortfall(run, run_rows, older[far], older_rows[far]) * (run / run_rows < plateau[far] * enough)
+    gradual = shortfall(run, run_rows, older[far], older_rows[far]) * (
+        run / run_rows < plateau[far] * enough
+    )
     gaps = np.cumsum(~rising)
     gradual *= rising & (gaps[far] == gaps)
     short = (labelled == 0) | (shortfall(labelled, rows, older, older_rows) > 12)
@@ -169,7 +196,9 @@ def _end_of_rise(timeline: Timeline, decision: int) -> int:
     if not short.any():
         return 0
     last = int(np.flatnonzero(short)[-1])
-    while last + 1 < len(rows) and gradual[last + 1] > 4:  # less evidence will do for where a proven rise ends
+    while (
+        last + 1 < len(rows) and gradual[last + 1] > 4
+    ):  # less evidence will do for where a proven rise ends
         last += 1
     wait = float(ends[last])
     if plateau[last] < 0.97:
@@ -184,7 +213,9 @@ def shortfall(hits: Array, rows: Array, other_hits: Array, other_rows: Array) ->
 
     def likelihood(hits: Array, rows: Array) -> Array:
         misses, whole = rows - hits, np.maximum(rows, 1)
-        logs: Array = hits * np.log(np.maximum(hits, 1) / whole) + misses * np.log(np.maximum(misses, 1) / whole)
+        logs: Array = hits * np.log(np.maximum(hits, 1) / whole) + misses * np.log(
+            np.maximum(misses, 1) / whole
+        )
         return logs
 
     apart = likelihood(hits, rows) + likelihood(other_hits, other_rows)

@@ -13,12 +13,26 @@ from monitor.config.model import Labels
 from monitor.core.metric_specs import USUAL_TAIL
 from monitor.core.results import LabelSummary
 from monitor.core.times import DAY, WEEK, micros
-from monitor.counts.model_queries import ABSTAINED, DECISIONS, FLAGGED, NO, PASSED, YES, ModelQueries
+from monitor.counts.model_queries import (
+    ABSTAINED,
+    DECISIONS,
+    FLAGGED,
+    NO,
+    PASSED,
+    YES,
+    ModelQueries,
+)
 from monitor.counts.query import Array
 from monitor.counts.requests import Answers, AnyRequest, CountsRequest
 from monitor.counts.scope import Scope
 from monitor.counts.timeline import Timeline, summed_back
-from monitor.labels.delays import SHORTEST_FLAT, DelayDistribution, learn_delays, wait_from_shares, wait_if_cut
+from monitor.labels.delays import (
+    SHORTEST_FLAT,
+    DelayDistribution,
+    learn_delays,
+    wait_from_shares,
+    wait_if_cut,
+)
 from monitor.labels.silence import unusual_silence
 from monitor.labels.surges import SURGE
 
@@ -38,11 +52,17 @@ class LabelProfile:
     stalled_for: int
     stalled_labels: tuple[int, ...]
     one_sided: dict[int, int]  # the calls that only ever get one kind of label, and which
-    waits_if_cut: dict[int, int]  # the calls whose wait may really be a cut in reviews, and what it would then be
+    waits_if_cut: dict[
+        int, int
+    ]  # the calls whose wait may really be a cut in reviews, and what it would then be
 
     def wait(self, decisions: tuple[int, ...] | list[int] = SCORED_DECISIONS) -> int:
         """Until the rows of those calls have settled. Nothing settles during a stall."""
-        return max(self.waits[decision] for decision in decisions) + self.stalled_for if decisions else 0
+        return (
+            max(self.waits[decision] for decision in decisions) + self.stalled_for
+            if decisions
+            else 0
+        )
 
     def unsampled(self, labels: Labels) -> frozenset[int]:
         """The decisions whose labelled rows do not stand for the rest."""
@@ -53,10 +73,17 @@ class LabelProfile:
         return frozenset(self.one_sided)
 
     def wait_if_cut(self, decisions: list[int]) -> int:
-        return max(self.waits_if_cut.get(decision, self.waits[decision]) for decision in decisions) + self.stalled_for
+        return (
+            max(self.waits_if_cut.get(decision, self.waits[decision]) for decision in decisions)
+            + self.stalled_for
+        )
 
     def report(self, timeline: Timeline, queries: ModelQueries) -> tuple[LabelSummary, ...]:
-        names = {FLAGGED: "positive", PASSED: "negative"} if queries.model.task == "binary" else {FLAGGED: "answered"}
+        names = (
+            {FLAGGED: "positive", PASSED: "negative"}
+            if queries.model.task == "binary"
+            else {FLAGGED: "answered"}
+        )
         label_profile = []
         for decision, name in names.items() if timeline.rows.any() else ():
             by_label: dict[str, timedelta] = {}
@@ -70,7 +97,13 @@ class LabelProfile:
             rows = float(timeline.rows[decision, settled].sum())
             share = float(timeline.labelled[decision, settled].sum()) / rows if rows else None
             label_profile.append(
-                LabelSummary(name, timedelta(microseconds=self.waits[decision]), self.bases[decision], by_label, share)
+                LabelSummary(
+                    name,
+                    timedelta(microseconds=self.waits[decision]),
+                    self.bases[decision],
+                    by_label,
+                    share,
+                )
             )
         return tuple(label_profile)
 
@@ -92,7 +125,9 @@ def _delays_request(scope: Scope) -> CountsRequest:
     return scope.counts(scope.queries.delays(), scope.history.grid.start, scope.at)
 
 
-def learn_profile(scope: Scope, timeline: Timeline, answers: Answers, seen_silence: int) -> LabelProfile:
+def learn_profile(
+    scope: Scope, timeline: Timeline, answers: Answers, seen_silence: int
+) -> LabelProfile:
     """`seen_silence` is for labels without a time: for how long the daemon has seen them stalled."""
     labels = scope.model.labels
     label_delays, stalled_for, stalled_labels = (
@@ -104,8 +139,12 @@ def learn_profile(scope: Scope, timeline: Timeline, answers: Answers, seen_silen
         if labels.maturity is not None:
             waits[decision], bases[decision] = micros(labels.maturity), "declared"
         else:
-            waits[decision], bases[decision] = _learned_wait(timeline, decision, label_delays, labels.default)
-            if bases[decision] == "label times":  # delays are rounded up, but none can be longer than the history
+            waits[decision], bases[decision] = _learned_wait(
+                timeline, decision, label_delays, labels.default
+            )
+            if (
+                bases[decision] == "label times"
+            ):  # delays are rounded up, but none can be longer than the history
                 waits[decision] = min(waits[decision], timeline.at - scope.oldest)
             if not label_delays:  # a stall looks like a longer wait, and must not be counted twice
                 waits[decision] = max(0, waits[decision] - stalled_for)
@@ -117,12 +156,15 @@ def learn_profile(scope: Scope, timeline: Timeline, answers: Answers, seen_silen
     one_sided = {}
     if scope.model.task != "regression" and labels.default is None:
         sides = {
-            decision: _only_label(timeline, decision, waits[decision] + stalled_for) for decision in SCORED_DECISIONS
+            decision: _only_label(timeline, decision, waits[decision] + stalled_for)
+            for decision in SCORED_DECISIONS
         }
         one_sided = {decision: label for decision, label in sides.items() if label is not None}
     waits_if_cut = {}
     for decision in (
-        SCORED_DECISIONS if not label_delays and labels.default is None and labels.missing == "random" else ()
+        SCORED_DECISIONS
+        if not label_delays and labels.default is None and labels.missing == "random"
+        else ()
     ):
         if (
             waits[decision]
@@ -130,23 +172,36 @@ def learn_profile(scope: Scope, timeline: Timeline, answers: Answers, seen_silen
             and (wait := wait_if_cut(timeline, decision)) is not None
         ):
             waits_if_cut[decision] = wait
-    return LabelProfile(waits, bases, label_delays, stalled_for, stalled_labels, one_sided, waits_if_cut)
+    return LabelProfile(
+        waits, bases, label_delays, stalled_for, stalled_labels, one_sided, waits_if_cut
+    )
 
 
-def _dated(scope: Scope, timeline: Timeline, answers: Answers) -> tuple[list[DelayDistribution], int, tuple[int, ...]]:
+def _dated(
+    scope: Scope, timeline: Timeline, answers: Answers
+) -> tuple[list[DelayDistribution], int, tuple[int, ...]]:
     task = scope.model.task
     columns = answers[_arrivals_request(scope)].columns
-    arrivals = np.zeros((2, timeline.length))  # by label, and by the bucket in which it became known
+    arrivals = np.zeros(
+        (2, timeline.length)
+    )  # by label, and by the bucket in which it became known
     arrivals[columns["label"], columns["bucket"] - timeline.first] = columns["n"]
     everything = unusual_silence(arrivals.sum(axis=0), timeline.width, timeline.at)
-    silent = np.array([max(unusual_silence(series, timeline.width, timeline.at), everything) for series in arrivals])
+    silent = np.array(
+        [
+            max(unusual_silence(series, timeline.width, timeline.at), everything)
+            for series in arrivals
+        ]
+    )
     if _replaced(arrivals, int(silent[YES]), timeline.width):
         silent[YES] = everything
     silent *= timeline.width
     delays = answers[_delays_request(scope)]
     label_delays = learn_delays(delays, timeline, task == "binary", task == "regression", silent)
     stalled = tuple(
-        label for label in (NO, YES) if silent[label] and _owed(timeline, label_delays, label, silent[label])
+        label
+        for label in (NO, YES)
+        if silent[label] and _owed(timeline, label_delays, label, silent[label])
     )
     return label_delays, int(max((silent[label] for label in stalled), default=0)), stalled
 
@@ -159,18 +214,24 @@ def _replaced(arrivals: Array, silence: int, width: int) -> bool:
         return False
     periods = [max(1, period // width) for period in (DAY, WEEK)]
     starts = [since - ceil(silence / period) * period for period in periods]
-    expected = max((arrivals[:, start : start + silence].sum() for start in starts if start >= 0), default=0)
+    expected = max(
+        (arrivals[:, start : start + silence].sum() for start in starts if start >= 0), default=0
+    )
     telling_share = max(0.5, SURGE * usual[NO] / usual.sum())
     return bool(0 < telling_share * expected <= arrivals[NO, since:].sum())
 
 
-def _owed(timeline: Timeline, label_delays: list[DelayDistribution], label: int, silence: int) -> bool:
+def _owed(
+    timeline: Timeline, label_delays: list[DelayDistribution], label: int, silence: int
+) -> bool:
     """Whether rows are really waiting. Labels of a class also stop when predictions do, or when the model changes."""
     longest = max((delay.wait for delay in label_delays if delay.label == label), default=0)
     recent = slice(timeline.upto(timeline.at - silence - longest), None)
     owed = -timeline.plain[:, [NO, YES], recent].sum(axis=(0, 2))
     for delay in label_delays:
-        owed[delay.label] += (timeline.rows[list(delay.decisions), recent] * delay.by_age(timeline.ages[recent])).sum()
+        owed[delay.label] += (
+            timeline.rows[list(delay.decisions), recent] * delay.by_age(timeline.ages[recent])
+        ).sum()
     return bool(owed[label] >= _ENOUGH_LABELS and owed.sum() >= owed[label] / 2)
 
 
@@ -182,10 +243,16 @@ def _learned_wait(
     if not rows.any():
         return 0, basis
     own = [delay for delay in label_delays if decision in delay.decisions]
-    wait = max((delay.wait for delay in own), default=0) if label_delays else wait_from_shares(timeline, decision)
+    wait = (
+        max((delay.wait for delay in own), default=0)
+        if label_delays
+        else wait_from_shares(timeline, decision)
+    )
     if any(delay.mistaken.any() for delay in own):
         # A few corrections of the common class can outnumber the rare one.
-        rarer = min(sum(delay.arrived[-1] for delay in own if delay.label == label) for label in (NO, YES))
+        rarer = min(
+            sum(delay.arrived[-1] for delay in own if delay.label == label) for label in (NO, YES)
+        )
         wait = max(wait, *(delay.corrected_by(rarer / 100) for delay in own))
     oldest = int(np.argmax(rows > 0))
     history = timeline.at - timeline.end_of(oldest)
@@ -193,12 +260,21 @@ def _learned_wait(
     if labels < _ENOUGH_LABELS:
         # The default label must not be given out merely because the first real ones are not due yet.
         growing = bool(label_delays) and default is not None and rows.sum() >= 1000
-        growing |= (decision, default) in _WRONG_BY_DEFAULT and labels < rows.sum() / 2 and rows.sum() >= _ENOUGH_LABELS
+        growing |= (
+            (decision, default) in _WRONG_BY_DEFAULT
+            and labels < rows.sum() / 2
+            and rows.sum() >= _ENOUGH_LABELS
+        )
     else:
         first = slice(oldest, oldest + (timeline.length - oldest) // 4 + 1)
-        growing = wait >= 0.7 * history and timeline.labelled[decision, first].sum() < 0.97 * rows[first].sum()
+        growing = (
+            wait >= 0.7 * history
+            and timeline.labelled[decision, first].sum() < 0.97 * rows[first].sum()
+        )
         growing &= np.count_nonzero(rows) > 1  # a single batch shows no trend
-    if decision != ABSTAINED:  # or the few rows from before this call's first would make a window of their own
+    if (
+        decision != ABSTAINED
+    ):  # or the few rows from before this call's first would make a window of their own
         history = timeline.at - timeline.start
     return (max(wait, history), "still growing") if growing else (wait, basis)
 
@@ -214,7 +290,11 @@ def _only_label(timeline: Timeline, decision: int, wait: int) -> int | None:
     # Reports of mistakes, with a stray label of the other kind, are no sample either.
     mistakes = usual == (NO if decision == FLAGGED else YES)
     return (
-        usual if mistakes and labels - counts[usual] < min(_ENOUGH_LABELS, labels / 10) and labels < rows / 2 else None
+        usual
+        if mistakes
+        and labels - counts[usual] < min(_ENOUGH_LABELS, labels / 10)
+        and labels < rows / 2
+        else None
     )
 
 

@@ -33,7 +33,9 @@ class Series:
             return 0
         placeholder = self._is_placeholder(span.start)
         if span.stop <= settled:
-            return 0 if placeholder and excess < _LEFT_AFTER_WAIT * self.given[span].sum() else excess
+            return (
+                0 if placeholder and excess < _LEFT_AFTER_WAIT * self.given[span].sum() else excess
+            )
         if placeholder:
             return 0
         # A kind that merely comes sooner than the other labels is a large share of them, but not of the rows.
@@ -58,13 +60,22 @@ class Series:
             recent, usual = slice(max(span.start, usual_until), span.stop), slice(usual_until)
             if _chance_of_rise(hits, rows, recent, usual) > _SURE:
                 continue  # which spares working out the bursts
-            by_window = design_effect_of(summed_back(hits[usual], length), summed_back(rows[usual], length))
-            if _chance_of_rise(hits, rows, recent, usual, max(design_effect_of(hits, rows), by_window)) > _SURE:
+            by_window = design_effect_of(
+                summed_back(hits[usual], length), summed_back(rows[usual], length)
+            )
+            if (
+                _chance_of_rise(
+                    hits, rows, recent, usual, max(design_effect_of(hits, rows), by_window)
+                )
+                > _SURE
+            ):
                 continue
             alike = self._same_times(recent, usual_until)
             if hits[alike].any() and _chance_of_rise(hits, rows, recent, alike) > _LIKELY:
                 continue
-            return float(hits[recent].sum() - rows[recent].sum() * hits[usual].sum() / rows[usual].sum())
+            return float(
+                hits[recent].sum() - rows[recent].sum() * hits[usual].sum() / rows[usual].sum()
+            )
         return 0
 
     def _baselines(self, span: slice) -> list[int]:
@@ -78,15 +89,21 @@ class Series:
         """The span's buckets in earlier weeks, or else days: nights and weekends may have reviewers of their own."""
         buckets = np.arange(self.unusable.size)
         period = max(1, (WEEK if span.start * self.width >= WEEK else DAY) // self.width)
-        return np.flatnonzero(((buckets - span.start) % period < span.stop - span.start) & (buckets < until))
+        return np.flatnonzero(
+            ((buckets - span.start) % period < span.stop - span.start) & (buckets < until)
+        )
 
 
-def _chance_of_rise(hits: Array, rows: Array, recent: slice, usual: slice | Array, design_effect: float = 1) -> float:
+def _chance_of_rise(
+    hits: Array, rows: Array, recent: slice, usual: slice | Array, design_effect: float = 1
+) -> float:
     """Of so many `recent` hits, were their share the `usual` one. It is 1 for a rise that is not material."""
     found, among = hits[recent].sum(), rows[recent].sum()
     usual_hits, usual_rows = hits[usual].sum(), rows[usual].sum()
     if found * usual_rows <= _MATERIAL * usual_hits * among:
         return 1
     return float(
-        scipy.special.betainc(found / design_effect, usual_hits / design_effect + 1, among / (among + usual_rows))
+        scipy.special.betainc(
+            found / design_effect, usual_hits / design_effect + 1, among / (among + usual_rows)
+        )
     )

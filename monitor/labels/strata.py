@@ -6,7 +6,16 @@ from monitor.core.times import WEEK
 from monitor.counts.counts import Counts
 from monitor.counts.design_effect import recent_design_effect
 from monitor.counts.histogram import Binning, Scores
-from monitor.counts.model_queries import ABSTAINED, FLAGGED, NO, PASSED, YES, ModelQueries, Strata, cells
+from monitor.counts.model_queries import (
+    ABSTAINED,
+    FLAGGED,
+    NO,
+    PASSED,
+    YES,
+    ModelQueries,
+    Strata,
+    cells,
+)
 from monitor.counts.query import Array
 from monitor.counts.requests import Answers, AnyRequest, CountsRequest, SampleRequest
 from monitor.counts.scope import Scope
@@ -15,7 +24,9 @@ from monitor.labels.delays import shortfall
 from monitor.labels.profile import NEARLY_ALL, SCORED_DECISIONS, LabelProfile
 
 _CLEAR = 25  # a G statistic that the search over cuts does not reach by chance
-_MATERIAL = 1.08  # the ratio of labelled shares below which weighting changes nothing worth its noise
+_MATERIAL = (
+    1.08  # the ratio of labelled shares below which weighting changes nothing worth its noise
+)
 _BINNING = Binning(512)
 _LEARNED_OVER = 2 * WEEK  # or the longest window
 _LABELS_WANTED = 5000  # in the sample, of the decision that has the fewest
@@ -51,7 +62,9 @@ class StrataSearch:
             wanted = int(rows.sum() * _LABELS_WANTED / labelled[sampled].min())
             most = min(max(wanted, _FEWEST_SAMPLED), _MOST_SAMPLED)
             query = scope.queries.scores(None)
-            self._by_score = SampleRequest(query, scope.span(start, end), _BINNING, int(rows.sum()), most)
+            self._by_score = SampleRequest(
+                query, scope.span(start, end), _BINNING, int(rows.sum()), most
+            )
 
     def requests(self) -> list[AnyRequest]:
         return [request for request in (self._by_class, self._by_score) if request]
@@ -60,7 +73,9 @@ class StrataSearch:
         if not self.requests():
             return Strata()
         with_label = cells(labels=(NO, YES))
-        design_effect = recent_design_effect(self._timeline, with_label, cells(), 0, self._scope.oldest)
+        design_effect = recent_design_effect(
+            self._timeline, with_label, cells(), 0, self._scope.oldest
+        )
         families: tuple[int, ...] = ()
         if self._by_class:
             families = class_families(answers[self._by_class], self._scope.queries, design_effect)
@@ -97,7 +112,8 @@ def score_edges(scores: Scores, design_effect: float, most: int) -> tuple[float,
     edges: set[float] = set()
     for decision in (PASSED, FLAGGED, ABSTAINED) if len(scores.marks) else ():
         labelled, rows = (
-            bins[1::2] + bins[2::2] for bins in (scores.where((decision,), (NO, YES)), scores.where((decision,)))
+            bins[1::2] + bins[2::2]
+            for bins in (scores.where((decision,), (NO, YES)), scores.where((decision,)))
         )
         occupied = rows > 0
         if occupied.sum() > 1:
@@ -106,7 +122,9 @@ def score_edges(scores: Scores, design_effect: float, most: int) -> tuple[float,
     return tuple(sorted(edges))
 
 
-def class_families(outcomes: Counts, queries: ModelQueries, design_effect: float) -> tuple[int, ...]:
+def class_families(
+    outcomes: Counts, queries: ModelQueries, design_effect: float
+) -> tuple[int, ...]:
     columns, classes = outcomes.columns, queries.classes
     rows, labelled = (
         np.bincount(columns["predicted_class"], columns["n"] * chosen, classes + 2)[:classes]

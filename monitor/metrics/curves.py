@@ -44,7 +44,9 @@ def roc_auc(ranking: Ranking, with_spread: bool = True) -> tuple[float, float]:
     beaten_by = 1 - (np.cumsum(ranking.positives) - ranking.positives / 2) / positives
     variance = (ranking.positive_squares * (beaten - area) ** 2).sum() / positives**2
     variance += (ranking.negative_squares * (beaten_by - area) ** 2).sum() / negatives**2
-    rarer = min(negatives**2 / ranking.negative_squares.sum(), positives**2 / ranking.positive_squares.sum())
+    rarer = min(
+        negatives**2 / ranking.negative_squares.sum(), positives**2 / ranking.positive_squares.sum()
+    )
     # With few of a class the variance is itself a poor guess, and zero when the classes happen to separate.
     most = rarer * (1 + min(rarer, 100) / 10)
     return area, min(area * (1 - area) / variance, most) if variance > 1e-18 else rarer

@@ -37,13 +37,19 @@ def _gamma(mass: Mass, design_effect: float, one_more: bool) -> tuple[Array, Arr
     """Shape and scale of the gamma law that matches a weighted count (Fay and Feuer 1997)."""
     total, squares = mass.total, mass.squares * design_effect
     if one_more:
-        total, squares = total + mass.heaviest * design_effect, squares + (mass.heaviest * design_effect) ** 2
+        total, squares = (
+            total + mass.heaviest * design_effect,
+            squares + (mass.heaviest * design_effect) ** 2,
+        )
     scale = squares / total
     return total / scale, scale
 
 
 def _lowest_share(hits: Mass, misses: Mass, design_effect: float, tail: float) -> Array:
-    (shape, scale), (other_shape, other_scale) = _gamma(hits, design_effect, False), _gamma(misses, design_effect, True)
+    (shape, scale), (other_shape, other_scale) = (
+        _gamma(hits, design_effect, False),
+        _gamma(misses, design_effect, True),
+    )
     share = scipy.special.betaincinv(shape, other_shape, tail)
     return np.where(hits.total > 0, share * scale / (share * scale + (1 - share) * other_scale), 0)
 
@@ -57,15 +63,26 @@ def share_of(hits: Mass, misses: Mass, design_effect: float, tail: float | None)
         _lowest_share(hits, misses, design_effect, tail),
         1 - _lowest_share(misses, hits, design_effect, tail),
     )
-    return Figure(value, np.minimum(lower, value), np.maximum(upper, value), hits.rows + misses.rows, hits.rows)
+    return Figure(
+        value,
+        np.minimum(lower, value),
+        np.maximum(upper, value),
+        hits.rows + misses.rows,
+        hits.rows,
+    )
 
 
 def count_of(mass: Mass, design_effect: float, tail: float | None) -> Figure:
     if tail is None:
         return Figure(mass.total, mass.total, mass.total, mass.rows)
-    (shape, scale), (wider_shape, wider_scale) = _gamma(mass, design_effect, False), _gamma(mass, design_effect, True)
+    (shape, scale), (wider_shape, wider_scale) = (
+        _gamma(mass, design_effect, False),
+        _gamma(mass, design_effect, True),
+    )
     lower = np.where(mass.total > 0, scipy.special.gammaincinv(shape, tail) * scale, 0)
-    return Figure(mass.total, lower, scipy.special.gammaincinv(wider_shape, 1 - tail) * wider_scale, mass.rows)
+    return Figure(
+        mass.total, lower, scipy.special.gammaincinv(wider_shape, 1 - tail) * wider_scale, mass.rows
+    )
 
 
 def bounded_mean(value: Array, effective_rows: Array, n: Array, tail: float | None) -> Figure:
@@ -74,7 +91,12 @@ def bounded_mean(value: Array, effective_rows: Array, n: Array, tail: float | No
         return Figure(value, value, value, n)
     hits, misses = value * effective_rows, (1 - value) * effective_rows
     lower = np.where(hits > 0, scipy.special.betaincinv(hits, misses + 1, tail), value)
-    return Figure(value, lower, np.where(misses > 0, scipy.special.betaincinv(hits + 1, misses, 1 - tail), value), n)
+    return Figure(
+        value,
+        lower,
+        np.where(misses > 0, scipy.special.betaincinv(hits + 1, misses, 1 - tail), value),
+        n,
+    )
 
 
 def positive_mean(value: Array, variance: Array, n: Array, tail: float | None) -> Figure:
@@ -101,5 +123,8 @@ def class_mean(figure: Figure) -> Figure:
     defined = ~np.isnan(figure.value)
     classes = defined.sum(axis=-1)
     value = ratio(np.nansum(figure.value, axis=-1), classes)
-    below, above = (ratio(np.sqrt(np.nansum((limit - figure.value) ** 2, axis=-1)), classes) for limit in figure[1:3])
+    below, above = (
+        ratio(np.sqrt(np.nansum((limit - figure.value) ** 2, axis=-1)), classes)
+        for limit in figure[1:3]
+    )
     return Figure(value, value - below, value + above, figure.n.sum(axis=-1))

@@ -24,28 +24,42 @@ class Probabilities:
         errors = columns["chance2"] + positive * (outcomes.n - 2 * columns["chance"])
         self.apply = by_decile(outcomes.n * scored)[:, NOT_A_PROBABILITY] == 0
         self.rows, self.weights = by_decile(outcomes.n * chosen), by_decile(outcomes.n * weight)
-        self.chances, self.positives = by_decile(columns["chance"] * weight), by_decile(outcomes.n * weight * positive)
+        self.chances, self.positives = (
+            by_decile(columns["chance"] * weight),
+            by_decile(outcomes.n * weight * positive),
+        )
         self.total = np.where(self.apply, self.weights.sum(axis=1), 0)
         self.brier = np.clip(ratio(by_decile(errors * weight).sum(axis=1), self.total), 0, 1)
         self._noise = by_decile(errors * weight**2)
-        self._spread = by_decile(outcomes.n * (weight * (errors / outcomes.n - self.brier[outcomes.group])) ** 2)
+        self._spread = by_decile(
+            outcomes.n * (weight * (errors / outcomes.n - self.brier[outcomes.group])) ** 2
+        )
 
     def brier_score(self, design_effect: float, tail: float | None) -> Figure:
         n, variance = self.rows.sum(axis=1), ratio(self._spread.sum(axis=1), self.total**2)
-        effective = np.fmin(ratio(self.brier * (1 - self.brier), variance), n * (1 + np.minimum(n, 100) / 10))
+        effective = np.fmin(
+            ratio(self.brier * (1 - self.brier), variance), n * (1 + np.minimum(n, 100) / 10)
+        )
         return bounded_mean(self.brier, effective / design_effect, n, tail)
 
     def calibration_error(self, design_effect: float, tail: float | None) -> Figure:
-        gaps, noise = np.abs(self.chances - self.positives), np.maximum(self._noise, 0) * design_effect
+        gaps, noise = (
+            np.abs(self.chances - self.positives),
+            np.maximum(self._noise, 0) * design_effect,
+        )
         value = ratio(gaps.sum(axis=1), self.total)
         figure = normal(value, ratio(noise.sum(axis=1), self.total**2), self.rows.sum(axis=1), tail)
         # Noise alone makes a gap in every bin, so the value reads high by up to this much.
         inflation = ratio(np.minimum(np.sqrt(2 / np.pi * noise), gaps).sum(axis=1), self.total)
-        return figure._replace(lower=np.maximum(figure.lower - inflation, 0), upper=np.minimum(figure.upper, 1))
+        return figure._replace(
+            lower=np.maximum(figure.lower - inflation, 0), upper=np.minimum(figure.upper, 1)
+        )
 
     def bins(self) -> tuple[CalibrationBin, ...]:
         """Of all groups together."""
-        columns = (each[-1].tolist() for each in (self.chances, self.positives, self.weights, self.rows))
+        columns = (
+            each[-1].tolist() for each in (self.chances, self.positives, self.weights, self.rows)
+        )
         return tuple(
             CalibrationBin(chance / weight, positives / weight, int(rows))
             for chance, positives, weight, rows in zip(*columns, strict=True)
@@ -59,7 +73,12 @@ def regression_figure(metric: str, outcomes: Outcomes, tail: float | None) -> Fi
     n = outcomes.by(outcomes.group, outcomes.n * judged, outcomes.groups)
 
     def mean(name: str) -> Array:
-        return ratio(outcomes.by(outcomes.group, np.where(judged, outcomes.columns[name], 0), outcomes.groups), n)
+        return ratio(
+            outcomes.by(
+                outcomes.group, np.where(judged, outcomes.columns[name], 0), outcomes.groups
+            ),
+            n,
+        )
 
     def mean_figure(name: str, squared: str) -> Figure:
         return positive_mean(mean(name), ratio(mean(squared) - mean(name) ** 2, n), n, tail)
@@ -77,4 +96,6 @@ def regression_figure(metric: str, outcomes: Outcomes, tail: float | None) -> Fi
     below = np.hypot(np.log(ratio(upper, value)), np.log(ratio(spread, known.lower)))
     above = np.hypot(np.log(ratio(lower, value)), np.log(ratio(spread, known.upper)))
     below, above = np.nan_to_num(below), np.nan_to_num(above)
-    return Figure(1 - unexplained, 1 - unexplained * np.exp(below), 1 - unexplained * np.exp(-above), n)
+    return Figure(
+        1 - unexplained, 1 - unexplained * np.exp(below), 1 - unexplained * np.exp(-above), n
+    )

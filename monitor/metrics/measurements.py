@@ -52,14 +52,23 @@ def measure(
     windowed: WindowedMetrics, window: str, metric: str, by: str | None, *, per_class: bool = False
 ) -> Iterator[Measurement]:
     """Overall without `by`; else for each segment value that has rows, settled or recent."""
-    trusted, recent = windowed.trusted(window, metric, by), windowed.figures(window, windowed.at, by, settled=False)
+    trusted, recent = (
+        windowed.trusted(window, metric, by),
+        windowed.figures(window, windowed.at, by, settled=False),
+    )
     figure = figure_of(windowed, window, metric, by, per_class, USUAL_TAIL)
-    plain = figure.value if trusted is recent else (recent.by_class if per_class else recent.of)(metric, 1, None).value
+    plain = (
+        figure.value
+        if trusted is recent
+        else (recent.by_class if per_class else recent.of)(metric, 1, None).value
+    )
     if windowed.model.labels.constant and METRICS[metric].needs_labels:
         plain = np.full(plain.shape, np.nan)
     groups, names = [-1], [None]
     if by:
-        groups = np.flatnonzero((trusted.outcomes.rows + recent.outcomes.rows)[:-1].any(axis=(1, 2))).tolist()
+        groups = np.flatnonzero(
+            (trusted.outcomes.rows + recent.outcomes.rows)[:-1].any(axis=(1, 2))
+        ).tolist()
         names = windowed.queries.groups(by)  # type: ignore[assignment]
     hits = figure.n * np.nan if figure.hits is None else figure.hits
     table = np.array([figure.value, figure.lower, figure.upper, plain, figure.n, hits])[
@@ -75,30 +84,58 @@ def measure(
             if isnan(value):
                 value = lower = upper = None
                 reason = _why_undefined(windowed, trusted, window, metric, group, of_class)
-            provisional, hit = None if isnan(provisional) else provisional, None if isnan(hit) else round(hit)
+            provisional, hit = (
+                None if isnan(provisional) else provisional,
+                None if isnan(hit) else round(hit),
+            )
             yield Measurement(
-                window, end, by, names[group], of_class, metric, value, lower, upper, provisional, round(n), hit, reason
+                window,
+                end,
+                by,
+                names[group],
+                of_class,
+                metric,
+                value,
+                lower,
+                upper,
+                provisional,
+                round(n),
+                hit,
+                reason,
             )
 
 
 def figure_of(
-    windowed: WindowedMetrics, window: str, metric: str, by: str | None, per_class: bool, tail: float
+    windowed: WindowedMetrics,
+    window: str,
+    metric: str,
+    by: str | None,
+    per_class: bool,
+    tail: float,
 ) -> Figure:
     figures = windowed.trusted(window, metric, by)
-    return (figures.by_class if per_class else figures.of)(metric, windowed.design_effect(metric), tail)
+    return (figures.by_class if per_class else figures.of)(
+        metric, windowed.design_effect(metric), tail
+    )
 
 
 def confusion(windowed: WindowedMetrics, window: str) -> Confusion | None:
     outcomes = windowed.trusted(window, "accuracy").outcomes
     chosen = (outcomes.group == outcomes.groups - 1) & outcomes.answered & outcomes.labelled
-    if windowed.model.task == "regression" or not chosen.any() or outcomes.blind[-1, [PASSED, FLAGGED]].any():
+    if (
+        windowed.model.task == "regression"
+        or not chosen.any()
+        or outcomes.blind[-1, [PASSED, FLAGGED]].any()
+    ):
         return None
     classes = windowed.queries.vocabulary.classes
     pairs, slots = np.unique(
         (outcomes.predicted_class * len(classes) + outcomes.true_class)[chosen], return_inverse=True
     )
     rows = np.bincount(slots, (outcomes.n * outcomes.weight)[chosen]).tolist()
-    names = [(classes[pair // len(classes)], classes[pair % len(classes)]) for pair in pairs.tolist()]
+    names = [
+        (classes[pair // len(classes)], classes[pair % len(classes)]) for pair in pairs.tolist()
+    ]
     return Confusion(window, tuple(classes), dict(zip(names, rows, strict=True)))
 
 
@@ -106,15 +143,28 @@ def calibration(windowed: WindowedMetrics) -> tuple[CalibrationBin, ...]:
     if not windowed.lengths or "brier" not in windowed.model.metrics:
         return ()
     figures = windowed.trusted(max(windowed.lengths, key=windowed.lengths.__getitem__), "brier")
-    return () if figures.outcomes.blind[-1, decisions_judged("brier")].any() else figures.probabilities.bins()
+    return (
+        ()
+        if figures.outcomes.blind[-1, decisions_judged("brier")].any()
+        else figures.probabilities.bins()
+    )
 
 
 def _why_undefined(
-    windowed: WindowedMetrics, figures: Figures, window: str, metric: str, group: int, of_class: str | None
+    windowed: WindowedMetrics,
+    figures: Figures,
+    window: str,
+    metric: str,
+    group: int,
+    of_class: str | None,
 ) -> str:
     outcomes, end = figures.outcomes, windowed.end(window, metric)
     if not outcomes.rows[group].any():
-        return _not_settled(windowed, metric) if end < windowed.oldest and windowed.timeline.rows.any() else NO_ROWS
+        return (
+            _not_settled(windowed, metric)
+            if end < windowed.oldest and windowed.timeline.rows.any()
+            else NO_ROWS
+        )
     blind = [decision for decision in decisions_judged(metric) if outcomes.blind[group, decision]]
     if blind:
         return _not_given_by_labels(windowed, figures, metric, group, blind[0])
@@ -141,8 +191,14 @@ def _not_settled(windowed: WindowedMetrics, metric: str) -> str:
     return f"No row has settled yet: labels take {spoken_duration(wait)}. Expect a figure from {expected}."
 
 
-def _not_given_by_labels(windowed: WindowedMetrics, figures: Figures, metric: str, group: int, decision: int) -> str:
-    outcomes, labels, binary = figures.outcomes, windowed.model.labels, windowed.model.task == "binary"
+def _not_given_by_labels(
+    windowed: WindowedMetrics, figures: Figures, metric: str, group: int, decision: int
+) -> str:
+    outcomes, labels, binary = (
+        figures.outcomes,
+        windowed.model.labels,
+        windowed.model.task == "binary",
+    )
     rows = f"{_DECISION_NAMES[decision] if binary else 'answered'} rows"
     if labels.default is not None and windowed.queries.default is None:
         return "The source has no labels at all, so labels.default is not applied. If it has been emptied, restore it."
@@ -157,7 +213,9 @@ def _not_given_by_labels(windowed: WindowedMetrics, figures: Figures, metric: st
     elif decision in windowed.unsampled:
         cause = f"The {rows} only ever get one kind of label"
     else:
-        cause = f"Some of the {rows}, by {'score' if binary else 'score or class'}, never get a label"
+        cause = (
+            f"Some of the {rows}, by {'score' if binary else 'score or class'}, never get a label"
+        )
     only_negatives = labels.constant == "negative" or (
         decision == FLAGGED and windowed.label_profile.one_sided.get(decision) == NO
     )

@@ -33,7 +33,9 @@ class Question:
     """Weighted rows by call and truth, for any leading shape of groups and classes."""
 
     def __init__(self, moments: Array, heaviest: Array) -> None:
-        self.moments = moments  # rows, weights and squared weights; the last axis is call * TRUTHS + truth
+        self.moments = (
+            moments  # rows, weights and squared weights; the last axis is call * TRUTHS + truth
+        )
         self.heaviest = heaviest  # the last axis is the call
         self._masses: dict[bytes, Mass] = {}
 
@@ -41,7 +43,9 @@ class Question:
         key = cells.tobytes()
         if key not in self._masses:
             sums = self.moments @ cells.ravel()
-            self._masses[key] = Mass(sums[0], sums[1], sums[2], self.heaviest[..., _decisions_in(key)].max(axis=-1))
+            self._masses[key] = Mass(
+                sums[0], sums[1], sums[2], self.heaviest[..., _decisions_in(key)].max(axis=-1)
+            )
         return self._masses[key]
 
 
@@ -49,14 +53,21 @@ class Outcomes:
     """Arrays are by group: each segment value, then all together."""
 
     def __init__(
-        self, table: Counts, queries: ModelQueries, strata: Strata, groups: int, unsampled: Collection[int] | None
+        self,
+        table: Counts,
+        queries: ModelQueries,
+        strata: Strata,
+        groups: int,
+        unsampled: Collection[int] | None,
     ) -> None:
         """`unsampled` holds the calls whose labels do not stand for their other rows. None asks for plain counts."""
         self.queries, self.strata = queries, strata
         self.columns = columns = dict(table.columns)
         self.groups = groups + (groups > 1)
         if groups > 1:
-            self.columns = columns = {name: np.concatenate([column, column]) for name, column in columns.items()}
+            self.columns = columns = {
+                name: np.concatenate([column, column]) for name, column in columns.items()
+            }
             columns["group"][len(table.cells) :] = groups
         self.group, self.predicted_class, self.true_class, self.n = (
             columns[key] for key in ("group", "predicted_class", "true_class", "n")
@@ -64,10 +75,18 @@ class Outcomes:
         self.answered = self.predicted_class < queries.classes
         self.decision = self.predicted_class
         if queries.model.task != "binary":
-            self.decision = np.where(self.answered, FLAGGED, self.predicted_class - queries.abstained + ABSTAINED)
+            self.decision = np.where(
+                self.answered, FLAGGED, self.predicted_class - queries.abstained + ABSTAINED
+            )
         if unsampled is not None and queries.default is not None:
-            default = queries.default if queries.default >= 0 else np.minimum(self.predicted_class, queries.unlabelled)
-            self.true_class = np.where(self.true_class == queries.unlabelled, default, self.true_class)
+            default = (
+                queries.default
+                if queries.default >= 0
+                else np.minimum(self.predicted_class, queries.unlabelled)
+            )
+            self.true_class = np.where(
+                self.true_class == queries.unlabelled, default, self.true_class
+            )
         self.labelled = self.true_class != queries.unlabelled
         self.stratum = (self.group * DECISIONS + self.decision) * strata.size + columns["stratum"]
         shape = (self.groups, DECISIONS, strata.size)
@@ -106,12 +125,19 @@ class Outcomes:
         weighted = rows * self.weight
         slots = self.group * prod(shape) + slots
         return np.array(
-            [self.by(slots, each, self.groups, *shape) for each in (rows, weighted, weighted * self.weight)]
+            [
+                self.by(slots, each, self.groups, *shape)
+                for each in (rows, weighted, weighted * self.weight)
+            ]
         )
 
     @cached_property
     def question(self) -> Question:
-        label = self.true_class if self.queries.model.task == "binary" else self.true_class == self.predicted_class
+        label = (
+            self.true_class
+            if self.queries.model.task == "binary"
+            else self.true_class == self.predicted_class
+        )
         slots = self.decision * LABELS + np.where(self.labelled, label, PENDING)
         return Question(self.moments(slots, None, DECISIONS * LABELS), self.heaviest)
 
@@ -129,9 +155,13 @@ class Outcomes:
             (FLAGGED, NO, self.predicted_class, ~right),
             (PASSED, YES, self.true_class, ~right),
         ):
-            moments[..., decision * LABELS + label] = self.moments(of_class * judged, chosen & judged, classes)
+            moments[..., decision * LABELS + label] = self.moments(
+                of_class * judged, chosen & judged, classes
+            )
         heaviest = np.empty((self.groups, classes, DECISIONS))
         heaviest[:] = self.heaviest[:, FLAGGED, None, None]
-        by_family = self.weights[:, FLAGGED].reshape(self.groups, -1, self.strata.bands).max(axis=-1)
+        by_family = (
+            self.weights[:, FLAGGED].reshape(self.groups, -1, self.strata.bands).max(axis=-1)
+        )
         heaviest[..., FLAGGED] = by_family[:, list(self.strata.families or [0] * classes)]
         return Question(moments, heaviest)

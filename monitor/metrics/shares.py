@@ -39,7 +39,11 @@ class Share(NamedTuple):
     @property
     def decisions(self) -> list[int]:
         """The decisions whose rows it rests on."""
-        return [decision for decision in range(DECISIONS) if self.hits[decision].any() or self.misses[decision].any()]
+        return [
+            decision
+            for decision in range(DECISIONS)
+            if self.hits[decision].any() or self.misses[decision].any()
+        ]
 
 
 SHARES = {

@@ -13,7 +13,14 @@ from monitor.counts.design_effect import recent_design_effect
 from monitor.counts.histogram import Binning
 from monitor.counts.model_queries import FLAGGED, Strata
 from monitor.counts.query import Array, CountQuery
-from monitor.counts.requests import Answers, AnyRequest, CountsRequest, HistogramRequest, SampleRequest, TimelineRequest
+from monitor.counts.requests import (
+    Answers,
+    AnyRequest,
+    CountsRequest,
+    HistogramRequest,
+    SampleRequest,
+    TimelineRequest,
+)
 from monitor.counts.scope import Scope
 from monitor.counts.timeline import Timeline
 from monitor.labels.profile import SCORED_DECISIONS, LabelProfile, expected_shares
@@ -23,7 +30,11 @@ from monitor.metrics.shares import SHARES, Share
 
 _MARKS = 1024
 _AREAS = frozenset({"roc_auc", "average_precision"})
-_BURSTS_LIKE = {"flagged_per_day": "flag_rate", "true_positives": "precision", "false_positives": "precision"}
+_BURSTS_LIKE = {
+    "flagged_per_day": "flag_rate",
+    "true_positives": "precision",
+    "false_positives": "precision",
+}
 
 
 class WindowedMetrics:
@@ -58,7 +69,9 @@ class WindowedMetrics:
         self._complete: dict[str, bool] = {}
         self._design_effects: dict[str, float] = {}
 
-    def requests(self, window: str, metrics: Collection[str], by: str | None = None) -> Iterator[AnyRequest]:
+    def requests(
+        self, window: str, metrics: Collection[str], by: str | None = None
+    ) -> Iterator[AnyRequest]:
         """What the metrics' figures read: the window that ends now, and the settled one."""
         if by is None and self._folded:
             yield from self._folded.requests(window, metrics)
@@ -96,7 +109,9 @@ class WindowedMetrics:
 
     def folded_values(self, by: str) -> list[str]:
         """The values that the figures fold into (other), and that targets judge all the same."""
-        unfolded = self.queries.vocabulary.segment_names(self.model.segments.index(by), unfolded=True)
+        unfolded = self.queries.vocabulary.segment_names(
+            self.model.segments.index(by), unfolded=True
+        )
         return unfolded[len(self.queries.groups(by)) :]
 
     def unfolded(self) -> "WindowedMetrics":
@@ -111,7 +126,10 @@ class WindowedMetrics:
 
     def showing(self, subjects: Iterable[Subject]) -> "WindowedMetrics":
         """A scene in which each subject's segment value is a group."""
-        folded = any(each.segment and each.segment_value not in self.queries.groups(each.segment) for each in subjects)
+        folded = any(
+            each.segment and each.segment_value not in self.queries.groups(each.segment)
+            for each in subjects
+        )
         return self.unfolded() if folded else self
 
     def wait(self, metric: str) -> int:
@@ -162,7 +180,9 @@ class WindowedMetrics:
         if key not in self._figures:
             counts = self.answers[self._outcomes_request(end - length, end, by)]
             groups = len(self.queries.groups(by))
-            outcomes = Outcomes(counts, self.queries, self.strata, groups, self.unsampled if settled else None)
+            outcomes = Outcomes(
+                counts, self.queries, self.strata, groups, self.unsampled if settled else None
+            )
             self._figures[key] = Figures(
                 outcomes,
                 partial(self.answers.__getitem__, self._histogram_request(end - length, end, by)),
@@ -205,16 +225,22 @@ class WindowedMetrics:
         span = self.scope.span(start, end)
         groups = len(self.queries.groups(by))
         binning = Binning(_MARKS, self.strata.edges)
-        return HistogramRequest(self.queries.scores(by), span, groups, binning, self.rows_between(start, end))
+        return HistogramRequest(
+            self.queries.scores(by), span, groups, binning, self.rows_between(start, end)
+        )
 
     def sample_request(self, start: int, end: int, marks: int, most: int) -> SampleRequest:
         """The scores of about `most` of those rows."""
         span = self.scope.span(start, end)
-        return SampleRequest(self.queries.scores(None), span, Binning(marks), self.rows_between(start, end), most)
+        return SampleRequest(
+            self.queries.scores(None), span, Binning(marks), self.rows_between(start, end), most
+        )
 
     def rows_between(self, start: int, end: int) -> int:
         """To the nearest bucket."""
-        return int(self.timeline.rows[:, self.timeline.upto(start) : self.timeline.upto(end) + 1].sum())
+        return int(
+            self.timeline.rows[:, self.timeline.upto(start) : self.timeline.upto(end) + 1].sum()
+        )
 
     def settle(self, timeline: Timeline, metric: str) -> Timeline:
         """With the default label, if there is one, on the rows that are old enough for it."""
@@ -233,4 +259,6 @@ class WindowedMetrics:
         return self._design_effects[like]
 
     def design_effect_in(self, timeline: Timeline, share: Share, wait: int) -> float:
-        return recent_design_effect(timeline, share.hits, share.hits + share.misses, wait, self.oldest)
+        return recent_design_effect(
+            timeline, share.hits, share.hits + share.misses, wait, self.oldest
+        )

@@ -31,7 +31,9 @@ class Rise:
     reason: str
     whole: bool  # as long as the target's window
     reach: float  # how far those labels could move the figure
-    extremes: tuple[float, float] | None = None  # for a share of rows: the lowest and highest that it could be
+    extremes: tuple[float, float] | None = (
+        None  # for a share of rows: the lowest and highest that it could be
+    )
 
     def could_change(self, verdict: Verdict) -> bool:
         figure = verdict.measurement
@@ -44,7 +46,9 @@ class Rise:
         either_side = lowest < verdict.limit < highest
         if verdict.status == "breached":
             return either_side
-        could_be_proven = verdict.status == "at_risk" and self.reach > (figure.upper - figure.lower) / 2
+        could_be_proven = (
+            verdict.status == "at_risk" and self.reach > (figure.upper - figure.lower) / 2
+        )
         return self.whole and (either_side or could_be_proven)
 
 
@@ -78,7 +82,11 @@ class Doubts:
     @cached_property
     def _share(self) -> Share | None:
         metric = METRICS[self.target.metric]
-        class_mean = self.windowed.model.task == "multiclass" and metric.per_class and not self.target.of_class
+        class_mean = (
+            self.windowed.model.task == "multiclass"
+            and metric.per_class
+            and not self.target.of_class
+        )
         return None if class_mean else SHARES.get(metric.name)
 
     def _spans(self) -> Iterator[tuple[slice, bool]]:
@@ -101,7 +109,10 @@ class Doubts:
         for code, decision in np.argwhere(self.unusable[..., span].any(axis=-1)).tolist():
             if decision in decisions_judged(self.target.metric):
                 series = Series(
-                    self.unusable[code, decision], given[decision], self.timeline.rows[decision], self.timeline.width
+                    self.unusable[code, decision],
+                    given[decision],
+                    self.timeline.rows[decision],
+                    self.timeline.width,
                 )
                 excess[code, decision] = series.excess(span, self._settled)
         return excess
@@ -111,7 +122,9 @@ class Doubts:
         labelled: Array = self.timeline.plain[..., span].sum(axis=-1)
         if self.windowed.queries.default is not None:
             waiting = labelled[:, [PENDING, PENDING_YES]]
-            labelled[:, [NO, YES]] += waiting * (1 - excess / np.maximum(waiting.sum(axis=1), 1))[:, None]
+            labelled[:, [NO, YES]] += (
+                waiting * (1 - excess / np.maximum(waiting.sum(axis=1), 1))[:, None]
+            )
         labelled[:, PENDING:] = 0
         return labelled
 
@@ -122,12 +135,20 @@ class Doubts:
         if metric.unit != "ratio":
             return np.inf  # one label can move a loss or a cost by any amount
         rarer_class = labelled[:, [NO, YES]].sum(axis=0).min()
-        return float(excess.sum() / (excess.sum() + (rarer_class if metric.name in _AREAS else labelled.sum())))
+        return float(
+            excess.sum()
+            / (excess.sum() + (rarer_class if metric.name in _AREAS else labelled.sum()))
+        )
 
     def _worded(self, span: slice, codes: list[int]) -> str:
-        vocabulary, decisions = self.windowed.queries.vocabulary, decisions_judged(self.target.metric)
+        vocabulary, decisions = (
+            self.windowed.queries.vocabulary,
+            decisions_judged(self.target.metric),
+        )
         counts = self.unusable[:, decisions, span].sum(axis=(1, 2))
-        kinds = "; ".join(f"{counts[code]:,.0f} are {unusable.described(code, vocabulary)}" for code in codes)
+        kinds = "; ".join(
+            f"{counts[code]:,.0f} are {unusable.described(code, vocabulary)}" for code in codes
+        )
         given = counts.sum() + self.timeline.labelled[decisions, span].sum()
         since = spoken_time(moment(self.timeline.end_of(span.start)))
         remedy = "Correct them in the source"

@@ -13,7 +13,11 @@ _CERTAIN = 20  # a log-likelihood ratio, and a number of rows expected in vain
 
 def model_failure(timeline: Timeline, binary: bool) -> str | None:
     rows = timeline.rows.sum(axis=0)
-    flags = ("flags have stopped", "were flagged") if binary else ("answers have stopped", "were answered")
+    flags = (
+        ("flags have stopped", "were flagged")
+        if binary
+        else ("answers have stopped", "were answered")
+    )
     symptoms = (
         (rows - timeline.rows[UNSCORED], 0.5, "scores have gone missing", "have a score"),
         (timeline.rows[FLAGGED], 0.1, *flags),
@@ -34,7 +38,9 @@ def _collapse(hits: Array, rows: Array, most_left: float, day: int) -> tuple[int
     if not share:
         return None
     fallen = share / 20
-    evidence = np.cumsum((hits * np.log(fallen / share) + (rows - hits) * np.log((1 - fallen) / (1 - share)))[::-1])
+    evidence = np.cumsum(
+        (hits * np.log(fallen / share) + (rows - hits) * np.log((1 - fallen) / (1 - share)))[::-1]
+    )
     back = int(evidence.argmax())
     onset = len(rows) - 1 - back
     revived = evidence[: back + 1].min() < -_CERTAIN
@@ -45,11 +51,15 @@ def _collapse(hits: Array, rows: Array, most_left: float, day: int) -> tuple[int
     def shares(period: int, count: int) -> list[float]:
         starts = range(onset - period, -1, -period)[:count]
         spans = [slice(start, min(start + back + 1, onset)) for start in starts]
-        return sorted(float(hits[span].sum() / rows[span].sum()) for span in spans if rows[span].any())
+        return sorted(
+            float(hits[span].sum() / rows[span].sum()) for span in spans if rows[span].any()
+        )
 
     # Nights and weekends may have few flags of their own. One bad day or week is not a rhythm.
     daily, weekly = shares(day, 7), shares(7 * day, 2)
-    expected = rows[onset:].sum() * min([usual, *daily[min(2, len(daily) // 2) :][:1], *weekly[-1:]])
+    expected = rows[onset:].sum() * min(
+        [usual, *daily[min(2, len(daily) // 2) :][:1], *weekly[-1:]]
+    )
     before = slice(max(0, onset - 7 * day), onset)
     clear = expected / design_effect_of(hits[before], rows[before]) >= _CERTAIN
     return (onset, usual) if clear and hits[onset:].sum() <= most_left * expected else None

@@ -6,9 +6,15 @@ from monitor.core.results import Footing, Stock
 from monitor.core.times import moment, spoken_time
 from monitor.counts.query import Array
 
-_TOLERATED_LOSS = 0.01  # of one window's rows, between two cycles: ids are scored again, and a few are erased
-_RIGHT_AMONG_LOST = 0.05  # mistaken labels are deleted alone, whereas a reload takes the right ones too
-_WHOLESALE = 0.1  # of the labels; deleting a row is the only way to retract one where silence has a meaning
+_TOLERATED_LOSS = (
+    0.01  # of one window's rows, between two cycles: ids are scored again, and a few are erased
+)
+_RIGHT_AMONG_LOST = (
+    0.05  # mistaken labels are deleted alone, whereas a reload takes the right ones too
+)
+_WHOLESALE = (
+    0.1  # of the labels; deleting a row is the only way to retract one where silence has a meaning
+)
 _FEWEST_LOST = 10
 _EXPECTED_IN_VAIN = 50  # labels; chance cannot keep so many away, even in bursts
 

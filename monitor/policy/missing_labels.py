@@ -37,10 +37,14 @@ class MissingLabels:
         if not self._end:
             return False
         evidence = self.course.evidence
-        labelled, rows = evidence.series[2:, :, max(0, self._end - self._buckets) : self._end].sum(axis=-1)
+        labelled, rows = evidence.series[2:, :, max(0, self._end - self._buckets) : self._end].sum(
+            axis=-1
+        )
         expected = evidence.shares * rows
         spread = np.sqrt(expected * (1 - evidence.shares) * evidence.design_effect)
-        return bool((labelled < np.minimum(NEARLY_ALL * expected, expected - _CHANCE_SPREAD * spread)).any())
+        return bool(
+            (labelled < np.minimum(NEARLY_ALL * expected, expected - _CHANCE_SPREAD * spread)).any()
+        )
 
     def why_not_late(self) -> str | None:
         """What shows that the model is the cause, if anything does."""
@@ -80,7 +84,14 @@ class MissingLabels:
         if not (trial.over[0, 0] if alerting else course.significant(trial)[0]):
             return None
         errors, rows = (round(float(each[0, 0])) for each in (trial.errors, trial.rows))
-        return Proof(course.settled - course.window, course.settled, float(trial.rate[0, 0]), errors, rows, waiting=0)
+        return Proof(
+            course.settled - course.window,
+            course.settled,
+            float(trial.rate[0, 0]),
+            errors,
+            rows,
+            waiting=0,
+        )
 
     def _at_shares_of(self, windows: Array) -> Course:
         evidence = self.course.evidence
@@ -89,7 +100,9 @@ class MissingLabels:
         return replace(self.course, evidence=evidence.expecting(shares))
 
     def _settled_trial(self, course: Course) -> Trial:
-        return course.evidence.test(np.array([course.window]), np.array([course.allowed]), np.array([self._end]))
+        return course.evidence.test(
+            np.array([course.window]), np.array([course.allowed]), np.array([self._end])
+        )
 
     def _flags_surged(self) -> bool:
         flags = self._by_window(self.course.evidence.timeline.rows[FLAGGED])
@@ -102,7 +115,9 @@ class MissingLabels:
         rows = self._by_window(self.course.evidence.timeline.rows.sum(axis=0))
         earlier_errors = np.maximum(errors[self._met], 0)
         usual = (earlier_errors.sum() + 1) / rows[self._met].sum()
-        highest = ((earlier_errors - _CHANCE_SPREAD * np.sqrt(earlier_errors)) / rows[self._met]).max()
+        highest = (
+            (earlier_errors - _CHANCE_SPREAD * np.sqrt(earlier_errors)) / rows[self._met]
+        ).max()
         # The usual share is itself a count, which is uncertain when there are few earlier windows.
         noise = 1 + rows[-1] / rows[self._met].sum()
         return self._exceeds(errors[-1] / noise, max(usual, highest) * rows[-1] / noise)
@@ -113,7 +128,9 @@ class MissingLabels:
     def _exceeds(self, count: float, expected: float) -> bool:
         design_effect = self.course.evidence.design_effect
         return bool(
-            count > expected and scipy.special.gammainc(count / design_effect, expected / design_effect) < _ABOVE_USUAL
+            count > expected
+            and scipy.special.gammainc(count / design_effect, expected / design_effect)
+            < _ABOVE_USUAL
         )
 
     @cached_property
@@ -123,7 +140,9 @@ class MissingLabels:
         weights = rows / np.maximum(labelled, 1)
         rate = ratio((errors * weights).sum(axis=0), ((errors + others) * weights).sum(axis=0))
         enough_labels = (errors + others).sum(axis=0) >= _FEWEST_LABELS
-        long_enough = self._lengths >= min(self._buckets, DAY // self.course.evidence.timeline.width)
+        long_enough = self._lengths >= min(
+            self._buckets, DAY // self.course.evidence.timeline.width
+        )
         return np.flatnonzero(((rate <= self.course.allowed) & enough_labels & long_enough)[:-1])
 
     @cached_property

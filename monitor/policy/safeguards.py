@@ -32,18 +32,28 @@ def _unusable_request(
     scope: Scope, timelines: TimelineRequest, by: str | None = None, focus: int | None = None
 ) -> CountsRequest:
     grid = timelines.grid
-    return scope.counts(scope.queries.unusable_labels(grid.origin, grid.width, by, focus), grid.start, scope.at)
+    return scope.counts(
+        scope.queries.unusable_labels(grid.origin, grid.width, by, focus), grid.start, scope.at
+    )
 
 
-def without_spoilt(measurements: tuple[Measurement, ...], verdicts: Sequence[Verdict]) -> tuple[Measurement, ...]:
+def without_spoilt(
+    measurements: tuple[Measurement, ...], verdicts: Sequence[Verdict]
+) -> tuple[Measurement, ...]:
     """Leaves undefined the figures that rest on a spoilt verdict's labels, unless a verdict of their own stands."""
-    reasons = {(each.subject.segment, each.subject.segment_value): each.reason for each in verdicts if each.spoilt}
+    reasons = {
+        (each.subject.segment, each.subject.segment_value): each.reason
+        for each in verdicts
+        if each.spoilt
+    }
     if not reasons:
         return measurements
     judged = {each.measurement for each in verdicts if not each.spoilt}
 
     def checked(measurement: Measurement) -> Measurement:
-        reason = reasons.get((measurement.segment, measurement.segment_value)) or reasons.get((None, None))
+        reason = reasons.get((measurement.segment, measurement.segment_value)) or reasons.get(
+            (None, None)
+        )
         if reason is None or measurement in judged or not METRICS[measurement.metric].needs_labels:
             return measurement
         return _undefined(measurement, reason)
@@ -57,7 +67,13 @@ def _undefined(measurement: Measurement, reason: str) -> Measurement:
 
 def _withheld(verdict: Verdict, reason: str) -> Verdict:
     return replace(
-        verdict, status="unknown", reason=reason, period=None, recovering=False, lingering=False, cleared=False
+        verdict,
+        status="unknown",
+        reason=reason,
+        period=None,
+        recovering=False,
+        lingering=False,
+        cleared=False,
     )
 
 
@@ -69,7 +85,9 @@ def _without_figure(verdict: Verdict, reason: str) -> Verdict:
 class Safeguards:
     """Checks one cycle's verdicts against the state of the rows that they rest on."""
 
-    def __init__(self, windowed: WindowedMetrics, verdicts: list[Verdict], open_alerts: OpenAlerts) -> None:
+    def __init__(
+        self, windowed: WindowedMetrics, verdicts: list[Verdict], open_alerts: OpenAlerts
+    ) -> None:
         self._windowed = windowed.showing(verdict.subject for verdict in verdicts)
         self._verdicts = verdicts
         self._open_alerts = open_alerts
@@ -101,7 +119,9 @@ class Safeguards:
         for verdict in self._verdicts:
             if METRICS[verdict.metric].needs_labels and not verdict.model_failed:
                 verdict = self._against_unusable_labels(verdict)
-                if verdict.status != "met" and (fault := emptied or self._labels_begin_late(verdict)):
+                if verdict.status != "met" and (
+                    fault := emptied or self._labels_begin_late(verdict)
+                ):
                     verdict = _without_figure(verdict, fault)
             checked.append(self._against_vanished_rows(verdict))
         return tuple(checked), label_footing
@@ -122,17 +142,25 @@ class Safeguards:
         if verdict.status == "breached" or verdict.labels_unusable:
             return replace(verdict, footing=before if loss else self._footing_of(verdict))
         if loss:
-            return _withheld(verdict, f"{loss} The alert is held until that is mended, or later rows fill a window.")
+            return _withheld(
+                verdict,
+                f"{loss} The alert is held until that is mended, or later rows fill a window.",
+            )
         return replace(verdict, footing=self._footing_of(verdict)) if verdict.lingering else verdict
 
     @cached_property
     def _first_defaulted(self) -> int | None:
         """Where the earliest window starts whose target rests on labels.default."""
         windowed = self._windowed
-        judged = [target for target in windowed.model.targets if METRICS[target.metric].needs_labels]
+        judged = [
+            target for target in windowed.model.targets if METRICS[target.metric].needs_labels
+        ]
         if windowed.model.labels.default is None or not judged:
             return None
-        return min(windowed.at - windowed.wait(target.metric) - windowed.lengths[target.window] for target in judged)
+        return min(
+            windowed.at - windowed.wait(target.metric) - windowed.lengths[target.window]
+            for target in judged
+        )
 
     def _label_source(self) -> tuple[Footing | None, str | None]:
         """Where silence has a meaning, labels that vanish look like a failing model. Also says whether they have."""
@@ -144,8 +172,13 @@ class Safeguards:
         if before and start < before.end:
             now = self._stock(None, before.start, before.end)
             if loss := footing.emptied(before, now):
-                return before, f"{loss} Their predictions would all be given labels.default. Restore the labels."
-            if 2 * now.rows < before.stock.rows:  # both sides are being reloaded, and the labels may come back last
+                return (
+                    before,
+                    f"{loss} Their predictions would all be given labels.default. Restore the labels.",
+                )
+            if (
+                2 * now.rows < before.stock.rows
+            ):  # both sides are being reloaded, and the labels may come back last
                 return before, None
         start = max(start, windowed.scope.since)
         return Footing(start, windowed.at, self._stock(None, start, windowed.at)), None
@@ -155,7 +188,10 @@ class Safeguards:
         windowed = self._windowed
         if windowed.queries.default is None or self._first_labelled is None:
             return None
-        if self._first_labelled <= windowed.end(verdict.window, verdict.metric) - windowed.lengths[verdict.window]:
+        if (
+            self._first_labelled
+            <= windowed.end(verdict.window, verdict.metric) - windowed.lengths[verdict.window]
+        ):
             return None
         return (
             f"The source has no label for any prediction before {spoken_time(moment(self._first_labelled))}, so"
@@ -170,7 +206,11 @@ class Safeguards:
 
     def _remembered(self, before: Footing | None) -> Footing | None:
         """Rows that have left the history, or that the clock has stepped back past, cannot be counted again."""
-        if before and self._windowed.scope.since <= before.start and before.end <= self._windowed.at:
+        if (
+            before
+            and self._windowed.scope.since <= before.start
+            and before.end <= self._windowed.at
+        ):
             return before
         return None
 
@@ -180,23 +220,32 @@ class Safeguards:
         if figure and footing.superseded(before, end - window, figure.n):
             return None
         now = self._stock(verdict.subject, before.start, before.end)
-        loss = footing.vanished(before, now, window, needs_labels=METRICS[verdict.metric].needs_labels)
+        loss = footing.vanished(
+            before, now, window, needs_labels=METRICS[verdict.metric].needs_labels
+        )
         if loss is None and end < before.reach:
-            return f"The window no longer reaches the rows up to {spoken_time(moment(before.reach))}."
+            return (
+                f"The window no longer reaches the rows up to {spoken_time(moment(before.reach))}."
+            )
         return loss
 
     def _footing_start(self, verdict: Verdict) -> int:
         windowed = self._windowed
         window = windowed.lengths[verdict.window]
         # With a margin, or the oldest rows would leave a short history before the next cycle.
-        start = max(windowed.end(verdict.window, verdict.metric) - window, windowed.scope.since + window // 8)
+        start = max(
+            windowed.end(verdict.window, verdict.metric) - window,
+            windowed.scope.since + window // 8,
+        )
         return min(start, windowed.at - 1)
 
     def _footing_of(self, verdict: Verdict) -> Footing:
         windowed, figure = self._windowed, verdict.measurement
         start = self._footing_start(verdict)
         # The ladder tests the rows after the window too. A verdict by the figure alone sees none of them.
-        by_figure = verdict.metric not in SHARES or self._targets[verdict.subject.target].rule == "plain"
+        by_figure = (
+            verdict.metric not in SHARES or self._targets[verdict.subject.target].rule == "plain"
+        )
         reach = micros(figure.window_end) if figure and by_figure else 0
         stock = self._stock(verdict.subject, start, windowed.at)
         return Footing(start, windowed.at, stock, figure.n if figure else 0, reach)
@@ -209,18 +258,32 @@ class Safeguards:
         if (by, start, end) not in self._stocks:
             columns = self._windowed.answers[self._stock_request(by, start, end)].columns
             names = self._windowed.queries.groups(by)
-            counted = (columns["n"], columns["n"] * columns["given"], columns["n"] * columns["no_error"])
-            counts = np.array([np.bincount(columns["group"], rows, len(names)) for rows in counted], np.int64)
-            self._stocks[by, start, end] = dict(zip(names, map(Stock._make, counts.T.tolist()), strict=True))
+            counted = (
+                columns["n"],
+                columns["n"] * columns["given"],
+                columns["n"] * columns["no_error"],
+            )
+            counts = np.array(
+                [np.bincount(columns["group"], rows, len(names)) for rows in counted], np.int64
+            )
+            self._stocks[by, start, end] = dict(
+                zip(names, map(Stock._make, counts.T.tolist()), strict=True)
+            )
         return self._stocks[by, start, end].get(value or "", Stock(0, 0, 0))
 
-    def _doubt_requests(self, target: Target, by: str | None) -> tuple[TimelineRequest, CountsRequest]:
+    def _doubt_requests(
+        self, target: Target, by: str | None
+    ) -> tuple[TimelineRequest, CountsRequest]:
         """All rows by time, and those whose label cannot be used."""
         windowed = self._windowed
         focus = windowed.queries.vocabulary.class_code(target.of_class) if target.of_class else None
         timelines = windowed.scope.history
         if by or focus is not None:
-            width = bucket_width(windowed.lengths[target.window], windowed.at - windowed.oldest, _MOST_SEGMENT_BUCKETS)
+            width = bucket_width(
+                windowed.lengths[target.window],
+                windowed.at - windowed.oldest,
+                _MOST_SEGMENT_BUCKETS,
+            )
             timelines = windowed.scope.timelines(width, windowed.oldest, by, focus)
         return timelines, _unusable_request(windowed.scope, timelines, by, focus)
 
@@ -236,7 +299,11 @@ class Safeguards:
             if not own.any():
                 continue
             counts = np.zeros((unusable.CODES, DECISIONS, timeline.length))
-            places = columns["code"][own], columns["decision"][own], columns["bucket"][own] - timeline.first
+            places = (
+                columns["code"][own],
+                columns["decision"][own],
+                columns["bucket"][own] - timeline.first,
+            )
             counts[places] = columns["n"][own]
             yield names[group], list(Doubts(windowed, target, timeline, counts).rises())
 

@@ -13,7 +13,16 @@ def _pages_as_readily(other: Target, target: Target) -> bool:
     """Whether `other` pages whenever `target` would for the whole model."""
 
     def gist(target: Target) -> tuple[object, ...]:
-        return target.metric, target.window, target.of_class, target.bound, target.severity, target.rule
+        return (
+            target.metric,
+            target.window,
+            target.of_class,
+            target.bound,
+            target.severity,
+            target.rule,
+        )
 
-    as_strict = other.limit >= target.limit if target.bound == "min" else other.limit <= target.limit
+    as_strict = (
+        other.limit >= target.limit if target.bound == "min" else other.limit <= target.limit
+    )
     return gist(other) == gist(target) and as_strict and other.pending_for <= target.pending_for

@@ -7,11 +7,15 @@ from monitor.labels.silence import unusual_silence
 from monitor.metrics.windowed import WindowedMetrics
 
 
-def data_missing(windowed: WindowedMetrics, newest: int | None, seen: ArrivalLog, patience: int) -> str | None:
+def data_missing(
+    windowed: WindowedMetrics, newest: int | None, seen: ArrivalLog, patience: int
+) -> str | None:
     timeline = windowed.timeline
     if newest is None or windowed.at - newest <= micros(windowed.model.predictions.max_silence):
         return None
-    if newest > windowed.scope.since and not unusual_silence(timeline.rows.sum(axis=0), timeline.width, windowed.at):
+    if newest > windowed.scope.since and not unusual_silence(
+        timeline.rows.sum(axis=0), timeline.width, windowed.at
+    ):
         return None
     if windowed.at - newest <= patience or seen.on_schedule(windowed.at):
         return None
@@ -32,9 +36,15 @@ def labels_stalled(windowed: WindowedMetrics, seen: ArrivalLog, patience: int) -
     ):
         return None
     kind = "label"
-    if not every_kind and windowed.model.task != "regression" and not windowed.model.labels.constant:
+    if (
+        not every_kind
+        and windowed.model.task != "regression"
+        and not windowed.model.labels.constant
+    ):
         kinds = (
-            ("negative label", "positive label") if windowed.model.task == "binary" else ("correction", "confirmation")
+            ("negative label", "positive label")
+            if windowed.model.task == "binary"
+            else ("correction", "confirmation")
         )
         kind = kinds[label_profile.stalled_labels[0] == YES]
     return (

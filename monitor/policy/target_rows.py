@@ -31,19 +31,29 @@ class TargetRows:
         metric = METRICS[target.metric]
         labels = windowed.model.labels
         self.per_class = target.of_class is not None
-        self.focus = windowed.queries.vocabulary.class_code(target.of_class or "") if self.per_class else None
+        self.focus = (
+            windowed.queries.vocabulary.class_code(target.of_class or "")
+            if self.per_class
+            else None
+        )
         macro = windowed.model.task == "multiclass" and metric.per_class and not self.per_class
         self.by_burn_rate = target.metric in SHARES and target.rule == "significant" and not macro
         self._needs_labels = metric.needs_labels
         self._strata = windowed.strata if metric.needs_labels else Strata()
-        self._sampled = metric.needs_labels and labels.missing == "random" and not (labels.default or labels.constant)
+        self._sampled = (
+            metric.needs_labels
+            and labels.missing == "random"
+            and not (labels.default or labels.constant)
+        )
 
         window = windowed.lengths[target.window]
         kept = max(_WINDOWS_KEPT * window, min(WEEK, _SHORT_WINDOWS_KEPT * window))
         self._start = max(windowed.oldest, windowed.at - windowed.wait(target.metric) - kept)
         most_buckets = min(_MOST_BUCKETS, _MOST_SEGMENT_BUCKETS // len(windowed.queries.groups(by)))
         self._width = bucket_width(window, windowed.at - self._start, most_buckets)
-        self._uses_history = not by and not self.per_class and windowed.timeline.width <= self._width
+        self._uses_history = (
+            not by and not self.per_class and windowed.timeline.width <= self._width
+        )
 
     def requests(self) -> Iterator[AnyRequest]:
         if self.per_class and self.focus is None:
@@ -76,7 +86,11 @@ class TargetRows:
                 yield group, timeline, shares.get(group, everyone)
 
     def _daily_request(self) -> TimelineRequest:
-        return self._windowed.scope.timelines(DAY, self._windowed.oldest, self._by, self.focus, self._strata)
+        return self._windowed.scope.timelines(
+            DAY, self._windowed.oldest, self._by, self.focus, self._strata
+        )
 
     def _fine_request(self) -> TimelineRequest:
-        return self._windowed.scope.timelines(self._width, self._start, self._by, self.focus, self._strata)
+        return self._windowed.scope.timelines(
+            self._width, self._start, self._by, self.focus, self._strata
+        )

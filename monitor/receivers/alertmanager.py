@@ -31,10 +31,14 @@ _PATH = "/api/v2/alerts"
 class AlertmanagerTransport(Transport[Alertmanager]):
     def __init__(self, name: str, settings: Alertmanager, links: Links) -> None:
         super().__init__(name, settings, links)
-        self._urls = [url.get_secret_value().rstrip("/").removesuffix(_PATH) + _PATH for url in settings.urls]
+        self._urls = [
+            url.get_secret_value().rstrip("/").removesuffix(_PATH) + _PATH for url in settings.urls
+        ]
         self._lifetime = max(_LIFETIME, 4 * settings.resend_interval)
         self._shown_until: dict[str, datetime] = {}
-        self._refreshed_at: dict[str, datetime] = {}  # by URL: the latest refresh that the instance took whole
+        self._refreshed_at: dict[
+            str, datetime
+        ] = {}  # by URL: the latest refresh that the instance took whole
         self._failing: set[str] = set()
 
     def destinations(self) -> dict[Destination, Transport[Any]]:
@@ -51,7 +55,9 @@ class AlertmanagerTransport(Transport[Alertmanager]):
         self._shown_until = {key: until for key, until in self._shown_until.items() if until > now}
         if now - message.at > _LATE:
             # Its resolve may be next in the queue, and an alert that ends within group_wait reaches nobody.
-            self._shown_until |= {self._identity(alert): now + _SHOWN_FOR for alert in message.firing}
+            self._shown_until |= {
+                self._identity(alert): now + _SHOWN_FOR for alert in message.firing
+            }
 
     def resolves_to_repeat(self, message: Message) -> tuple[Transition, ...]:
         return tuple(
@@ -60,12 +66,17 @@ class AlertmanagerTransport(Transport[Alertmanager]):
         )
 
     def refresh(
-        self, firing: Sequence[Alert], resolved: Iterable[Transition] = (), queued: Iterable[Message] = ()
+        self,
+        firing: Sequence[Alert],
+        resolved: Iterable[Transition] = (),
+        queued: Iterable[Message] = (),
     ) -> bool:
         """Says whether there was anything to send. No resolve is repeated for an alert that has news in the queue."""
         now = datetime.now(UTC)
         pending = {key for message in queued for key in self.keys(message)}
-        entries = self._entries(firing, (end for end in resolved if self._identity(end.alert) not in pending), now)
+        entries = self._entries(
+            firing, (end for end in resolved if self._identity(end.alert) not in pending), now
+        )
         if entries:
             self._broadcast(entries, refresh=now)
         return bool(entries)
@@ -74,7 +85,10 @@ class AlertmanagerTransport(Transport[Alertmanager]):
         """An instance that missed a resolve would go on paging, so each must take it, until the alert lapses."""
         if abs(datetime.now(UTC) - since) > self._lifetime:
             return True
-        return all(self._refreshed_at.get(url, since) - since >= _RESOLVES_REPEATED_FOR for url in self._urls)
+        return all(
+            self._refreshed_at.get(url, since) - since >= _RESOLVES_REPEATED_FOR
+            for url in self._urls
+        )
 
     def _only(self, url: str) -> "AlertmanagerTransport":
         single = copy(self)
@@ -85,7 +99,9 @@ class AlertmanagerTransport(Transport[Alertmanager]):
     def _identity(self, alert: Alert) -> str:
         return fingerprint(self.labels(alert))
 
-    def _entries(self, firing: Iterable[Alert], resolved: Iterable[Transition], now: datetime) -> list[dict[str, Any]]:
+    def _entries(
+        self, firing: Iterable[Alert], resolved: Iterable[Transition], now: datetime
+    ) -> list[dict[str, Any]]:
         entries = {}
         for end in resolved:
             # An end further ahead than we ever put one means that the clock has stepped back.
@@ -96,11 +112,15 @@ class AlertmanagerTransport(Transport[Alertmanager]):
             entries[self._identity(alert)] = self._entry(alert, now, now + lifetime)
         return list(entries.values())
 
-    def _entry(self, alert: Alert, now: datetime, ends: datetime, resolution: str | None = None) -> dict[str, Any]:
+    def _entry(
+        self, alert: Alert, now: datetime, ends: datetime, resolution: str | None = None
+    ) -> dict[str, Any]:
         return {
             "labels": self.labels(alert),
             "annotations": self.annotations(alert, resolution),
-            "startsAt": rfc3339(min(alert.fired_at or now, now, ends)),  # the clock may have stepped back
+            "startsAt": rfc3339(
+                min(alert.fired_at or now, now, ends)
+            ),  # the clock may have stepped back
             "endsAt": rfc3339(ends),
             "generatorURL": self.links.model(alert),
         }
@@ -129,11 +149,16 @@ class AlertmanagerTransport(Transport[Alertmanager]):
             if (trouble := answers.get()) is None:
                 return
             troubles.append(trouble)
-        raise min(troubles, key=lambda trouble: isinstance(trouble, Refused))  # a refusal only if all refuse
+        raise min(
+            troubles, key=lambda trouble: isinstance(trouble, Refused)
+        )  # a refusal only if all refuse
 
     def _note_failure(self, url: str, trouble: Exception) -> None:
         if len(self._urls) > 1 and url not in self._failing:
             log.warning(
-                "Receiver %s: the Alertmanager at urls[%d] fails: %s", self.name, self._urls.index(url), trouble
+                "Receiver %s: the Alertmanager at urls[%d] fails: %s",
+                self.name,
+                self._urls.index(url),
+                trouble,
             )
         self._failing.add(url)

@@ -28,7 +28,11 @@ class Links(NamedTuple):
 
     def runbook(self, alert: Alert) -> str | None:
         url = self.runbook_url
-        for field, value in {"model": alert.model, "alert": alert.key.name, "target": alert.key.target}.items():
+        for field, value in {
+            "model": alert.model,
+            "alert": alert.key.name,
+            "target": alert.key.target,
+        }.items():
             url = url and url.replace(f"{{{field}}}", quote(value or "", safe=""))
         return url
 

@@ -49,8 +49,12 @@ class Caller:
         try:
             trust = ssl.create_default_context(cafile=endpoint.ca_file)
         except OSError as error:
-            raise UserError(f"{place}.ca_file: cannot read PEM certificates from {endpoint.ca_file}: {error}") from None
-        headers = {"User-Agent": "ontarget"} | {name: v.get_secret_value() for name, v in endpoint.headers.items()}
+            raise UserError(
+                f"{place}.ca_file: cannot read PEM certificates from {endpoint.ca_file}: {error}"
+            ) from None
+        headers = {"User-Agent": "ontarget"} | {
+            name: v.get_secret_value() for name, v in endpoint.headers.items()
+        }
         if endpoint.bearer_token:
             headers["Authorization"] = f"Bearer {endpoint.bearer_token.get_secret_value()}"
         login = endpoint.basic_auth
@@ -67,7 +71,9 @@ class Caller:
         try:
             self._new_client()
         except (ImportError, ValueError, httpx.InvalidURL) as error:
-            raise UserError(f"{place}: cannot use HTTPS_PROXY, ALL_PROXY or NO_PROXY: {redact(str(error))}") from None
+            raise UserError(
+                f"{place}: cannot use HTTPS_PROXY, ALL_PROXY or NO_PROXY: {redact(str(error))}"
+            ) from None
 
     def call(self, method: str, url: str, body: Any = None) -> None:
         """httpx's own timeouts start again at every byte, so the whole request is a task that can be cancelled."""
@@ -78,7 +84,9 @@ class Caller:
         except (httpx.InvalidURL, UnicodeError):
             raise Refused("the URL is not valid") from None
         except (httpx.HTTPError, OSError) as error:
-            raise Unreachable(self._masked(f"{type(error).__name__}: {_network_cause(error)}", "")) from None
+            raise Unreachable(
+                self._masked(f"{type(error).__name__}: {_network_cause(error)}", "")
+            ) from None
 
     async def _request(self, method: str, url: str, body: Any) -> None:
         asyncio.get_running_loop().set_default_executor(_NameLookups())
@@ -101,7 +109,9 @@ class Caller:
     def _masked(self, text: str, sent: str) -> str:
         """An error page may echo any part of the URL or the credentials, in any of its words."""
         private = set(re.findall(r"\w{4,}", f"{self._secrets} {sent}")) - {"http", "https"}
-        masked = re.sub(r"\w+", lambda word: "***" if word[0] in private else word[0], unquote(text))
+        masked = re.sub(
+            r"\w+", lambda word: "***" if word[0] in private else word[0], unquote(text)
+        )
         return " ".join(redact(masked).split())[:200]
 
 
@@ -121,7 +131,9 @@ def _retry_after(header: str) -> float:
     """Seconds to wait. The header holds either those or a date."""
     try:
         seconds = (
-            int(header) if header.isdigit() else (parsedate_to_datetime(header) - datetime.now(UTC)).total_seconds()
+            int(header)
+            if header.isdigit()
+            else (parsedate_to_datetime(header) - datetime.now(UTC)).total_seconds()
         )
     except (ValueError, TypeError):
         return 0.0

@@ -29,7 +29,9 @@ class PagerDutyTransport(Transport[PagerDuty]):
     def _incident(self, message: Message) -> dict[str, Any]:
         alerts = message.firing
         first = alerts[0]
-        details = {clip(subject(alert), 200): clip(alert.description, 2000) for alert in alerts[:_LISTED]}
+        details = {
+            clip(subject(alert), 200): clip(alert.description, 2000) for alert in alerts[:_LISTED]
+        }
         if alerts[_LISTED:]:
             details["also"] = clip(", ".join(map(subject, alerts[_LISTED:])), 20_000)
         return {

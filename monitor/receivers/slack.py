@@ -19,14 +19,21 @@ class SlackTransport(Transport[Slack]):
         if message.firing and message.resolved:
             texts.append("Resolved: " + ", ".join(subject(end.alert) for end in message.resolved))
         footer = "  ".join(
-            f"<{_escape(url).replace('|', '%7C')}|{text}>" for text, url in self.links.named(first).items()
+            f"<{_escape(url).replace('|', '%7C')}|{text}>"
+            for text, url in self.links.named(first).items()
         )
         # Plain text, so that no value from the data can mention anyone or become a link.
         sections = [
-            {"type": "plain_text", "text": clip(_escape(text), 3000), "emoji": False} for text in (title, *texts)
+            {"type": "plain_text", "text": clip(_escape(text), 3000), "emoji": False}
+            for text in (title, *texts)
         ]
-        blocks = [{"type": "section", "text": text} for text in (*sections, {"type": "mrkdwn", "text": footer})]
-        self.caller.call("POST", self.settings.url.get_secret_value(), {"text": _escape(title), "blocks": blocks})
+        blocks = [
+            {"type": "section", "text": text}
+            for text in (*sections, {"type": "mrkdwn", "text": footer})
+        ]
+        self.caller.call(
+            "POST", self.settings.url.get_secret_value(), {"text": _escape(title), "blocks": blocks}
+        )
 
 
 def _state(message: Message) -> str:

@@ -37,15 +37,19 @@ class Trial:
     def _send(self, message: Message) -> None:
         settings = self._config.receivers[self._name]
         places = {f"receivers.{self._name}": settings}
-        if isinstance(settings, Alertmanager):  # one instance is enough for a page, but a test is of them all
+        if isinstance(
+            settings, Alertmanager
+        ):  # one instance is enough for a page, but a test is of them all
             places = {
-                f"receivers.{self._name}.urls[{number}]": settings.model_copy(update={"urls": (url,)})
+                f"receivers.{self._name}.urls[{number}]": settings.model_copy(
+                    update={"urls": (url,)}
+                )
                 for number, url in enumerate(settings.urls)
             }
         for place, each in places.items():
             try:
-                open_transport(self._name, self._config.model_copy(update={"receivers": {self._name: each}})).send(
-                    message
-                )
+                open_transport(
+                    self._name, self._config.model_copy(update={"receivers": {self._name: each}})
+                ).send(message)
             except Undelivered as error:
                 raise UserError(f"{place} did not take the test: {error}") from None

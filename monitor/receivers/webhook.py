@@ -12,7 +12,10 @@ from monitor.receivers.base import Transport, fingerprint
 
 class WebhookTransport(Transport[Webhook]):
     def send(self, message: Message) -> None:
-        alerts = [*map(self._entry, message.firing), *(self._entry(end.alert, end) for end in message.resolved)]
+        alerts = [
+            *map(self._entry, message.firing),
+            *(self._entry(end.alert, end) for end in message.resolved),
+        ]
         labels = alerts[0]["labels"]
         body = {
             "version": "4",
@@ -20,7 +23,9 @@ class WebhookTransport(Transport[Webhook]):
             "truncatedAlerts": 0,
             "status": "firing" if message.firing else "resolved",
             "receiver": self.name,
-            "groupLabels": {name: labels[name] for name in ("alertname", "model", "severity") if name in labels},
+            "groupLabels": {
+                name: labels[name] for name in ("alertname", "model", "severity") if name in labels
+            },
             "commonLabels": _common([alert["labels"] for alert in alerts]),
             "commonAnnotations": _common([alert["annotations"] for alert in alerts]),
             "externalURL": self.links.external_url,
@@ -42,4 +47,8 @@ class WebhookTransport(Transport[Webhook]):
 
 
 def _common(mappings: Sequence[dict[str, str]]) -> dict[str, str]:
-    return {name: value for name, value in mappings[0].items() if all(each.get(name) == value for each in mappings)}
+    return {
+        name: value
+        for name, value in mappings[0].items()
+        if all(each.get(name) == value for each in mappings)
+    }

@@ -24,14 +24,18 @@ class _Stream:
 
 
 @contextmanager
-def streamed(db: duckdb.DuckDBPyConnection, schema: pa.Schema, batches: Iterable[pa.RecordBatch]) -> Iterator[str]:
+def streamed(
+    db: duckdb.DuckDBPyConnection, schema: pa.Schema, batches: Iterable[pa.RecordBatch]
+) -> Iterator[str]:
     """The name of a view that can be read once, inside the block."""
     view = f"rows_{uuid.uuid4().hex}"
     db.register(view, _Stream(pa.RecordBatchReader.from_batches(schema, batches)))
     try:
         yield view
     finally:
-        with suppress(duckdb.Error):  # the ledger's transaction may have failed, which drops the view too
+        with suppress(
+            duckdb.Error
+        ):  # the ledger's transaction may have failed, which drops the view too
             db.unregister(view)
 
 
@@ -41,7 +45,9 @@ def read_batches(db: duckdb.DuckDBPyConnection, query: str) -> Batches:
 
 def batches_of(table: pa.Table) -> Batches:
     """At least one, which may be empty."""
-    return table.to_batches() or [pa.record_batch([pa.nulls(0, each.type) for each in table.schema], table.schema)]
+    return table.to_batches() or [
+        pa.record_batch([pa.nulls(0, each.type) for each in table.schema], table.schema)
+    ]
 
 
 def as_numpy(column: pa.Array) -> NDArray[Any]:
@@ -55,7 +61,9 @@ def as_ticks(times: pa.Array) -> tuple[NDArray[Any], NDArray[np.bool_] | bool]:
     ticks = np.frombuffer(content, f"i{times.type.byte_width}", rows.stop)[rows]
     if not times.null_count:
         return ticks, True
-    return ticks, np.unpackbits(np.frombuffer(present, np.uint8), bitorder="little")[rows].view(bool)
+    return ticks, np.unpackbits(np.frombuffer(present, np.uint8), bitorder="little")[rows].view(
+        bool
+    )
 
 
 def gathered(batches: Batches, column: str, *last: float) -> NDArray[Any]:

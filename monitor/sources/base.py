@@ -17,7 +17,9 @@ if TYPE_CHECKING:
 _TOLERATED_SHARE = 0.05
 _TOLERATED_ROWS = 2  # a line of totals and a footer
 DAY_AND_MONTH = r"\s*\d\d?([-/.])\d\d?[-/.](\d{4}|\d\d)\b"
-_DRIVER_PREFIX = re.compile(r"^[A-Z_]+: (\[libpq\] )?Failed to (connect|prepare query): (ERROR: )?|^\(pymysql\S+\) ")
+_DRIVER_PREFIX = re.compile(
+    r"^[A-Z_]+: (\[libpq\] )?Failed to (connect|prepare query): (ERROR: )?|^\(pymysql\S+\) "
+)
 _TIMES = ("time", "label time")
 
 
@@ -33,10 +35,16 @@ class BaseSource:
     def refuse(self, faults: Sequence[Fault], rows: int) -> None:
         problems = []
         for fault in faults:
-            many = fault.rows > max(_TOLERATED_ROWS, _TOLERATED_SHARE * rows) or 2 * fault.rows >= rows
+            many = (
+                fault.rows > max(_TOLERATED_ROWS, _TOLERATED_SHARE * rows) or 2 * fault.rows >= rows
+            )
             if many or (self._ambiguous(fault) and not self.projection.rows.time_format):
                 samples = ", ".join(map(repr, fault.samples[:3]))
-                place = self.projection.place if fault.setting == "row" else self.projection.place_of(fault.setting)
+                place = (
+                    self.projection.place
+                    if fault.setting == "row"
+                    else self.projection.place_of(fault.setting)
+                )
                 problems.append(
                     f"{place}: {fault.rows:,} of {rows:,} rows of {self.projection.origin} cannot be read, "
                     f"such as {samples}. {self._remedy(fault)}"
@@ -72,7 +80,12 @@ def time_formats(sample: str) -> tuple[str, str]:
     assert date
     mark, year, clock = date[1], "%Y" if len(date[2]) == 4 else "%y", sample[date.end() :].rstrip()
     hour = "%I" if re.search("[AP]M", clock, re.IGNORECASE) else "%H"
-    steps = ((r"\d+:\d+", f"{hour}:%M"), (r"(?<=%M):\d+", ":%S"), (r"\.\d+", ".%f"), (r"[-+][\d:]+$", "%z"))
+    steps = (
+        (r"\d+:\d+", f"{hour}:%M"),
+        (r"(?<=%M):\d+", ":%S"),
+        (r"\.\d+", ".%f"),
+        (r"[-+][\d:]+$", "%z"),
+    )
     for pattern, code in (*steps, ("(?i)(?<!%)[AP]M", "%p")):
         clock = re.sub(pattern, code, clock, count=1)
     return f"%d{mark}%m{mark}{year}{clock}", f"%m{mark}%d{mark}{year}{clock}"
@@ -80,8 +93,13 @@ def time_formats(sample: str) -> tuple[str, str]:
 
 def gist(error: BaseException) -> str:
     """A driver's message on one line, without its echo of the query, its traceback or any secret."""
-    message = re.split(r"\n\s*\n|\nLINE \d|\n\[SQL|\n\(Background|Query was:|Detail: Python", redact(str(error)))[0]
-    return redact_database_error(" ".join(_DRIVER_PREFIX.sub("", message).split())[:600]) or type(error).__name__
+    message = re.split(
+        r"\n\s*\n|\nLINE \d|\n\[SQL|\n\(Background|Query was:|Detail: Python", redact(str(error))
+    )[0]
+    return (
+        redact_database_error(" ".join(_DRIVER_PREFIX.sub("", message).split())[:600])
+        or type(error).__name__
+    )
 
 
 def records(db: DuckDBPyConnection, select: str, rows: int) -> list[dict[str, Any]]:

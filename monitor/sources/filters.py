@@ -17,7 +17,12 @@ _YEAR_1900 = -2_208_988_800 * SECOND
 
 
 def later_than(
-    literal: Callable[[datetime, TimeKind], str], column: str, kind: TimeKind, time: int, *, local: bool
+    literal: Callable[[datetime, TimeKind], str],
+    column: str,
+    kind: TimeKind,
+    time: int,
+    *,
+    local: bool,
 ) -> str:
     """Passes the rows dated after `time` and those that have no date. A `local` column is not in UTC."""
     if time < _YEAR_1900:
@@ -46,6 +51,7 @@ def _not_an_old_epoch(column: str, time: int) -> str:
     starts = [low for low, _, _ in EPOCH_BANDS]
     cutoffs = [int((time - SECOND) / unit) for _, _, unit in EPOCH_BANDS]
     between = [
-        f"({column} > {cutoff} AND {column} < {start})" for cutoff, start in zip(cutoffs, starts[1:], strict=False)
+        f"({column} > {cutoff} AND {column} < {start})"
+        for cutoff, start in zip(cutoffs, starts[1:], strict=False)
     ]
     return " OR ".join([f"{column} < {starts[0]}", *between, f"{column} > {cutoffs[-1]}"])

@@ -5,7 +5,12 @@ from monitor.sources.values import Column, number, trimmed
 from monitor.sql import quoting
 
 # An epoch's size tells its unit: (from, below, microseconds in one unit). Each band starts in 1973.
-EPOCH_BANDS = ((10**8, 10**10, SECOND), (10**11, 10**13, 1000), (10**14, 10**16, 1), (10**17, 9 * 10**18, 0.001))
+EPOCH_BANDS = (
+    (10**8, 10**10, SECOND),
+    (10**11, 10**13, 1000),
+    (10**14, 10**16, 1),
+    (10**17, 9 * 10**18, 0.001),
+)
 _SPREADSHEET_DAYS = (36_526, 73_051)  # 2000 to 2100
 _SPREADSHEET_1970 = 25_569
 _YEAR_1700 = -98_615 * DAY  # %Y reads "26" as the year 26
@@ -17,7 +22,11 @@ _YEAR_FIRST = r"^(\d{4})[-/.](\d\d?)[-/.](\d\d?)"
 _CLOCK = r"[T ]+\d\d?:\d\d(?::\d\d(?:\.\d+)?)?"
 _DAYS = ("%Y-%m-%d", "%d %b %Y", "%d %B %Y", "%d-%b-%Y", "%b %d, %Y", "%B %d, %Y", "%b %d %Y")
 _CLOCKS = ("", " %H:%M", " %H:%M:%S", " %H:%M:%S.%f", " %I:%M %p", " %I:%M:%S %p")
-_SPELLED_OUT = (*(day + clock for day in _DAYS for clock in _CLOCKS), "%Y%m%dT%H%M%S", "%a %b %d %H:%M:%S %Y")
+_SPELLED_OUT = (
+    *(day + clock for day in _DAYS for clock in _CLOCKS),
+    "%Y%m%dT%H%M%S",
+    "%a %b %d %H:%M:%S %Y",
+)
 _SPELLED_OUT_IN_UTC = ("%Y%m%dT%H%M%SZ", "%a, %d %b %Y %H:%M:%S GMT")
 
 
@@ -37,7 +46,10 @@ def instant(column: Column, zone: str, time_format: str | None) -> str:
     if is_typed_time(column):
         # PostgreSQL's `infinity` arrives as a day so long ago that converting it would fail.
         time = f"CAST({column.sql} AS TIMESTAMP)"
-        return _local(f"CASE WHEN {column.sql} < DATE '1700-01-01' THEN TIMESTAMP '1700-01-01' ELSE {time} END", zone)
+        return _local(
+            f"CASE WHEN {column.sql} < DATE '1700-01-01' THEN TIMESTAMP '1700-01-01' ELSE {time} END",
+            zone,
+        )
     usual = _from_number(column, zone) if column.is_number else _from_text(column, zone)
     if time_format is None:
         return usual
@@ -47,7 +59,11 @@ def instant(column: Column, zone: str, time_format: str | None) -> str:
 
 
 def _local(timestamp: str, zone: str) -> str:
-    return f"epoch_us({timestamp})" if zone == "UTC" else f"epoch_us(timezone({quoting.text(zone)}, {timestamp}))"
+    return (
+        f"epoch_us({timestamp})"
+        if zone == "UTC"
+        else f"epoch_us(timezone({quoting.text(zone)}, {timestamp}))"
+    )
 
 
 def _parsed(text: str, formats: tuple[str, ...]) -> str:
@@ -57,7 +73,8 @@ def _parsed(text: str, formats: tuple[str, ...]) -> str:
 def _from_number(column: Column, zone: str) -> str:
     value = column.sql if column.is_integer else number(column)
     scaled = {
-        unit: f"CAST({value} AS {'BIGINT' if column.is_integer else 'DOUBLE'}) * {unit}" for *_, unit in EPOCH_BANDS
+        unit: f"CAST({value} AS {'BIGINT' if column.is_integer else 'DOUBLE'}) * {unit}"
+        for *_, unit in EPOCH_BANDS
     }
     scaled[0.001] = f"TRY_CAST({column.as_text} AS BIGINT) // 1000"
     epochs = " ".join(

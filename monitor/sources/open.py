@@ -7,7 +7,9 @@ from monitor.sources.projection import Projection, Side
 from monitor.sources.source import Source
 
 
-def open_sources(name: str, config: Config, connections: Connections) -> tuple[Source, Source | None]:
+def open_sources(
+    name: str, config: Config, connections: Connections
+) -> tuple[Source, Source | None]:
     """The model's predictions, and its labels unless they sit on the prediction rows. Reads nothing yet."""
     model = config.models[name]
 

@@ -16,7 +16,14 @@ from monitor.sql import quoting
 Side = Literal["predictions", "labels"]
 
 _ID_SEPARATOR = "chr(31)"
-_NO_CLASS = ("NULL", "NaN", "nan", "\\N", "#N/A", "<NA>")  # not NA or None, which are classes somewhere
+_NO_CLASS = (
+    "NULL",
+    "NaN",
+    "nan",
+    "\\N",
+    "#N/A",
+    "<NA>",
+)  # not NA or None, which are classes somewhere
 
 
 class Want(NamedTuple):
@@ -46,7 +53,9 @@ class Projection:
     @property
     def origin(self) -> str:
         rows = self.rows
-        return str(rows.path or f"{f'table {rows.table}' if rows.table else 'the query'} in {rows.source}")
+        return str(
+            rows.path or f"{f'table {rows.table}' if rows.table else 'the query'} in {rows.source}"
+        )
 
     def place_of(self, setting: str) -> str:
         if setting in ("threshold", "negative_below"):
@@ -89,13 +98,25 @@ class Projection:
             if isinstance(cut := getattr(model, setting), ThresholdColumn):
                 yield Want(output, setting, cut.column, "number")
         for i, column in enumerate(model.segments):
-            yield Want(f"s{i}", "version" if column == rows.version else "segments", column, "text", "some file")
+            yield Want(
+                f"s{i}",
+                "version" if column == rows.version else "segments",
+                column,
+                "text",
+                "some file",
+            )
 
     def _label_wants(self) -> Iterable[Want]:
         labels = self.model.labels
         need: Literal["every file", "some file"] = "some file" if labels.inline else "every file"
         if labels.constant is None:
-            yield Want("label", "label", labels.label, "number" if self.model.task == "regression" else "label", need)
+            yield Want(
+                "label",
+                "label",
+                labels.label,
+                "number" if self.model.task == "regression" else "label",
+                need,
+            )
         if labels.time:
             yield Want("known", "label time", labels.time, "time", need)
 
@@ -108,15 +129,25 @@ class Projection:
             matches = exact or [name for name in listed if folded(name) == folded(want.column)]
             if len(matches) > 1:
                 place = self.place_of(want.setting)
-                raise UserError(f"{place}: {origin} has {len(matches)} columns named {want.column!r}; rename one")
+                raise UserError(
+                    f"{place}: {origin} has {len(matches)} columns named {want.column!r}; rename one"
+                )
             if matches:
                 found[want.output] = matches[0]
         return found
 
-    def require(self, found: Iterable[str], names: Iterable[str], origin: str, *, partial: bool = False) -> None:
+    def require(
+        self, found: Iterable[str], names: Iterable[str], origin: str, *, partial: bool = False
+    ) -> None:
         """Raise an error for the outputs that were not found. One file among others may be `partial`."""
-        excused, have, listed = ("none", "some file") if partial else ("none",), set(found), list(names)
-        if missing := [want for want in self.wants if want.output not in have and want.need not in excused]:
+        excused, have, listed = (
+            ("none", "some file") if partial else ("none",),
+            set(found),
+            list(names),
+        )
+        if missing := [
+            want for want in self.wants if want.output not in have and want.need not in excused
+        ]:
             raise UserError(
                 "\n".join(
                     f"{self.place_of(want.setting)}: {origin} has no column {want.column!r}; "
@@ -135,16 +166,28 @@ class Projection:
     ) -> str:
         """The ledger's SELECT. `columns` are by output, and `damage` describes a row that is broken as a whole."""
         wants = [want for want in self.wants if want.output in columns or want.need != "none"]
-        given = {want.output: columns.get(want.output, Column("CAST(NULL AS VARCHAR)")) for want in wants}
-        raw = {output: Column(f"raw_{output}", column.type, column.origin) for output, column in given.items()}
+        given = {
+            want.output: columns.get(want.output, Column("CAST(NULL AS VARCHAR)")) for want in wants
+        }
+        raw = {
+            output: Column(f"raw_{output}", column.type, column.origin)
+            for output, column in given.items()
+        }
         taken = [f"{column.sql} AS raw_{output}" for output, column in given.items()]
         faults = [fault for want in wants if (fault := _fault(want, raw[want.output]))]
         if damage:
-            taken = [f"CASE WHEN damage IS NULL THEN {c.sql} END AS raw_{output}" for output, c in given.items()]
+            taken = [
+                f"CASE WHEN damage IS NULL THEN {c.sql} END AS raw_{output}"
+                for output, c in given.items()
+            ]
             taken.insert(0, f"{damage} AS damage")
             faults.insert(0, "WHEN damage IS NOT NULL THEN 'row: ' || damage")
         read = [f"{self._read(want, raw[want.output])} AS read_{want.output}" for want in wants]
-        outputs = ["part", *self._outputs(wants), *([f"CASE {' '.join(faults)} END AS fault"] if faults else [])]
+        outputs = [
+            "part",
+            *self._outputs(wants),
+            *([f"CASE {' '.join(faults)} END AS fault"] if faults else []),
+        ]
         rows = f"SELECT {', '.join(taken)}, CAST({part} AS BIGINT) AS part FROM {relation}"
         select = f"SELECT {', '.join(outputs)} FROM (SELECT *, {', '.join(read)} FROM ({rows}))"
         if after is None or self.dated_by is None:
@@ -180,9 +223,16 @@ class Projection:
 
     def words_for_no_label(self) -> list[str]:
         labels = self.model.labels
-        words = _NO_CLASS + (("NA", "N/A", "n/a", "null", "None") if self.model.task == "binary" else ())
+        words = _NO_CLASS + (
+            ("NA", "N/A", "n/a", "null", "None") if self.model.task == "binary" else ()
+        )
         meant = {
-            word.lower() for word in (*labels.positive, *labels.negative, *(self.model.predictions.probabilities or ()))
+            word.lower()
+            for word in (
+                *labels.positive,
+                *labels.negative,
+                *(self.model.predictions.probabilities or ()),
+            )
         }
         return ["", *(word for word in words if word.lower() not in meant)]
 

@@ -36,7 +36,9 @@ class Batch:
     select: str | None  # None only removes
     parts: tuple[int, ...] | None = None
     after: int | None = None
-    repeatable: bool = False  # the SELECT is as cheap to run again as a table, and needs nothing that `pull` holds
+    repeatable: bool = (
+        False  # the SELECT is as cheap to run again as a table, and needs nothing that `pull` holds
+    )
 
 
 @dataclass(frozen=True)
@@ -47,7 +49,9 @@ class Fault:
 
 
 class Source(Protocol):
-    def pull(self, db: DuckDBPyConnection, since: int, bookmark: Bookmark, now: int) -> Iterator[Batch]:
+    def pull(
+        self, db: DuckDBPyConnection, since: int, bookmark: Bookmark, now: int
+    ) -> Iterator[Batch]:
         """Yield what changed among the rows dated after `since` or not dated; nothing, if nothing did.
 
         The ledger runs each SELECT on `db` before asking for the next. `bookmark` is the feed's own JSON memory,

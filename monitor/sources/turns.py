@@ -23,7 +23,11 @@ class NoTurnError(Exception):
 
 
 def tables_of(*sides: Predictions | Labels) -> Tables:
-    return frozenset(name for side in sides for name in ([side.table] if side.table else tables_in(side.query or "")))
+    return frozenset(
+        name
+        for side in sides
+        for name in ([side.table] if side.table else tables_in(side.query or ""))
+    )
 
 
 def tables_in(query: str) -> Tables:
@@ -73,7 +77,10 @@ class Turns:
         with ExitStack() as stack:
             while not self._has_room(tables):
                 if self._is_behind_stuck_reader(tables):
-                    if time.monotonic() - max(began, self._last_read.get(tables, began)) > self._timeout:
+                    if (
+                        time.monotonic() - max(began, self._last_read.get(tables, began))
+                        > self._timeout
+                    ):
                         raise NoTurnError
                     if not is_set_aside:
                         stack.enter_context(self._waiting())
@@ -81,7 +88,9 @@ class Turns:
                 self._changed.wait(_LOOK_AGAIN_AFTER)
 
     def _has_room(self, tables: Tables) -> bool:
-        counted = [reader for reader in self._readers if reader.tables == tables or not reader.is_stuck]
+        counted = [
+            reader for reader in self._readers if reader.tables == tables or not reader.is_stuck
+        ]
         return len(counted) < MOST_PER_SOURCE
 
     def _is_behind_stuck_reader(self, tables: Tables) -> bool:

@@ -11,7 +11,10 @@ from monitor.sql import quoting
 Origin = Literal["typed", "comma-separated", "otherwise separated"]
 
 MISSING_WORDS = ("", "-", "na", "n/a", "#n/a", "<na>", "nan", "nat", "null", "none", "\\n")
-_ZERO_DATES = ("0000-00-00", *(f"0000-00-00 00:00:00{fraction}" for fraction in ("", ".000", ".000000")))  # MySQL's
+_ZERO_DATES = (
+    "0000-00-00",
+    *(f"0000-00-00 00:00:00{fraction}" for fraction in ("", ".000", ".000000")),
+)  # MySQL's
 SPACES = " \t\r\n\u00a0\u202f\u200b\ufeff"
 _UUID = "'________-____-____-____-____________'"
 _INTEGERS = ("TINYINT", "SMALLINT", "INTEGER", "BIGINT", "HUGEINT")
@@ -35,7 +38,9 @@ class Column:
 
     @property
     def is_number(self) -> bool:
-        return self.is_integer or self.type in ("FLOAT", "DOUBLE") or self.type.startswith("DECIMAL")
+        return (
+            self.is_integer or self.type in ("FLOAT", "DOUBLE") or self.type.startswith("DECIMAL")
+        )
 
     @property
     def as_text(self) -> str:
@@ -61,8 +66,15 @@ def canonical(column: Column) -> str:
     marks, zeros = (".", r"\.0+") if column.origin == "typed" else (".,", r"\.0+|,00?")
     marked = " OR ".join(f"contains({text}, '{mark}')" for mark in marks)
     whole = rf"'^(0|-?[1-9]\d*)(?:{zeros})$'"
-    is_whole = f"{text} < ':' AND suffix({text}, '0') AND ({marked}) AND regexp_matches({text}, {whole})"
-    wide = [f"{end}({text}, '{space}')" for space in SPACES if not space.isascii() for end in ("prefix", "suffix")]
+    is_whole = (
+        f"{text} < ':' AND suffix({text}, '0') AND ({marked}) AND regexp_matches({text}, {whole})"
+    )
+    wide = [
+        f"{end}({text}, '{space}')"
+        for space in SPACES
+        if not space.isascii()
+        for end in ("prefix", "suffix")
+    ]
     padded = f"{text} < '!' OR ({text})[-1] < '!' OR (strlen({text}) > length({text}) AND ({' OR '.join(wide)}))"
     return rf"""CASE WHEN {padded} THEN CASE
             WHEN strlen({text}) > 36 AND {trimmed(text)} LIKE {_UUID} THEN lower({trimmed(text)})
@@ -79,7 +91,9 @@ def number(column: Column) -> str:
     parsed = f"TRY_CAST({column.as_text} AS DOUBLE)"
     if column.type == "FLOAT":
         rounded = [f"round(CAST({column.sql} AS DOUBLE), {digits})" for digits in (7, 8, 9)]
-        shortcuts = " ".join(f"WHEN CAST({short} AS FLOAT) = {column.sql} THEN {short}" for short in rounded)
+        shortcuts = " ".join(
+            f"WHEN CAST({short} AS FLOAT) = {column.sql} THEN {short}" for short in rounded
+        )
         return f"CASE WHEN abs({column.sql}) > 1 THEN {parsed} {shortcuts} ELSE {parsed} END"
     if column.is_number:
         return parsed

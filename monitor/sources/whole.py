@@ -10,7 +10,9 @@ _USUAL_COLUMNS = """SELECT NULL::VARCHAR AS id, NULL::BIGINT AS t, NULL::DOUBLE 
     NULL::VARCHAR AS label, NULL::BIGINT AS known, NULL::VARCHAR AS fault WHERE false"""
 
 
-def copy_whole(db: duckdb.DuckDBPyConnection, feeds: tuple[Source, Source | None], now: int) -> None:
+def copy_whole(
+    db: duckdb.DuckDBPyConnection, feeds: tuple[Source, Source | None], now: int
+) -> None:
     """Into all_predictions and all_labels. Columns that a feed lacks are there, and NULL."""
     for table, feed in zip(("all_predictions", "all_labels"), feeds, strict=True):
         if feed is None:

@@ -5,7 +5,9 @@ from collections.abc import Mapping
 from monitor.sql import quoting
 
 _MOST_TEXTS_SCANNED = 24  # beyond this, an enum's hash table is quicker than a list
-_MOST_TEXTS_IN_AN_ENUM = 250  # beyond this, checking that a text is among them costs more than a join
+_MOST_TEXTS_IN_AN_ENUM = (
+    250  # beyond this, checking that a text is among them costs more than a join
+)
 
 
 class Dialect:

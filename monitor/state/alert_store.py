@@ -31,9 +31,13 @@ _SURE_OF_LEASE = 8.0  # seconds after claiming it; it lasts 15
 class AlertStore:
     def __init__(self, shared: bool) -> None:
         self.role: Role = "follower"
-        self.epoch = 0  # rises when this daemon inherits alerts, which its next cycles should look at soon
+        self.epoch = (
+            0  # rises when this daemon inherits alerts, which its next cycles should look at soon
+        )
         self.unsaved = threading.Event()
-        self.changed = threading.Condition()  # the lock on everything here; notified when a message may be ready
+        self.changed = (
+            threading.Condition()
+        )  # the lock on everything here; notified when a message may be ready
         self._shared = shared
         self._claimed = 0.0
         self._models: dict[str, ModelState] = {}
@@ -45,13 +49,20 @@ class AlertStore:
         return self._models.get(model, _NOTHING).alerting
 
     def record(
-        self, config: Config, name: str, outcome: Evaluation | Failure, now: datetime, elapsed: timedelta
+        self,
+        config: Config,
+        name: str,
+        outcome: Evaluation | Failure,
+        now: datetime,
+        elapsed: timedelta,
     ) -> bool:
         """Move a model's alerts on, and say whether that was this daemon's to do."""
         with self.changed:
             if self.role == "follower":
                 return False
-            alerting, transitions = advance(name, config.models[name], self.alerting(name), outcome, now, elapsed)
+            alerting, transitions = advance(
+                name, config.models[name], self.alerting(name), outcome, now, elapsed
+            )
             self._apply(config.receivers, name, alerting, transitions, now)
         _announce(transitions)
         return True
@@ -62,14 +73,21 @@ class AlertStore:
         self.unsaved.set()
 
     def note_refusing(
-        self, receiver: str, refused: Sequence[Alert], answer: str, receivers: Mapping[str, Receiver], now: datetime
+        self,
+        receiver: str,
+        refused: Sequence[Alert],
+        answer: str,
+        receivers: Mapping[str, Receiver],
+        now: datetime,
     ) -> None:
         """Tell the other receivers that this one has refused messages about these alerts."""
         name = refusals.RECEIVER_PREFIX + receiver
         with self.changed:
             if self.role == "follower":
                 return
-            alerting, transitions = refusals.refusing(receiver, self.alerting(name), refused, answer, now)
+            alerting, transitions = refusals.refusing(
+                receiver, self.alerting(name), refused, answer, now
+            )
             self._apply(refusals.audience(receiver, receivers), name, alerting, transitions, now)
         _announce(transitions)
 
@@ -78,7 +96,9 @@ class AlertStore:
         with self.changed:
             if self.role == "follower":
                 return
-            transitions = refusals.ended(self.alerting(name), "No refused message is waiting any more.", now)
+            transitions = refusals.ended(
+                self.alerting(name), "No refused message is waiting any more.", now
+            )
             self._apply(receivers, name, AlertState(), transitions, now)
         _announce(transitions)
 
@@ -90,7 +110,9 @@ class AlertStore:
             receivers = {refusals.RECEIVER_PREFIX + name for name in config.receivers}
             for name in self._models.keys() - config.models.keys() - receivers:
                 if name.startswith(refusals.RECEIVER_PREFIX):
-                    transitions = refusals.ended(self.alerting(name), "The receiver was removed.", now)
+                    transitions = refusals.ended(
+                        self.alerting(name), "The receiver was removed.", now
+                    )
                 else:
                     transitions = retire(self.alerting(name), now)
                 self._apply(config.receivers, name, AlertState(), transitions, now)
@@ -98,14 +120,20 @@ class AlertStore:
                 _announce(transitions)
             for page in self._pages():
                 for name in page.told.keys() - config.receivers.keys():
-                    log.warning("Receiver %s was removed, and will get no resolve for %s", name, page.key)
+                    log.warning(
+                        "Receiver %s was removed, and will get no resolve for %s", name, page.key
+                    )
             for message in list(self._outbox.values()):
                 receiver = config.receivers.get(message.receiver)
                 if _repeats_resolves(message):
                     if not isinstance(receiver, Alertmanager):
                         self.finish(message)
                 elif receiver is None:
-                    log.warning("Dropped a message about %s: receiver %s was removed", message.page, message.receiver)
+                    log.warning(
+                        "Dropped a message about %s: receiver %s was removed",
+                        message.page,
+                        message.receiver,
+                    )
                     self.finish(message)
 
     def _apply(
@@ -123,7 +151,9 @@ class AlertStore:
         self._models[name] = self._fresh.models[name] = after
         self._fresh.log += transitions
         for message in messages:
-            if message.kind != "repeated" or all(each.page != message.page for each in self.queue(message.receiver)):
+            if message.kind != "repeated" or all(
+                each.page != message.page for each in self.queue(message.receiver)
+            ):
                 self._post(message)
         self.unsaved.set()
 
@@ -157,15 +187,26 @@ class AlertStore:
         """A leader stores a message before it goes, and records that before the next: a crash repeats one at most."""
         with self.changed:
             unwritten = () if self.role == "alone" else (self._saving, self._fresh)
-            if not self.sending or any(receiver in changes.finished.values() for changes in unwritten):
+            if not self.sending or any(
+                receiver in changes.finished.values() for changes in unwritten
+            ):
                 return []
-            return [each for each in self.queue(receiver) if all(each.id not in c.messages for c in unwritten)]
+            return [
+                each
+                for each in self.queue(receiver)
+                if all(each.id not in c.messages for c in unwritten)
+            ]
 
     def firing(self, receiver: str) -> list[Alert]:
         """The alerts that the receiver has been told of, but for those with news still in its queue."""
         with self.changed:
             queued = {message.page for message in self.queue(receiver)}
-            return [alert for page in self.pages(receiver) if page.key not in queued for alert in page.alerts]
+            return [
+                alert
+                for page in self.pages(receiver)
+                if page.key not in queued
+                for alert in page.alerts
+            ]
 
     def repeat(self, receiver: str, page_key: str, now: datetime) -> None:
         """Send the page again, if it is open and the receiver's."""
@@ -174,7 +215,9 @@ class AlertStore:
                 if page.key == page_key and self.role != "follower":
                     self._post(Message(receiver, page.key, "repeated", now, page.alerts))
 
-    def repeat_resolves(self, message: Message, resolves: tuple[Transition, ...], now: datetime) -> None:
+    def repeat_resolves(
+        self, message: Message, resolves: tuple[Transition, ...], now: datetime
+    ) -> None:
         """Keep resolves in the outbox but out of the queue, so that their repeats outlive a reload or restart."""
         with self.changed:
             self._post(Message(message.receiver, message.page, "repeated", now, (), resolves))
@@ -190,10 +233,18 @@ class AlertStore:
             if self.role == "follower":
                 return []
             for message in self._messages(receiver):
-                ends.setdefault(message.page, []).extend(replace(end, at=at) for end in message.resolved)
+                ends.setdefault(message.page, []).extend(
+                    replace(end, at=at) for end in message.resolved
+                )
             for page in self.pages(receiver):
-                ends.setdefault(page.key, []).extend(Transition(at, "resolved", a, reason) for a in page.alerts)
-        return [Message(receiver, page, "closed", at, (), tuple(found)) for page, found in ends.items() if found]
+                ends.setdefault(page.key, []).extend(
+                    Transition(at, "resolved", a, reason) for a in page.alerts
+                )
+        return [
+            Message(receiver, page, "closed", at, (), tuple(found))
+            for page, found in ends.items()
+            if found
+        ]
 
     def readdress(self, old: str, new: str | None) -> None:
         """Give a receiver's pages and messages to its new name, or forget them."""
@@ -246,7 +297,9 @@ class AlertStore:
                 merged = merge(self._models.get(handover.model, _NOTHING), handover.state)
                 self._models[handover.model] = self._fresh.models[handover.model] = merged
                 self._fresh.handovers_taken.add(handover.position)
-            if exchange.leader and (self.role == "follower" or exchange.stored or exchange.handovers):
+            if exchange.leader and (
+                self.role == "follower" or exchange.stored or exchange.handovers
+            ):
                 self.epoch += 1
                 self.unsaved.set()
             self.role = "leader" if exchange.leader else "follower"
@@ -261,11 +314,15 @@ class AlertStore:
         if leader:
             self._fresh.finished = ours.finished
         if leader and self.role == "alone":
-            self._fresh.messages = {id: each for id, each in ours.messages.items() if id not in stored.outbox}
+            self._fresh.messages = {
+                id: each for id, each in ours.messages.items() if id not in stored.outbox
+            }
             self._fresh.log = ours.log
         self._models = stored.models
         self._outbox = {
-            id: m for id, m in (stored.outbox | self._fresh.messages).items() if id not in self._fresh.finished
+            id: m
+            for id, m in (stored.outbox | self._fresh.messages).items()
+            if id not in self._fresh.finished
         }
 
 
@@ -285,6 +342,11 @@ def _announce(transitions: Iterable[Transition]) -> None:
     for change in transitions:
         alert = change.alert
         level = logging.WARNING if change.status == "firing" else logging.INFO
-        fields = {"model": alert.model, "alert": alert.key.name, "status": change.status, "severity": alert.severity}
+        fields = {
+            "model": alert.model,
+            "alert": alert.key.name,
+            "status": change.status,
+            "severity": alert.severity,
+        }
         text = f"{change.status.upper()} {alert.key.name} ({alert.severity}) {alert.summary}. {change.reason}"
         log.log(level, "%s", text, extra={"fields": fields})

@@ -16,7 +16,9 @@ class Changes:
 
     models: dict[str, ModelState] = field(default_factory=dict)
     messages: dict[str, Message] = field(default_factory=dict)  # by id, oldest first
-    finished: dict[str, str] = field(default_factory=dict)  # the receiver of each delivered or refused message, by id
+    finished: dict[str, str] = field(
+        default_factory=dict
+    )  # the receiver of each delivered or refused message, by id
     log: list[Transition] = field(default_factory=list)
     points: list[tuple[str, str, Point]] = field(default_factory=list)  # model, target, point
     handovers_taken: set[int] = field(default_factory=set)
@@ -24,7 +26,11 @@ class Changes:
     def absorb(self, later: "Changes") -> None:
         self.models |= later.models
         self.finished |= later.finished
-        self.messages = {id: each for id, each in (self.messages | later.messages).items() if id not in self.finished}
+        self.messages = {
+            id: each
+            for id, each in (self.messages | later.messages).items()
+            if id not in self.finished
+        }
         self.log = (self.log + later.log)[-_HISTORY_HELD:]
         self.points = (self.points + later.points)[-_HISTORY_HELD:]
         self.handovers_taken |= later.handovers_taken

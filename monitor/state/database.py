@@ -16,7 +16,12 @@ _LIMITS = text(
     "SELECT set_config('idle_in_transaction_session_timeout', '10s', true),"
     " set_config('statement_timeout', '30s', true)"
 )
-_CONNECT = {"connect_timeout": "5", "tcp_user_timeout": "10000", "keepalives_idle": "5", "keepalives_interval": "2"}
+_CONNECT = {
+    "connect_timeout": "5",
+    "tcp_user_timeout": "10000",
+    "keepalives_idle": "5",
+    "keepalives_interval": "2",
+}
 
 
 def locate(state: str | None, data_dir: Path) -> URL | Path:
@@ -28,10 +33,17 @@ def locate(state: str | None, data_dir: Path) -> URL | Path:
     try:
         url = make_url(state)
     except (ArgumentError, ValueError):
-        raise UserError("state: cannot read the URL; percent-encode any @, / or : in its password") from None
-    if "@" in f"{url.host}{url.database}":  # a driver would quote the rest of the password as the host's name
+        raise UserError(
+            "state: cannot read the URL; percent-encode any @, / or : in its password"
+        ) from None
+    if (
+        "@" in f"{url.host}{url.database}"
+    ):  # a driver would quote the rest of the password as the host's name
         raise UserError("state: the URL has a second @; write one in the password as %40")
-    return url.set(drivername="postgresql+psycopg", query={"application_name": "ontarget", **_CONNECT, **url.query})
+    return url.set(
+        drivername="postgresql+psycopg",
+        query={"application_name": "ontarget", **_CONNECT, **url.query},
+    )
 
 
 def open_engine(place: URL | Path) -> Engine:
@@ -44,15 +56,21 @@ def open_engine(place: URL | Path) -> Engine:
         return engine
     try:
         # A prepared statement belongs to one server connection, which a pooler changes between transactions.
-        engine = create_engine(place, pool_pre_ping=True, connect_args={"prepare_threshold": None}, **pool)
+        engine = create_engine(
+            place, pool_pre_ping=True, connect_args={"prepare_threshold": None}, **pool
+        )
     except ImportError:
-        raise UserError("state: PostgreSQL needs its driver; run pip install 'ontarget[postgresql]'") from None
+        raise UserError(
+            "state: PostgreSQL needs its driver; run pip install 'ontarget[postgresql]'"
+        ) from None
     event.listen(engine, "begin", lambda connection: connection.execute(_LIMITS))
     return engine
 
 
 def _prepare_sqlite(connection: sqlite3.Connection, _: object) -> None:
-    connection.isolation_level = None  # the driver's own transactions leave out DDL, so a kill could halve a migration
+    connection.isolation_level = (
+        None  # the driver's own transactions leave out DDL, so a kill could halve a migration
+    )
     connection.execute("PRAGMA journal_mode = WAL")
     connection.execute("PRAGMA journal_size_limit = 4194304")
 
@@ -62,14 +80,19 @@ def migrate(connection: Connection) -> None:
         if connection.dialect.name == "postgresql":
             connection.execute(text(f"SELECT pg_advisory_xact_lock({_MIGRATION_LOCK})"))
         versioned = inspect(connection).has_table(VERSION_TABLE)
-        if not versioned or connection.scalar(text(f"SELECT version_num FROM {VERSION_TABLE}")) != REVISION:
+        if (
+            not versioned
+            or connection.scalar(text(f"SELECT version_num FROM {VERSION_TABLE}")) != REVISION
+        ):
             _upgrade(connection)
 
 
 def migrations() -> Path:
     """A wheel has them inside the package, and a checkout at its top."""
     package = Path(__file__).parents[1]
-    return package / "migrations" if (package / "migrations").is_dir() else package.parent / "alembic"
+    return (
+        package / "migrations" if (package / "migrations").is_dir() else package.parent / "alembic"
+    )
 
 
 def _upgrade(connection: Connection) -> None:

@@ -22,7 +22,11 @@ _POINTS_SHOWN = 2000
 
 def append(connection: Connection, changes: Changes) -> None:
     log = [
-        {"at": micros(change.at), "model": change.alert.model, "transition": _TRANSITION.dump_json(change).decode()}
+        {
+            "at": micros(change.at),
+            "model": change.alert.model,
+            "transition": _TRANSITION.dump_json(change).decode(),
+        }
         for change in changes.log
     ]
     points = [
@@ -52,8 +56,12 @@ class StoredHistory:
 
     def series(self, model: str) -> Mapping[str, Sequence[Point]]:
         found = defaultdict(list)
-        for row in self._rows(select(tables.points).where(tables.points.c.model == model).order_by("at")):
-            found[row.target].append(Point(moment(row.at), row.value, row.lower, row.upper, row.status))
+        for row in self._rows(
+            select(tables.points).where(tables.points.c.model == model).order_by("at")
+        ):
+            found[row.target].append(
+                Point(moment(row.at), row.value, row.lower, row.upper, row.status)
+            )
         return {target: _thinned(points) for target, points in found.items()}
 
     def _rows(self, query: Select[Any]) -> Sequence[Row[Any]]:
@@ -69,4 +77,8 @@ class StoredHistory:
 def _thinned(points: list[Point]) -> list[Point]:
     stride = -(-len(points) // _POINTS_SHOWN)
     last = len(points) - 1
-    return [p for i, p in enumerate(points) if (last - i) % stride == 0 or p.status != points[i - 1].status]
+    return [
+        p
+        for i, p in enumerate(points)
+        if (last - i) % stride == 0 or p.status != points[i - 1].status
+    ]

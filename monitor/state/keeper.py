@@ -54,7 +54,9 @@ class Keeper:
             self._waited += seconds
             if self._waited >= _PATIENCE and self._alert_store.role != "alone":
                 self._alert_store.go_alone()
-                log.error("The state database cannot be used, so pages go out from memory: %s", self.error)
+                log.error(
+                    "The state database cannot be used, so pages go out from memory: %s", self.error
+                )
 
     def _run(self) -> None:
         while True:
@@ -92,7 +94,8 @@ class Keeper:
             log.info("The state database is back")
         if self.store.shared and (role != alert_store.role or not self.tried.is_set()):
             log.info(
-                "This replica is %s", "the leader, and sends" if exchange.leader else "a follower, and does not send"
+                "This replica is %s",
+                "the leader, and sends" if exchange.leader else "a follower, and does not send",
             )
         self._cause = None
         return True

@@ -21,7 +21,9 @@ class Durations(NamedTuple):
 
     def plus(self, seconds: float) -> "Durations":
         first = bisect_left(DURATION_BOUNDS, seconds)
-        return Durations(tuple(count + (i >= first) for i, count in enumerate(self.counts)), self.total + seconds)
+        return Durations(
+            tuple(count + (i >= first) for i, count in enumerate(self.counts)), self.total + seconds
+        )
 
 
 @dataclass(frozen=True)
@@ -29,7 +31,9 @@ class ModelView:
     name: str
     config: Model
     interval: timedelta
-    evaluation: Evaluation | None = None  # None until the first success, and from the third failure in a row
+    evaluation: Evaluation | None = (
+        None  # None until the first success, and from the third failure in a row
+    )
     error: str | None = None  # why the latest cycle failed, if it did
     last_success: datetime | None = None
     stale: bool = False  # the latest cycle succeeded, but the next is long overdue

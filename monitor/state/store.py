@@ -34,7 +34,9 @@ class Store:
     """Used by one thread."""
 
     def __init__(self, engine: Engine, retention: timedelta) -> None:
-        self.shared = engine.dialect.name == "postgresql"  # a lock file keeps an SQLite state to one daemon
+        self.shared = (
+            engine.dialect.name == "postgresql"
+        )  # a lock file keeps an SQLite state to one daemon
         self.retention = retention
         self._engine = engine
         self._connection: Connection | None = None
@@ -80,7 +82,11 @@ class Store:
         return connection.execute(_CLAIM, claim).rowcount == 1
 
     def _exchange(
-        self, connection: Connection, changes: Changes, paging: Mapping[str, ModelState], alone: bool
+        self,
+        connection: Connection,
+        changes: Changes,
+        paging: Mapping[str, ModelState],
+        alone: bool,
     ) -> tuple[Exchange, int]:
         leader = not self.shared or self._claim(connection)
         revision = connection.execute(select(tables.lease.c.revision)).scalar_one()
@@ -99,7 +105,9 @@ class Store:
             history.prune(connection, datetime.now(UTC) - self.retention)
         _delete(connection, tables.handovers, "position", list(changes.handovers_taken))
         rows = connection.execute(select(tables.handovers))
-        handovers = [Handover(row.position, row.model, _STATE.validate_json(row.state)) for row in rows]
+        handovers = [
+            Handover(row.position, row.model, _STATE.validate_json(row.state)) for row in rows
+        ]
         return Exchange(True, None, handovers), revision
 
 
@@ -115,7 +123,10 @@ def _own_backend(connection: Connection) -> int | None:
 
 
 def _load(connection: Connection) -> Stored:
-    models = {row.model: _STATE.validate_json(row.state) for row in connection.execute(select(tables.models))}
+    models = {
+        row.model: _STATE.validate_json(row.state)
+        for row in connection.execute(select(tables.models))
+    }
     rows = connection.execute(select(tables.outbox).order_by(tables.outbox.c.position))
     return Stored(models, {row.id: _MESSAGE.validate_json(row.message) for row in rows})
 
@@ -126,12 +137,18 @@ def _write(connection: Connection, changes: Changes, revision: int) -> None:
     remembered = {model: state for model, state in changes.models.items() if state != ModelState()}
     _insert(connection, tables.models, _state_rows(remembered))
     _delete(connection, tables.outbox, "id", list(changes.finished))
-    messages = [{"id": id, "message": _MESSAGE.dump_json(each).decode()} for id, each in changes.messages.items()]
+    messages = [
+        {"id": id, "message": _MESSAGE.dump_json(each).decode()}
+        for id, each in changes.messages.items()
+    ]
     _insert(connection, tables.outbox, messages)
 
 
 def _state_rows(states: Mapping[str, ModelState]) -> list[dict[str, Any]]:
-    return [{"model": model, "state": _STATE.dump_json(state).decode()} for model, state in states.items()]
+    return [
+        {"model": model, "state": _STATE.dump_json(state).decode()}
+        for model, state in states.items()
+    ]
 
 
 def _insert(connection: Connection, table: Table, rows: list[dict[str, Any]]) -> None:
@@ -141,4 +158,7 @@ def _insert(connection: Connection, table: Table, rows: list[dict[str, Any]]) ->
 
 def _delete(connection: Connection, table: Table, column: str, keys: list[Any]) -> None:
     if keys:
-        connection.execute(table.delete().where(table.c[column] == bindparam("key")), [{"key": key} for key in keys])
+        connection.execute(
+            table.delete().where(table.c[column] == bindparam("key")),
+            [{"key": key} for key in keys],
+        )

@@ -1,6 +1,17 @@
 """The state database's tables. Names have a prefix, because the database may be shared with other programs."""
 
-from sqlalchemy import BigInteger, Column, DateTime, Double, Index, Integer, MetaData, String, Table, Text
+from sqlalchemy import (
+    BigInteger,
+    Column,
+    DateTime,
+    Double,
+    Index,
+    Integer,
+    MetaData,
+    String,
+    Table,
+    Text,
+)
 
 REVISION = "0001"  # the latest migration. Knowing it saves importing Alembic at every start
 VERSION_TABLE = "ontarget_version"
@@ -20,7 +31,9 @@ lease = Table(
     Column("holder", String(32)),
     Column("backend", Integer),  # the holder's PostgreSQL process; NULL behind a pooler
     Column("expires", DateTime(timezone=True)),
-    Column("revision", BigInteger, nullable=False),  # rises with each change to the models or the outbox
+    Column(
+        "revision", BigInteger, nullable=False
+    ),  # rises with each change to the models or the outbox
 )
 models = Table(
     "ontarget_models",

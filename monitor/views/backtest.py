@@ -26,12 +26,18 @@ def backtest_json(results: Sequence[Backtest]) -> Json:
     series = []
     for evaluation in (evaluation for result in results for evaluation in result.evaluations):
         at = {"at": rfc3339(evaluation.at)}
-        series += [at | measurement_json(evaluation.model, each) for each in evaluation.measurements]
+        series += [
+            at | measurement_json(evaluation.model, each) for each in evaluation.measurements
+        ]
     alerts = sorted((past for result in results for past in result.alerts), key=_fired_at)
     return {
         "pages": [_page_json(page) for page in _by_time(results) if page.sent],
         "alerts": [_alert_json(past) for past in alerts],
-        "assumptions": [{"model": result.model, "text": text} for result in results for text in result.assumptions],
+        "assumptions": [
+            {"model": result.model, "text": text}
+            for result in results
+            for text in result.assumptions
+        ],
         "series": series,
     }
 

@@ -7,7 +7,14 @@ from collections.abc import Iterable
 from typing import NamedTuple, get_args
 
 from monitor.core.metric_specs import METRICS
-from monitor.core.results import FOLDED_SEGMENT_VALUES, Confusion, Evaluation, Measurement, Status, Verdict
+from monitor.core.results import (
+    FOLDED_SEGMENT_VALUES,
+    Confusion,
+    Evaluation,
+    Measurement,
+    Status,
+    Verdict,
+)
 from monitor.core.times import parse_duration
 
 STATUSES: tuple[Status, ...] = get_args(Status)  # worst first
@@ -42,8 +49,16 @@ class Breakdown(NamedTuple):
 def urgency(verdict: Verdict) -> tuple[int, bool, bool, float]:
     """Sorts the worst first. A segment with too few rows to judge is routine, so it comes after those that are met."""
     in_segment = verdict.subject.segment is not None
-    rank = len(STATUSES) if in_segment and verdict.status == "unknown" else STATUSES.index(verdict.status)
-    value = _value(verdict) if verdict.status == "met" else _hopeful(verdict.measurement, verdict.bound == "min")
+    rank = (
+        len(STATUSES)
+        if in_segment and verdict.status == "unknown"
+        else STATUSES.index(verdict.status)
+    )
+    value = (
+        _value(verdict)
+        if verdict.status == "met"
+        else _hopeful(verdict.measurement, verdict.bound == "min")
+    )
     return rank, verdict.severity != "critical", in_segment, headroom(verdict, value)
 
 
@@ -51,7 +66,9 @@ def headroom(verdict: Verdict, value: float | None) -> float:
     """How far a value is within the verdict's limit, as a share of that limit. Past the limit it is negative."""
     if value is None:
         return math.inf
-    return (value - verdict.limit) * (1 if verdict.bound == "min" else -1) / (abs(verdict.limit) or 1)
+    return (
+        (value - verdict.limit) * (1 if verdict.bound == "min" else -1) / (abs(verdict.limit) or 1)
+    )
 
 
 def past_limit(verdict: Verdict) -> bool:
@@ -71,7 +88,10 @@ def targets(evaluation: Evaluation) -> list[Target]:
     by_name = defaultdict(list)
     for verdict in evaluation.verdicts:
         by_name[verdict.subject.target].append(verdict)
-    return sorted((Target(sorted(each, key=urgency)) for each in by_name.values()), key=lambda target: target.order)
+    return sorted(
+        (Target(sorted(each, key=urgency)) for each in by_name.values()),
+        key=lambda target: target.order,
+    )
 
 
 def count_statuses(verdicts: Iterable[Verdict]) -> dict[Status, int]:
@@ -80,7 +100,9 @@ def count_statuses(verdicts: Iterable[Verdict]) -> dict[Status, int]:
 
 
 def overall(evaluation: Evaluation) -> list[Measurement]:
-    return [each for each in evaluation.measurements if each.segment is None and each.of_class is None]
+    return [
+        each for each in evaluation.measurements if each.segment is None and each.of_class is None
+    ]
 
 
 def windows(evaluation: Evaluation) -> list[str]:
@@ -99,7 +121,11 @@ def by_metric(evaluation: Evaluation) -> dict[str, dict[str, Measurement]]:
 def headline_metrics(evaluation: Evaluation) -> list[str]:
     """The metrics that everyone looks for, and those that this model's owner has set a target or a reference for."""
     measured = {each.metric for each in overall(evaluation)}
-    wanted = [*_HEADLINE, *(verdict.metric for verdict in evaluation.verdicts), *evaluation.reference]
+    wanted = [
+        *_HEADLINE,
+        *(verdict.metric for verdict in evaluation.verdicts),
+        *evaluation.reference,
+    ]
     return [metric for metric in dict.fromkeys(wanted) if metric in measured]
 
 
@@ -107,7 +133,11 @@ def main_window(evaluation: Evaluation) -> str | None:
     """The window to show in depth: that of the worst verdict, or else the one with the most labelled rows."""
     if evaluation.verdicts:
         return targets(evaluation)[0].worst.window
-    fullest = max(overall(evaluation), key=lambda each: (METRICS[each.metric].needs_labels, each.n), default=None)
+    fullest = max(
+        overall(evaluation),
+        key=lambda each: (METRICS[each.metric].needs_labels, each.n),
+        default=None,
+    )
     return fullest and fullest.window
 
 
@@ -121,20 +151,32 @@ def reference_gaps(evaluation: Evaluation) -> list[tuple[Measurement, float]]:
 
 
 def breakdowns(evaluation: Evaluation, window: str | None) -> list[Breakdown]:
-    columns: dict[str | None, dict[str, dict[str, Measurement]]] = defaultdict(lambda: defaultdict(dict))
+    columns: dict[str | None, dict[str, dict[str, Measurement]]] = defaultdict(
+        lambda: defaultdict(dict)
+    )
     for each in evaluation.measurements:
         if each.window == window and (each.segment is None) != (each.of_class is None):
             columns[each.segment][each.segment_value or each.of_class or ""][each.metric] = each
     targeted = [target.worst.metric for target in targets(evaluation)]
-    return [_breakdown(column, str(window), rows, [*targeted, *_HEADLINE, "f1"]) for column, rows in columns.items()]
+    return [
+        _breakdown(column, str(window), rows, [*targeted, *_HEADLINE, "f1"])
+        for column, rows in columns.items()
+    ]
 
 
 def _breakdown(
     column: str | None, window: str, rows: dict[str, dict[str, Measurement]], wanted: list[str]
 ) -> Breakdown:
     measured = {metric for figures in rows.values() for metric in figures}
-    metrics = [metric for metric in dict.fromkeys([*wanted, *sorted(measured)]) if metric in measured][:4]
-    return Breakdown(column, window, metrics, sorted(rows.items(), key=lambda row: _strength(row[1].get(metrics[0]))))
+    metrics = [
+        metric for metric in dict.fromkeys([*wanted, *sorted(measured)]) if metric in measured
+    ][:4]
+    return Breakdown(
+        column,
+        window,
+        metrics,
+        sorted(rows.items(), key=lambda row: _strength(row[1].get(metrics[0]))),
+    )
 
 
 def _strength(figure: Measurement | None) -> float:
@@ -152,7 +194,14 @@ def _hopeful(figure: Measurement | None, higher_is_better: bool) -> float | None
 
 
 def confusion_in(evaluation: Evaluation, window: str | None) -> Confusion | None:
-    return next((each for each in evaluation.confusions if each.window == window and any(each.cells.values())), None)
+    return next(
+        (
+            each
+            for each in evaluation.confusions
+            if each.window == window and any(each.cells.values())
+        ),
+        None,
+    )
 
 
 def label_totals(confusion: Confusion) -> dict[str, float]:
@@ -163,7 +212,9 @@ def label_totals(confusion: Confusion) -> dict[str, float]:
 
 
 def commonest_mistakes(confusion: Confusion, limit: int) -> list[tuple[tuple[str, str], float]]:
-    mistakes = [(pair, rows) for pair, rows in confusion.cells.items() if pair[0] != pair[1] and rows]
+    mistakes = [
+        (pair, rows) for pair, rows in confusion.cells.items() if pair[0] != pair[1] and rows
+    ]
     return heapq.nlargest(limit, mistakes, key=lambda mistake: mistake[1])
 
 
@@ -179,5 +230,7 @@ def fold_confusion(confusion: Confusion, keep: int) -> Confusion:
     kept = {name: name for name in heapq.nlargest(keep, sizes, key=sizes.__getitem__)}
     cells: dict[tuple[str, str], float] = defaultdict(float)
     for (decision, label), rows in confusion.cells.items():
-        cells[kept.get(decision, FOLDED_SEGMENT_VALUES), kept.get(label, FOLDED_SEGMENT_VALUES)] += rows
+        cells[
+            kept.get(decision, FOLDED_SEGMENT_VALUES), kept.get(label, FOLDED_SEGMENT_VALUES)
+        ] += rows
     return Confusion(confusion.window, (*kept, FOLDED_SEGMENT_VALUES), dict(cells))

@@ -28,20 +28,29 @@ def figure(value: float | None, metric: str) -> str:
 def interval(measurement: Measurement) -> str:
     if measurement.lower is None or measurement.upper is None:
         return ""
-    return " to ".join(figure(edge, measurement.metric) for edge in (measurement.lower, measurement.upper))
+    return " to ".join(
+        figure(edge, measurement.metric) for edge in (measurement.lower, measurement.upper)
+    )
 
 
 def counts(measurement: Measurement) -> str:
     if measurement.hits is None or not measurement.n:
         return counted(measurement.n, "row")
-    if measurement.value is not None and abs(measurement.hits / measurement.n - measurement.value) > 5e-4:
+    if (
+        measurement.value is not None
+        and abs(measurement.hits / measurement.n - measurement.value) > 5e-4
+    ):
         return f"{counted(measurement.n, 'row')}, weighted"  # the plain counts would seem to contradict the figure
     return f"{measurement.hits:,} of {measurement.n:,}"
 
 
 def difference(change: float, metric: str) -> str:
     """The size of a change, without its sign."""
-    return f"{abs(change) * 100:.1f} points" if METRICS[metric].is_percentage else figure(abs(change), metric)
+    return (
+        f"{abs(change) * 100:.1f} points"
+        if METRICS[metric].is_percentage
+        else figure(abs(change), metric)
+    )
 
 
 def limit(verdict: Verdict) -> str:
@@ -55,15 +64,25 @@ def phase(verdict: Verdict) -> str:
     """What the status alone does not say. A breach often comes before the settled figure crosses its limit."""
     if verdict.recovering:
         return "recovering"
-    return "breached in recent rows" if verdict.status == "breached" and not past_limit(verdict) else ""
+    return (
+        "breached in recent rows"
+        if verdict.status == "breached" and not past_limit(verdict)
+        else ""
+    )
 
 
 def segment(verdict: Verdict) -> str:
-    return "" if verdict.subject.segment is None else f"{verdict.subject.segment} = {verdict.subject.segment_value}"
+    return (
+        ""
+        if verdict.subject.segment is None
+        else f"{verdict.subject.segment} = {verdict.subject.segment_value}"
+    )
 
 
 def statuses(verdicts: Iterable[Verdict]) -> str:
-    return ", ".join(f"{count:,} {plain(status)}" for status, count in count_statuses(verdicts).items())
+    return ", ".join(
+        f"{count:,} {plain(status)}" for status, count in count_statuses(verdicts).items()
+    )
 
 
 def negative_side(evaluation: Evaluation, cut: float) -> str:
@@ -85,7 +104,11 @@ def setting(evaluation: Evaluation) -> str:
 
 
 def label_habit(habit: LabelSummary) -> str:
-    rows = "Answered rows" if habit.decision == "answered" else f"{habit.decision.capitalize()} decisions"
+    rows = (
+        "Answered rows"
+        if habit.decision == "answered"
+        else f"{habit.decision.capitalize()} decisions"
+    )
     wait = f"settle in {spoken_duration(habit.wait)}" if habit.wait else "need no wait"
     share = "" if habit.share is None else f"; {figure(habit.share, 'labelled_share')} get a label"
     return f"{rows} {wait} ({_WAIT_BASIS[habit.basis]}){share}."
@@ -96,10 +119,13 @@ def settled_lags(evaluation: Evaluation, measurements: Iterable[Measurement]) ->
     metrics: dict[str, list[str]] = {}
     for each in measurements:
         if each.value is not None and each.window_end < evaluation.at:
-            metrics.setdefault(spoken_duration(evaluation.at - each.window_end), []).append(each.metric)
+            metrics.setdefault(spoken_duration(evaluation.at - each.window_end), []).append(
+                each.metric
+            )
     lags = "; ".join(f"{lag} ago for {_some(names)}" for lag, names in metrics.items())
     return (
-        lags and f"Windows end where labels have settled: {lags}. Provisional counts the labels in so far, up to now."
+        lags
+        and f"Windows end where labels have settled: {lags}. Provisional counts the labels in so far, up to now."
     )
 
 
@@ -116,7 +142,9 @@ def gap(value: float, reference: float, metric: str) -> str:
 
 
 def left_out(evaluation: Evaluation) -> str:
-    return ", ".join(f"{plain(reason)} ({rows:,})" for reason, rows in evaluation.left_out.items() if rows)
+    return ", ".join(
+        f"{plain(reason)} ({rows:,})" for reason, rows in evaluation.left_out.items() if rows
+    )
 
 
 def cautions(evaluation: Evaluation) -> Iterator[tuple[str, str]]:
@@ -143,4 +171,8 @@ def undefined_reasons(measurements: Iterable[Measurement]) -> list[str]:
 
 def _some(names: Iterable[str]) -> str:
     distinct = list(dict.fromkeys(names))
-    return ", ".join(distinct) if len(distinct) <= 4 else f"{', '.join(distinct[:3])} and {len(distinct) - 3} more"
+    return (
+        ", ".join(distinct)
+        if len(distinct) <= 4
+        else f"{', '.join(distinct[:3])} and {len(distinct) - 3} more"
+    )

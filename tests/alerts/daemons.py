@@ -30,8 +30,13 @@ class Daemon:
                 evaluation = evaluator.evaluate(
                     now, open_alerts(follow_edits(self.state, evaluator.model)), advise=advise
                 )
-                self.state, transitions = advance("m", evaluator.model, self.state, evaluation, now, elapsed)
-                changes += [(hour, each.status, each.alert.key.name, each.alert.severity) for each in transitions]
+                self.state, transitions = advance(
+                    "m", evaluator.model, self.state, evaluation, now, elapsed
+                )
+                changes += [
+                    (hour, each.status, each.alert.key.name, each.alert.severity)
+                    for each in transitions
+                ]
         return changes
 
     def _config(self, hour):

@@ -25,7 +25,9 @@ OVERALL = {"name": "q", "metric": "precision", "min": 0.9}
 
 
 def labels(alert):
-    settings = Service.model_validate({"receivers": {"hook": {"type": "webhook", "url": URL}}}).receivers["hook"]
+    settings = Service.model_validate(
+        {"receivers": {"hook": {"type": "webhook", "url": URL}}}
+    ).receivers["hook"]
     return WebhookTransport("hook", settings, Links(URL, None)).labels(alert)
 
 
@@ -60,8 +62,12 @@ def test_a_renamed_target_keeps_its_segments_and_clocks_even_while_evaluations_f
 def test_each_of_two_renamed_targets_keeps_its_own_alert():
     line = Timeline(model({"name": "week", "metric": "precision", "min": 0.9, "window": "7d"}))
     line.step(found("met", verdict("breached", target="week")))
-    line.model = model({"name": "long", "metric": "precision", "min": 0.9, "window": "7d"}, name="short")
-    assert line.step(found(verdict("met", target="short"), verdict("breached", target="long"))) == []
+    line.model = model(
+        {"name": "long", "metric": "precision", "min": 0.9, "window": "7d"}, name="short"
+    )
+    assert (
+        line.step(found(verdict("met", target="short"), verdict("breached", target="long"))) == []
+    )
 
 
 def test_an_alert_does_not_pass_to_a_target_that_was_already_there():
@@ -78,7 +84,9 @@ def test_a_new_target_that_takes_the_old_name_has_an_alert_of_its_own():
     line.model = model(name="q")
     line.step(verdict("breached", target="q"))
     line.model = model(OVERALL, metric="recall")
-    assert line.step(found(verdict("breached", metric="recall"), verdict("breached", target="q"))) == [FIRES]
+    assert line.step(
+        found(verdict("breached", metric="recall"), verdict("breached", target="q"))
+    ) == [FIRES]
     first, second = map(labels, line.state.alerts)
     assert first != second
 
@@ -94,7 +102,9 @@ def test_a_new_severity_that_changes_the_default_name_does_not_wait_out_for_agai
 
 def test_adding_by_keeps_the_page_of_a_breach_that_is_fading(tmp_path):
     """Late in the recovery the evidence would not fire an alert, but it holds one."""
-    rows = simulate(np.random.default_rng(11), 14, 4000, precision=during(240, 280, 0.7, 0.94), flag_rate=0.25)
+    rows = simulate(
+        np.random.default_rng(11), 14, 4000, precision=during(240, 280, 0.7, 0.94), flag_rate=0.25
+    )
     rows = replace(rows, segment=np.full(len(rows.time), "DE"))
     daemon = Daemon(tmp_path, lambda hour: rows, targets=[PRECISION_90])
     assert [each[:2] for each in daemon.run([270, 300])] == [(270, "firing")]

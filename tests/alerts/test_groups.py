@@ -16,15 +16,21 @@ class Pager:
         self.route(**receivers or {"hook": {}})
 
     def route(self, **receivers):
-        settings = {name: {"type": "webhook", "url": URL, **each} for name, each in receivers.items()}
+        settings = {
+            name: {"type": "webhook", "url": URL, **each} for name, each in receivers.items()
+        }
         self.receivers = Service.model_validate({"receivers": settings}).receivers
 
     def step(self, *verdicts, after=MINUTE, **fields):
         """The messages, as "hook opened 1", where 1 is the page's number."""
         line = self.line
         line.step(found(*verdicts, **fields), after)
-        self.pages, self.messages = notify(self.pages, line.state.alerts, line.transitions, self.receivers, line.now)
-        return [f"{message.receiver} {message.kind} {message.page[-1]}" for message in self.messages]
+        self.pages, self.messages = notify(
+            self.pages, line.state.alerts, line.transitions, self.receivers, line.now
+        )
+        return [
+            f"{message.receiver} {message.kind} {message.page[-1]}" for message in self.messages
+        ]
 
 
 def breached(*countries):
@@ -37,11 +43,18 @@ RECALL = verdict("breached", target="r", metric="recall")
 def test_what_breaches_together_is_one_page_with_the_whole_model_first():
     pager = Pager()
     assert pager.step(*breached("FR", "DE", None), RECALL) == ["hook opened 1"]
-    assert [alert.key.segment_value for alert in pager.messages[0].firing] == [None, None, "DE", "FR"]
+    assert [alert.key.segment_value for alert in pager.messages[0].firing] == [
+        None,
+        None,
+        "DE",
+        "FR",
+    ]
 
 
 def test_segments_that_follow_join_the_page_without_disturbing_people():
-    pager = Pager(hook={}, chat={"type": "slack"}, duty={"type": "pagerduty", "routing_key": "k" * 32})
+    pager = Pager(
+        hook={}, chat={"type": "slack"}, duty={"type": "pagerduty", "routing_key": "k" * 32}
+    )
     pager.step(*breached(None))
     assert pager.step(*breached(None, "DE"), after=3 * HOUR) == ["hook detail 1"]
 
@@ -65,16 +78,26 @@ def test_a_page_closes_with_its_last_alert_and_frees_its_key():
 def test_a_new_incident_is_a_page_under_a_new_key():
     pager = Pager()
     pager.step(verdict("breached", days=(0, 1)), *breached("DE"))
-    assert pager.step(verdict("breached", days=(30, 31)), *breached("DE")) == ["hook updated 1", "hook opened 2"]
+    assert pager.step(verdict("breached", days=(30, 31)), *breached("DE")) == [
+        "hook updated 1",
+        "hook opened 2",
+    ]
 
 
 def test_a_page_repeats_after_repeat_interval():
     pager = Pager(hook={"repeat_interval": "2m"})
-    assert [pager.step("breached") for _ in range(4)] == [["hook opened 1"], [], ["hook repeated 1"], []]
+    assert [pager.step("breached") for _ in range(4)] == [
+        ["hook opened 1"],
+        [],
+        ["hook repeated 1"],
+        [],
+    ]
 
 
 def test_routes_by_severity_and_model():
-    pager = Pager(loud={"severities": "critical"}, quiet={"severities": "warning"}, other={"models": "spam"})
+    pager = Pager(
+        loud={"severities": "critical"}, quiet={"severities": "warning"}, other={"models": "spam"}
+    )
     assert pager.step("breached", labels_stalled="x") == ["quiet opened 1", "loud opened 1"]
 
 

@@ -25,7 +25,9 @@ def stalling(folder, resumed):
 
     def labelled(hour):
         until = hour if hour >= resumed else min(hour, 250)
-        return replace(rows, known=np.where(rows.time < until, rows.time, NEVER)).only(rows.time < hour)
+        return replace(rows, known=np.where(rows.time < until, rows.time, NEVER)).only(
+            rows.time < hour
+        )
 
     daemon = Daemon(folder, labelled, dated=False, targets=[PRECISION_90])
     assert daemon.run(range(240, 254)) == [(252, "firing", STALLED, "warning")]
@@ -44,16 +46,25 @@ def test_labels_that_came_while_the_daemon_was_down_end_the_stall(tmp_path):
 
 def test_a_stall_that_was_stored_as_an_alert_alone_is_held(tmp_path):
     daemon = stalling(tmp_path, resumed=256)
-    daemon.state = STORED.validate_json(STORED.dump_json(daemon.state, include={"alerts", "judged", "patience"}))
+    daemon.state = STORED.validate_json(
+        STORED.dump_json(daemon.state, include={"alerts", "judged", "patience"})
+    )
     assert daemon.run([254, 255, 256]) == [(256, "resolved", STALLED, "warning")]
 
 
 def test_a_warning_from_scores_outlasts_a_restart_and_cycles_without_estimates(tmp_path):
     rng = np.random.default_rng(5)
-    usual, shifted = (drifting(rng, 20_000, shift, days=8, since=0) for shift in ((0, 1), (1.3, 0.2)))
+    usual, shifted = (
+        drifting(rng, 20_000, shift, days=8, since=0) for shift in ((0, 1), (1.3, 0.2))
+    )
     parts = usual.only(abs(usual.time - 132) > 12), shifted.only(abs(shifted.time - 132) < 12)
-    columns = {key: np.concatenate([vars(part)[key] for part in parts]) for key in ("time", "score", "label", "known")}
-    daemon = Daemon(tmp_path, lambda hour: replace(usual, **columns), targets=[PRECISION_90 | {"min": 0.91}])
+    columns = {
+        key: np.concatenate([vars(part)[key] for part in parts])
+        for key in ("time", "score", "label", "known")
+    }
+    daemon = Daemon(
+        tmp_path, lambda hour: replace(usual, **columns), targets=[PRECISION_90 | {"min": 0.91}]
+    )
     assert about(ESTIMATED, daemon.run([138], advise=True)) == [(138, "firing", "warning")]
     assert about(ESTIMATED, daemon.run([139], advise=False)) == []
     assert about(ESTIMATED, daemon.run([150], advise=True)) == []
@@ -62,7 +73,11 @@ def test_a_warning_from_scores_outlasts_a_restart_and_cycles_without_estimates(t
 
 def test_a_source_that_is_empty_after_a_restart_does_not_end_missing_data(tmp_path):
     rows = simulate(np.random.default_rng(0), 10, 1000)
-    daemon = Daemon(tmp_path, lambda hour: rows.only(rows.time < (hour if hour < 250 else 0)), targets=[PRECISION_90])
+    daemon = Daemon(
+        tmp_path,
+        lambda hour: rows.only(rows.time < (hour if hour < 250 else 0)),
+        targets=[PRECISION_90],
+    )
     assert about(MISSING, daemon.run([238, 239, 240, 244])) == [(244, "firing", "critical")]
     assert about(MISSING, daemon.run([250, 251])) == []
 
@@ -78,7 +93,10 @@ def late_incident(folder):
 def test_an_incident_whose_labels_came_while_the_daemon_was_down_pages_once(tmp_path):
     daemon = late_incident(tmp_path)
     assert about(BREACHED, daemon.run([660])) == []
-    assert about(BREACHED, daemon.run([672, 673])) == [(672, "firing", "critical"), (673, "resolved", "critical")]
+    assert about(BREACHED, daemon.run([672, 673])) == [
+        (672, "firing", "critical"),
+        (673, "resolved", "critical"),
+    ]
     assert about(BREACHED, daemon.run([674, 675])) == []
 
 
@@ -102,9 +120,15 @@ def test_a_new_daemon_pages_nobody_about_a_nightly_load_until_one_fails(tmp_path
     def loaded_at_six(hour):
         return rows.only(rows.time < min((hour - 6) // DAY * DAY, 288))
 
-    changes = Daemon(tmp_path, loaded_at_six, targets=[PRECISION_90]).run([start, *range(start + 1, 342, 2)])
+    changes = Daemon(tmp_path, loaded_at_six, targets=[PRECISION_90]).run(
+        [start, *range(start + 1, 342, 2)]
+    )
     (first, _, _), (loaded, _, _), (failed, _, _) = missing = about(MISSING, changes)
-    assert [each[1:] for each in missing] == [("firing", "warning"), ("resolved", "warning"), ("firing", "critical")]
+    assert [each[1:] for each in missing] == [
+        ("firing", "warning"),
+        ("resolved", "warning"),
+        ("firing", "critical"),
+    ]
     assert (first, loaded <= start + DAY, 330 < failed <= 333) == (start + 1, True, True)
 
 
@@ -112,7 +136,10 @@ def test_rows_that_stopped_before_the_first_start_page_once_no_nightly_load_expl
     rows = simulate(np.random.default_rng(0), 10, 1000)
     daemon = Daemon(tmp_path, lambda hour: rows, targets=[PRECISION_90])
     assert about(MISSING, daemon.run([250, 251])) == [(251, "firing", "warning")]
-    assert about(MISSING, daemon.run([275, 277])) == [(277, "resolved", "warning"), (277, "firing", "critical")]
+    assert about(MISSING, daemon.run([275, 277])) == [
+        (277, "resolved", "warning"),
+        (277, "firing", "critical"),
+    ]
 
 
 def test_a_stream_that_was_seen_before_a_restart_pages_as_soon_as_it_stops(tmp_path):

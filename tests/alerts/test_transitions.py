@@ -24,7 +24,9 @@ def test_the_page_carries_the_reason_the_diagnosis_and_the_advice():
 
 
 def test_one_clear_result_restarts_for():
-    states = Timeline(model(**{"for": "2m"})).play("breached", "breached", "met", "breached", "breached", "breached")
+    states = Timeline(model(**{"for": "2m"})).play(
+        "breached", "breached", "met", "breached", "breached", "breached"
+    )
     assert states == "pending pending - pending pending firing"
 
 
@@ -48,14 +50,19 @@ def test_a_relapse_restarts_keep_firing_for_and_is_the_same_incident():
 
 def test_a_separate_period_is_a_new_incident_but_a_growing_one_is_not():
     line = Timeline()
-    steps = [line.step(verdict("breached", days=days)) for days in [(0, 2), (1, 5), (0, 1), (4, 6), (30, 31), (30, 32)]]
+    steps = [
+        line.step(verdict("breached", days=days))
+        for days in [(0, 2), (1, 5), (0, 1), (4, 6), (30, 31), (30, 32)]
+    ]
     assert steps == [[FIRES], [], [], [], [RESOLVES, FIRES], []]
     assert line.state.alerts[0].incident == 2
 
 
 def test_a_new_incident_waits_out_for():
     line = Timeline(model(**{"for": "1m"}))
-    steps = [line.step(verdict("breached", days=days)) for days in [(0, 2), (0, 2), (9, 10), (9, 10)]]
+    steps = [
+        line.step(verdict("breached", days=days)) for days in [(0, 2), (0, 2), (9, 10), (9, 10)]
+    ]
     assert steps == [[], [FIRES], [], [RESOLVES, FIRES]]
 
 
@@ -88,7 +95,9 @@ def test_unknown_warns_only_about_a_target_that_was_judged_and_only_without_anot
         found("unknown", data_missing="x"),
         found("unknown", labels_stalled="x"),
     ]
-    states = Timeline().play("unknown", "met", *explained, "unknown", explained[0], "met", alert="ModelTargetUnknown")
+    states = Timeline().play(
+        "unknown", "met", *explained, "unknown", explained[0], "met", alert="ModelTargetUnknown"
+    )
     assert states == "- - - - - firing firing -"
 
 
@@ -96,7 +105,10 @@ def test_a_warning_does_not_mask_the_death_of_the_model():
     line = Timeline()
     line.play("met", "unknown")
     line.step(verdict("unknown", model_failed=True))
-    assert [(t.status, t.alert.severity) for t in line.transitions] == [("resolved", "warning"), ("firing", "critical")]
+    assert [(t.status, t.alert.severity) for t in line.transitions] == [
+        ("resolved", "warning"),
+        ("firing", "critical"),
+    ]
 
 
 @pytest.mark.parametrize(
@@ -117,7 +129,9 @@ def test_alerts_that_follow_the_evaluation(fields, name, severity):
 
 def test_the_third_failure_fires_and_a_restart_does_not_resolve_it():
     failures = [Failure("down", count) for count in (1, 2, 3, 1)]
-    assert Timeline().play(*failures, "met", alert="ModelEvaluationFailing") == "- - firing firing -"
+    assert (
+        Timeline().play(*failures, "met", alert="ModelEvaluationFailing") == "- - firing firing -"
+    )
 
 
 @pytest.mark.parametrize("gone", [found(), found(verdict("unknown", "DE", idle=True))])
@@ -130,10 +144,14 @@ def test_a_vanished_segment_resolves_after_one_window(gone):
 def test_a_segment_is_held_while_the_whole_model_is_silent():
     line = Timeline(model(by="country"))
     line.step(verdict("breached", "DE"))
-    assert all(RESOLVES not in line.step(found(data_missing="x"), timedelta(days=9)) for _ in range(3))
+    assert all(
+        RESOLVES not in line.step(found(data_missing="x"), timedelta(days=9)) for _ in range(3)
+    )
 
 
-@pytest.mark.parametrize("edit", [{"name": "other", "metric": "recall", "by": "country"}, {"by": "city"}])
+@pytest.mark.parametrize(
+    "edit", [{"name": "other", "metric": "recall", "by": "country"}, {"by": "city"}]
+)
 def test_a_removed_target_resolves_with_its_reason_even_while_evaluations_fail(edit):
     line = Timeline(model(by="country"))
     line.step(verdict("breached", "DE"))
@@ -143,7 +161,10 @@ def test_a_removed_target_resolves_with_its_reason_even_while_evaluations_fail(e
 
 
 def test_a_breach_whose_evidence_is_withdrawn_resolves():
-    assert Timeline().play("breached", "unknown", verdict("unknown", cleared=True)) == "firing firing -"
+    assert (
+        Timeline().play("breached", "unknown", verdict("unknown", cleared=True))
+        == "firing firing -"
+    )
 
 
 def test_a_segment_without_labels_is_no_warning():

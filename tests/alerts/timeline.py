@@ -16,14 +16,34 @@ def model(*others, **target):
     return Model.model_validate({"predictions": {"path": "scores.csv"}, "targets": targets})
 
 
-def verdict(status, country=None, target="p", metric="precision", severity="critical", days=None, **flags):
+def verdict(
+    status, country=None, target="p", metric="precision", severity="critical", days=None, **flags
+):
     subject = Subject(target, country and "country", country)
     period = days and tuple(START + timedelta(days=day) for day in days)
-    return Verdict(subject, status, f"It is {status}.", metric, "24h", "min", 0.9, severity, None, period, **flags)
+    return Verdict(
+        subject,
+        status,
+        f"It is {status}.",
+        metric,
+        "24h",
+        "min",
+        0.9,
+        severity,
+        None,
+        period,
+        **flags,
+    )
 
 
 def found(*verdicts, **fields):
-    return Evaluation("fraud", START, (), tuple(verdict(v) if isinstance(v, str) else v for v in verdicts), **fields)
+    return Evaluation(
+        "fraud",
+        START,
+        (),
+        tuple(verdict(v) if isinstance(v, str) else v for v in verdicts),
+        **fields,
+    )
 
 
 class Timeline:
@@ -37,7 +57,9 @@ class Timeline:
         """What fired and resolved, as "firing ModelTargetBreached"."""
         self.now += elapsed
         outcome = found(outcome) if isinstance(outcome, str | Verdict) else outcome
-        self.state, self.transitions = advance("fraud", self.model, self.state, outcome, self.now, elapsed)
+        self.state, self.transitions = advance(
+            "fraud", self.model, self.state, outcome, self.now, elapsed
+        )
         return [f"{change.status} {change.alert.key.name}" for change in self.transitions]
 
     def play(self, *outcomes, alert="ModelTargetBreached"):

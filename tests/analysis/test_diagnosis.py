@@ -4,7 +4,16 @@ import numpy as np
 import pyarrow.parquet as pq
 import pytest
 
-from benchmarks.diagnosis import CASES, COUNTRIES, NOW, ONSET, USUAL_ERRORS, configured, flags, named
+from benchmarks.diagnosis import (
+    CASES,
+    COUNTRIES,
+    NOW,
+    ONSET,
+    USUAL_ERRORS,
+    configured,
+    flags,
+    named,
+)
 from testbed.scored import evaluation_of
 from testbed.traffic import NEVER, during, simulate
 from tests.support import RECALL_80
@@ -30,9 +39,15 @@ def test_it_names_what_broke_and_nothing_when_the_drop_is_even(tmp_path, case, s
 
 
 def test_it_says_when_the_drop_began_and_how_far_it_went(tmp_path):
-    traffic = simulate(np.random.default_rng(1), 5, 20_000, precision=during(100, 200, 0.6, 0.95), flag_rate=1)
-    (verdict,) = verdicts(traffic.config(tmp_path, targets=[{"metric": "precision", "min": 0.9}]), 112)
-    assert verdict.diagnosis.startswith(("It began at about 2026-01-09 04:0", "It began at about 2026-01-09 03:5"))
+    traffic = simulate(
+        np.random.default_rng(1), 5, 20_000, precision=during(100, 200, 0.6, 0.95), flag_rate=1
+    )
+    (verdict,) = verdicts(
+        traffic.config(tmp_path, targets=[{"metric": "precision", "min": 0.9}]), 112
+    )
+    assert verdict.diagnosis.startswith(
+        ("It began at about 2026-01-09 04:0", "It began at about 2026-01-09 03:5")
+    )
     before, after = (float(word.rstrip("%.")) for word in verdict.diagnosis.split()[-3::2])
     assert (before, after) == pytest.approx((95, 60), abs=1)
 
@@ -41,7 +56,8 @@ def test_a_model_that_was_never_healthy_is_compared_with_its_limit(tmp_path):
     rng = np.random.default_rng(2)
     traffic = flags(rng, 5000)
     traffic = replace(
-        traffic, label=traffic.label & ((traffic.segment != "BR") | (rng.random(len(traffic.time)) < 0.5))
+        traffic,
+        label=traffic.label & ((traffic.segment != "BR") | (rng.random(len(traffic.time)) < 0.5)),
     )
     (verdict,) = verdicts(configured(traffic, tmp_path))
     assert named(verdict) == ("BR", False)
@@ -65,7 +81,10 @@ def test_a_new_version_is_named_overall_and_within_a_breached_segment(tmp_path):
     traffic = replace(traffic, label=traffic.label & (~new | (rng.random(len(new)) < 0.5)))
     predictions = {"path": "predictions.parquet", "version": "release"}
     config = configured(
-        traffic, tmp_path, predictions=predictions, targets=[{"metric": "precision", "min": 0.9, "by": "country"}]
+        traffic,
+        tmp_path,
+        predictions=predictions,
+        targets=[{"metric": "precision", "min": 0.9, "by": "country"}],
     )
     with_column(tmp_path, "release", np.where(new, "v2", "v1"))
     found = {verdict.subject.segment_value: verdict.diagnosis for verdict in verdicts(config)}
@@ -87,9 +106,13 @@ def test_a_flood_of_flags_is_located_too(tmp_path):
     traffic = simulate(rng, NOW / 24, 20_000)
     country = rng.choice(COUNTRIES, len(traffic.time))
     traffic = replace(
-        traffic, segment=country, score=np.where((country == "JP") & (traffic.time > ONSET), 0.9, traffic.score)
+        traffic,
+        segment=country,
+        score=np.where((country == "JP") & (traffic.time > ONSET), 0.9, traffic.score),
     )
-    (verdict,) = verdicts(configured(traffic, tmp_path, targets=[{"metric": "flagged_per_day", "max": 1500}]))
+    (verdict,) = verdicts(
+        configured(traffic, tmp_path, targets=[{"metric": "flagged_per_day", "max": 1500}])
+    )
     assert named(verdict) == ("JP", False)
 
 

@@ -22,29 +22,45 @@ def drifting():
     rng = np.random.default_rng(1)
     truth, times = rng.random(400_000) < 0.2, np.sort(rng.uniform(1, 24, 400_000))
     scores = 1 / (1 + np.exp(-(rng.normal(2 * truth) + times / 6 - 3)))
-    return Traffic(times, scores, truth, times, segment=np.where(rng.random(len(truth)) < 0.001, "rare", "usual"))
+    return Traffic(
+        times,
+        scores,
+        truth,
+        times,
+        segment=np.where(rng.random(len(truth)) < 0.001, "rare", "usual"),
+    )
 
 
 def test_areas_hold_overall_and_in_a_rare_segment(tmp_path, drifting):
-    config = drifting.config(tmp_path, predictions={"path": "predictions.parquet", "segments": "country"})
+    config = drifting.config(
+        tmp_path, predictions={"path": "predictions.parquet", "segments": "country"}
+    )
     evaluation = evaluate(config, time_of(24))
     for segment in (None, "rare", "usual"):
         rows = (drifting.segment == segment) | (segment is None)
         y, p = drifting.label[rows], drifting.score[rows]
         expected = [oracle.roc_auc_score(y, p), oracle.average_precision_score(y, p)]
-        assert values(evaluation, "roc_auc", "average_precision", segment=segment) == pytest.approx(expected, abs=1e-4)
+        assert values(evaluation, "roc_auc", "average_precision", segment=segment) == pytest.approx(
+            expected, abs=1e-4
+        )
 
 
 def test_a_sweep_counts_each_row_once(tmp_path, drifting):
     [point] = ask(drifting.config(tmp_path), time_of(24), compare="0.3").compared
     _, fp, fn, tp = oracle.confusion_matrix(drifting.label, drifting.score >= 0.3).ravel()
-    assert figures(point, "true_positives", "false_positives", "false_negatives") == pytest.approx([tp, fp, fn])
+    assert figures(point, "true_positives", "false_positives", "false_negatives") == pytest.approx(
+        [tp, fp, fn]
+    )
 
 
 def test_repeats_are_found_however_far_apart(tmp_path):
     ids = range(80_000)
-    predictions = [(each, ago(minutes=50), 0.9) for each in ids] + [(each, ago(minutes=40), 0.1) for each in ids[:30]]
-    labels = [(each, 1, ago(minutes=30)) for each in ids] + [(each, 0, ago(minutes=20)) for each in ids[10:50]]
+    predictions = [(each, ago(minutes=50), 0.9) for each in ids] + [
+        (each, ago(minutes=40), 0.1) for each in ids[:30]
+    ]
+    labels = [(each, 1, ago(minutes=30)) for each in ids] + [
+        (each, 0, ago(minutes=20)) for each in ids[10:50]
+    ]
     config = configure(
         tmp_path,
         predictions=write_csv(tmp_path / "p.csv", "id,time,score", predictions),

@@ -14,7 +14,10 @@ END = datetime.now(UTC).replace(minute=0, second=0, microsecond=0) - timedelta(h
 @pytest.fixture
 def backtest(tmp_path):
     """Three days of flags, one a minute. Those of the second day are half wrong."""
-    rows = [((END - timedelta(minutes=i)).isoformat(), 0.9, int(i // 1440 != 1 or i % 2), 'a\n"b') for i in range(4320)]
+    rows = [
+        ((END - timedelta(minutes=i)).isoformat(), 0.9, int(i // 1440 != 1 or i % 2), 'a\n"b')
+        for i in range(4320)
+    ]
     predictions = write_csv(tmp_path / "rows.csv", "time,score,label,shop", rows)
     targets = [PRECISION_90 | {"by": "shop"}]
     model = {"predictions": predictions, "threshold": 0.5, "windows": ["24h"], "targets": targets}
@@ -22,7 +25,16 @@ def backtest(tmp_path):
     def run(*options, **settings):
         (tmp_path / "ontarget.yaml").write_text(json.dumps({"models": {"m": model}, **settings}))
         span = ["--from", (END - timedelta(hours=60)).isoformat(), "--to", END.isoformat()]
-        command = [sys.executable, "-m", "monitor", "backtest", "-c", tmp_path / "ontarget.yaml", *span, *options]
+        command = [
+            sys.executable,
+            "-m",
+            "monitor",
+            "backtest",
+            "-c",
+            tmp_path / "ontarget.yaml",
+            *span,
+            *options,
+        ]
         return subprocess.run(command, capture_output=True, text=True, check=False)
 
     return run
@@ -34,7 +46,9 @@ def test_json_lists_the_pages_the_series_and_what_was_assumed(backtest):
         ("ModelTargetBreached", None),
         ("ModelTargetBreached", "shop"),
     ]
-    fired, resolved = (datetime.fromisoformat(found["alerts"][0][key]) for key in ("fired_at", "resolved_at"))
+    fired, resolved = (
+        datetime.fromisoformat(found["alerts"][0][key]) for key in ("fired_at", "resolved_at")
+    )
     assert (END - fired, END - resolved) == (timedelta(hours=47), timedelta(hours=4))
     precision = [point["value"] for point in found["series"] if point["metric"] == "precision"]
     assert (len(precision), precision[0], precision[36], precision[-1]) == (61, 1, 0.5, 1)
@@ -42,7 +56,9 @@ def test_json_lists_the_pages_the_series_and_what_was_assumed(backtest):
 
 
 def test_all_adds_the_metrics_that_no_target_names(backtest):
-    judged, everything = (json.loads(backtest("--format", "json", *more).stdout)["series"] for more in ([], ["--all"]))
+    judged, everything = (
+        json.loads(backtest("--format", "json", *more).stdout)["series"] for more in ([], ["--all"])
+    )
     assert judged == [point for point in everything if point["metric"] == "precision"]
     assert {"recall", "roc_auc"} < {point["metric"] for point in everything}
 
@@ -60,13 +76,18 @@ def test_alerts_that_share_a_page_count_once_and_go_where_they_are_routed(backte
     found = json.loads(backtest("--format", "json", receivers=quiet | {"loud": hook}).stdout)
     (page,) = found["pages"]
     assert (page["receivers"], page["alerts"]) == (["loud"], found["alerts"])
-    assert (page["opened_at"], page["closed_at"]) == (page["alerts"][0]["fired_at"], page["alerts"][0]["resolved_at"])
+    assert (page["opened_at"], page["closed_at"]) == (
+        page["alerts"][0]["fired_at"],
+        page["alerts"][0]["resolved_at"],
+    )
     printed = " ".join(backtest(receivers=quiet).stdout.split())
     assert "would have sent 0 pages" in printed
     assert "no receiver takes it" in printed
 
 
-@pytest.mark.parametrize(("days", "said"), [(-9, "no predictions up to that time"), (2, "the newest is from")])
+@pytest.mark.parametrize(
+    ("days", "said"), [(-9, "no predictions up to that time"), (2, "the newest is from")]
+)
 def test_a_period_without_rows_is_not_passed_off_as_a_quiet_one(backtest, days, said):
     time = (END + timedelta(days=days)).isoformat()
     assert said in " ".join(backtest("--from", time, "--to", time).stdout.split())
@@ -82,13 +103,25 @@ def test_a_period_without_rows_is_not_passed_off_as_a_quiet_one(backtest, days, 
 )
 def test_mistakes_are_named(backtest, options, named):
     outcome = backtest(*options)
-    assert (outcome.returncode, named in outcome.stderr, "Traceback" in outcome.stderr) == (2, True, False)
+    assert (outcome.returncode, named in outcome.stderr, "Traceback" in outcome.stderr) == (
+        2,
+        True,
+        False,
+    )
 
 
 def test_prometheus_shows_the_backfilled_past_without_gaps(backtest, tmp_path):
     assert backtest("--openmetrics", tmp_path / "past.txt").returncode == 0
-    backfill = [require("promtool"), "tsdb", "create-blocks-from", "openmetrics", "--max-block-duration=744h"]
-    subprocess.run([*backfill, tmp_path / "past.txt", tmp_path / "tsdb"], check=True, capture_output=True)
+    backfill = [
+        require("promtool"),
+        "tsdb",
+        "create-blocks-from",
+        "openmetrics",
+        "--max-block-duration=744h",
+    ]
+    subprocess.run(
+        [*backfill, tmp_path / "past.txt", tmp_path / "tsdb"], check=True, capture_output=True
+    )
     with prometheus(tmp_path) as url:
         between_steps = (END - timedelta(hours=24) + timedelta(minutes=42)).timestamp()
         for query in (
@@ -96,4 +129,6 @@ def test_prometheus_shows_the_backfilled_past_without_gaps(backtest, tmp_path):
             "ontarget_segment_precision_ratio * 2",
             "count(ontarget_threshold)",
         ):
-            assert [float(each["value"][1]) for each in promql(url, query, time=between_steps)] == [1]
+            assert [float(each["value"][1]) for each in promql(url, query, time=between_steps)] == [
+                1
+            ]

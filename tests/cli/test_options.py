@@ -6,7 +6,11 @@ from click.testing import CliRunner
 from monitor.cli import ontarget
 from monitor.core.errors import UserError
 
-CONFIGURED = [name for name, each in ontarget.commands.items() if any("--config" in p.opts for p in each.params)]
+CONFIGURED = [
+    name
+    for name, each in ontarget.commands.items()
+    if any("--config" in p.opts for p in each.params)
+]
 
 
 @pytest.mark.parametrize("command", CONFIGURED)

@@ -50,7 +50,10 @@ def test_all_mistakes_come_together_with_their_lines(load):
     [
         ("threshold: 0.6", "threshold: is set twice, first on line 6"),
         ("negative_below: 0.6", "negative_below: must not be above the threshold"),
-        ("negative_below: {source: other, query: x}", "negative_below.source: `sources` has no 'other'"),
+        (
+            "negative_below: {source: other, query: x}",
+            "negative_below.source: `sources` has no 'other'",
+        ),
         ("negative_below: {query: x}", "negative_below.source: is required"),
         ("negative_below: .nan", "negative_below: must be a number"),
         ("history: 3d", "history: is shorter than the window 7d"),
@@ -74,7 +77,10 @@ def test_all_mistakes_come_together_with_their_lines(load):
         ("targets: [{metric: value_per_day, min: 0}]", "needs `costs`"),
         ("targets: [{metric: f1}]", "exactly one of `min` and `max`"),
         ("targets: [{metric: f1, min: 0.5, class: a}]", "class: applies only to"),
-        ("targets: [{metric: f1, min: 0.5}, {metric: f1, min: 0.6}]", "has the name 'f1_24h', like targets[0]"),
+        (
+            "targets: [{metric: f1, min: 0.5}, {metric: f1, min: 0.6}]",
+            "has the name 'f1_24h', like targets[0]",
+        ),
         ("interval: ${UNSET_VARIABLE}", "the environment variable UNSET_VARIABLE is not set"),
         ("interval: ${file:absent}", "absent: No such file"),
         ("labels: {label: ${COLUMN}}", "put quotes around"),
@@ -99,9 +105,16 @@ def test_scores_need_a_threshold_and_decisions_do_not(load):
 
 
 def test_values_mean_what_was_typed(load):
-    text = GOOD.replace("0.5", "1e-3") + "    labels: {positive: [NO, 007, 1.10, 1:30], label: on}\n    targets:\n"
+    text = (
+        GOOD.replace("0.5", "1e-3")
+        + "    labels: {positive: [NO, 007, 1.10, 1:30], label: on}\n    targets:\n"
+    )
     model = load(text).models["m"]
-    assert (model.threshold, model.labels.positive, model.labels.label) == (0.001, ("NO", "007", "1.10", "1:30"), "on")
+    assert (model.threshold, model.labels.positive, model.labels.label) == (
+        0.001,
+        ("NO", "007", "1.10", "1:30"),
+        "on",
+    )
 
 
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "cp1252"])
@@ -118,7 +131,10 @@ def test_anchors_share_settings(load):
 def test_relative_paths_start_at_the_files_folder(load, tmp_path):
     config = load(GOOD + "    labels: {path: a/*.csv}\n")
     assert config.sources["app"].get_secret_value() == f"sqlite:///{tmp_path}/app.db"
-    assert (config.data_dir, config.models["m"].labels.path) == (tmp_path / "ontarget-data", tmp_path / "a/*.csv")
+    assert (config.data_dir, config.models["m"].labels.path) == (
+        tmp_path / "ontarget-data",
+        tmp_path / "a/*.csv",
+    )
 
 
 @pytest.mark.parametrize("password", ["p@ss/w:rd?#%41 ${X}", "54321/x"])
@@ -136,14 +152,17 @@ def test_a_doubled_dollar_is_no_reference(load):
 
 
 @pytest.mark.parametrize(
-    "line", ["app: postgresql:/u:hunter2y@", "app: [postgresql://u:hunter2y@h", "app: {a: hunter2y}"]
+    "line",
+    ["app: postgresql:/u:hunter2y@", "app: [postgresql://u:hunter2y@h", "app: {a: hunter2y}"],
 )
 def test_a_mistake_does_not_show_the_password(load, line):
     assert "hunter2y" not in mistakes(load, GOOD.replace("app: sqlite:///app.db", line))
 
 
 def doubling(entry):
-    return "x-0: &a0 {k: v}\n" + "".join(f"x-{i + 1}: &a{i + 1} {entry.replace('N', str(i))}\n" for i in range(15))
+    return "x-0: &a0 {k: v}\n" + "".join(
+        f"x-{i + 1}: &a{i + 1} {entry.replace('N', str(i))}\n" for i in range(15)
+    )
 
 
 @pytest.mark.parametrize(
@@ -161,7 +180,12 @@ def doubling(entry):
 )
 def test_input_past_a_limit_is_refused_within_a_cap_on_memory_and_time(tmp_path, text):
     (tmp_path / "ontarget.yaml").write_text(text)
-    command = ["sh", "-c", 'ulimit -v 500000; ulimit -t 20; exec "$0" -m monitor validate', sys.executable]
+    command = [
+        "sh",
+        "-c",
+        'ulimit -v 500000; ulimit -t 20; exec "$0" -m monitor validate',
+        sys.executable,
+    ]
     done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
     assert (done.returncode, "limit of" in done.stderr) == (2, True)
 
@@ -172,4 +196,6 @@ def test_validate_imports_no_engine(tmp_path):
     done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
     imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
     assert "is valid: 1 model," in done.stdout
-    assert imported & {"pydantic", "sqlalchemy", "duckdb", "numpy", "scipy", "pyarrow"} == {"pydantic"}
+    assert imported & {"pydantic", "sqlalchemy", "duckdb", "numpy", "scipy", "pyarrow"} == {
+        "pydantic"
+    }

@@ -44,7 +44,9 @@ def load(tmp_path, monkeypatch):
         ("${file:rows.sql}", "invalid input syntax for type integer"),
     ],
 )
-def test_a_database_error_does_not_quote_what_was_put_into_a_query(load, postgres, compute, query, cause):
+def test_a_database_error_does_not_quote_what_was_put_into_a_query(
+    load, postgres, compute, query, cause
+):
     model = {"predictions": {"source": "app", "query": query}, "compute": compute}
     message = str(evaluate_once(load(model, sources={"app": postgres}), AT)["m"])
     assert cause in message
@@ -55,7 +57,9 @@ def test_a_database_error_does_not_quote_what_was_put_into_a_query(load, postgre
 def test_nor_into_the_query_of_a_threshold(load, postgres, tmp_path):
     (tmp_path / "rows.csv").write_text("time,score,label\n")
     model = {"threshold": {"source": "app", "query": "SELECT CAST('${KEY}' AS int)"}}
-    assert 'integer: "***-***"' in str(evaluate_once(load(model, sources={"app": postgres}), AT)["m"])
+    assert 'integer: "***-***"' in str(
+        evaluate_once(load(model, sources={"app": postgres}), AT)["m"]
+    )
 
 
 def test_a_value_in_a_query_is_masked_where_an_error_cuts_it_short_but_not_in_other_messages(load):
@@ -66,6 +70,11 @@ def test_a_value_in_a_query_is_masked_where_an_error_cuts_it_short_but_not_in_ot
 
 
 def test_only_headers_that_may_be_credentials_are_masked_everywhere(load):
-    headers = {"X-Team": "fraud", "X-Scope-OrgID": "${TEAM}", "X-Api-Key": "tiger", "X-Custom": "a1b-2c3-d4e-5f6"}
+    headers = {
+        "X-Team": "fraud",
+        "X-Scope-OrgID": "${TEAM}",
+        "X-Api-Key": "tiger",
+        "X-Custom": "a1b-2c3-d4e-5f6",
+    }
     load(receivers={"hook": {"type": "webhook", "url": "http://127.0.0.1:1/", "headers": headers}})
     assert redact("fraud tiger a1b-2c3-d4e-5f6") == "fraud *** ***"

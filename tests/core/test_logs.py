@@ -17,7 +17,9 @@ except ValueError:
 
 
 def logged(log_format):
-    text = subprocess.run([sys.executable, "-c", SCRIPT, log_format], capture_output=True, text=True).stderr
+    text = subprocess.run(
+        [sys.executable, "-c", SCRIPT, log_format], capture_output=True, text=True
+    ).stderr
     assert "Marker-password" not in text and "private" not in text and "\x1b" not in text
     return text
 

@@ -24,16 +24,26 @@ class Traffic:
     def __init__(self, url, table="scores"):
         self.url, self.table = url, table
         now = datetime.now(UTC)
-        times = ((now - timedelta(seconds=60 + 8 * i)).strftime("%Y-%m-%d %H:%M:%S") for i in range(400))
-        rows = ", ".join(f"({i}, '{time}', 0.9, 1, '{'DE' if i % 4 < 2 else 'FR'}')" for i, time in enumerate(times))
-        self.run(f"CREATE TABLE {table} (id int, time timestamp, score float, label int, country text)")
+        times = (
+            (now - timedelta(seconds=60 + 8 * i)).strftime("%Y-%m-%d %H:%M:%S") for i in range(400)
+        )
+        rows = ", ".join(
+            f"({i}, '{time}', 0.9, 1, '{'DE' if i % 4 < 2 else 'FR'}')"
+            for i, time in enumerate(times)
+        )
+        self.run(
+            f"CREATE TABLE {table} (id int, time timestamp, score float, label int, country text)"
+        )
         self.run(f"INSERT INTO {table} VALUES {rows}")
         self.mend()
 
     def run(self, statement):
         if self.url.startswith("postgresql"):
             return execute(self.url, statement)
-        with closing(sqlite3.connect(self.url.removeprefix("sqlite:///"), timeout=60)) as database, database:
+        with (
+            closing(sqlite3.connect(self.url.removeprefix("sqlite:///"), timeout=60)) as database,
+            database,
+        ):
             return database.execute(statement).fetchall()
 
     def spoil(self):
@@ -59,12 +69,17 @@ def sqlite_traffic(folder):
 class Daemon:
     """As a context it starts the process, and at the end kills it and checks that it logged no traceback."""
 
-    def __init__(self, folder, traffic, hook=None, *, command=ONTARGET, options=(), env=None, **settings):
+    def __init__(
+        self, folder, traffic, hook=None, *, command=ONTARGET, options=(), env=None, **settings
+    ):
         folder.mkdir(exist_ok=True)
         self.folder, self.path = folder, folder / "ontarget.yaml"
         self.address = f"127.0.0.1:{free_port()}"
         self.url = f"http://{self.address}"
-        self.command, self.env = [*command, "run", "-c", self.path, *options], os.environ | (env or {})
+        self.command, self.env = (
+            [*command, "run", "-c", self.path, *options],
+            os.environ | (env or {}),
+        )
         self.settings = {
             "listen": self.address,
             "interval": "500ms",
@@ -108,7 +123,9 @@ class Daemon:
         self.stop()
         if failure:
             print(self.log[-20_000:], file=sys.stderr)
-        assert failure or "Traceback" not in self.log, self.log[self.log.find("Traceback") - 300 :][:5000]
+        assert failure or "Traceback" not in self.log, self.log[self.log.find("Traceback") - 300 :][
+            :5000
+        ]
 
     def reload(self, **settings):
         self.configure(**settings)
@@ -118,15 +135,23 @@ class Daemon:
 
     def samples(self):
         text = get(f"{self.url}/metrics").raise_for_status().text
-        return [sample for family in text_string_to_metric_families(text) for sample in family.samples]
+        return [
+            sample for family in text_string_to_metric_families(text) for sample in family.samples
+        ]
 
     def gauge(self, name, **labels):
         """The first sample of ontarget_NAME with these labels, or None."""
-        matching = (s for s in self.samples() if s.name == f"ontarget_{name}" and labels.items() <= s.labels.items())
+        matching = (
+            s
+            for s in self.samples()
+            if s.name == f"ontarget_{name}" and labels.items() <= s.labels.items()
+        )
         return next((sample.value for sample in matching), None)
 
     def shows(self, name, value, **labels):
-        wait_until(lambda: self.gauge(name, **labels) == value, what=f"{name} {labels} to be {value}")
+        wait_until(
+            lambda: self.gauge(name, **labels) == value, what=f"{name} {labels} to be {value}"
+        )
 
     def says(self, words):
         wait_until(lambda: words in self.log, what=f"{words!r} in the log")
@@ -134,7 +159,9 @@ class Daemon:
     def cycles(self, count=2):
         """Wait for this many more evaluations of the first model."""
         before = wait_until(lambda: self.gauge("evaluations_total"), what="a first evaluation")
-        wait_until(lambda: self.gauge("evaluations_total") >= before + count, what="more evaluations")
+        wait_until(
+            lambda: self.gauge("evaluations_total") >= before + count, what="more evaluations"
+        )
 
 
 def story(hook, **labels):
@@ -144,5 +171,7 @@ def story(hook, **labels):
 
 
 def hears(hook, *statuses, timeout=60, **labels):
-    wait_until(lambda: len(story(hook, **labels)) >= len(statuses), timeout, f"the messages {statuses}")
+    wait_until(
+        lambda: len(story(hook, **labels)) >= len(statuses), timeout, f"the messages {statuses}"
+    )
     assert story(hook, **labels) == list(statuses)

@@ -3,7 +3,9 @@ import signal
 from tests.daemon.running import Daemon, hears, sqlite_traffic
 
 
-def test_a_target_that_is_renamed_by_a_reload_and_again_over_a_restart_stays_one_page(tmp_path, webhook):
+def test_a_target_that_is_renamed_by_a_reload_and_again_over_a_restart_stays_one_page(
+    tmp_path, webhook
+):
     traffic = sqlite_traffic(tmp_path)
     traffic.spoil()
     with Daemon(tmp_path, traffic, webhook) as daemon:
@@ -18,5 +20,7 @@ def test_a_target_that_is_renamed_by_a_reload_and_again_over_a_restart_stays_one
 
         traffic.mend()
         hears(webhook, "firing", "resolved")
-        assert {alert["labels"]["target"] for body in webhook.bodies for alert in body["alerts"]} == {"precision_24h"}
+        assert {
+            alert["labels"]["target"] for body in webhook.bodies for alert in body["alerts"]
+        } == {"precision_24h"}
         assert "removed" not in webhook.alerts("resolved")[0]["annotations"]["resolution"]

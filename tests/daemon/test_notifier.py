@@ -13,7 +13,9 @@ from tests.state.replica import Replica
 def sending(tmp_path, webhook):
     replica = Replica(None, tmp_path, {"type": "webhook", "url": webhook.url})
     replica.alert_store.go_alone()
-    notifier = Notifier(replica.alert_store, open_transport("hook", replica.config), replica.config.receivers)
+    notifier = Notifier(
+        replica.alert_store, open_transport("hook", replica.config), replica.config.receivers
+    )
     yield replica, notifier
     notifier.stop()
 
@@ -48,10 +50,14 @@ def test_a_hung_receiver_holds_up_no_cycle(sending, webhook):
 
 
 def test_alertmanager_is_reminded_with_no_cycle_running(tmp_path, webhook):
-    replica = Replica(None, tmp_path, {"type": "alertmanager", "urls": webhook.url, "resend_interval": "1ms"})
+    replica = Replica(
+        None, tmp_path, {"type": "alertmanager", "urls": webhook.url, "resend_interval": "1ms"}
+    )
     replica.alert_store.go_alone()
     notifier = Notifier(
-        replica.see("breached").alert_store, open_transport("hook", replica.config), replica.config.receivers
+        replica.see("breached").alert_store,
+        open_transport("hook", replica.config),
+        replica.config.receivers,
     )
     wait_until(lambda: len(webhook.bodies) >= 2)
     notifier.stop()

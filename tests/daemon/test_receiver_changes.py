@@ -21,7 +21,10 @@ def actions(duty):
 
 
 def test_a_pagerduty_incident_follows_its_receiver_and_ends_with_it(tmp_path, traffic):
-    with PagerDuty() as duty, Daemon(tmp_path, traffic, receivers={"duty": duty.settings}) as daemon:
+    with (
+        PagerDuty() as duty,
+        Daemon(tmp_path, traffic, receivers={"duty": duty.settings}) as daemon,
+    ):
         (first,) = wait_until(lambda: set(duty.open))
         daemon.reload(receivers={"renamed": duty.settings})
         daemon.cycles()
@@ -45,7 +48,9 @@ def test_a_pagerduty_incident_follows_its_receiver_and_ends_with_it(tmp_path, tr
     assert list(tmp_path.rglob("state.db"))
 
 
-def test_alertmanager_keeps_no_alert_under_old_labels_or_for_a_removed_receiver(tmp_path, traffic, webhook):
+def test_alertmanager_keeps_no_alert_under_old_labels_or_for_a_removed_receiver(
+    tmp_path, traffic, webhook
+):
     with alertmanager(tmp_path / "am", webhook.url) as url:
         receiver = {"type": "alertmanager", "urls": url}
 
@@ -60,7 +65,9 @@ def test_alertmanager_keeps_no_alert_under_old_labels_or_for_a_removed_receiver(
             wait_until(lambda: stages() == [])
 
 
-def test_alertmanager_s_resolves_are_repeated_after_a_reload_and_a_restart(tmp_path, traffic, webhook):
+def test_alertmanager_s_resolves_are_repeated_after_a_reload_and_a_restart(
+    tmp_path, traffic, webhook
+):
     receivers = {"am": {"type": "alertmanager", "urls": webhook.url, "resend_interval": "1s"}}
 
     def next_post_is_a_resolve():
@@ -79,11 +86,16 @@ def test_alertmanager_s_resolves_are_repeated_after_a_reload_and_a_restart(tmp_p
         assert next_post_is_a_resolve()
 
 
-def test_a_refused_page_outlives_a_restart_and_the_others_hear_of_it_once(tmp_path, traffic, webhook):
+def test_a_refused_page_outlives_a_restart_and_the_others_hear_of_it_once(
+    tmp_path, traffic, webhook
+):
     refusing = {"alertname": "ReceiverRefusing", "receiver": "duty", "severity": "critical"}
     with PagerDuty() as duty:
         duty.answer = lambda _: (404, {"Retry-After": 1}, "")
-        receivers = {"duty": duty.settings, "chat": {"type": "webhook", "url": webhook.url, "severities": "warning"}}
+        receivers = {
+            "duty": duty.settings,
+            "chat": {"type": "webhook", "url": webhook.url, "severities": "warning"},
+        }
         with Daemon(tmp_path, traffic, receivers=receivers) as daemon:
             hears(webhook, "firing", **refusing)
             assert "ReceiverRefusing" in get(daemon.url).raise_for_status().text

@@ -26,12 +26,18 @@ def start(tmp_path, webhook):
     def start(hook=None, **others):
         replica = Replica(None, tmp_path)
         receivers = {"hook": hook or {"type": "webhook", "url": webhook.url}}
-        receivers |= {name: {"type": "webhook", "url": NOWHERE, **route} for name, route in others.items()}
+        receivers |= {
+            name: {"type": "webhook", "url": NOWHERE, **route} for name, route in others.items()
+        }
         models = {name: model() for name in ("fraud", "spam")}
         replica.config = Config.model_validate({"models": models, "receivers": receivers})
         replica.alert_store.go_alone()
         notifiers.append(
-            Notifier(replica.alert_store, open_transport("hook", replica.config), replica.config.receivers)
+            Notifier(
+                replica.alert_store,
+                open_transport("hook", replica.config),
+                replica.config.receivers,
+            )
         )
         return replica, notifiers[-1]
 
@@ -41,7 +47,11 @@ def start(tmp_path, webhook):
 
 
 def news(replica, receiver):
-    return [each.kind for each in replica.alert_store.queue(receiver) if each.alerts[0].key.name == "ReceiverRefusing"]
+    return [
+        each.kind
+        for each in replica.alert_store.queue(receiver)
+        if each.alerts[0].key.name == "ReceiverRefusing"
+    ]
 
 
 @pytest.mark.parametrize("status", [302, 404])
@@ -59,11 +69,17 @@ def test_a_refused_page_and_its_refused_resolve_are_tried_until_they_arrive(star
 
 def test_a_refused_page_waits_and_holds_up_no_other(start, webhook):
     replica, notifier = start()
-    webhook.answer = lambda body: (400, {}, "no_text") if body["commonLabels"]["model"] == "fraud" else ACCEPTED
+    webhook.answer = lambda body: (
+        (400, {}, "no_text") if body["commonLabels"]["model"] == "fraud" else ACCEPTED
+    )
     replica.see("breached").see("breached", "spam").see("met", "spam")
     wait_until(lambda: notifier.view.queued == 1)
     assert story(webhook, model="spam") == ["firing", "resolved"]
-    assert (notifier.view.refusals, notifier.view.refusing, notifier.view.error) == (1, True, "HTTP 400 no_text")
+    assert (notifier.view.refusals, notifier.view.refusing, notifier.view.error) == (
+        1,
+        True,
+        "HTTP 400 no_text",
+    )
 
 
 def test_a_page_that_ends_unheard_is_given_up_and_gets_no_resolve(start, webhook):
@@ -87,9 +103,15 @@ def test_new_settings_are_tried_at_once(start, webhook):
     wait_until(lambda: story(webhook) == ["firing"], timeout=30)
 
 
-@pytest.mark.parametrize(("severity", "told"), [("critical", ["chat", "pager"]), ("warning", ["chat"])])
+@pytest.mark.parametrize(
+    ("severity", "told"), [("critical", ["chat", "pager"]), ("warning", ["chat"])]
+)
 def test_who_hears_of_a_refusal(start, webhook, severity, told):
-    others = {"chat": {"severities": "warning"}, "pager": {"severities": "critical"}, "stranger": {"models": "spam"}}
+    others = {
+        "chat": {"severities": "warning"},
+        "pager": {"severities": "critical"},
+        "stranger": {"models": "spam"},
+    }
     replica, _ = start({"type": "webhook", "url": webhook.url, "models": "fraud"}, **others)
     webhook.answer = lambda _: (410, {}, "channel_is_archived")
     evaluation = found("breached")

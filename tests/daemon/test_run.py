@@ -14,16 +14,27 @@ def traffic(tmp_path):
 
 
 def test_an_incident_across_a_restart_is_one_page_and_one_resolve(tmp_path, traffic, webhook):
-    with Daemon(tmp_path, traffic, webhook, models={"fraud": traffic.model(by="country")}) as daemon:
+    with Daemon(
+        tmp_path, traffic, webhook, models={"fraud": traffic.model(by="country")}
+    ) as daemon:
         wait_until(lambda: get(f"{daemon.url}/-/ready").is_success)
         assert daemon.gauge("precision_ratio", model="fraud", window="24h") == 0.98
         traffic.spoil()
         hears(webhook, "firing")
-        assert [alert["labels"].get("segment_value") for alert in webhook.alerts()] == [None, "DE", "FR"]
+        assert [alert["labels"].get("segment_value") for alert in webhook.alerts()] == [
+            None,
+            "DE",
+            "FR",
+        ]
         assert "ModelTargetBreached" in get(webhook.alerts()[0]["generatorURL"]).text
 
-        second = subprocess.run([*daemon.command, "--listen", "127.0.0.1:0"], capture_output=True, text=True)
-        assert (second.returncode, "another ontarget is already running" in second.stderr) == (2, True)
+        second = subprocess.run(
+            [*daemon.command, "--listen", "127.0.0.1:0"], capture_output=True, text=True
+        )
+        assert (second.returncode, "another ontarget is already running" in second.stderr) == (
+            2,
+            True,
+        )
 
         assert daemon.stop(signal.SIGTERM) == 0
         daemon.start()
@@ -38,7 +49,9 @@ def test_a_reload_is_all_or_nothing_and_resolves_what_it_removes(tmp_path, traff
     (tmp_path / "token").write_text("first-token\n")
     receivers = {"hook": {"type": "webhook", "url": webhook.url, "bearer_token": "${file:token}"}}
     models = {"fraud": traffic.model(), "spam": traffic.model()}
-    with Daemon(tmp_path, traffic, receivers=receivers, models=models, options=["--log-format", "json"]) as daemon:
+    with Daemon(
+        tmp_path, traffic, receivers=receivers, models=models, options=["--log-format", "json"]
+    ) as daemon:
         hears(webhook, "firing", "firing")
         assert post(f"{daemon.url}/-/reload").status_code == 403
 
@@ -61,14 +74,24 @@ def test_a_reload_is_all_or_nothing_and_resolves_what_it_removes(tmp_path, traff
         assert webhook.requests[-1][1]["Authorization"] == "Bearer second-token"
         assert daemon.gauge("config_last_reload_successful") == 1
     lines = [json.loads(line) for line in daemon.log.splitlines()]
-    assert [line["status"] for line in lines if "alert" in line] == ["firing", "firing", "resolved", "resolved"]
+    assert [line["status"] for line in lines if "alert" in line] == [
+        "firing",
+        "firing",
+        "resolved",
+        "resolved",
+    ]
 
 
-def test_a_broken_model_holds_its_page_stops_the_heartbeat_and_spares_the_others(tmp_path, traffic, webhook):
+def test_a_broken_model_holds_its_page_stops_the_heartbeat_and_spares_the_others(
+    tmp_path, traffic, webhook
+):
     other = Traffic(traffic.url, "other")
     traffic.spoil()
     models = {"fraud": traffic.model(), "spam": other.model()}
-    with Webhook() as switch, Daemon(tmp_path, traffic, webhook, models=models, heartbeat=switch.url) as daemon:
+    with (
+        Webhook() as switch,
+        Daemon(tmp_path, traffic, webhook, models=models, heartbeat=switch.url) as daemon,
+    ):
         hears(webhook, "firing")
         wait_until(lambda: switch.requests)
         traffic.run("ALTER TABLE scores RENAME TO gone")

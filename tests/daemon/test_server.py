@@ -34,7 +34,9 @@ def test_the_conventional_endpoints():
 
 def test_a_password_guards_all_but_the_probes():
     with listening(basic_auth_users={"me": "pässwörd-1"}, enable_reload=True) as (url, _):
-        assert [get(url + path).status_code for path in ("/", "/metrics", "/-/healthy", "/-/ready")] == [
+        assert [
+            get(url + path).status_code for path in ("/", "/metrics", "/-/healthy", "/-/ready")
+        ] == [
             401,
             401,
             200,
@@ -42,13 +44,19 @@ def test_a_password_guards_all_but_the_probes():
         ]
         assert post(f"{url}/-/reload").status_code == 401
         logins = [("me", "pässwörd-1"), ("me", "pässwörd"), ("you", "pässwörd-1")]
-        assert [get(f"{url}/metrics", auth=login).status_code for login in logins] == [200, 401, 401]
+        assert [get(f"{url}/metrics", auth=login).status_code for login in logins] == [
+            200,
+            401,
+            401,
+        ]
         assert get(f"{url}/metrics", headers={"Authorization": b"Basic \xff"}).status_code == 401
 
 
 def test_tls_outlasts_bad_clients_and_takes_a_new_certificate(tmp_path):
     def healthy(cert):
-        return httpx.get(f"{url}/-/healthy", verify=ssl.create_default_context(cafile=cert), timeout=8).is_success
+        return httpx.get(
+            f"{url}/-/healthy", verify=ssl.create_default_context(cafile=cert), timeout=8
+        ).is_success
 
     (old, old_key), (new, new_key) = certificate(tmp_path, "old"), certificate(tmp_path, "new")
     with listening(tls={"cert_file": old, "key_file": old_key}) as (url, listener):
@@ -57,7 +65,9 @@ def test_tls_outlasts_bad_clients_and_takes_a_new_certificate(tmp_path):
                 get(url)
             with pytest.raises(httpx.HTTPError):
                 get(url.replace("https", "http")).raise_for_status()
-        with socket.create_connection(("127.0.0.1", httpx.URL(url).port)):  # says nothing, like a load balancer's check
+        with socket.create_connection(
+            ("127.0.0.1", httpx.URL(url).port)
+        ):  # says nothing, like a load balancer's check
             assert healthy(old)
         listener.use(tls_context(Tls(cert_file=new, key_file=new_key)))
         assert healthy(new)

@@ -28,17 +28,31 @@ def parses(arguments):
 
 
 def test_compose():
-    accepted(SCRIPTS / "check-jsonschema", "--builtin-schema", "vendor.compose-spec", "compose.yaml")
+    accepted(
+        SCRIPTS / "check-jsonschema", "--builtin-schema", "vendor.compose-spec", "compose.yaml"
+    )
     services = yaml.safe_load((DEPLOY / "compose.yaml").read_text())["services"]
-    mounted = [DEPLOY / volume.split(":")[0] for service in services.values() for volume in service.get("volumes", ())]
+    mounted = [
+        DEPLOY / volume.split(":")[0]
+        for service in services.values()
+        for volume in service.get("volumes", ())
+    ]
     assert mounted and all(path.is_dir() for path in mounted)
-    assert all(port.startswith("127.0.0.1:") for service in services.values() for port in service.get("ports", ()))
+    assert all(
+        port.startswith("127.0.0.1:")
+        for service in services.values()
+        for port in service.get("ports", ())
+    )
     parses(services["ontarget"]["command"])
 
 
 def test_the_dockerfile_copies_what_exists_and_is_not_ignored():
     text = (DEPLOY / "Dockerfile").read_text()
-    copied = {name for line in re.findall(r"^COPY (?!--)(.+) \S+$", text, re.MULTILINE) for name in line.split()}
+    copied = {
+        name
+        for line in re.findall(r"^COPY (?!--)(.+) \S+$", text, re.MULTILINE)
+        for name in line.split()
+    }
     assert copied == set(re.findall(r"!(.+)", (DEPLOY / "Dockerfile.dockerignore").read_text()))
     assert all((DEPLOY.parent / name).exists() for name in copied)
     parses(yaml.safe_load(text.rpartition("\nCMD ")[2]))
@@ -48,13 +62,19 @@ def test_kubernetes(tmp_path):
     for manifest in ("ontarget.yaml", "kube-prometheus/networkpolicy.yaml"):
         accepted(SCRIPTS / "kubernetes-validate", "--strict", f"kubernetes/{manifest}")
     files = DEPLOY.glob("kubernetes/**/*.yaml")
-    objects = {each["kind"]: each for file in files for each in yaml.safe_load_all(file.read_text())}
+    objects = {
+        each["kind"]: each for file in files for each in yaml.safe_load_all(file.read_text())
+    }
     monitor, service, pod = (
         objects["ServiceMonitor"]["spec"],
         objects["Service"],
         objects["Deployment"]["spec"]["template"],
     )
-    assert monitor["selector"]["matchLabels"] == service["metadata"]["labels"] == pod["metadata"]["labels"]
+    assert (
+        monitor["selector"]["matchLabels"]
+        == service["metadata"]["labels"]
+        == pod["metadata"]["labels"]
+    )
     assert monitor["endpoints"][0]["port"] == service["spec"]["ports"][0]["name"]
     parses(pod["spec"]["containers"][0]["args"])
 
@@ -68,8 +88,14 @@ def test_kubernetes(tmp_path):
     (admitted,) = objects["NetworkPolicy"]["spec"]["ingress"]
     assert admitted["from"][0]["podSelector"]["matchLabels"] == pod["metadata"]["labels"]
     assert objects["ServiceMonitor"]["metadata"]["labels"]["release"]
-    namespaces = {each: route.labels["namespace"] for route in config.receivers.values() for each in route.severities}
-    assert namespaces["critical"] != namespaces["warning"], "kube-prometheus would mute other models' warnings"
+    namespaces = {
+        each: route.labels["namespace"]
+        for route in config.receivers.values()
+        for each in route.severities
+    }
+    assert namespaces["critical"] != namespaces["warning"], (
+        "kube-prometheus would mute other models' warnings"
+    )
 
 
 def test_rules_are_wrapped_whole_for_the_operator():
@@ -81,8 +107,16 @@ def test_rules_are_wrapped_whole_for_the_operator():
 
 def test_prometheus_and_alertmanager():
     accepted(require("promtool"), "check", "config", "prometheus/prometheus.yml")
-    route = [require("amtool"), "config", "routes", "test", "--config.file=alertmanager/alertmanager.yml"]
-    assert [accepted(*route, f"severity={each}").split()[0] for each in ("critical", "warning")] == [
+    route = [
+        require("amtool"),
+        "config",
+        "routes",
+        "test",
+        "--config.file=alertmanager/alertmanager.yml",
+    ]
+    assert [
+        accepted(*route, f"severity={each}").split()[0] for each in ("critical", "warning")
+    ] == [
         "oncall",
         "tickets",
     ]

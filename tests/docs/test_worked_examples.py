@@ -22,7 +22,9 @@ def fraud(rng, rows):
 
 
 def moderation(rng, rows):
-    return np.where(rows.flagged | (rng.random(len(rows.time)) < 0.05), lognormal(rng, rows, 3, 0.5), NEVER)
+    return np.where(
+        rows.flagged | (rng.random(len(rows.time)) < 0.05), lognormal(rng, rows, 3, 0.5), NEVER
+    )
 
 
 def loans(rng, rows):
@@ -30,8 +32,18 @@ def loans(rng, rows):
 
 
 EXAMPLES = {
-    fraud: (90, 2000, "scores (payment_id, scored_at, p_fraud)", "outcomes (payment_id, is_fraud, decided_at)"),
-    moderation: (21, 10_000, "scores (post_id, scored_at, p_abuse)", "reviews (post_id, is_abuse, reviewed_at)"),
+    fraud: (
+        90,
+        2000,
+        "scores (payment_id, scored_at, p_fraud)",
+        "outcomes (payment_id, is_fraud, decided_at)",
+    ),
+    moderation: (
+        21,
+        10_000,
+        "scores (post_id, scored_at, p_abuse)",
+        "reviews (post_id, is_abuse, reviewed_at)",
+    ),
     loans: (420, 400, "loans (loan_id, scored_at, p_default, defaulted, decided_at)", None),
 }
 
@@ -45,24 +57,39 @@ def check(example, folder):
     predicted = list(zip(range(len(known)), seconds[0], rows.score.tolist(), strict=True))
     labelled = [
         (label, time) if given else (None, None)
-        for label, time, given in zip(rows.label.tolist(), seconds[1], known <= days * 24, strict=True)
+        for label, time, given in zip(
+            rows.label.tolist(), seconds[1], known <= days * 24, strict=True
+        )
     ]
     tables = {scores: [(*row, *label) for row, label in zip(predicted, labelled, strict=True)]}
     if outcomes:
-        tables = {scores: predicted, outcomes: [(i, *label) for i, label in enumerate(labelled) if label[1]]}
+        tables = {
+            scores: predicted,
+            outcomes: [(i, *label) for i, label in enumerate(labelled) if label[1]],
+        }
     with closing(sqlite3.connect(folder / "app.db")) as db, db:
         for table, content in tables.items():
             db.execute(f"CREATE TABLE {table}")
-            db.executemany(f"INSERT INTO {table} VALUES ({', '.join('?' * len(content[0]))})", content)
+            db.executemany(
+                f"INSERT INTO {table} VALUES ({', '.join('?' * len(content[0]))})", content
+            )
     (folder / "ontarget.yaml").write_text(block(example, "yaml"))
     command = [sys.executable, "-m", "monitor", "check", "-c", folder / "ontarget.yaml"]
-    env = os.environ | {"DATABASE_URL": f"sqlite:///{folder}/app.db", "COLUMNS": "120", "PYTHONUTF8": "1"}
+    env = os.environ | {
+        "DATABASE_URL": f"sqlite:///{folder}/app.db",
+        "COLUMNS": "120",
+        "PYTHONUTF8": "1",
+    }
     command += ["--no-advice", "--at", time_of(days * 24).isoformat()]
-    return subprocess.run(command, env=env, capture_output=True, encoding="utf-8", check=True).stdout
+    return subprocess.run(
+        command, env=env, capture_output=True, encoding="utf-8", check=True
+    ).stdout
 
 
 def block(example, language):
-    return re.search(f"```{language}\n(.*?)```", (PAGES / f"{example.__name__}.md").read_text("utf-8"), re.DOTALL)[1]
+    return re.search(
+        f"```{language}\n(.*?)```", (PAGES / f"{example.__name__}.md").read_text("utf-8"), re.DOTALL
+    )[1]
 
 
 @pytest.mark.parametrize("example", EXAMPLES)

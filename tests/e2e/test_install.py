@@ -28,7 +28,15 @@ def wheel_from_sdist(source):
 
 
 def git_url(source):
-    git = [require("git"), "-c", "user.name=test", "-c", "user.email=test@example.org", "-c", "commit.gpgsign=false"]
+    git = [
+        require("git"),
+        "-c",
+        "user.name=test",
+        "-c",
+        "user.email=test@example.org",
+        "-c",
+        "commit.gpgsign=false",
+    ]
     for step in ("init", "add .", "commit -m all"):
         succeed(*git, *step.split(), cwd=source)
     return f"git+{source.as_uri()}"
@@ -36,14 +44,21 @@ def git_url(source):
 
 def install(origin, folder):
     source, environment = folder / "source", folder / "environment"
-    shutil.copytree(ROOT, source, ignore=shutil.ignore_patterns(".?*", "__pycache__", "dist", "ontarget-data"))
+    shutil.copytree(
+        ROOT, source, ignore=shutil.ignore_patterns(".?*", "__pycache__", "dist", "ontarget-data")
+    )
     venv.create(environment)
     packages = next(environment.glob("lib/python*/site-packages"))
     (packages / "borrowed.pth").write_text(sysconfig.get_path("purelib"))
-    python, options = environment / "bin/python", "--no-deps --no-build-isolation --no-index --ignore-installed"
+    python, options = (
+        environment / "bin/python",
+        "--no-deps --no-build-isolation --no-index --ignore-installed",
+    )
     succeed(python, "-m", "pip", "install", *options.split(), origin(source), cwd=folder)
     shutil.rmtree(source)
-    assert succeed(python, "-c", "import monitor; print(monitor.__file__)", cwd=folder).startswith(str(packages))
+    assert succeed(python, "-c", "import monitor; print(monitor.__file__)", cwd=folder).startswith(
+        str(packages)
+    )
     return environment / "bin/ontarget"
 
 
@@ -60,7 +75,9 @@ def test_check_run_and_demo_work_once_installed(origin, tmp_path, webhook):
     address = f"127.0.0.1:{free_port()}"
     with subprocess.Popen([ontarget, "demo", "--listen", address], cwd=tmp_path) as demo:
         try:
-            wait_until(lambda: "\nontarget_precision_ratio{" in get(f"http://{address}/metrics").text)
+            wait_until(
+                lambda: "\nontarget_precision_ratio{" in get(f"http://{address}/metrics").text
+            )
         finally:
             demo.send_signal(signal.SIGTERM)
     assert demo.returncode == 0

@@ -14,7 +14,9 @@ def test_labels_arrive_page_once_and_resolve_once_when_corrected(tmp_path, postg
         labels = [label for (label,) in traffic.run("SELECT verdict FROM reviews")]
         want = pytest.approx(precision_score(labels, [1] * len(labels)))
         query = 'ontarget_precision_ratio{model="fraud", window="24h"}'
-        wait_until(lambda: [float(series["value"][1]) for series in promql(server, query)] == [want])
+        wait_until(
+            lambda: [float(series["value"][1]) for series in promql(server, query)] == [want]
+        )
 
     traffic = Traffic(postgres)
     traffic.run("CREATE TABLE reviews (id int, verdict int)")
@@ -22,7 +24,10 @@ def test_labels_arrive_page_once_and_resolve_once_when_corrected(tmp_path, postg
     with (
         alertmanager(tmp_path, webhook.url) as manager,
         Daemon(
-            tmp_path, traffic, models={"fraud": model}, receivers={"am": {"type": "alertmanager", "urls": manager}}
+            tmp_path,
+            traffic,
+            models={"fraud": model},
+            receivers={"am": {"type": "alertmanager", "urls": manager}},
         ) as daemon,
         prometheus(tmp_path, daemon.address) as server,
     ):
@@ -33,10 +38,19 @@ def test_labels_arrive_page_once_and_resolve_once_when_corrected(tmp_path, postg
         hears(webhook, "firing")
         prometheus_holds_the_precision()
         [page] = webhook.alerts()
-        assert page["labels"] == BREACH | {"model": "fraud", "target": "precision_24h", "severity": "critical"}
-        assert all(fact in page["annotations"]["description"] for fact in ("60.0%", "90.0%", "400", "24h", "0.5"))
+        assert page["labels"] == BREACH | {
+            "model": "fraud",
+            "target": "precision_24h",
+            "severity": "critical",
+        }
+        assert all(
+            fact in page["annotations"]["description"]
+            for fact in ("60.0%", "90.0%", "400", "24h", "0.5")
+        )
         lint = [require("promtool"), "check", "metrics"]
-        linted = subprocess.run(lint, input=get(f"{daemon.url}/metrics").content, capture_output=True)
+        linted = subprocess.run(
+            lint, input=get(f"{daemon.url}/metrics").content, capture_output=True
+        )
         assert (linted.returncode, linted.stderr) == (0, b"")
 
         traffic.run("UPDATE reviews SET verdict = 1 WHERE id > 20")

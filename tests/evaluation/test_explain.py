@@ -18,8 +18,14 @@ lost,,0.9
 def explained(folder, labels):
     (folder / "scores.csv").write_text(SCORES)
     (folder / "labels.csv").write_text("id,label\n" + labels)
-    model = {"predictions": {"path": "scores.csv"}, "labels": {"path": "labels.csv"}, "threshold": 0.5}
-    (folder / "c.yaml").write_text(json.dumps({"models": {"m": model | {"windows": ["1h", "24h"], "history": "30d"}}}))
+    model = {
+        "predictions": {"path": "scores.csv"},
+        "labels": {"path": "labels.csv"},
+        "threshold": 0.5,
+    }
+    (folder / "c.yaml").write_text(
+        json.dumps({"models": {"m": model | {"windows": ["1h", "24h"], "history": "30d"}}})
+    )
     return " ".join(" ".join(explain(load_config(folder / "c.yaml"), AT)).split())
 
 

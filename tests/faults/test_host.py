@@ -27,7 +27,10 @@ def test_a_full_disk(tmp_path, traffic, webhook, from_the_start):
     mount = [require("unshare"), "-rm", "sh", "-c", script, disk]
     if subprocess.run([*mount, "true"], capture_output=True).returncode:
         pytest.skip("this system does not let a process mount a small disk of its own")
-    with Daemon(tmp_path, traffic, webhook, command=[*mount, *ONTARGET], data_dir="disk") as daemon, answering(daemon):
+    with (
+        Daemon(tmp_path, traffic, webhook, command=[*mount, *ONTARGET], data_dir="disk") as daemon,
+        answering(daemon),
+    ):
         filler = Path(f"/proc/{daemon.process.pid}/root{disk}/filler")
         daemon.cycles(1)
         with suppress(OSError), filler.open("ab") as file:
@@ -43,7 +46,9 @@ def test_a_full_disk(tmp_path, traffic, webhook, from_the_start):
         daemon.says("back on disk")
         traffic.mend()
         wait_until(lambda: "resolved" in story(webhook), what="the resolve")
-        repeat = ["firing"] * from_the_start  # a page that the state never knew of may be sent once more
+        repeat = [
+            "firing"
+        ] * from_the_start  # a page that the state never knew of may be sent once more
         assert story(webhook) in (["firing", "resolved"], ["firing", *repeat, "resolved"])
 
 
@@ -77,7 +82,9 @@ def test_a_data_dir_that_cannot_be_made_again(tmp_path, traffic, webhook):
         daemon.shows("state_up", 1)
 
 
-@pytest.mark.parametrize("intact", [0, 12_288][: 1 + FULL], ids=lambda intact: f"after {intact} bytes")
+@pytest.mark.parametrize(
+    "intact", [0, 12_288][: 1 + FULL], ids=lambda intact: f"after {intact} bytes"
+)
 def test_a_corrupt_ledger(tmp_path, traffic, webhook, intact):
     traffic.spoil()
     with Daemon(tmp_path, traffic, webhook) as daemon:
@@ -133,4 +140,6 @@ def test_an_incident_that_comes_and_goes_while_the_receiver_is_down(tmp_path, tr
         time.sleep(outage)
         attempts, began, webhook.answer = len(webhook.requests), time.monotonic(), accept
         hears(webhook, "firing", "resolved")
-        figure(f"receiver down {outage} s: {attempts} attempts; caught up in {time.monotonic() - began:.0f} s")
+        figure(
+            f"receiver down {outage} s: {attempts} attempts; caught up in {time.monotonic() - began:.0f} s"
+        )

@@ -14,8 +14,14 @@ KILLS = 50 if FULL else 3
 
 
 @pytest.mark.parametrize("engine", ["sqlite", "postgresql"])
-def test_kills_lose_no_page_and_repeat_only_one_that_was_on_its_way(engine, request, tmp_path, webhook):
-    url = request.getfixturevalue("postgres") if engine == "postgresql" else f"sqlite:///{tmp_path}/state.db"
+def test_kills_lose_no_page_and_repeat_only_one_that_was_on_its_way(
+    engine, request, tmp_path, webhook
+):
+    url = (
+        request.getfixturevalue("postgres")
+        if engine == "postgresql"
+        else f"sqlite:///{tmp_path}/state.db"
+    )
     state, traffic, chance = create_engine(url), sqlite_traffic(tmp_path), random.Random(engine)
     webhook.answer = lambda _: time.sleep(0.1) or (200, {}, "")
     changes = itertools.cycle([(traffic.spoil, "firing"), (traffic.mend, "resolved")])
@@ -43,9 +49,13 @@ def test_kills_lose_no_page_and_repeat_only_one_that_was_on_its_way(engine, requ
             with_queue += unrecorded
             daemon.start()
             daemon.cycles(1)
-            wait_until(lambda: story(webhook)[-1:] == expected[-1:] and not queued(), what="the page")
+            wait_until(
+                lambda: story(webhook)[-1:] == expected[-1:] and not queued(), what="the page"
+            )
             assert len(story(webhook)) - before <= (kill % 5 != 4) + unrecorded
     state.dispose()
     assert [status for status, _ in itertools.groupby(story(webhook))] == expected
     repeats = len(story(webhook)) - len(expected)
-    figure(f"{engine}: {KILLS} kills, {with_queue} with one queued; {len(expected)} messages owed, {repeats} repeated")
+    figure(
+        f"{engine}: {KILLS} kills, {with_queue} with one queued; {len(expected)} messages owed, {repeats} repeated"
+    )

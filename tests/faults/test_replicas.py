@@ -14,9 +14,19 @@ from tests.receivers.mocks import PagerDuty
 def cluster(tmp_path, postgres):
     """Two replicas that start together on an empty state database, the leader first."""
     with ExitStack() as stack:
-        server, duty, traffic = stack.enter_context(Postgres()), stack.enter_context(PagerDuty()), Traffic(postgres)
-        settings = {"state": server.url(), "receivers": {"duty": duty.settings}, "data_dir": str(tmp_path / "data")}
-        replicas = [stack.enter_context(Daemon(tmp_path / name, traffic, **settings)) for name in "ab"]
+        server, duty, traffic = (
+            stack.enter_context(Postgres()),
+            stack.enter_context(PagerDuty()),
+            Traffic(postgres),
+        )
+        settings = {
+            "state": server.url(),
+            "receivers": {"duty": duty.settings},
+            "data_dir": str(tmp_path / "data"),
+        }
+        replicas = [
+            stack.enter_context(Daemon(tmp_path / name, traffic, **settings)) for name in "ab"
+        ]
         for replica in replicas:
             replica.shows("precision_ratio", 0.98)
         wait_until(lambda: sum(replica.gauge("leader") for replica in replicas) == 1)

@@ -12,7 +12,11 @@ def test_a_marker_password_appears_in_no_output(tmp_path, webhook, postgres):
     traffic.spoil()
     (tmp_path / "password").write_text(f"{MARKER}InFile\n")
     with Webhook() as echo:
-        echo.answer = lambda body: (400, {}, f"{echo.requests[-1][0]} {dict(echo.requests[-1][1])} {body}"[-190:])
+        echo.answer = lambda body: (
+            400,
+            {},
+            f"{echo.requests[-1][0]} {dict(echo.requests[-1][1])} {body}"[-190:],
+        )
         host = echo.url.removeprefix("http://")
         sources = {
             "plain": f"postgresql://me:{MARKER}Plain@{dead}/app",
@@ -33,7 +37,10 @@ def test_a_marker_password_appears_in_no_output(tmp_path, webhook, postgres):
             },
             "slack": {"type": "slack", "url": f"{echo.url}/services/{MARKER}Path"},
             "duty": {"type": "pagerduty", "url": echo.url, "routing_key": f"{MARKER}Key"},
-            "manager": {"type": "alertmanager", "urls": [f"http://me:{MARKER}Url@{each}" for each in (host, dead)]},
+            "manager": {
+                "type": "alertmanager",
+                "urls": [f"http://me:{MARKER}Url@{each}" for each in (host, dead)],
+            },
             "basic": {
                 "type": "slack",
                 "url": f"http://{dead}",
@@ -49,7 +56,9 @@ def test_a_marker_password_appears_in_no_output(tmp_path, webhook, postgres):
             "env": {"PASSWORD": f"{MARKER}Variable"},
         }
         with Daemon(tmp_path, traffic, options=["--log-level", "debug"], **settings) as daemon:
-            wait_until(lambda: len(webhook.alerts("firing")) == len(models), what="a page about each model")
+            wait_until(
+                lambda: len(webhook.alerts("firing")) == len(models), what="a page about each model"
+            )
             for name in receivers.keys() - {"hook"}:
                 daemon.says(f"Receiver {name}")
             trial = [*ONTARGET, "test-receiver", "slack", "-c", daemon.path]
@@ -57,10 +66,17 @@ def test_a_marker_password_appears_in_no_output(tmp_path, webhook, postgres):
                 subprocess.run(trial, capture_output=True, text=True, env=daemon.env).stderr,
                 str(webhook.bodies),
             ]
-            daemon.reload(state=f"postgresql://me:{MARKER}@New@{dead}/x", heartbeat=f"htp://{MARKER}Typo")
+            daemon.reload(
+                state=f"postgresql://me:{MARKER}@New@{dead}/x", heartbeat=f"htp://{MARKER}Typo"
+            )
             paths = ("/", "/metrics", *(f"/model?name={name}" for name in models))
             outputs += [get(daemon.url + path).raise_for_status().text for path in paths]
             daemon.stop(signal.SIGTERM)
-    outputs += [daemon.log, str(subprocess.run([require("pg_dump"), postgres], capture_output=True, check=True).stdout)]
+    outputs += [
+        daemon.log,
+        str(subprocess.run([require("pg_dump"), postgres], capture_output=True, check=True).stdout),
+    ]
     outputs += [str(file.read_bytes()) for file in (tmp_path / "ontarget-data").iterdir()]
-    assert [output[output.find(MARKER) - 200 :][:300] for output in outputs if MARKER in output] == []
+    assert [
+        output[output.find(MARKER) - 200 :][:300] for output in outputs if MARKER in output
+    ] == []

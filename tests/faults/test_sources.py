@@ -21,7 +21,11 @@ def locked(traffic):
 def test_a_source_that_restarts_locks_up_or_loses_a_table(tmp_path, webhook):
     def fails_saying(words):
         def told():
-            return [a for a in webhook.alerts("firing", **failing) if words in a["annotations"]["description"]]
+            return [
+                a
+                for a in webhook.alerts("firing", **failing)
+                if words in a["annotations"]["description"]
+            ]
 
         wait_until(told, what=f"a page that says {words!r}")
 
@@ -32,7 +36,10 @@ def test_a_source_that_restarts_locks_up_or_loses_a_table(tmp_path, webhook):
     with Postgres() as server:
         traffic = Traffic(server.new_database())
         traffic.spoil()
-        with Daemon(tmp_path, traffic, webhook, query_timeout="1s", interval="200ms") as daemon, answering(daemon):
+        with (
+            Daemon(tmp_path, traffic, webhook, query_timeout="1s", interval="200ms") as daemon,
+            answering(daemon),
+        ):
             hears(webhook, "firing")
             server.stop()
             fails_saying("cannot connect")
@@ -53,7 +60,9 @@ def test_a_source_that_restarts_locks_up_or_loses_a_table(tmp_path, webhook):
             hears(webhook, "firing", "resolved")
 
 
-def test_models_on_a_locked_table_are_not_up_and_do_not_hold_up_another(tmp_path, postgres, webhook):
+def test_models_on_a_locked_table_are_not_up_and_do_not_hold_up_another(
+    tmp_path, postgres, webhook
+):
     stuck, free = Traffic(postgres), Traffic(postgres, "others")
     models = {f"stuck{number}": stuck.model() for number in range(6)} | {"free": free.model()}
     with Daemon(tmp_path, stuck, webhook, models=models, interval="1s") as daemon:

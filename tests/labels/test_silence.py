@@ -15,7 +15,9 @@ TUESDAY = micros(AT)
 def test_random_traffic_is_never_called_silent(events_per_bucket, burst):
     daily = 1 + 0.9 * np.sin(np.arange(30 * DAY) * 2 * np.pi / DAY)
     series = np.random.default_rng(3).poisson(events_per_bucket * daily) * burst
-    assert not any(unusual_silence(series[:end], WIDTH, TUESDAY) for end in range(2 * DAY, len(series)))
+    assert not any(
+        unusual_silence(series[:end], WIDTH, TUESDAY) for end in range(2 * DAY, len(series))
+    )
 
 
 def every(period, weekdays_only=False):
@@ -34,7 +36,10 @@ def every(period, weekdays_only=False):
     ],
 )
 def test_a_stop_is_noticed_once_it_is_out_of_rhythm_and_stays_noticed(series, earliest, latest):
-    noticed = [bool(unusual_silence(np.append(series, np.zeros(quiet)), WIDTH, TUESDAY)) for quiet in range(9 * DAY)]
+    noticed = [
+        bool(unusual_silence(np.append(series, np.zeros(quiet)), WIDTH, TUESDAY))
+        for quiet in range(9 * DAY)
+    ]
     assert earliest <= noticed.index(True) <= latest
     assert all(noticed[latest:])
 

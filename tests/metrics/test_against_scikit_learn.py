@@ -25,12 +25,22 @@ def calibration_error(truth, scores):
 def test_every_binary_metric_overall_and_by_segment(tmp_path, seed):
     rng = np.random.default_rng(seed)
     truth = (rng.random(rng.integers(150, 600)) < rng.uniform(0.2, 0.8)).astype(int)
-    scores, country = SCORES[["uniform", "tied"][seed % 2]](rng, truth), rng.choice(["NA", "007", "NZ"], len(truth))
-    rows = [(ago(minutes=int(rng.integers(1440))), *row) for row in zip(scores, truth, country, strict=True)]
+    scores, country = (
+        SCORES[["uniform", "tied"][seed % 2]](rng, truth),
+        rng.choice(["NA", "007", "NZ"], len(truth)),
+    )
+    rows = [
+        (ago(minutes=int(rng.integers(1440))), *row)
+        for row in zip(scores, truth, country, strict=True)
+    ]
     low, cut = (0.3, 0.6) if seed % 3 else (0.5, 0.5)
-    predictions = write_csv(tmp_path / "rows.csv", "time,score,label,country", rows) | {"segments": "country"}
+    predictions = write_csv(tmp_path / "rows.csv", "time,score,label,country", rows) | {
+        "segments": "country"
+    }
     costs = {"tp": 9, "fp": -2, "fn": -30, "tn": 0.5, "abstain": -1}
-    evaluation = evaluate(configure(tmp_path, predictions=predictions, threshold=cut, negative_below=low, costs=costs))
+    evaluation = evaluate(
+        configure(tmp_path, predictions=predictions, threshold=cut, negative_below=low, costs=costs)
+    )
     for segment in (None, "NA", "007", "NZ"):
         y, p = (each[(country == segment) | (segment is None)] for each in (truth, scores))
         answered = (p >= cut) | (p < low)
@@ -57,9 +67,15 @@ def test_every_binary_metric_overall_and_by_segment(tmp_path, seed):
             "calibration_error": calibration_error(y, p),
             "value_per_day": 9 * tp - 2 * fp - 30 * fn + 0.5 * tn - (~answered).sum(),
         }
-        found = {each.metric: each for each in evaluation.measurements if each.segment_value == segment}
-        assert {metric: each.value for metric, each in found.items()} == pytest.approx(expected, abs=1e-9)
-        assert all(each.lower <= each.value == each.provisional <= each.upper for each in found.values())
+        found = {
+            each.metric: each for each in evaluation.measurements if each.segment_value == segment
+        }
+        assert {metric: each.value for metric, each in found.items()} == pytest.approx(
+            expected, abs=1e-9
+        )
+        assert all(
+            each.lower <= each.value == each.provisional <= each.upper for each in found.values()
+        )
 
 
 @pytest.mark.parametrize("prevalence", [0.4, 0.02, 0.0005])
@@ -76,12 +92,16 @@ def test_areas_on_many_rows(tmp_path, kind, prevalence):
     for segment in (None, "small", "large"):
         y, p = (each[(country == segment) | (segment is None)] for each in (truth, scores))
         expected = [oracle.roc_auc_score(y, p), oracle.average_precision_score(y, p)]
-        assert values(evaluation, "roc_auc", "average_precision", segment=segment) == pytest.approx(expected, abs=1e-4)
+        assert values(evaluation, "roc_auc", "average_precision", segment=segment) == pytest.approx(
+            expected, abs=1e-4
+        )
 
 
 @pytest.mark.parametrize(("top", "defined"), [(1.00001, True), (1.5, False)])
 def test_calibration_needs_probabilities(tmp_path, top, defined):
-    rows = write_csv(tmp_path / "rows.csv", "time,score,label", [(ago(hours=1), top, 1), (ago(hours=1), 0.2, 0)])
+    rows = write_csv(
+        tmp_path / "rows.csv", "time,score,label", [(ago(hours=1), top, 1), (ago(hours=1), 0.2, 0)]
+    )
     brier = find(evaluate(configure(tmp_path, predictions=rows)), "brier")
     assert brier.value == (pytest.approx(0.02) if defined else None)
     assert defined or "not probabilities" in brier.reason
@@ -95,15 +115,25 @@ def test_multiclass_by_class_and_macro(tmp_path, seed):
     rows = [(ago(hours=1), classes[label], *row) for label, row in zip(truth, chances, strict=True)]
     predictions = write_csv(tmp_path / "rows.csv", "time,label,a,b,c,d", rows)
     predictions["probabilities"] = dict(zip(classes, "abcd", strict=True))
-    evaluation = evaluate(configure(tmp_path, task="multiclass", predictions=predictions, threshold=0.45))
+    evaluation = evaluate(
+        configure(tmp_path, task="multiclass", predictions=predictions, threshold=0.45)
+    )
     answered = chances.max(axis=1) >= 0.45
     pair = truth[answered], chances.argmax(axis=1)[answered]
     by_class = np.array(oracle.precision_recall_fscore_support(*pair, zero_division=np.nan)[:3])
-    for name, expected in zip([*classes, None], [*by_class.T, np.nanmean(by_class, axis=1)], strict=True):
-        assert values(evaluation, "precision", "recall", "f1", of_class=name) == pytest.approx(expected)
-    assert values(evaluation, "accuracy", "coverage") == pytest.approx([oracle.accuracy_score(*pair), answered.mean()])
+    for name, expected in zip(
+        [*classes, None], [*by_class.T, np.nanmean(by_class, axis=1)], strict=True
+    ):
+        assert values(evaluation, "precision", "recall", "f1", of_class=name) == pytest.approx(
+            expected
+        )
+    assert values(evaluation, "accuracy", "coverage") == pytest.approx(
+        [oracle.accuracy_score(*pair), answered.mean()]
+    )
     matrix = oracle.confusion_matrix(*pair)
-    assert evaluation.confusions[0].cells == {(classes[d], classes[y]): n for (y, d), n in np.ndenumerate(matrix) if n}
+    assert evaluation.confusions[0].cells == {
+        (classes[d], classes[y]): n for (y, d), n in np.ndenumerate(matrix) if n
+    }
 
 
 @pytest.mark.parametrize("offset", [0, 1e9])
@@ -112,11 +142,19 @@ def test_regression(tmp_path, offset):
     truth = rng.normal(offset, 3, 400)
     guess = truth + rng.standard_t(5, 400)
     rows = write_csv(
-        tmp_path / "r.csv", "time,guess,label", [(ago(hours=1), *r) for r in zip(guess, truth, strict=True)]
+        tmp_path / "r.csv",
+        "time,guess,label",
+        [(ago(hours=1), *r) for r in zip(guess, truth, strict=True)],
     )
-    config = configure(tmp_path, task="regression", threshold=None, predictions=rows | {"predicted": "guess"})
+    config = configure(
+        tmp_path, task="regression", threshold=None, predictions=rows | {"predicted": "guess"}
+    )
     evaluation = evaluate(config)
-    scorers = {"rmse": oracle.root_mean_squared_error, "mae": oracle.mean_absolute_error, "r2": oracle.r2_score}
+    scorers = {
+        "rmse": oracle.root_mean_squared_error,
+        "mae": oracle.mean_absolute_error,
+        "r2": oracle.r2_score,
+    }
     for metric, scorer in scorers.items():
         found = find(evaluation, metric)
         assert found.lower < found.value == pytest.approx(scorer(truth, guess))
@@ -124,16 +162,28 @@ def test_regression(tmp_path, offset):
 
 
 def test_the_interval_of_a_share_is_clopper_and_pearsons(tmp_path):
-    rows = write_csv(tmp_path / "r.csv", "time,score,label", [(ago(hours=1), 0.9, int(i >= 7)) for i in range(60)])
+    rows = write_csv(
+        tmp_path / "r.csv",
+        "time,score,label",
+        [(ago(hours=1), 0.9, int(i >= 7)) for i in range(60)],
+    )
     precision = find(evaluate(configure(tmp_path, predictions=rows)), "precision")
-    assert (precision.lower, precision.upper) == pytest.approx(tuple(stats.binomtest(53, 60).proportion_ci()))
+    assert (precision.lower, precision.upper) == pytest.approx(
+        tuple(stats.binomtest(53, 60).proportion_ci())
+    )
     assert (precision.hits, precision.n) == (53, 60)
 
 
 def test_undefined_is_never_zero(tmp_path):
     rows = write_csv(tmp_path / "r.csv", "time,score,label", [(ago(hours=5), 0.1, 0)] * 3)
     evaluation = evaluate(configure(tmp_path, predictions=rows, windows=["1h", "24h"]))
-    assert values(evaluation, "precision", "recall", "f1", "roc_auc", "accuracy") == [None, None, None, None, 1]
+    assert values(evaluation, "precision", "recall", "f1", "roc_auc", "accuracy") == [
+        None,
+        None,
+        None,
+        None,
+        1,
+    ]
     empty = [each for each in evaluation.measurements if each.window == "1h"]
     assert {(each.value, each.provisional, each.lower) for each in empty} == {(None, None, None)}
     assert any("no better than" in note for note in evaluation.notes)

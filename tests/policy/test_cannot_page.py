@@ -33,7 +33,9 @@ def test_too_few_labels_warn_once_though_some_windows_are_empty(rows, tmp_path):
 
 def test_quiet_weekends_and_small_segments_do_not_warn(rows, tmp_path):
     index = np.arange(len(rows.time))
-    rows = replace(rows, segment=np.where(index % 500, "DE", "NZ")).only((rows.time % 168 < 120) | (index % 300 == 0))
+    rows = replace(rows, segment=np.where(index % 500, "DE", "NZ")).only(
+        (rows.time % 168 < 120) | (index % 300 == 0)
+    )
     config = rows.config(tmp_path, targets=[PRECISION_90 | {"by": "country"}])
     assert CANNOT_PAGE not in names(alerts(config, 1, 16 * 24, step=4))
 
@@ -41,10 +43,16 @@ def test_quiet_weekends_and_small_segments_do_not_warn(rows, tmp_path):
 @pytest.mark.parametrize(("of_class", "expected"), [("dgo", [UNKNOWN]), ("dog", [])])
 @pytest.mark.parametrize("more", [{}, {"by": "shop"}, {"rule": "plain"}])
 def test_a_misspelt_class_warns(tmp_path, of_class, expected, more):
-    rows = [(ago(minutes=index + 1), kind, kind, "a") for index, kind in enumerate(["cat", "dog"] * 200)]
-    predictions = write_csv(tmp_path / "rows.csv", "time,guess,label,shop", rows) | {"predicted": "guess"}
+    rows = [
+        (ago(minutes=index + 1), kind, kind, "a") for index, kind in enumerate(["cat", "dog"] * 200)
+    ]
+    predictions = write_csv(tmp_path / "rows.csv", "time,guess,label,shop", rows) | {
+        "predicted": "guess"
+    }
     targets = [PRECISION_90 | {"class": of_class} | more]
-    config = configure(tmp_path, task="multiclass", threshold=None, predictions=predictions, targets=targets)
+    config = configure(
+        tmp_path, task="multiclass", threshold=None, predictions=predictions, targets=targets
+    )
     assert names(alerts(config, hours_of(AT) - 1, hours_of(AT), step=1)) == expected
 
 

@@ -19,7 +19,9 @@ def rng():
 
 
 def verdict_at(rows, folder, hour, **settings):
-    (verdict,) = evaluate(rows.config(folder, targets=[PRECISION_90], **settings), time_of(hour)).verdicts
+    (verdict,) = evaluate(
+        rows.config(folder, targets=[PRECISION_90], **settings), time_of(hour)
+    ).verdicts
     return verdict
 
 
@@ -29,7 +31,9 @@ def replayed(rows, folder, start, end):
 
 @pytest.mark.parametrize(("before", "after"), [(0.96, 0.07), (0.92, 0.07), (0.96, 0.7), (0.96, 0)])
 def test_a_flood_at_a_fixed_review_capacity_is_one_page_that_holds(rng, tmp_path, before, after):
-    ((name, fired, resolved),) = replayed(flood(rng, 22, CHANGE, before, after), tmp_path, CHANGE - 8, 22 * 24)
+    ((name, fired, resolved),) = replayed(
+        flood(rng, 22, CHANGE, before, after), tmp_path, CHANGE - 8, 22 * 24
+    )
     assert (name, fired <= CHANGE + 28, resolved) == (BREACHED, True, None)
 
 
@@ -52,7 +56,9 @@ def test_a_flood_in_one_segment_breaches_that_segment(rng, tmp_path):
     rows = flood(rng, 14, CHANGE, 0.96, 0.07)
     rows = replace(rows, segment=np.full(len(rows.time), "DE"))
     config = rows.config(tmp_path, targets=[PRECISION_90 | {"by": "country"}])
-    assert [verdict.status for verdict in evaluate(config, time_of(14 * 24)).verdicts] == ["breached"] * 2
+    assert [verdict.status for verdict in evaluate(config, time_of(14 * 24)).verdicts] == [
+        "breached"
+    ] * 2
 
 
 @pytest.mark.parametrize("traffic", [flood, share_cut(0.1), audit])
@@ -73,12 +79,20 @@ def test_a_drop_some_days_after_a_cut_is_judged_on_the_new_share(rng, tmp_path):
 
 
 @pytest.mark.parametrize(("traffic", "after"), [(share_cut(0.08), 0.5), (held_back(0.9), 0.95)])
-def test_a_fall_that_late_labels_could_explain_is_unknown_with_both_readings(rng, tmp_path, traffic, after):
+def test_a_fall_that_late_labels_could_explain_is_unknown_with_both_readings(
+    rng, tmp_path, traffic, after
+):
     rows = traffic(rng, 16, CHANGE, 0.95, after)
     verdict = verdict_at(rows, tmp_path, 14 * 24)
     assert verdict.status == "unknown"
-    assert all(words in verdict.reason for words in ("precision is", "the model has got worse", "are late"))
-    found = [each for each in replayed(rows, tmp_path, CHANGE, 16 * 24) if each[0] != "ModelLabelsStalled"]
+    assert all(
+        words in verdict.reason for words in ("precision is", "the model has got worse", "are late")
+    )
+    found = [
+        each
+        for each in replayed(rows, tmp_path, CHANGE, 16 * 24)
+        if each[0] != "ModelLabelsStalled"
+    ]
     assert [(name, resolved) for name, _, resolved in found] == [(UNKNOWN, None)]
 
 
@@ -96,14 +110,23 @@ def test_an_audited_model_is_breached_in_its_first_week(rng, tmp_path, days):
 
 
 def test_labels_held_back_in_the_first_week_do_not_page(rng, tmp_path):
-    assert BREACHED not in names(replayed(held_back(0.7)(rng, 7, 48, 0.92, 0.92), tmp_path, 4, 7 * 24))
+    assert BREACHED not in names(
+        replayed(held_back(0.7)(rng, 7, 48, 0.92, 0.92), tmp_path, 4, 7 * 24)
+    )
 
 
 @pytest.mark.parametrize(
     ("share", "days_earlier", "after", "status"),
-    [(0.08, 0, 0.5, "unknown"), (0.15, 0, 0.4, "breached"), (0.1, 3, 0.5, "breached"), (0.1, 0, 0.96, "met")],
+    [
+        (0.08, 0, 0.5, "unknown"),
+        (0.15, 0, 0.4, "breached"),
+        (0.1, 3, 0.5, "breached"),
+        (0.1, 0, 0.96, "met"),
+    ],
 )
-def test_a_cut_does_not_pass_for_a_wait_when_labels_have_no_times(rng, tmp_path, share, days_earlier, after, status):
+def test_a_cut_does_not_pass_for_a_wait_when_labels_have_no_times(
+    rng, tmp_path, share, days_earlier, after, status
+):
     rows = share_cut(share, days_earlier)(rng, 15, CHANGE, 0.96, after)
     rows = replace(rows, known=np.where(rows.known < 15 * 24, rows.known, NEVER))
     assert verdict_at(rows, tmp_path, 15 * 24, dated=False).status == status

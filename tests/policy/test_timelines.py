@@ -20,20 +20,33 @@ def rng():
 
 
 def traffic(rng, days, per_day=4000, precision=0.94, recall=0.86, **settings):
-    return simulate(rng, days, per_day, precision=precision, recall=recall, **{"flag_rate": 0.25} | settings)
+    return simulate(
+        rng, days, per_day, precision=precision, recall=recall, **{"flag_rate": 0.25} | settings
+    )
 
 
 def test_a_sharp_drop_is_one_early_page_that_resolves_as_the_window_clears(rng, tmp_path):
-    config = traffic(rng, 14, precision=during(240, 280, 0.7, 0.94)).config(tmp_path, targets=[PRECISION_90])
+    config = traffic(rng, 14, precision=during(240, 280, 0.7, 0.94)).config(
+        tmp_path, targets=[PRECISION_90]
+    )
     ((name, fired, resolved),) = alerts(config, 200, 330, step=1)
     assert (name, 240 < fired <= 245, 295 < resolved <= 305) == (BREACHED, True, True)
     (during_drop,), (after_fix,) = (evaluate(config, time_of(hour)).verdicts for hour in (260, 288))
-    assert all(part in during_drop.reason for part in ("precision is", "rows", "at least 90.0%", "threshold 0.5"))
-    assert (during_drop.recovering, after_fix.status, after_fix.recovering) == (False, "breached", True)
+    assert all(
+        part in during_drop.reason
+        for part in ("precision is", "rows", "at least 90.0%", "threshold 0.5")
+    )
+    assert (during_drop.recovering, after_fix.status, after_fix.recovering) == (
+        False,
+        "breached",
+        True,
+    )
 
 
 def test_bursts_on_a_healthy_model_do_not_page(rng, tmp_path):
-    config = traffic(rng, 30, 2000, precision=0.92, burst=5).config(tmp_path, targets=[PRECISION_90])
+    config = traffic(rng, 30, 2000, precision=0.92, burst=5).config(
+        tmp_path, targets=[PRECISION_90]
+    )
     assert alerts(config, 2 * DAY, 30 * DAY) == []
     precision = evaluate(config, time_of(30 * DAY)).measurements[0]
     assert precision.upper - precision.lower > 2 * 4 * (0.92 * 0.08 / precision.n) ** 0.5
@@ -47,17 +60,22 @@ def test_one_bad_night_of_a_batch_model_is_not_taken_for_a_burst(rng, tmp_path):
 
 
 def test_one_bad_night_of_a_batch_model_does_not_hide_the_next(rng, tmp_path):
-    rows = traffic(rng, 20, precision=lambda hours: np.where(np.isin(hours // DAY, [13, 17]), 0.7, 0.94))
+    rows = traffic(
+        rng, 20, precision=lambda hours: np.where(np.isin(hours // DAY, [13, 17]), 0.7, 0.94)
+    )
     nightly = np.ceil(rows.time / DAY) * DAY
     config = replace(rows, time=nightly, known=nightly).config(tmp_path, targets=[PRECISION_90])
-    assert alerts(config, 12 * DAY, 20 * DAY, step=6) == [(BREACHED, day * DAY, (day + 1) * DAY) for day in (14, 18)]
+    assert alerts(config, 12 * DAY, 20 * DAY, step=6) == [
+        (BREACHED, day * DAY, (day + 1) * DAY) for day in (14, 18)
+    ]
     assert evaluate(config, time_of(18 * DAY + 1)).verdicts[0].status == "breached"
 
 
 def test_a_minimum_volume_does_not_page_while_a_new_model_fills_its_window(rng, tmp_path):
     rows = traffic(rng, 3)
     targets = [
-        {"metric": "flagged_per_day", "min": least, "window": "7d", "name": f"t{least}"} for least in (800, 1200)
+        {"metric": "flagged_per_day", "min": least, "window": "7d", "name": f"t{least}"}
+        for least in (800, 1200)
     ]
     verdicts = evaluate(rows.config(tmp_path, targets=targets), time_of(3 * DAY)).verdicts
     assert [verdict.status for verdict in verdicts] == ["met", "breached"]
@@ -96,7 +114,9 @@ def test_with_a_sixty_day_wait_two_incidents_a_month_apart_are_two_pages(rng, tm
     rows = traffic(rng, 190, 1500, recall=recall)
     rows = rows.delayed(np.where(rows.label, lognormal(rng, rows, 20 * DAY, 0.5), NEVER))
     labels = {"constant": "positive", "default": "negative", "maturity": "60d"}
-    found = alerts(rows.config(tmp_path, labels=labels, targets=[RECALL_80]), 118 * DAY, 190 * DAY, step=12)
+    found = alerts(
+        rows.config(tmp_path, labels=labels, targets=[RECALL_80]), 118 * DAY, 190 * DAY, step=12
+    )
     assert names(found) == [BREACHED] * 2
     assert found[0][1] < 145 * DAY < 155 * DAY < found[1][1]
 
@@ -113,13 +133,17 @@ def test_an_incident_that_later_labels_show_over_is_not_paged_at_start_up(rng, t
 
 def test_the_calm_before_a_drop_does_not_show_it_over(rng, tmp_path):
     rows = traffic(rng, 11, 20_000, precision=during(240, 400, 0.7, 0.96))
-    config = rows.delayed(lognormal(rng, rows, np.where(rows.label, 24, 1), 1)).config(tmp_path, targets=[PRECISION_90])
+    config = rows.delayed(lognormal(rng, rows, np.where(rows.label, 24, 1), 1)).config(
+        tmp_path, targets=[PRECISION_90]
+    )
     assert alerts(config, 242, 247, step=0.25) == [(BREACHED, 244, None)]
 
 
 def test_an_incident_that_is_over_by_the_time_its_labels_come_still_pages_once(rng, tmp_path):
     rows = traffic(rng, 30, precision=during(22 * DAY, 23 * DAY, 0.6, 0.94))
-    config = replace(rows, known=np.ceil(rows.time / 168) * 168).config(tmp_path, targets=[PRECISION_90])
+    config = replace(rows, known=np.ceil(rows.time / 168) * 168).config(
+        tmp_path, targets=[PRECISION_90]
+    )
     assert alerts(config, 21 * DAY, 30 * DAY, step=6) == [(BREACHED, 28 * DAY, 28 * DAY + 6)]
     assert alerts(config, 28 * DAY, 30 * DAY, step=6) == []
 
@@ -131,7 +155,9 @@ def test_a_long_stall_warns_about_labels_and_never_about_the_model(rng, tmp_path
     rows = rows.delayed(np.where(audited, lognormal(rng, rows, 3, 0.5), NEVER))
     late = (rows.label | (held == "all")) & (rows.known > 20 * DAY) & (rows.known < 32 * DAY)
     targets = [*POLICY, PRECISION_90 | {"rule": "plain", "name": "plain"}]
-    config = replace(rows, known=np.where(late, 32 * DAY, rows.known)).config(tmp_path, targets=targets)
+    config = replace(rows, known=np.where(late, 32 * DAY, rows.known)).config(
+        tmp_path, targets=targets
+    )
     ((name, fired, resolved),) = alerts(config, 19 * DAY, 36 * DAY, step=4)
     assert (name, fired <= 20 * DAY + 4, resolved) == ("ModelLabelsStalled", True, 32 * DAY)
 
@@ -140,7 +166,9 @@ def test_nightly_labels_and_quiet_weekends_are_no_stall(rng, tmp_path):
     rows = traffic(rng, 30)
     rows = rows.only((rows.time % 168 < 120) & (abs(rows.time % DAY - 13) < 4))
     jitter = rng.uniform(0, 3, 40)[(rows.time // DAY).astype(int)]
-    config = replace(rows, known=np.ceil(rows.time / DAY) * DAY + jitter).config(tmp_path, targets=POLICY)
+    config = replace(rows, known=np.ceil(rows.time / DAY) * DAY + jitter).config(
+        tmp_path, targets=POLICY
+    )
     assert alerts(config, 3 * DAY, 30 * DAY) == []
 
 
@@ -165,9 +193,9 @@ def test_a_dead_model_pages_at_once_and_resolves_when_it_revives(rng, tmp_path, 
 
 def test_nights_without_flags_are_not_a_dead_model(rng, tmp_path):
     rows = traffic(rng, 10)
-    config = replace(rows, score=np.where(rows.time % DAY < 6, rows.score / 2.1, rows.score)).config(
-        tmp_path, targets=[PRECISION_90]
-    )
+    config = replace(
+        rows, score=np.where(rows.time % DAY < 6, rows.score / 2.1, rows.score)
+    ).config(tmp_path, targets=[PRECISION_90])
     assert alerts(config, 3 * DAY, 10 * DAY, step=1) == []
 
 
@@ -175,9 +203,9 @@ def test_an_incident_that_spans_a_routine_hold_up_of_labels_is_one_page(rng, tmp
     rows = traffic(rng, 28, 8000, recall=during(394, 562, 0.6, 0.82))
     known = rows.time + lognormal(rng, rows, 3, 0.75)
     into = (known - 72) % 168
-    config = replace(rows, known=np.where(rows.label & (into < 48), known - into + 48, known)).config(
-        tmp_path, targets=[RECALL_80]
-    )
+    config = replace(
+        rows, known=np.where(rows.label & (into < 48), known - into + 48, known)
+    ).config(tmp_path, targets=[RECALL_80])
     ((name, _, resolved),) = alerts(config, 380, 28 * DAY, step=3)
     assert (name, resolved > 562) == (BREACHED, True)
 
@@ -196,7 +224,9 @@ def test_first_labels_that_are_usually_overturned_do_not_page_but_a_real_drop_do
 
 def test_a_segment_keeps_its_memory_while_it_has_rows_and_no_longer(rng, tmp_path):
     rows = traffic(rng, 30, precision=during(22 * DAY, 23 * DAY, 0.6, 0.94))
-    shops = np.where(rng.random(len(rows.time)) < 0.99, "usual", (rows.time // DAY).astype(int).astype(str))
+    shops = np.where(
+        rng.random(len(rows.time)) < 0.99, "usual", (rows.time // DAY).astype(int).astype(str)
+    )
     config = replace(rows, known=np.ceil(rows.time / 168) * 168, segment=shops).config(
         tmp_path, targets=[PRECISION_90 | {"by": "country"}], history="20d"
     )
@@ -204,6 +234,8 @@ def test_a_segment_keeps_its_memory_while_it_has_rows_and_no_longer(rng, tmp_pat
         for day in (21, 27, 28):
             evaluation = models["m"].evaluate(time_of(day * DAY), advise=False)
         remembered = {subject.segment_value for subject in models["m"]._opened()[1]._memory.stale}
-    assert {each.subject.segment_value for each in evaluation.verdicts if each.status == "breached"} >= {None, "usual"}
+    assert {
+        each.subject.segment_value for each in evaluation.verdicts if each.status == "breached"
+    } >= {None, "usual"}
     assert {"8", "27"} < remembered
     assert "7" not in remembered

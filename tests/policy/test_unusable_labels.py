@@ -17,7 +17,9 @@ def flags(label, days=20, per_hour=20):
     """Rows of id, time, score and label. `label` is given a row's age in hours, and a random number."""
     rng = np.random.default_rng(3)
     ages = (np.arange(days * 24 * per_hour) + 0.5) / per_hour
-    return [(index, ago(hours=age), 0.9, label(age, rng.random())) for index, age in enumerate(ages)]
+    return [
+        (index, ago(hours=age), 0.9, label(age, rng.random())) for index, age in enumerate(ages)
+    ]
 
 
 def inline(folder, rows, *targets, **model):
@@ -46,7 +48,9 @@ def test_a_new_spelling_leaves_the_verdict_unknown_and_is_quoted(tmp_path, hours
     rows = flags(respelt(hours))
     labels = [(index, label, time) for index, time, _, label in rows]
     settings = {"time": "known"} if layout == "dated" else {}
-    evaluation = evaluate(inline(tmp_path, rows) if layout == "inline" else apart(tmp_path, rows, labels, **settings))
+    evaluation = evaluate(
+        inline(tmp_path, rows) if layout == "inline" else apart(tmp_path, rows, labels, **settings)
+    )
     (verdict,) = evaluation.verdicts
     assert (verdict.status, find(evaluation, "precision").value) == ("unknown", None)
     assert "'wrong flag'" in verdict.reason
@@ -54,17 +58,23 @@ def test_a_new_spelling_leaves_the_verdict_unknown_and_is_quoted(tmp_path, hours
 
 def test_nor_does_it_flatter_the_figures_that_no_target_judges(tmp_path):
     evaluation = evaluate(inline(tmp_path, flags(respelt(30)), windows=["7d"]))
-    assert [find(evaluation, metric, "7d").value for metric in ("precision", "accuracy", "coverage")] == [None, None, 1]
+    assert [
+        find(evaluation, metric, "7d").value for metric in ("precision", "accuracy", "coverage")
+    ] == [None, None, 1]
 
 
 def test_a_new_spelling_of_the_right_label_is_no_breach(tmp_path):
-    rows = flags(lambda age, chance: "confirmed" if age < 60 and chance < 0.96 else int(chance < 0.96))
+    rows = flags(
+        lambda age, chance: "confirmed" if age < 60 and chance < 0.96 else int(chance < 0.96)
+    )
     (verdict,) = evaluate(inline(tmp_path, rows)).verdicts
     assert (verdict.status, "'confirmed'" in verdict.reason) == ("unknown", True)
 
 
 def test_a_new_spelling_too_rare_to_change_the_verdict_leaves_it(tmp_path):
-    assert evaluate(inline(tmp_path, flags(respelt(30, precision=0.96)))).verdicts[0].status == "met"
+    assert (
+        evaluate(inline(tmp_path, flags(respelt(30, precision=0.96)))).verdicts[0].status == "met"
+    )
 
 
 @pytest.mark.parametrize(
@@ -81,7 +91,9 @@ def test_a_new_spelling_too_rare_to_change_the_verdict_leaves_it(tmp_path):
 @pytest.mark.parametrize(("precision", "status"), [(0.94, "met"), (0.5, "breached")])
 def test_a_steady_share_of_unsure_is_simply_unlabelled(tmp_path, unsure, precision, status):
     rng = np.random.default_rng(4)
-    rows = flags(lambda age, chance: "unsure" if rng.random() < unsure(age) else int(chance < precision))
+    rows = flags(
+        lambda age, chance: "unsure" if rng.random() < unsure(age) else int(chance < precision)
+    )
     assert evaluate(inline(tmp_path, rows)).verdicts[0].status == status
 
 
@@ -129,7 +141,11 @@ def test_only_the_segment_with_the_new_spelling_is_unknown(tmp_path):
     verdicts = evaluate(
         configure(tmp_path, predictions=predictions, targets=[PRECISION_90 | {"by": "country"}])
     ).verdicts
-    assert {each.subject.segment_value: each.status for each in verdicts} == {None: "met", "DE": "unknown", "FR": "met"}
+    assert {each.subject.segment_value: each.status for each in verdicts} == {
+        None: "met",
+        "DE": "unknown",
+        "FR": "met",
+    }
 
 
 def test_an_open_page_is_held_and_the_values_are_sent_at_its_severity(tmp_path):
@@ -137,7 +153,12 @@ def test_an_open_page_is_held_and_the_values_are_sent_at_its_severity(tmp_path):
     rows = flags(lambda age, chance: int(chance < 0.5) if 48 <= age < 72 else label(age, chance))
     labels = [(index, label, time) for index, time, _, label in rows]
     with evaluators(apart(tmp_path, rows, labels, time="known")) as models:
-        pages = backtest(models["m"], [AT - hours * HOUR for hours in range(80, -1, -4)], "alerts", id).pages
+        pages = backtest(
+            models["m"], [AT - hours * HOUR for hours in range(80, -1, -4)], "alerts", id
+        ).pages
     critical = [page for page in pages if page.first.severity == "critical"]
-    assert [(page.first.key.name, page.closed_at) for page in critical] == [(BREACHED, None), (UNKNOWN, None)]
+    assert [(page.first.key.name, page.closed_at) for page in critical] == [
+        (BREACHED, None),
+        (UNKNOWN, None),
+    ]
     assert "'wrong flag'" in critical[1].first.description

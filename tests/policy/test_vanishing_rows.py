@@ -33,12 +33,18 @@ class Daemon:
     def cycle(self, predictions, labels, after=MINUTE):
         """Whether the page is open afterwards."""
         self.now += after
-        scored = write_csv(self.folder / "p.csv", "id,time,score,shop", [(i, t, 0.9, "a") for i, t, _ in predictions])
+        scored = write_csv(
+            self.folder / "p.csv",
+            "id,time,score,shop",
+            [(i, t, 0.9, "a") for i, t, _ in predictions],
+        )
         labelled = write_csv(self.folder / "l.csv", "id,known,label", labels) | self.labels
         config = configure(self.folder, predictions=scored, labels=labelled, targets=[self.target])
         with evaluators(config) as models:
             self.evaluation = models["m"].evaluate(self.now, open_alerts(self.state), advise=False)
-        state, self.changes = advance("m", config.models["m"], self.state, self.evaluation, self.now, after)
+        state, self.changes = advance(
+            "m", config.models["m"], self.state, self.evaluation, self.now, after
+        )
         self.state = STATE.validate_json(STATE.dump_json(state))
         return any(alert.key.name == BREACHED for alert in state.alerts)
 
@@ -47,7 +53,10 @@ class Daemon:
 
 
 RELOADS = {
-    "labels emptied, then the oldest half": lambda rows: [(rows, []), (rows, rows[: len(rows) // 2])],
+    "labels emptied, then the oldest half": lambda rows: [
+        (rows, []),
+        (rows, rows[: len(rows) // 2]),
+    ],
     "both sides rewritten": lambda rows: [(rows[:2000], rows[:2000]), (rows[:-200], rows[:-200])],
     "a few rows left": lambda rows: [([row for row in rows if row[2]][-9:], rows)],
     "the newest file missing": lambda rows: [(rows[:-130], rows)],
@@ -67,7 +76,12 @@ def test_a_half_reloaded_source_resolves_no_page(tmp_path, reload, labels):
 
 
 @pytest.mark.parametrize(
-    "target", [PRECISION_90 | {"rule": "plain"}, PRECISION_90 | {"by": "shop"}, {"metric": "brier", "max": 0.1}]
+    "target",
+    [
+        PRECISION_90 | {"rule": "plain"},
+        PRECISION_90 | {"by": "shop"},
+        {"metric": "brier", "max": 0.1},
+    ],
 )
 def test_nor_that_of_any_other_kind_of_target(tmp_path, target):
     rows, daemon = flags(30), Daemon(tmp_path, target)
@@ -79,7 +93,10 @@ def test_nor_that_of_any_other_kind_of_target(tmp_path, target):
 
 MENDS = {
     "corrected": lambda rows: [(i, time, 1) for i, time, _ in rows[-480:]] + rows[:-480],
-    "retracted": lambda rows: [*rows, *((i, ago(seconds=1), None) for i, _, label in rows[-130:] if not label)],
+    "retracted": lambda rows: [
+        *rows,
+        *((i, ago(seconds=1), None) for i, _, label in rows[-130:] if not label),
+    ],
     "all retracted": lambda rows: [*rows, *((i, ago(seconds=1), None) for i, _, _ in rows[-130:])],
     "errors deleted": lambda rows: rows[:-130] + [row for row in rows[-130:] if row[2]],
 }

@@ -15,8 +15,12 @@ def judge(tmp_path):
             for count, score, label, country in kinds
             for index in range(count)
         ]
-        predictions = write_csv(tmp_path / "rows.csv", "time,score,label,country", rows) | model.pop("columns", {})
-        evaluation = evaluate(configure(tmp_path, predictions=predictions, targets=targets, **model))
+        predictions = write_csv(
+            tmp_path / "rows.csv", "time,score,label,country", rows
+        ) | model.pop("columns", {})
+        evaluation = evaluate(
+            configure(tmp_path, predictions=predictions, targets=targets, **model)
+        )
         return {verdict.subject.segment_value: verdict.status for verdict in evaluation.verdicts}
 
     return judge
@@ -28,7 +32,13 @@ def flags(right, wrong, country="US"):
 
 @pytest.mark.parametrize(
     ("rows", "errors", "status"),
-    [(50, 15, "breached"), (50, 14, "at_risk"), (500, 78, "breached"), (500, 77, "at_risk"), (500, 50, "met")],
+    [
+        (50, 15, "breached"),
+        (50, 14, "at_risk"),
+        (500, 78, "breached"),
+        (500, 77, "at_risk"),
+        (500, 50, "met"),
+    ],
 )
 def test_the_exact_test_over_the_whole_window(judge, rows, errors, status):
     assert judge(flags(rows - errors, errors), PRECISION_90) == {None: status}
@@ -51,8 +61,15 @@ def test_a_share_of_labels_that_is_flat_in_age_is_a_sample(judge):
 
 def test_segments_share_one_budget_of_false_pages(judge):
     others = [kind for country in range(19) for kind in flags(50, 0, country)]
-    found = judge([*flags(35, 15, "NZ"), *flags(20, 30, "FR"), *others], PRECISION_90 | {"by": "country"})
-    assert (found["NZ"], found["FR"], found["0"], found[None]) == ("at_risk", "breached", "met", "met")
+    found = judge(
+        [*flags(35, 15, "NZ"), *flags(20, 30, "FR"), *others], PRECISION_90 | {"by": "country"}
+    )
+    assert (found["NZ"], found["FR"], found["0"], found[None]) == (
+        "at_risk",
+        "breached",
+        "met",
+        "met",
+    )
 
 
 MIXED = [*flags(300, 200), (100, 0.1, 1, "US"), (300, 0.1, 0, "US"), (100, None, 0, "US")]
@@ -75,7 +92,11 @@ MIXED = [*flags(300, 200), (100, 0.1, 1, "US"), (300, 0.1, 0, "US"), (100, None,
     ],
 )
 def test_any_metric_is_breached_only_on_strong_evidence(judge, metric, bound, limits):
-    assert [judge(MIXED, {"metric": metric, bound: limit})[None] for limit in limits] == ["breached", "at_risk", "met"]
+    assert [judge(MIXED, {"metric": metric, bound: limit})[None] for limit in limits] == [
+        "breached",
+        "at_risk",
+        "met",
+    ]
 
 
 def test_a_target_for_one_class(judge):
@@ -113,7 +134,9 @@ def test_limits_of_an_area_cover_the_truth():
         ({"min": 0.95}, ["breached"]),
     ],
 )
-def test_only_a_target_that_pages_as_readily_judges_the_whole_for_one_with_by(tmp_path, other, overall):
+def test_only_a_target_that_pages_as_readily_judges_the_whole_for_one_with_by(
+    tmp_path, other, overall
+):
     rows = [(ago(minutes=index + 1), 0.9, int(index % 6 > 0), index % 47) for index in range(1400)]
     predictions = write_csv(tmp_path / "rows.csv", "time,score,label,shop", rows)
     targets = [PRECISION_90 | {"by": "shop"}, {"metric": "precision", **other}]

@@ -11,7 +11,9 @@ METRICS = "flagged_per_day", "value_per_day"
 def flagged_at(folder, hours_ago, **model):
     rows = [(ago(hours=age), 0.9, 1) for age in hours_ago]
     predictions = write_csv(folder / "rows.csv", "time,score,label", rows)
-    return configure(folder, predictions=predictions, costs={"tp": 1}, **{"windows": ["7d"]} | model)
+    return configure(
+        folder, predictions=predictions, costs={"tp": 1}, **{"windows": ["7d"]} | model
+    )
 
 
 def steadily(hours):
@@ -30,9 +32,12 @@ def status(folder, hours_ago, **bound):
 
 
 @pytest.mark.parametrize(
-    ("hours", "window", "rate"), [(72, "7d", 120), (240, "7d", 120), (6, "7d", 30), (6, "12h", 60), (6, "3h", 112)]
+    ("hours", "window", "rate"),
+    [(72, "7d", 120), (240, "7d", 120), (6, "7d", 30), (6, "12h", 60), (6, "3h", 112)],
 )
-def test_check_and_sweeps_divide_by_the_age_but_no_less_than_a_day_or_the_window(tmp_path, hours, window, rate):
+def test_check_and_sweeps_divide_by_the_age_but_no_less_than_a_day_or_the_window(
+    tmp_path, hours, window, rate
+):
     config = flagged_at(tmp_path, steadily(hours), windows=[window])
     evaluation, answer = evaluate(config), ask(config, window=window, compare="0.4")
     expected = pytest.approx([rate, rate], abs=0.2)

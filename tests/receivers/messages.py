@@ -7,13 +7,25 @@ from monitor.receivers.open import open_transport
 
 
 def transport(kind, top=None, **settings):
-    config = {"external_url": "https://ontarget.example/", "receivers": {"r": {"type": kind, **settings}}}
+    config = {
+        "external_url": "https://ontarget.example/",
+        "receivers": {"r": {"type": kind, **settings}},
+    }
     return open_transport("r", Service.model_validate(config | (top or {})))
 
 
 def alert(country=None, model="fraud", description="Precision is 50%.", **fields):
     key, now = Key(BREACHED, "p", country and "country", country), datetime.now(UTC)
-    return Alert(model, key, "critical", f"{model}: p breached {country or ''}", description, now, now, **fields)
+    return Alert(
+        model,
+        key,
+        "critical",
+        f"{model}: p breached {country or ''}",
+        description,
+        now,
+        now,
+        **fields,
+    )
 
 
 def opened(*alerts, at=None):

@@ -21,7 +21,11 @@ class PagerDuty(Webhook):
 
     def accept(self, event):
         key, payload = event["dedup_key"], event.get("payload", {})
-        valid = event["routing_key"] == ROUTING_KEY and len(key) <= 255 and len(json.dumps(event)) <= 512_000
+        valid = (
+            event["routing_key"] == ROUTING_KEY
+            and len(key) <= 255
+            and len(json.dumps(event)) <= 512_000
+        )
         if event["event_action"] == "trigger":
             valid &= 0 < len(payload["summary"]) <= 1024 and bool(payload["source"])
             valid &= payload["severity"] in ("critical", "error", "warning", "info")
@@ -46,7 +50,11 @@ class Slack(Webhook):
 
     def accept(self, message):
         texts = [block["text"]["text"] for block in message["blocks"]]
-        valid = 0 < len(message["text"]) <= 4000 and len(texts) <= 50 and all(0 < len(text) <= 3000 for text in texts)
+        valid = (
+            0 < len(message["text"]) <= 4000
+            and len(texts) <= 50
+            and all(0 < len(text) <= 3000 for text in texts)
+        )
         return (200, {}, "ok") if valid else (400, {}, "invalid_payload")
 
 
@@ -74,6 +82,15 @@ def certificate(folder, name="server"):
     """The files of a self-signed certificate for 127.0.0.1 and of its key."""
     cert, key = folder / f"{name}.crt", folder / f"{name}.key"
     options = "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -days 2 -addext subjectAltName=IP:127.0.0.1"
-    command = [require("openssl"), *options.split(), "-subj", f"/CN={name}", "-out", cert, "-keyout", key]
+    command = [
+        require("openssl"),
+        *options.split(),
+        "-subj",
+        f"/CN={name}",
+        "-out",
+        cert,
+        "-keyout",
+        key,
+    ]
     subprocess.run(command, check=True, capture_output=True)
     return cert, key

@@ -31,7 +31,8 @@ def test_which_answers_are_refusals(webhook, status, failure):
 
 
 @pytest.mark.parametrize(
-    ("header", "least", "most"), [("7", 7, 7), (None, 500, 600), ("soon", 0, 0), ("9" * 30, 3600, 3600)]
+    ("header", "least", "most"),
+    [("7", 7, 7), (None, 500, 600), ("soon", 0, 0), ("9" * 30, 3600, 3600)],
 )
 def test_retry_after_is_seconds_or_a_date(webhook, header, least, most):
     header = header or format_datetime(datetime.now(UTC) + timedelta(minutes=10), usegmt=True)
@@ -48,10 +49,15 @@ def test_a_refusal_may_say_when_to_try_again(webhook):
     assert raised.value.retry_after == 7
 
 
-@pytest.mark.parametrize("beginning", [b"HTTP/1.1 200 OK\r\nX-Slow: ", b"HTTP/1.1 500 Oops\r\n\r\n"])
+@pytest.mark.parametrize(
+    "beginning", [b"HTTP/1.1 200 OK\r\nX-Slow: ", b"HTTP/1.1 500 Oops\r\n\r\n"]
+)
 @pytest.mark.parametrize(("kind", "key"), [("webhook", "url"), ("alertmanager", "urls")])
 def test_the_timeout_bounds_an_answer_that_comes_a_byte_at_a_time(beginning, kind, key):
-    with trickling(beginning) as url, pytest.raises(Unreachable, match=r"no full answer within 0\.3s"):
+    with (
+        trickling(beginning) as url,
+        pytest.raises(Unreachable, match=r"no full answer within 0\.3s"),
+    ):
         transport(kind, timeout="300ms", **{key: url}).send(opened(alert()))
 
 
@@ -76,7 +82,11 @@ def test_a_failure_to_connect_names_its_cause():
 
 
 def test_credentials_and_headers(webhook):
-    call(webhook.url, basic_auth={"username": "me", "password": 123456}, headers={"X-Scope": "tenant-one"})
+    call(
+        webhook.url,
+        basic_auth={"username": "me", "password": 123456},
+        headers={"X-Scope": "tenant-one"},
+    )
     call(webhook.url, bearer_token="a-token")
     (_, first), (_, second) = webhook.requests
     assert (first["Authorization"], first["X-Scope"]) == ("Basic bWU6MTIzNDU2", "tenant-one")
@@ -124,4 +134,8 @@ def test_an_error_page_is_cut_short_and_leaves_nothing_running(webhook, caplog, 
     assert len(str(raised.value)) < 250
     del raised
     gc.collect()
-    assert not [record for record in caplog.records if record.name == "asyncio" and record.levelname == "ERROR"]
+    assert not [
+        record
+        for record in caplog.records
+        if record.name == "asyncio" and record.levelname == "ERROR"
+    ]

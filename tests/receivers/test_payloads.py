@@ -13,7 +13,9 @@ from testbed.servers import Webhook, alertmanager, free_port, get, wait_until
 from tests.receivers.messages import alert, closed, opened, transport
 from tests.receivers.mocks import ROUTING_KEY, PagerDuty, Slack
 
-CROWD = [alert(f"{number}" + "é" * 300, model="m" * 400, description="é" * 9000) for number in range(300)]
+CROWD = [
+    alert(f"{number}" + "é" * 300, model="m" * 400, description="é" * 9000) for number in range(300)
+]
 
 
 def held(url):
@@ -23,16 +25,26 @@ def held(url):
 def test_the_webhook_sends_what_a_real_alertmanager_would_have(tmp_path, webhook):
     top, breach = {"runbook_url": "https://wiki.example/{model}#{alert}"}, alert("DE", model="a b")
     with Webhook() as direct, alertmanager(tmp_path, webhook.url) as url:
-        senders = [transport("alertmanager", top, urls=url), transport("webhook", top, url=direct.url)]
+        senders = [
+            transport("alertmanager", top, urls=url),
+            transport("webhook", top, url=direct.url),
+        ]
         for count, message in enumerate([opened, closed], 1):
             for sender in senders:
                 sender.send(message(breach))
             wait_until(lambda count=count: len(webhook.bodies) == count)
     for ours, theirs in zip(direct.bodies, webhook.bodies, strict=True):
-        assert ours.keys() == theirs.keys() and ours["alerts"][0].keys() == theirs["alerts"][0].keys()
-        assert all(ours[key] == theirs[key] for key in ("version", "status", "commonLabels", "commonAnnotations"))
+        assert (
+            ours.keys() == theirs.keys() and ours["alerts"][0].keys() == theirs["alerts"][0].keys()
+        )
+        assert all(
+            ours[key] == theirs[key]
+            for key in ("version", "status", "commonLabels", "commonAnnotations")
+        )
     first = direct.alerts()[0]
-    assert first["endsAt"] == webhook.alerts()[0]["endsAt"] and re.fullmatch("[0-9a-f]{16}", first["fingerprint"])
+    assert first["endsAt"] == webhook.alerts()[0]["endsAt"] and re.fullmatch(
+        "[0-9a-f]{16}", first["fingerprint"]
+    )
     assert first["annotations"]["runbook_url"] == "https://wiki.example/a%20b#ModelTargetBreached"
     assert first["generatorURL"] == "https://ontarget.example/model?name=a%20b"
 
@@ -75,7 +87,10 @@ def test_a_refresh_repeats_a_resolve_until_the_alert_fires_again(webhook):
     assert not sender.refresh([], resolves, queued=[opened(alert())])
     sender.refresh([], resolves)
     sender.refresh([alert()], resolves)
-    assert [["resolution" in each["annotations"] for each in body] for body in webhook.bodies] == [[1], [0]]
+    assert [["resolution" in each["annotations"] for each in body] for body in webhook.bodies] == [
+        [1],
+        [0],
+    ]
 
 
 def test_a_resolve_is_repeated_until_every_instance_has_taken_it_or_the_alert_has_lapsed(webhook):
@@ -94,7 +109,9 @@ def test_a_resolve_is_repeated_until_every_instance_has_taken_it_or_the_alert_ha
 
 def test_a_test_alert_lapses_soon(webhook):
     transport("alertmanager", urls=webhook.url).send(opened(replace(alert(), key=Key(TEST_ALERT))))
-    assert datetime.fromisoformat(webhook.bodies[0][0]["endsAt"]) < datetime.now(UTC) + timedelta(minutes=5)
+    assert datetime.fromisoformat(webhook.bodies[0][0]["endsAt"]) < datetime.now(UTC) + timedelta(
+        minutes=5
+    )
 
 
 def test_pagerduty_opens_and_resolves_one_incident_however_large_the_page():
@@ -110,16 +127,25 @@ def test_pagerduty_opens_and_resolves_one_incident_however_large_the_page():
 def test_labels_keep_two_deployments_apart_in_pagerduty():
     with PagerDuty() as duty:
         for stage in ("staging", "production"):
-            transport("pagerduty", url=duty.url, routing_key=ROUTING_KEY, labels={"env": stage}).send(opened(alert()))
+            transport(
+                "pagerduty", url=duty.url, routing_key=ROUTING_KEY, labels={"env": stage}
+            ).send(opened(alert()))
         assert len(duty.open) == 2
 
 
 def test_slack_lists_the_segments_and_pings_nobody():
     with Slack() as slack:
         sender = transport("slack", url=slack.url)
-        for message in (opened(alert("<!channel> & co"), alert("FR")), closed(alert()), opened(*CROWD)):
+        for message in (
+            opened(alert("<!channel> & co"), alert("FR")),
+            closed(alert()),
+            opened(*CROWD),
+        ):
             sender.send(message)
     firing, resolved, _ = slack.bodies
-    assert firing["text"] == "[FIRING, critical] fraud: p breached &lt;!channel&gt; &amp; co (and 1 more)"
+    assert (
+        firing["text"]
+        == "[FIRING, critical] fraud: p breached &lt;!channel&gt; &amp; co (and 1 more)"
+    )
     assert "<!" not in json.dumps(firing) and "Also: p for country=FR" in json.dumps(firing)
     assert resolved["text"].startswith("[RESOLVED")

@@ -12,7 +12,9 @@ from tests.receivers.mocks import PagerDuty
 def try_receiver(tmp_path):
     def invoke(settings, *arguments):
         path = Daemon(tmp_path, sqlite_traffic(tmp_path), receivers={"oncall": settings}).path
-        return CliRunner().invoke(ontarget, ["test-receiver", *arguments, "-c", str(path)], catch_exceptions=False)
+        return CliRunner().invoke(
+            ontarget, ["test-receiver", *arguments, "-c", str(path)], catch_exceptions=False
+        )
 
     return invoke
 
@@ -26,8 +28,13 @@ def test_a_marked_test_is_sent_and_can_be_resolved(try_receiver):
 
 
 def test_every_alertmanager_must_take_the_test(try_receiver, webhook):
-    with pytest.raises(UserError, match=r"receivers.oncall.urls\[1\] did not take the test: ConnectError"):
-        try_receiver({"type": "alertmanager", "urls": [webhook.url, f"http://127.0.0.1:{free_port()}"]}, "oncall")
+    with pytest.raises(
+        UserError, match=r"receivers.oncall.urls\[1\] did not take the test: ConnectError"
+    ):
+        try_receiver(
+            {"type": "alertmanager", "urls": [webhook.url, f"http://127.0.0.1:{free_port()}"]},
+            "oncall",
+        )
 
 
 def test_an_unknown_receiver_names_the_known(try_receiver, webhook):

@@ -30,15 +30,21 @@ def ago(minutes):
 
 
 def scores(database, *minutes, kind="TIMESTAMP"):
-    database.run(f"CREATE TABLE scores (id INTEGER, time {kind} NULL, score DOUBLE PRECISION, label INTEGER)")
+    database.run(
+        f"CREATE TABLE scores (id INTEGER, time {kind} NULL, score DOUBLE PRECISION, label INTEGER)"
+    )
     if minutes:
         database.run(
-            "INSERT INTO scores VALUES " + ", ".join(f"({i}, {ago(m)}, 0.5, 1)" for i, m in enumerate(minutes))
+            "INSERT INTO scores VALUES "
+            + ", ".join(f"({i}, {ago(m)}, 0.5, 1)" for i, m in enumerate(minutes))
         )
 
 
 def mirror(database, top=None, labels=None, **rows):
-    rows = {"source": "app", **(rows if rows.keys() & {"query", "table"} else {"table": "scores", **rows})}
+    rows = {
+        "source": "app",
+        **(rows if rows.keys() & {"query", "table"} else {"table": "scores", **rows}),
+    }
     return Mirror(rows, labels, url=database.url, top=top)
 
 
@@ -66,12 +72,16 @@ def test_a_query_may_end_in_a_semicolon_or_a_comment(database):
         assert mirror(database, query=query).pull().table("id", "t") == [("0", NOW - HOUR)]
 
 
-@pytest.mark.parametrize("rows", [{"table": "scores"}, {"query": "SELECT * FROM scores"}], ids=["table", "query"])
+@pytest.mark.parametrize(
+    "rows", [{"table": "scores"}, {"query": "SELECT * FROM scores"}], ids=["table", "query"]
+)
 def test_any_changes_reach_a_cheap_source_at_the_next_cycle(database, rows):
     scores(database)
     rng, feed = random.Random(1), mirror(database, {"interval": "1h"}, **rows).pull()
     for step in range(16):
-        some_time = rng.choice([ago(rng.uniform(-30, 60)), ago(rng.uniform(0, 45 * 24 * 60)), "NULL"])
+        some_time = rng.choice(
+            [ago(rng.uniform(-30, 60)), ago(rng.uniform(0, 45 * 24 * 60)), "NULL"]
+        )
         database.run(
             rng.choice(
                 [f"INSERT INTO scores VALUES ({step}, {some_time}, 0.5, NULL)"] * 4
@@ -83,7 +93,9 @@ def test_any_changes_reach_a_cheap_source_at_the_next_cycle(database, rows):
             )
         )
         fresh = mirror(database, **rows).pull()
-        assert feed.pull(NOW + step * MINUTE).table("id", "t", "label") == fresh.table("id", "t", "label")
+        assert feed.pull(NOW + step * MINUTE).table("id", "t", "label") == fresh.table(
+            "id", "t", "label"
+        )
         fresh.connections.close()
     assert feed.rows
 
@@ -95,11 +107,21 @@ def test_a_large_source_gives_new_rows_at_once_and_corrections_within_15_minutes
     feed = as_if_large(mirror(database, timezone=zone).pull())
     database.run("UPDATE scores SET label = 0 WHERE id = 0")
     for minute in range(1, 4):
-        database.run(f"INSERT INTO scores VALUES ({100 + minute}, {ago(3 - minute - ahead)}, 0.5, 1)")
+        database.run(
+            f"INSERT INTO scores VALUES ({100 + minute}, {ago(3 - minute - ahead)}, 0.5, 1)"
+        )
         feed.pull(NOW + minute * MINUTE)
-        assert (len(feed.rows), feed.read, feed.bookmark["checked"]) == (52 + minute, 2 + minute, NOW)
+        assert (len(feed.rows), feed.read, feed.bookmark["checked"]) == (
+            52 + minute,
+            2 + minute,
+            NOW,
+        )
     feed.pull(NOW + 14 * MINUTE)
-    assert (feed.column("label").count("0"), len(feed.rows), feed.bookmark["checked"]) == (1, 55, NOW + 14 * MINUTE)
+    assert (feed.column("label").count("0"), len(feed.rows), feed.bookmark["checked"]) == (
+        1,
+        55,
+        NOW + 14 * MINUTE,
+    )
 
 
 def test_one_slow_read_does_not_delay_corrections(sqlite):
@@ -114,7 +136,9 @@ def test_one_slow_read_does_not_delay_corrections(sqlite):
 def test_epochs_are_filtered_in_their_own_unit(database, per_second):
     scores(database, kind="BIGINT")
     for days in (1, 29, 31):
-        database.run(f"INSERT INTO scores VALUES ({days}, {(NOW - days * DAY) // 10**6 * per_second}, 0.5, 1)")
+        database.run(
+            f"INSERT INTO scores VALUES ({days}, {(NOW - days * DAY) // 10**6 * per_second}, 0.5, 1)"
+        )
     assert mirror(database).pull().table("id", "t") == [("1", NOW - DAY), ("29", NOW - 29 * DAY)]
 
 
@@ -151,14 +175,25 @@ def test_postgresql_reads_only_the_slots_that_changed(postgresql):
     feed = mirror(postgresql, {"interval": "1h"}).pull()
     postgresql.run("VACUUM FREEZE scores")
     assert feed.pull().read == 1
-    postgresql.run("UPDATE scores SET label = 0 WHERE id IN (10, 200); DELETE FROM scores WHERE id = 100")
+    postgresql.run(
+        "UPDATE scores SET label = 0 WHERE id IN (10, 200); DELETE FROM scores WHERE id = 100"
+    )
     assert (feed.pull().read, len(feed.rows), feed.column("label").count("0")) == (3, 299, 2)
 
 
 @pytest.mark.parametrize("zone", ["UTC", "Asia/Tokyo"])
 @pytest.mark.parametrize("kind", ["timestamptz", "timestamp", "date"])
-def test_postgresql_rows_at_odd_times_are_in_the_slots_that_the_server_gives_them(postgresql, kind, zone):
-    odd = ["-infinity", "infinity", "9999-12-31", "1969-12-31 23:59:59.999999", "1999-12-31 23:50", "2000-01-01"]
+def test_postgresql_rows_at_odd_times_are_in_the_slots_that_the_server_gives_them(
+    postgresql, kind, zone
+):
+    odd = [
+        "-infinity",
+        "infinity",
+        "9999-12-31",
+        "1969-12-31 23:59:59.999999",
+        "1999-12-31 23:50",
+        "2000-01-01",
+    ]
     postgresql.run(f"""
         SET TimeZone = 'UTC'; CREATE TABLE truth (id serial, label int DEFAULT 1, time {kind});
         INSERT INTO truth (time) SELECT generate_series(TIMESTAMP '2025-01-01', '2026-03-10', '1 day');
@@ -204,12 +239,19 @@ def test_postgresql_schemas_partitions_enums_and_views(postgresql):
 def test_postgresql_holds_no_transaction_and_survives_a_dropped_connection(postgresql):
     scores(postgresql, 1)
     feed = mirror(postgresql).pull()
-    ours = "FROM pg_stat_activity WHERE application_name = 'ontarget' AND datname = current_database()"
-    assert postgresql.run(f"SELECT state, pg_terminate_backend(pid, 9000) {ours}") == [("idle", True)]
+    ours = (
+        "FROM pg_stat_activity WHERE application_name = 'ontarget' AND datname = current_database()"
+    )
+    assert postgresql.run(f"SELECT state, pg_terminate_backend(pid, 9000) {ours}") == [
+        ("idle", True)
+    ]
     assert feed.pull().column("id") == ["0"]
     with ThreadPoolExecutor(12) as pool:
         query = "SELECT pg_backend_pid() FROM pg_sleep(0.05)"
-        assert len(set(pool.map(lambda _: feed.connections.scalar("app", query), range(24)))) <= MOST_PER_SOURCE
+        assert (
+            len(set(pool.map(lambda _: feed.connections.scalar("app", query), range(24))))
+            <= MOST_PER_SOURCE
+        )
     feed.connections.close()
     wait_until(lambda: not postgresql.run(f"SELECT 1 {ours}"))
 
@@ -225,13 +267,19 @@ def test_the_server_refuses_writes(request, kind):
 
 def test_a_slow_query_is_cancelled(database):
     scores(database)
-    with pytest.raises(UserError, match=r"timeout|max_statement_time|maximum statement execution time"):
-        mirror(database, {"query_timeout": "300ms"}).connections.scalar("app", ENDLESS[database.kind])
+    with pytest.raises(
+        UserError, match=r"timeout|max_statement_time|maximum statement execution time"
+    ):
+        mirror(database, {"query_timeout": "300ms"}).connections.scalar(
+            "app", ENDLESS[database.kind]
+        )
 
 
 def test_another_thread_can_interrupt_a_read(database):
     scores(database, 1)
-    feed = mirror(database, query=f"SELECT id, time, ({ENDLESS[database.kind]}) AS score, label FROM scores")
+    feed = mirror(
+        database, query=f"SELECT id, time, ({ENDLESS[database.kind]}) AS score, label FROM scores"
+    )
     done = threading.Event()
 
     def interrupt():
@@ -248,7 +296,9 @@ def test_another_thread_can_interrupt_a_read(database):
 
 def test_an_error_in_the_middle_of_a_stream_is_the_databases_own(postgresql):
     query = "SELECT i AS id, now() AS time, 1 / (i - 90000) AS score, 1 AS label FROM generate_series(1, 100000) i"
-    with pytest.raises(UserError, match=r"models.m.predictions: cannot read the query in app: .*division by zero"):
+    with pytest.raises(
+        UserError, match=r"models.m.predictions: cannot read the query in app: .*division by zero"
+    ):
         mirror(postgresql, query=query).pull()
 
 
@@ -257,7 +307,8 @@ def test_misspelt_names_get_the_nearest(database):
     with pytest.raises(UserError, match=r"predictions.table: .* did you mean 'scores'"):
         mirror(database, table="score").pull()
     with pytest.raises(
-        UserError, match=r"predictions.time: table scores in app has no column 'tim'; did you mean 'time'"
+        UserError,
+        match=r"predictions.time: table scores in app has no column 'tim'; did you mean 'time'",
     ):
         mirror(database, time="tim").pull()
 
@@ -290,7 +341,9 @@ def test_a_mistyped_file_is_not_created(tmp_path, kind):
 def test_any_other_dialect_goes_through_sqlalchemy(sqlite):
     sa.dialects.registry.register("other", "sqlalchemy.dialects.sqlite.pysqlite", "dialect")
     scores(sqlite, 60)
-    feed = Mirror({"source": "app", "table": "scores"}, url=sqlite.url.replace("sqlite", "other", 1))
+    feed = Mirror(
+        {"source": "app", "table": "scores"}, url=sqlite.url.replace("sqlite", "other", 1)
+    )
     assert feed.pull().pull().table("id", "t") == [("0", NOW - HOUR)]
 
 
@@ -303,7 +356,9 @@ def test_any_other_dialect_goes_through_sqlalchemy(sqlite):
         ("trino+typo", "cannot be loaded: .*trino.typo"),
     ],
 )
-def test_a_missing_driver_gets_its_install_command_unless_it_is_installed(monkeypatch, kind, message):
+def test_a_missing_driver_gets_its_install_command_unless_it_is_installed(
+    monkeypatch, kind, message
+):
     monkeypatch.setitem(sys.modules, "pymysql", None)
     with pytest.raises(UserError, match=message):
         Mirror({"source": "app", "table": "t"}, url=f"{kind}://127.0.0.1/d").pull()
@@ -312,7 +367,10 @@ def test_a_missing_driver_gets_its_install_command_unless_it_is_installed(monkey
 def test_a_zero_date_in_mysql_is_a_missing_time(mysql):
     scores(mysql, 60, 60, kind="DATETIME")
     mysql.run("UPDATE IGNORE scores SET time = '0000-00-00' WHERE id = 1")
-    assert mirror(mysql).pull().table("id", "t", "fault") == [("0", NOW - HOUR, None), ("1", None, None)]
+    assert mirror(mysql).pull().table("id", "t", "fault") == [
+        ("0", NOW - HOUR, None),
+        ("1", None, None),
+    ]
 
 
 def test_another_clients_parameter_in_a_mysql_url_is_named(mysql):
@@ -322,5 +380,7 @@ def test_another_clients_parameter_in_a_mysql_url_is_named(mysql):
 
 
 def test_money_in_postgresql_is_not_read_as_cents(postgresql):
-    postgresql.run(f"CREATE TABLE scores AS SELECT 1::bigint id, {ago(5)} AS time, 1234.5::money score, 1 AS label")
+    postgresql.run(
+        f"CREATE TABLE scores AS SELECT 1::bigint id, {ago(5)} AS time, 1234.5::money score, 1 AS label"
+    )
     assert mirror(postgresql).pull().table("id", "score") == [("1", 1234.5)]

@@ -23,7 +23,10 @@ ROWS = [
 ]
 COLUMNS = ("id", "t", "score", "s0", "label")
 JSON = "".join(
-    json.dumps({"id": key, "time": t // 1000, "score": score, "city": city} | ({"label": int(label)} if label else {}))
+    json.dumps(
+        {"id": key, "time": t // 1000, "score": score, "city": city}
+        | ({"label": int(label)} if label else {})
+    )
     + "\n"
     for key, t, score, city, label in ROWS
 )
@@ -63,7 +66,9 @@ FORMS = {
     "pipes": CSV.replace(",", "|"),
     "spaces after commas": CSV.replace(",", ", "),
     "all quoted": "".join('"' + row.replace(",", '","') + '"\n' for row in CSV.splitlines()),
-    "spaces before quotes": "".join('"' + row.replace(",", '", "') + '"\n' for row in CSV.splitlines()),
+    "spaces before quotes": "".join(
+        '"' + row.replace(",", '", "') + '"\n' for row in CSV.splitlines()
+    ),
     "padded title": "Scores, by time,,,\n,,,,\n" + CSV,
     "title over two lines": '"Weekly\nexport",,,,\n' + CSV,
     "blank rows": "\n\n" + CSV.replace("\n", "\n,,,,\n\n  \n"),
@@ -71,7 +76,9 @@ FORMS = {
     "trailing separators": CSV.replace("\n", ",,\n"),
     "empty last cell left out": CSV.replace("Paulo,", "Paulo"),
     "header repeated": CSV + HEADER,
-    "line break in a value": CSV.replace("label", "label,note").replace(",1\n", ',1,"a\nb ""c"""\n'),
+    "line break in a value": CSV.replace("label", "label,note").replace(
+        ",1\n", ',1,"a\nb ""c"""\n'
+    ),
     "gzip": gzip.compress(CSV.encode()),
     "gzipped utf-16": gzip.compress(CSV.encode("utf-16")),
     "json lines": JSON,
@@ -88,10 +95,15 @@ def test_a_file_as_people_save_it(tmp_path, form):
 
 def test_a_code_page_that_shows_only_late_in_the_file(tmp_path):
     content = HEADER + line(1) * 40_000 + line(2).replace("Oslo", "Málaga")
-    assert set(mirror(save(tmp_path / "a.csv", content.encode("cp1252"))).pull().column("s0")) == {"Oslo", "Málaga"}
+    assert set(mirror(save(tmp_path / "a.csv", content.encode("cp1252"))).pull().column("s0")) == {
+        "Oslo",
+        "Málaga",
+    }
 
 
-@pytest.mark.parametrize("city", ["Москва".encode("cp1251"), "Zürich".encode() + " Köln".encode("cp1252")])
+@pytest.mark.parametrize(
+    "city", ["Москва".encode("cp1251"), "Zürich".encode() + " Köln".encode("cp1252")]
+)
 def test_text_that_would_be_garbled_asks_for_its_encoding(tmp_path, city):
     with pytest.raises(UserError, match="set encoding"):
         mirror(save(tmp_path / "a.csv", (HEADER + line(1)).encode().replace(b"Oslo", city))).pull()
@@ -105,11 +117,21 @@ def test_a_declared_encoding_is_never_second_guessed(tmp_path):
 
 
 def test_nested_and_rare_json_fields(tmp_path):
-    rows = [{"id": 2**60 + i, "time": "2026-03-10", "out": {"p": 0.5}, "geo.city": "Oslo"} for i in range(5000)]
+    rows = [
+        {"id": 2**60 + i, "time": "2026-03-10", "out": {"p": 0.5}, "geo.city": "Oslo"}
+        for i in range(5000)
+    ]
     rows[-1]["Label"] = True
     path = save(tmp_path / "a.jsonl", "\n".join(map(json.dumps, rows)))
-    read = Mirror({"path": path, "score": "out.p", "segments": "geo.city"}).pull().table("id", "score", "s0", "label")
-    assert read[-2:] == [(str(2**60 + 4998), 0.5, "Oslo", None), (str(2**60 + 4999), 0.5, "Oslo", "true")]
+    read = (
+        Mirror({"path": path, "score": "out.p", "segments": "geo.city"})
+        .pull()
+        .table("id", "score", "s0", "label")
+    )
+    assert read[-2:] == [
+        (str(2**60 + 4998), 0.5, "Oslo", None),
+        (str(2**60 + 4999), 0.5, "Oslo", "true"),
+    ]
 
 
 def test_partitioned_parquet_whose_schema_has_changed(tmp_path):
@@ -118,7 +140,9 @@ def test_partitioned_parquet_whose_schema_has_changed(tmp_path):
         ("city=a%2Fb", "'2' AS ID, 0.1 AS score, true AS label"),
     ):
         save(tmp_path / folder / "_SUCCESS", "x")
-        duckdb.sql(f"COPY (SELECT {columns}, DATE '2026-03-10' AS time) TO '{tmp_path / folder}/part.parquet'")
+        duckdb.sql(
+            f"COPY (SELECT {columns}, DATE '2026-03-10' AS time) TO '{tmp_path / folder}/part.parquet'"
+        )
     for path in (tmp_path, tmp_path / "**/*.parquet", tmp_path / "city=*"):
         assert mirror(path).pull().table("id", "score", "s0", "label") == [
             ("1", 0.7, "007", None),
@@ -149,7 +173,12 @@ def test_rotation_neither_loses_nor_repeats_rows(tmp_path):
 
 @pytest.mark.parametrize(
     "content",
-    [CSV + "10,2026-03-1", CSV + '10,2026-03-10,0.1,"Os', JSON + '{"id": 10, "ti', (CSV + "1,Zü").encode()[:-1]],
+    [
+        CSV + "10,2026-03-1",
+        CSV + '10,2026-03-10,0.1,"Os',
+        JSON + '{"id": 10, "ti',
+        (CSV + "1,Zü").encode()[:-1],
+    ],
 )
 def test_half_a_line_is_counted_and_not_used(tmp_path, content):
     files = mirror(save(tmp_path / "a.log", content)).pull()
@@ -157,7 +186,9 @@ def test_half_a_line_is_counted_and_not_used(tmp_path, content):
     assert [(fault.setting, fault.rows) for fault in files.faults] == [("row", 1)]
 
 
-@pytest.mark.parametrize("content", [b"PAR1 and no footer", gzip.compress(CSV.encode(), mtime=0)[:-20], b"id,ti"])
+@pytest.mark.parametrize(
+    "content", [b"PAR1 and no footer", gzip.compress(CSV.encode(), mtime=0)[:-20], b"id,ti"]
+)
 def test_a_broken_file_is_awaited_while_fresh_and_an_error_later(tmp_path, content):
     save(tmp_path / "a.csv", CSV)
     files = mirror(tmp_path).pull()
@@ -195,12 +226,19 @@ def test_skipping_old_row_groups_loses_no_row_at_the_edge(tmp_path, zone, spelli
     duckdb.sql(
         f"COPY (SELECT id, {column} AS time, 0.5 AS score, 1 AS label FROM ({rows})) TO '{path}' (ROW_GROUP_SIZE 2048)"
     )
-    assert set(Mirror({"path": path, "timezone": zone}).pull().column("id")) == set(map(str, [0, *range(5001, 5100)]))
+    assert set(Mirror({"path": path, "timezone": zone}).pull().column("id")) == set(
+        map(str, [0, *range(5001, 5100)])
+    )
 
 
 def test_probabilities_give_the_class_and_its_confidence(tmp_path):
-    path = save(tmp_path / "a.csv", "time,a,b,label\n2026-03-10,0.2,0.8,NA\n2026-03-10,0.5,0.5,x\n2026-03-10,,nan,x\n")
-    files = Mirror({"path": path, "probabilities": {"NA": "a", "1.0": "b"}}, task="multiclass").pull()
+    path = save(
+        tmp_path / "a.csv",
+        "time,a,b,label\n2026-03-10,0.2,0.8,NA\n2026-03-10,0.5,0.5,x\n2026-03-10,,nan,x\n",
+    )
+    files = Mirror(
+        {"path": path, "probabilities": {"NA": "a", "1.0": "b"}}, task="multiclass"
+    ).pull()
     assert [(row["predicted"], row["score"], row["label"]) for row in files.rows] == [
         ("1", 0.8, "NA"),
         ("NA", 0.5, "x"),
@@ -210,18 +248,28 @@ def test_probabilities_give_the_class_and_its_confidence(tmp_path):
 
 
 def test_a_few_bad_values_are_only_counted(tmp_path):
-    files = mirror(save(tmp_path / "a.csv", HEADER + line(1) * 50 + "2,2026-03-10,oops,,\n3,2026-03-10,N/A,,\n")).pull()
+    files = mirror(
+        save(
+            tmp_path / "a.csv", HEADER + line(1) * 50 + "2,2026-03-10,oops,,\n3,2026-03-10,N/A,,\n"
+        )
+    ).pull()
     assert [(fault.setting, fault.samples) for fault in files.faults] == [("score", ("oops",))]
 
 
 @pytest.mark.parametrize(
     ("content", "message"),
     [
-        (CSV.replace("score", "scores"), "predictions.score: .* has no column 'score'; did you mean 'scores'"),
+        (
+            CSV.replace("score", "scores"),
+            "predictions.score: .* has no column 'score'; did you mean 'scores'",
+        ),
         (JSON.replace("score", "scores"), "predictions.score: .* did you mean 'scores'"),
         (CSV.replace("city", "town"), "predictions.segments: .* has no column 'city'"),
         (CSV.replace("city", "score"), "2 columns named 'score'"),
-        (HEADER + line(1) * 99 + "2,25/03/2026 11:30,1,,\n", 'time_format to "%d/%m/%Y %H:%M" or "%m/%d/%Y %H:%M"'),
+        (
+            HEADER + line(1) * 99 + "2,25/03/2026 11:30,1,,\n",
+            'time_format to "%d/%m/%Y %H:%M" or "%m/%d/%Y %H:%M"',
+        ),
         (CSV.replace("0.", "p"), "predictions.score: 3 of 3 rows .* 'p9'"),
         (CSV.replace(".", ","), "more values than the header"),
         (HEADER + line("1.23457E+15"), "rounded these ids"),

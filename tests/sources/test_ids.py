@@ -12,8 +12,12 @@ ROUNDED = r"predictions.id: .* rounded these ids"
 
 
 def table_of(database, kind, ids):
-    database.run(f"CREATE TABLE scores (id {kind}, time TIMESTAMP NULL, score DOUBLE PRECISION, label INTEGER)")
-    database.run("INSERT INTO scores VALUES " + ", ".join(f"({each}, '{TIME}', 0.5, 1)" for each in ids))
+    database.run(
+        f"CREATE TABLE scores (id {kind}, time TIMESTAMP NULL, score DOUBLE PRECISION, label INTEGER)"
+    )
+    database.run(
+        "INSERT INTO scores VALUES " + ", ".join(f"({each}, '{TIME}', 0.5, 1)" for each in ids)
+    )
     return Mirror({"source": "app", "table": "scores"}, url=database.url)
 
 
@@ -33,17 +37,28 @@ def test_long_ids_in_an_exact_column_are_kept(database):
     assert set(table_of(database, "DECIMAL(30, 0)", ids).pull().column("id")) == set(map(str, ids))
 
 
-@pytest.mark.parametrize(("kind", "first"), [(pa.float64(), 2**53), (pa.float64(), -(2**60)), (pa.float32(), 2**24)])
+@pytest.mark.parametrize(
+    ("kind", "first"), [(pa.float64(), 2**53), (pa.float64(), -(2**60)), (pa.float32(), 2**24)]
+)
 def test_rounded_ids_in_parquet_are_refused(tmp_path, kind, first):
     ids = pa.array([float(first), float(first + 1)], kind)
-    pq.write_table(pa.table({"id": ids, "time": [TIME] * 2, "score": [0.5] * 2, "label": [1] * 2}), tmp_path / "a")
+    pq.write_table(
+        pa.table({"id": ids, "time": [TIME] * 2, "score": [0.5] * 2, "label": [1] * 2}),
+        tmp_path / "a",
+    )
     with pytest.raises(UserError, match=ROUNDED):
         Mirror({"path": str(tmp_path / "a")}).pull()
 
 
-@pytest.mark.parametrize("text", ["1.79e+18", "1.2345678901234568E18", "9007199254740992.0", "9.007199254740992e+15"])
 @pytest.mark.parametrize(
-    "layout", ["id,time,score,label\n{},{},0.5,1\n", '{{"id": {}, "time": "{}", "score": 0.5, "label": 1}}\n']
+    "text", ["1.79e+18", "1.2345678901234568E18", "9007199254740992.0", "9.007199254740992e+15"]
+)
+@pytest.mark.parametrize(
+    "layout",
+    [
+        "id,time,score,label\n{},{},0.5,1\n",
+        '{{"id": {}, "time": "{}", "score": 0.5, "label": 1}}\n',
+    ],
 )
 def test_rounded_ids_in_text_are_refused(tmp_path, layout, text):
     (tmp_path / "a").write_text(layout.format(text, TIME))
@@ -51,7 +66,9 @@ def test_rounded_ids_in_text_are_refused(tmp_path, layout, text):
         Mirror({"path": str(tmp_path / "a")}).pull()
 
 
-@pytest.mark.parametrize("text", ["12e45", "1e18", "v1.2e18", "1790000000000000001", "1790000000000000001.5"])
+@pytest.mark.parametrize(
+    "text", ["12e45", "1e18", "v1.2e18", "1790000000000000001", "1790000000000000001.5"]
+)
 def test_text_that_only_resembles_a_rounded_id_is_kept(tmp_path, text):
     (tmp_path / "a").write_text(f"id,time,score,label\n{text},{TIME},0.5,1\n")
     assert Mirror({"path": str(tmp_path / "a")}).pull().column("id") == [text]

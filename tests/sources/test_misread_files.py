@@ -24,16 +24,24 @@ def read(tmp_path, content, *more, **settings):
 
 
 def lines(header, records, separator=","):
-    rows = [[str(record.get(name.lower(), 0.77)) for name in header.split(",")] for record in records]
+    rows = [
+        [str(record.get(name.lower(), 0.77)) for name in header.split(",")] for record in records
+    ]
     return "".join(separator.join(row) + "\n" for row in [header.split(","), *rows])
 
 
 def with_notes(first, second, separator=",", header="id,time,note,score,label"):
     notes = ["fine", first, "fine", "fine", "fine", second, "fine", "fine"]
-    return lines(header, [record | {"note": note} for record, note in zip(RECORDS, notes, strict=True)], separator)
+    return lines(
+        header,
+        [record | {"note": note} for record, note in zip(RECORDS, notes, strict=True)],
+        separator,
+    )
 
 
-@pytest.mark.parametrize("header", ["id,time,note,score,label", "note,id,time,score,label", "id,time,score,label,note"])
+@pytest.mark.parametrize(
+    "header", ["id,time,note,score,label", "note,id,time,score,label", "id,time,score,label,note"]
+)
 @pytest.mark.parametrize(
     ("separator", "written", "meant"),
     [
@@ -64,10 +72,14 @@ def test_a_quote_left_open_among_commas_is_refused_with_its_line(tmp_path, secon
         read(tmp_path, with_notes('"so it begins', second))
 
 
-@pytest.mark.parametrize("escaped", [{}, {"doublequote": False, "escapechar": "\\", "quoting": csv.QUOTE_ALL}])
+@pytest.mark.parametrize(
+    "escaped", [{}, {"doublequote": False, "escapechar": "\\", "quoting": csv.QUOTE_ALL}]
+)
 def test_any_text_comes_back_as_it_was_written(tmp_path, escaped):
     rng = random.Random(3)
-    notes = ["<" + "".join(rng.choices('ab1 ,"\n\\', k=rng.randrange(200))) + ">" for _ in range(10_000)]
+    notes = [
+        "<" + "".join(rng.choices('ab1 ,"\n\\', k=rng.randrange(200))) + ">" for _ in range(10_000)
+    ]
     content = io.StringIO()
     rows = [[key, TIME, 0.5, 1, note] for key, note in enumerate(notes)]
     csv.writer(content, **escaped).writerows([["id", "time", "score", "label", "note"], *rows])
@@ -88,12 +100,16 @@ def test_any_text_comes_back_as_it_was_written(tmp_path, escaped):
 @pytest.mark.parametrize("mark", ["", "\ufeff"])
 def test_each_row_is_read_by_the_header_above_it(tmp_path, later, mark):
     first = "id,time,score,latency,label"
-    content = lines(first, RECORDS[:3]) + mark + lines(later, RECORDS[3:6]) + lines(first, RECORDS[6:])
+    content = (
+        lines(first, RECORDS[:3]) + mark + lines(later, RECORDS[3:6]) + lines(first, RECORDS[6:])
+    )
     assert read(tmp_path, content) == EXPECTED
 
 
 def test_a_later_header_far_into_the_file(tmp_path):
-    content = lines("id,time,score,ms,label", RECORDS * 5000) + lines("id,time,ms,score,label", RECORDS)
+    content = lines("id,time,score,ms,label", RECORDS * 5000) + lines(
+        "id,time,ms,score,label", RECORDS
+    )
     assert read(tmp_path, content)[-8:] == EXPECTED
 
 
@@ -121,7 +137,9 @@ def test_a_later_header_that_cannot_be_followed_is_refused(tmp_path, later, mess
 def test_json_objects_need_no_line_break_between_them(tmp_path, gaps):
     notes = ['}{"id": 1}', "}{"]
     records = [{"note": notes[key % 2]} | record for key, record in enumerate(RECORDS)]
-    content = "".join(json.dumps(record) + gaps[key % len(gaps)] for key, record in enumerate(records))
+    content = "".join(
+        json.dumps(record) + gaps[key % len(gaps)] for key, record in enumerate(records)
+    )
     assert read(tmp_path, content) == EXPECTED
 
 
@@ -134,7 +152,9 @@ def test_a_stream_of_objects_may_be_longer_than_a_line_and_unfinished(tmp_path):
 
 
 LAYOUTS = {
-    "columns": lambda rows: {name: {key: row[name] for key, row in enumerate(rows)} for name in rows[0]},
+    "columns": lambda rows: {
+        name: {key: row[name] for key, row in enumerate(rows)} for name in rows[0]
+    },
     "index": lambda rows: dict(enumerate(rows)),
     "split": lambda rows: {"columns": list(rows[0]), "data": [list(row.values()) for row in rows]},
     "table": lambda rows: {"schema": {"fields": []}, "data": rows},
@@ -152,7 +172,10 @@ def test_a_whole_table_in_one_json_value_is_named(tmp_path, layout, copies, inde
 
 
 def test_one_record_with_nested_values_is_no_table(tmp_path):
-    assert read(tmp_path, json.dumps(RECORDS[1] | {"boxes": [{"x": 1}, {"x": 2}]}, indent=2)) == EXPECTED[1:2]
+    assert (
+        read(tmp_path, json.dumps(RECORDS[1] | {"boxes": [{"x": 1}, {"x": 2}]}, indent=2))
+        == EXPECTED[1:2]
+    )
 
 
 @pytest.mark.parametrize(
@@ -178,7 +201,9 @@ def test_nul_bytes_are_padding(tmp_path, content):
         (".hoodie/hoodie.properties", "Hudi"),
     ],
 )
-@pytest.mark.parametrize("path", [".", "lake", "**/*.csv", "lake/*/data/*/*.csv", "lake/scores", "lake/scores/data"])
+@pytest.mark.parametrize(
+    "path", [".", "lake", "**/*.csv", "lake/*/data/*/*.csv", "lake/scores", "lake/scores/data"]
+)
 def test_the_files_of_a_table_with_a_log_are_refused(tmp_path, log, kind, path):
     save(tmp_path / "lake/scores" / log, "{}")
     save(tmp_path / "lake/scores/data/day=1/part.csv", CSV)

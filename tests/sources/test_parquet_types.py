@@ -39,7 +39,8 @@ def test_dates(tmp_path, kind):
 
 @pytest.mark.parametrize(
     "scores",
-    [pa.array(np.array([0.75], kind)) for kind in ("float16", "float32")] + [pa.array([Decimal("0.750")]), ["0.75"]],
+    [pa.array(np.array([0.75], kind)) for kind in ("float16", "float32")]
+    + [pa.array([Decimal("0.750")]), ["0.75"]],
 )
 def test_scores(tmp_path, scores):
     assert read(tmp_path, score=scores).column("score") == [0.75]

@@ -11,7 +11,9 @@ from tests.backends.engine.cases import in_engine
 from tests.support import evaluate
 
 ROWS = "SELECT id, TIMESTAMP '2026-03-10 11:00' AS time, 0.9 AS score, 1 AS label FROM generate_series(1, {}) id"
-WAITING = "SELECT 1 FROM pg_stat_activity WHERE datname = current_database() AND wait_event_type = 'Lock'"
+WAITING = (
+    "SELECT 1 FROM pg_stat_activity WHERE datname = current_database() AND wait_event_type = 'Lock'"
+)
 RELOADS = {
     "truncate": f"TRUNCATE scores; INSERT INTO scores {ROWS.format(9)}",
     "swap": f"CREATE TABLE fresh AS {ROWS.format(9)}; ALTER TABLE scores RENAME TO old;"
@@ -40,7 +42,9 @@ def during(database, reload, read):
 
 
 @pytest.mark.parametrize("reload", RELOADS)
-@pytest.mark.parametrize("rows", [{"table": "scores"}, {"query": "SELECT * FROM scores"}], ids=["table", "query"])
+@pytest.mark.parametrize(
+    "rows", [{"table": "scores"}, {"query": "SELECT * FROM scores"}], ids=["table", "query"]
+)
 def test_a_reloaded_table_is_not_seen_empty(database, rows, reload):
     feed = Mirror({"source": "app", **rows}, url=database.url)
     assert len(during(database, reload, feed.pull).rows) == 9
@@ -53,7 +57,12 @@ def test_a_reloaded_table_is_not_seen_empty_through_a_view(database):
 
 def test_a_threshold_is_read_from_a_reloaded_table(database):
     connections = Mirror({"source": "app", "table": "scores"}, url=database.url).connections
-    assert during(database, "truncate", lambda: connections.scalar("app", "SELECT count(*) FROM scores")) == 9
+    assert (
+        during(
+            database, "truncate", lambda: connections.scalar("app", "SELECT count(*) FROM scores")
+        )
+        == 9
+    )
 
 
 def test_reloaded_labels_are_not_seen_empty_in_the_engine(database):
@@ -71,5 +80,7 @@ def test_a_hypertable_is_read_without_system_columns(database):
         CREATE ROLE {reader} LOGIN; GRANT USAGE ON SCHEMA timescaledb_information TO PUBLIC;
         GRANT SELECT ON timescaledb_information.hypertables TO PUBLIC;
         GRANT SELECT (id, time, score, label) ON scores TO PUBLIC""")
-    feed = Mirror({"source": "app", "table": "scores"}, url=database.url.replace("postgres@", f"{reader}@"))
+    feed = Mirror(
+        {"source": "app", "table": "scores"}, url=database.url.replace("postgres@", f"{reader}@")
+    )
     assert len(feed.pull().rows) == 5

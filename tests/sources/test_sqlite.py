@@ -40,12 +40,20 @@ def test_a_query_is_run_again_if_the_file_changed_under_it(feed, sqlite):
         assert session.rows("SELECT id FROM scores") == [(1,), (2,)]
 
 
-def test_side_files_are_not_made_again_when_the_writer_leaves_just_before_a_read(feed, sqlite, tmp_path):
+def test_side_files_are_not_made_again_when_the_writer_leaves_just_before_a_read(
+    feed, sqlite, tmp_path
+):
     script = "import sqlite3; db = sqlite3.connect('app.db'); db.execute('SELECT * FROM scores'); print(); input()"
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
-    with subprocess.Popen([sys.executable, "-uc", f"{script}; db.close()"], cwd=tmp_path, **pipes) as writer:
+    with subprocess.Popen(
+        [sys.executable, "-uc", f"{script}; db.close()"], cwd=tmp_path, **pipes
+    ) as writer:
         writer.stdout.readline()
         with closing(SqliteSession(sqlite.url)) as session:
             writer.communicate(b"\n")
-            assert {path.name for path in tmp_path.iterdir()} == {"app.db", "app.db-wal", "app.db-shm"}
+            assert {path.name for path in tmp_path.iterdir()} == {
+                "app.db",
+                "app.db-wal",
+                "app.db-shm",
+            }
             assert session.rows("SELECT id FROM scores") == [(1,)]

@@ -13,4 +13,6 @@ def test_readers_of_a_stuck_table_give_up_and_others_go_ahead(monkeypatch):
             readers.enter_context(source.take(turns.tables_in("SELECT * FROM scores")))
         readers.enter_context(source.take(turns.tables_in("SELECT * FROM others")))
         with pytest.raises(turns.NoTurnError):
-            readers.enter_context(source.take(turns.tables_in("select id from scores where model = 'b'")))
+            readers.enter_context(
+                source.take(turns.tables_in("select id from scores where model = 'b'"))
+            )

@@ -16,7 +16,9 @@ db = duckdb.connect().execute("SET TimeZone = 'Asia/Tokyo'")
 
 def read(reader, value, kind="VARCHAR", origin="typed", **settings):
     expression = reader(Column("v0", kind, origin), **settings)
-    return db.execute(f"SELECT {expression} FROM (SELECT CAST({quoting.text(value)} AS {kind}) AS v0)").fetchone()[0]
+    return db.execute(
+        f"SELECT {expression} FROM (SELECT CAST({quoting.text(value)} AS {kind}) AS v0)"
+    ).fetchone()[0]
 
 
 def time(value, kind="VARCHAR", zone="UTC", time_format=None):
@@ -77,7 +79,9 @@ def test_the_quick_paths_agree_with_the_rule(origin):
 
 
 @pytest.mark.parametrize("kind", ["FLOAT", "DOUBLE", "DECIMAL(38, 30)", "VARCHAR"])
-@pytest.mark.parametrize("value", ["0.7", "0.8", "0.001", "12.3", "-0.35", "0.7310586", "0.00000001234"])
+@pytest.mark.parametrize(
+    "value", ["0.7", "0.8", "0.001", "12.3", "-0.35", "0.7310586", "0.00000001234"]
+)
 def test_a_number_of_any_type_equals_the_same_threshold(value, kind):
     assert read(number, value, kind) == float(value)
 
@@ -145,7 +149,16 @@ def test_spellings_of_one_instant(value):
 
 @pytest.mark.parametrize(
     "value",
-    ["10/03/2026 12:00", "25.03.2026", "01/02/03", "01-02-24 10:00", "2026-03-10 12:00:00 CST", "2026-13-01", "0", "x"],
+    [
+        "10/03/2026 12:00",
+        "25.03.2026",
+        "01/02/03",
+        "01-02-24 10:00",
+        "2026-03-10 12:00:00 CST",
+        "2026-13-01",
+        "0",
+        "x",
+    ],
 )
 def test_an_ambiguous_or_impossible_time_is_not_read(value):
     assert time(value) is None
@@ -174,7 +187,9 @@ def test_a_date_is_its_local_midnight():
     assert time("20260310", "INTEGER") == NOW - 12 * HOUR
 
 
-@pytest.mark.parametrize("value", ["10/03/2026 11:30", "10.3.26 11:30:00", "10-03-2026 11:30:00.0 AM"])
+@pytest.mark.parametrize(
+    "value", ["10/03/2026 11:30", "10.3.26 11:30:00", "10-03-2026 11:30:00.0 AM"]
+)
 def test_the_suggested_format_reads_the_sample(value):
     assert time(value, time_format=time_formats(value)[0]) == NOW - 30 * MINUTE
 

@@ -26,7 +26,9 @@ pool_mode = transaction
 default_pool_size = {connections}
 """)
     pooled = f"postgresql://postgres@127.0.0.1:{port}/{database}"
-    process = subprocess.Popen([require("pgbouncer"), "--quiet", settings], user=server.user, cwd=server.folder)
+    process = subprocess.Popen(
+        [require("pgbouncer"), "--quiet", settings], user=server.user, cwd=server.folder
+    )
     try:
         wait_until(lambda: _answers(pooled), what="PgBouncer")
         yield pooled

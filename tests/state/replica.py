@@ -20,7 +20,9 @@ class Replica:
         self.config = Config.model_validate({"models": models, "receivers": receivers})
 
     def sync(self):
-        self.alert_store.settle(self.store.exchange(*self.alert_store.take_changes()), time.monotonic())
+        self.alert_store.settle(
+            self.store.exchange(*self.alert_store.take_changes()), time.monotonic()
+        )
         return self
 
     def see(self, status, name="fraud", elapsed=MINUTE):

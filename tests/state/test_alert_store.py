@@ -18,7 +18,10 @@ from tests.state.replica import Replica
 @pytest.fixture(params=["sqlite", "postgresql"])
 def start(request, tmp_path):
     """Starts a daemon's state, killing the one before."""
-    url, started = request.getfixturevalue("postgres") if request.param == "postgresql" else None, []
+    url, started = (
+        request.getfixturevalue("postgres") if request.param == "postgresql" else None,
+        [],
+    )
 
     def restart(**target):
         if started:
@@ -41,7 +44,9 @@ def pair(postgres):
 
 def test_the_migrations_build_the_tables(start):
     with start().engine.connect() as connection:
-        context = MigrationContext.configure(connection, opts={"version_table": tables.VERSION_TABLE})
+        context = MigrationContext.configure(
+            connection, opts={"version_table": tables.VERSION_TABLE}
+        )
         assert compare_metadata(context, tables.metadata) == []
         assert context.get_current_revision() == tables.REVISION
 
@@ -83,7 +88,9 @@ def test_state_and_outbox_are_one_transaction(start):
 
 
 def test_repeats_do_not_pile_up_behind_a_dead_receiver(start):
-    replica = start(receiver={"type": "webhook", "url": "http://127.0.0.1:1", "repeat_interval": "1ms"})
+    replica = start(
+        receiver={"type": "webhook", "url": "http://127.0.0.1:1", "repeat_interval": "1ms"}
+    )
     for _ in range(9):
         replica.see("breached").sync()
     assert replica.send() == ["opened"]
@@ -133,7 +140,9 @@ def test_an_open_page_survives_the_database_going_back_in_time(pair, postgres):
 def test_of_replicas_that_start_together_one_leads(postgres):
     with ThreadPoolExecutor(4) as pool:
         replicas = list(pool.map(Replica.sync, [Replica(postgres) for _ in range(4)]))
-    assert sorted(replica.sync().alert_store.role for replica in replicas) == ["follower"] * 3 + ["leader"]
+    assert sorted(replica.sync().alert_store.role for replica in replicas) == ["follower"] * 3 + [
+        "leader"
+    ]
     for replica in replicas:
         replica.die()
 
@@ -151,7 +160,9 @@ def test_a_deposed_leader_writes_and_sends_nothing(pair, postgres):
     execute(postgres, "UPDATE ontarget_lease SET expires = now() - interval '1 second'")
     assert new.sync().see("breached").send() == []
     assert old.see("met").send() == []
-    assert old.alert_store.alerting("fraud").alerts and new.sync().alert_store.alerting("fraud").alerts
+    assert (
+        old.alert_store.alerting("fraud").alerts and new.sync().alert_store.alerting("fraud").alerts
+    )
 
 
 def test_replicas_that_are_alone_use_one_key_and_the_leader_resolves_their_pages(pair):
@@ -159,7 +170,9 @@ def test_replicas_that_are_alone_use_one_key_and_the_leader_resolves_their_pages
     for replica in pair:
         replica.alert_store.go_alone()
         replica.see("breached")
-    assert leader.alert_store.sendable("hook")[0].page == follower.alert_store.sendable("hook")[0].page
+    assert (
+        leader.alert_store.sendable("hook")[0].page == follower.alert_store.sendable("hook")[0].page
+    )
     follower.see("breached", "spam")
     assert leader.send() == ["opened"]
     follower.sync()

@@ -41,8 +41,13 @@ def verdict(figure, limit=0.9, **fields):
     status = "unknown" if figure.value is None else "met" if figure.value >= limit else "breached"
     name = f"{figure.metric}_{figure.window}" + (f"_by_{figure.segment}" if figure.segment else "")
     subject = Subject(name, figure.segment, figure.segment_value)
-    reason = figure.reason or f"{figure.metric} is {figure.value:.1%} on {figure.n} rows at threshold 0.7."
-    made = Verdict(subject, status, reason, figure.metric, figure.window, "min", limit, "critical", figure)
+    reason = (
+        figure.reason
+        or f"{figure.metric} is {figure.value:.1%} on {figure.n} rows at threshold 0.7."
+    )
+    made = Verdict(
+        subject, status, reason, figure.metric, figure.window, "min", limit, "critical", figure
+    )
     return replace(made, **fields)
 
 
@@ -57,42 +62,103 @@ def sweep_point(threshold):
         "false_positive_rate": fp / 9000,
         "coverage": 1,
     }
-    counts = {"true_positives": tp, "false_positives": fp, "false_negatives": fn, "true_negatives": tn}
-    figures = {name: Band(value, max(value - 0.02, 0), min(value + 0.02, 1)) for name, value in ratios.items()}
-    figures |= {name: Band(rows, None, None) for name, rows in (counts | {"flagged_per_day": tp + fp}).items()}
+    counts = {
+        "true_positives": tp,
+        "false_positives": fp,
+        "false_negatives": fn,
+        "true_negatives": tn,
+    }
+    figures = {
+        name: Band(value, max(value - 0.02, 0), min(value + 0.02, 1))
+        for name, value in ratios.items()
+    }
+    figures |= {
+        name: Band(rows, None, None)
+        for name, rows in (counts | {"flagged_per_day": tp + fp}).items()
+    }
     return SweepPoint(threshold, figures)
 
 
 def binary(model="fraud", precision=0.93, countries=("DE", "FR", "BR"), **fields):
     """A model with something in every field. Its first country is the weakest."""
-    values = {"precision": precision, "recall": 0.83, "f1": 0.87, "accuracy": 0.97, "coverage": 0.99, "roc_auc": 0.96}
-    overall = [share(metric, value, window=window) for window in ("24h", "7d") for metric, value in values.items()]
+    values = {
+        "precision": precision,
+        "recall": 0.83,
+        "f1": 0.87,
+        "accuracy": 0.97,
+        "coverage": 0.99,
+        "roc_auc": 0.96,
+    }
+    overall = [
+        share(metric, value, window=window)
+        for window in ("24h", "7d")
+        for metric, value in values.items()
+    ]
     segments = [
-        share(metric, values[metric] - 0.1 / (1 + place), 200, segment="country", segment_value=country)
+        share(
+            metric,
+            values[metric] - 0.1 / (1 + place),
+            200,
+            segment="country",
+            segment_value=country,
+        )
         for place, country in enumerate(countries)
         for metric in ("precision", "recall", "accuracy")
     ]
     flagged = Measurement(
-        "24h", AT, None, None, None, "flagged_per_day", 4200.0, 4070.0, 4330.0, 4200.0, 9900, None, None
+        "24h",
+        AT,
+        None,
+        None,
+        None,
+        "flagged_per_day",
+        4200.0,
+        4070.0,
+        4330.0,
+        4200.0,
+        9900,
+        None,
+        None,
     )
     curve = tuple(sweep_point(step / 100) for step in range(100))
-    cells = {("positive", "positive"): 744, ("positive", "negative"): 56, ("negative", "positive"): 152}
+    cells = {
+        ("positive", "positive"): 744,
+        ("positive", "negative"): 56,
+        ("negative", "positive"): 152,
+    }
     whole = Evaluation(
         model,
         AT,
         (*overall, flagged, *segments),
-        (verdict(overall[0]), *(verdict(each, 0.7) for each in segments if each.metric == "recall")),
+        (
+            verdict(overall[0]),
+            *(verdict(each, 0.7) for each in segments if each.metric == "recall"),
+        ),
         threshold=0.7,
         negative_below=0.2,
         checked_at=AT,
         newest_prediction=AT,
         rows={"predictions_read": 9910, "labels_read": 7000, "predictions": 9900, "labelled": 6900},
         left_out={"repeated": 10},
-        label_profile=(LabelSummary("positive", WAIT, "label times", {"positive": WAIT, "negative": WAIT / 2}, 0.8),),
-        confusions=(Confusion("24h", ("negative", "positive"), cells | {("negative", "negative"): 8948}),),
-        calibration=tuple(CalibrationBin(step / 10 + 0.05, (step / 10 + 0.05) ** 1.2, 990) for step in range(10)),
+        label_profile=(
+            LabelSummary(
+                "positive", WAIT, "label times", {"positive": WAIT, "negative": WAIT / 2}, 0.8
+            ),
+        ),
+        confusions=(
+            Confusion("24h", ("negative", "positive"), cells | {("negative", "negative"): 8948}),
+        ),
+        calibration=tuple(
+            CalibrationBin(step / 10 + 0.05, (step / 10 + 0.05) ** 1.2, 990) for step in range(10)
+        ),
         reference={"precision": 0.96},
-        advice=Advice("24h", curve, curve[70], replace(curve[78], negative_below=0.2), "0.78 would meet every target."),
+        advice=Advice(
+            "24h",
+            curve,
+            curve[70],
+            replace(curve[78], negative_below=0.2),
+            "0.78 would meet every target.",
+        ),
         estimation=Estimation((Estimate("24h", "precision", 0.92, 0.008),), {"24h": 0.04}),
         notes=("Accuracy is little better than always guessing negative.",),
     )
@@ -107,21 +173,39 @@ def multiclass(model="topics", classes=None):
         for place, name in enumerate(names)
         for metric in ("precision", "recall")
     ]
-    cells = {(a, b): 500 if a == b else 1 + i * j / 100 for i, a in enumerate(names) for j, b in enumerate(names)}
+    cells = {
+        (a, b): 500 if a == b else 1 + i * j / 100
+        for i, a in enumerate(names)
+        for j, b in enumerate(names)
+    }
     confusions = (Confusion("24h", names, cells),)
-    return Evaluation(model, AT, (*overall, *each_class), (verdict(overall[2], 0.75),), confusions=confusions)
+    return Evaluation(
+        model, AT, (*overall, *each_class), (verdict(overall[2], 0.75),), confusions=confusions
+    )
 
 
 def empty(model="new"):
-    measurements = tuple(share(metric, None) for metric in ("precision", "recall", "accuracy", "coverage"))
-    return Evaluation(model, AT, measurements, (verdict(measurements[0]),), threshold=0.5, rows={"predictions": 0})
+    measurements = tuple(
+        share(metric, None) for metric in ("precision", "recall", "accuracy", "coverage")
+    )
+    return Evaluation(
+        model, AT, measurements, (verdict(measurements[0]),), threshold=0.5, rows={"predictions": 0}
+    )
 
 
 def view(evaluation, /, **fields):
     """The daemon's view of a model after one cycle, with an alert firing for each breach."""
     since = AT - timedelta(hours=5)
     alerts = tuple(
-        Alert(evaluation.model, Key(BREACHED, *each.subject), "critical", each.reason, each.reason, since, since)
+        Alert(
+            evaluation.model,
+            Key(BREACHED, *each.subject),
+            "critical",
+            each.reason,
+            each.reason,
+            since,
+            since,
+        )
         for each in evaluation.verdicts
         if each.status == "breached"
     )
@@ -132,8 +216,13 @@ def view(evaluation, /, **fields):
 
 
 def snapshot(*views, **fields):
-    receivers = {"oncall": ReceiverView("oncall", "pagerduty", AT - timedelta(hours=5), deliveries=3)}
-    return replace(Snapshot({each.name: each for each in views}, receivers, reloaded_at=AT, leader=True), **fields)
+    receivers = {
+        "oncall": ReceiverView("oncall", "pagerduty", AT - timedelta(hours=5), deliveries=3)
+    }
+    return replace(
+        Snapshot({each.name: each for each in views}, receivers, reloaded_at=AT, leader=True),
+        **fields,
+    )
 
 
 class History:
@@ -143,13 +232,23 @@ class History:
         self.models = snapshot.models
 
     def log(self, model=None, limit=50):
-        alerts = [alert for each in self.models.values() if model in (None, each.name) for alert in each.alerts]
-        return [Transition(alert.fired_at, "firing", alert, alert.summary) for alert in alerts][:limit]
+        alerts = [
+            alert
+            for each in self.models.values()
+            if model in (None, each.name)
+            for alert in each.alerts
+        ]
+        return [Transition(alert.fired_at, "firing", alert, alert.summary) for alert in alerts][
+            :limit
+        ]
 
     def series(self, model):
         verdicts = self.models[model].evaluation.verdicts if self.models[model].evaluation else ()
         overall = [each for each in verdicts if not each.subject.segment and each.measurement.value]
-        return {each.subject.target: [self._point(each, step) for step in range(-288, 1)] for each in overall}
+        return {
+            each.subject.target: [self._point(each, step) for step in range(-288, 1)]
+            for each in overall
+        }
 
     @staticmethod
     def _point(verdict, step):

@@ -21,7 +21,9 @@ def show(capsys, monkeypatch):
 
 
 def test_verdicts_come_first_and_worst_first(show):
-    lines = show(made_up.binary("good"), made_up.empty("new"), made_up.binary("bad", precision=0.85)).splitlines()
+    lines = show(
+        made_up.binary("good"), made_up.empty("new"), made_up.binary("bad", precision=0.85)
+    ).splitlines()
     assert lines[0] == "Targets at 2026-03-10 12:00 UTC: 1 breached, 1 unknown, 3 met"
     assert lines[2] == "BREACHED  bad precision_24h: 85.0% (680 of 800), needs at least 90%"
     assert lines[4].startswith("UNKNOWN   new precision_24h: no value")
@@ -36,9 +38,16 @@ def test_a_figure_has_its_interval_counts_and_provisional_beside_it(show):
 
 
 def test_a_breach_says_where_it_is_what_to_try_and_that_it_is_clearing(show):
-    breach = verdict(share("precision", 0.8), recovering=True, diagnosis="Mostly in BR.", advice="Try 0.78.")
+    breach = verdict(
+        share("precision", 0.8), recovering=True, diagnosis="Mostly in BR.", advice="Try 0.78."
+    )
     shown = show(made_up.binary(verdicts=(breach,), labels_stalled="No label for 3 days."))
-    for words in (", recovering", "Mostly in BR.", "Try 0.78.", "labels stalled. No label for 3 days."):
+    for words in (
+        ", recovering",
+        "Mostly in BR.",
+        "Try 0.78.",
+        "labels stalled. No label for 3 days.",
+    ):
         assert words in shown
 
 
@@ -59,8 +68,13 @@ def test_many_segments_and_classes_are_no_flood(show, columns):
 
 
 def test_a_segment_that_is_surely_bad_comes_before_a_tiny_one(show):
-    tiny, large = (share("precision", *size, segment="city", segment_value=name) for name, size in SIZES.items())
-    shown = show(made_up.binary(measurements=(tiny, large), verdicts=(verdict(tiny), verdict(large))))
+    tiny, large = (
+        share("precision", *size, segment="city", segment_value=name)
+        for name, size in SIZES.items()
+    )
+    shown = show(
+        made_up.binary(measurements=(tiny, large), verdicts=(verdict(tiny), verdict(large)))
+    )
     assert re.findall("tiny|large", shown) == ["large", "tiny"] * 2
 
 

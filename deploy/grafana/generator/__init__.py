@@ -9,8 +9,15 @@ from grafana_foundation_sdk.cog.encoder import JSONEncoder
 from deploy.grafana.generator import daemon, fleet, model
 
 FOLDER = Path(__file__).parents[1] / "dashboards"
-_REFUSED = ("auto", "auto_min", "auto_count", "footer")  # the SDK writes these, but Grafana's schema has dropped them
-_IN_A_MENU = "inControlsMenu"  # the SDK's default, which would hide the links between the dashboards
+_REFUSED = (
+    "auto",
+    "auto_min",
+    "auto_count",
+    "footer",
+)  # the SDK writes these, but Grafana's schema has dropped them
+_IN_A_MENU = (
+    "inControlsMenu"  # the SDK's default, which would hide the links between the dashboards
+)
 
 
 def dashboards() -> dict[Path, str]:
@@ -20,7 +27,11 @@ def dashboards() -> dict[Path, str]:
 
 def _json(board: Dashboard) -> str:
     def tidied(fields: dict) -> dict:
-        return {key: value for key, value in fields.items() if key not in _REFUSED and value != _IN_A_MENU}
+        return {
+            key: value
+            for key, value in fields.items()
+            if key not in _REFUSED and value != _IN_A_MENU
+        }
 
     document = json.loads(JSONEncoder().encode(board.build()), object_hook=tidied)
     for number, panel in enumerate(document["panels"], 1):

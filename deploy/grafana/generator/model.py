@@ -4,7 +4,17 @@ from grafana_foundation_sdk.builders import dashboard
 from grafana_foundation_sdk.models.dashboard import VariableOption
 
 from deploy.grafana.generator import targets
-from deploy.grafana.generator.parts import SOURCE, board, choice, colour, graph, listing, once, sorted_by, style
+from deploy.grafana.generator.parts import (
+    SOURCE,
+    board,
+    choice,
+    colour,
+    graph,
+    listing,
+    once,
+    sorted_by,
+    style,
+)
 
 MODEL = 'model="$model"'
 WINDOW = f'{MODEL}, window="$window"'
@@ -38,11 +48,19 @@ def build():
 
 
 def _annotations():
-    now, before = (once(f"ontarget_threshold{{{MODEL}}}{offset}") for offset in ("", " offset $__interval"))
+    now, before = (
+        once(f"ontarget_threshold{{{MODEL}}}{offset}") for offset in ("", " offset $__interval")
+    )
     firing = once(f"ontarget_alert_firing{{{MODEL}}}", "alert", "target", "severity")
     marks = [
         ("Alerts", "red", firing, "{{alert}}", "{{target}} ({{severity}})"),
-        ("Threshold changes", "blue", f'count_values("to", {now} != {before})', "Threshold changed", "to {{to}}"),
+        (
+            "Threshold changes",
+            "blue",
+            f'count_values("to", {now} != {before})',
+            "Threshold changed",
+            "to {{to}}",
+        ),
     ]
     return [
         dashboard.AnnotationQuery()
@@ -64,7 +82,9 @@ def _figure(series: str, *labels: str) -> str:
 def _against_targets(title: str, description: str, metric: str, suffix: str, more: dict[str, str]):
     """A figure with its 95% interval as a band, and a dashed line for each target on it."""
     lines = {
-        "target {{target}}": once(f'ontarget_target_limit{{{WINDOW}, metric="{metric}"}}', "target"),
+        "target {{target}}": once(
+            f'ontarget_target_limit{{{WINDOW}, metric="{metric}"}}', "target"
+        ),
         "value": _figure(metric + suffix),
         "lower": _figure(f"{metric}_lower{suffix}"),
         "upper": _figure(f"{metric}_upper{suffix}"),
@@ -87,12 +107,16 @@ def _quality(metric: str):
     )
     early = {"provisional": _figure(f"provisional_{metric}_ratio")}
     if metric != "coverage":
-        description += " The estimate comes from scores alone, and misses a drop that leaves them unchanged."
+        description += (
+            " The estimate comes from scores alone, and misses a drop that leaves them unchanged."
+        )
         early["estimate"] = _figure(f"estimated_{metric}_ratio")
     return (
         _against_targets(metric.capitalize(), description, metric, "_ratio", early)
         .override_by_name("provisional", style(color=colour("text"), custom_lineWidth=1))
-        .override_by_name("estimate", style(color=colour("purple"), custom_lineWidth=1, custom_lineStyle=_DASHED))
+        .override_by_name(
+            "estimate", style(color=colour("purple"), custom_lineWidth=1, custom_lineStyle=_DASHED)
+        )
     )
 
 
@@ -107,33 +131,55 @@ def _decisions():
     }
     yield graph("Threshold", "None is recommended while none would meet the targets.", "none", cuts)
     drift = {"drift": _figure("score_drift_ratio")}
-    yield graph("Score drift", "How far the scores differ from the settled period's, from 0 to 1.", "none", drift).min(
-        0
-    )
+    yield graph(
+        "Score drift",
+        "How far the scores differ from the settled period's, from 0 to 1.",
+        "none",
+        drift,
+    ).min(0)
 
 
 def _labels():
     delays = {
-        "wait for {{decision}} decisions": once(f"ontarget_label_wait_seconds{{{MODEL}}}", "decision"),
-        "said {{decision}}, truly {{label}}": once(f"ontarget_label_delay_seconds{{{MODEL}}}", "decision", "label"),
+        "wait for {{decision}} decisions": once(
+            f"ontarget_label_wait_seconds{{{MODEL}}}", "decision"
+        ),
+        "said {{decision}}, truly {{label}}": once(
+            f"ontarget_label_delay_seconds{{{MODEL}}}", "decision", "label"
+        ),
     }
-    yield graph("Label delay", "The wait until labels settle, and the 99th percentiles behind it.", "s", delays).min(0)
+    yield graph(
+        "Label delay",
+        "The wait until labels settle, and the 99th percentiles behind it.",
+        "s",
+        delays,
+    ).min(0)
     shares = {
         "labelled so far": _figure("labelled_share_ratio"),
-        "in the end, of {{decision}} decisions": once(f"ontarget_label_expected_share_ratio{{{MODEL}}}", "decision"),
+        "in the end, of {{decision}} decisions": once(
+            f"ontarget_label_expected_share_ratio{{{MODEL}}}", "decision"
+        ),
     }
-    yield graph("Labelled share", "The share of rows that have a label.", "percentunit", shares).min(0).max(1)
+    yield (
+        graph("Labelled share", "The share of rows that have a label.", "percentunit", shares)
+        .min(0)
+        .max(1)
+    )
 
 
 def _segments():
     labels = ("segment", "segment_value")
     value = _figure("segment_${metric}_ratio", *labels)
     weakest = {"{{segment}} = {{segment_value}}": f"bottomk(8, {value})"}
-    yield graph("Weakest segments by $metric", "The lowest eight at each time.", "percentunit", weakest)
+    yield graph(
+        "Weakest segments by $metric", "The lowest eight at each time.", "percentunit", weakest
+    )
     counts = {"hits": "numerator", "rows": "denominator"}
     columns = {"value": value} | {
         name: once(f'ontarget_segment_{part}_rows{{{WINDOW}, metric="$metric"}}', *labels)
         for name, part in counts.items()
     }
     panel = listing("Every segment by $metric", "Counts are unweighted.", columns, 12)
-    yield sorted_by(panel, "value", descending=False).override_by_name("value", style(unit="percentunit"))
+    yield sorted_by(panel, "value", descending=False).override_by_name(
+        "value", style(unit="percentunit")
+    )

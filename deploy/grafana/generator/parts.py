@@ -14,7 +14,11 @@ _SLOWEST_SCRAPE = "1m"
 
 def board(name: str, title: str, *variables) -> dashboard.Dashboard:
     source = dashboard.DatasourceVariable("datasource").label("Data source").type("prometheus")
-    siblings = dashboard.DashboardLink("ontarget").type(models.DashboardLinkType.DASHBOARDS).tags(["ontarget"])
+    siblings = (
+        dashboard.DashboardLink("ontarget")
+        .type(models.DashboardLinkType.DASHBOARDS)
+        .tags(["ontarget"])
+    )
     return (
         dashboard.Dashboard(f"ontarget / {title}")
         .uid(f"ontarget-{name}")
@@ -52,7 +56,10 @@ def once(series: str, *labels: str) -> str:
 
 def style(**properties) -> list[models.DynamicConfigValue]:
     """Overrides for a field. `custom_lineWidth` stands for Grafana's `custom.lineWidth`."""
-    return [models.DynamicConfigValue(name.replace("_", "."), value) for name, value in properties.items()]
+    return [
+        models.DynamicConfigValue(name.replace("_", "."), value)
+        for name, value in properties.items()
+    ]
 
 
 def colour(name: str) -> dict[str, str]:
@@ -75,7 +82,9 @@ def described(panel, title: str, description: str, width: int, height: int):
     return panel.title(title).description(description).datasource(SOURCE).span(width).height(height)
 
 
-def graph(title: str, description: str, unit: str, lines: dict[str, str], width: int = 12) -> timeseries.Panel:
+def graph(
+    title: str, description: str, unit: str, lines: dict[str, str], width: int = 12
+) -> timeseries.Panel:
     legend = common.VizLegendOptions().show_legend(True).display_mode(kinds.LegendDisplayMode.LIST)
     return (
         described(timeseries.Panel(), title, description, width, 8)
@@ -84,11 +93,17 @@ def graph(title: str, description: str, unit: str, lines: dict[str, str], width:
         .line_width(2)
         .show_points(kinds.VisibilityMode.NEVER)
         .legend(legend.placement(kinds.LegendPlacement.BOTTOM))
-        .tooltip(common.VizTooltipOptions().mode(kinds.TooltipDisplayMode.MULTI).sort(kinds.SortOrder.NONE))
+        .tooltip(
+            common.VizTooltipOptions()
+            .mode(kinds.TooltipDisplayMode.MULTI)
+            .sort(kinds.SortOrder.NONE)
+        )
     )
 
 
-def number(title: str, description: str, expression: str, colours: tuple[str, str], width: int = 4) -> stat.Panel:
+def number(
+    title: str, description: str, expression: str, colours: tuple[str, str], width: int = 4
+) -> stat.Panel:
     """One figure, in the first colour below 1 and the second from there."""
     steps = [models.Threshold(None, colours[0]), models.Threshold(1, colours[1])]
     return (
@@ -101,10 +116,15 @@ def number(title: str, description: str, expression: str, colours: tuple[str, st
     )
 
 
-def listing(title: str, description: str, columns: dict[str, str], width: int = 24, height: int = 8) -> table.Panel:
+def listing(
+    title: str, description: str, columns: dict[str, str], width: int = 24, height: int = 8
+) -> table.Panel:
     """A table with a row for each set of labels, and a column for each query."""
     fields = [f"Value #{letter}" for letter in ascii_uppercase] if len(columns) > 1 else ["Value"]
-    names = {"excludeByName": {"Time": True}, "renameByName": dict(zip(fields, columns, strict=False))}
+    names = {
+        "excludeByName": {"Time": True},
+        "renameByName": dict(zip(fields, columns, strict=False)),
+    }
     return (
         described(table.Panel(), title, description, width, height)
         .targets([query.instant().format(PromQueryFormat.TABLE) for query in queries(columns)])

@@ -5,7 +5,12 @@ from grafana_foundation_sdk.models import dashboard as models
 
 from deploy.grafana.generator.parts import described, listing, once, queries, sorted_by, style
 
-COLOURS = {"met": "green", "unknown": "purple", "at_risk": "orange", "breached": "red"}  # by rising rank
+COLOURS = {
+    "met": "green",
+    "unknown": "purple",
+    "at_risk": "orange",
+    "breached": "red",
+}  # by rising rank
 _RANK_NAMES = models.ValueMap(
     {
         str(rank): models.ValueMappingResult(status.replace("_", " "), colour, index=rank)
@@ -30,7 +35,10 @@ def rank(chosen: str) -> str:
 
 def verdicts(chosen: str, width: int, height: int) -> table.Panel:
     breached = once(
-        f'ontarget_target_status{{{chosen}, status="breached", segment!=""}}', "model", "target", "segment_value"
+        f'ontarget_target_status{{{chosen}, status="breached", segment!=""}}',
+        "model",
+        "target",
+        "segment_value",
     )
     limits = once(f"ontarget_target_limit{{{chosen}}}", "model", "target")
     columns = {
@@ -44,10 +52,20 @@ def verdicts(chosen: str, width: int, height: int) -> table.Panel:
     return linked(sorted_by(panel, "status", descending=True)).override_by_name("status", status)
 
 
-def timeline(title: str, legend: str, expression: str, width: int, height: int) -> statetimeline.Panel:
-    panel = described(statetimeline.Panel(), title, "The worst status of each target.", width, height)
-    by_mapping = dashboard.FieldColor().mode(models.FieldColorModeId.FIXED)  # thresholds would replace the names
-    return panel.targets(queries({legend: expression})).mappings([_RANK_NAMES]).color_scheme(by_mapping)
+def timeline(
+    title: str, legend: str, expression: str, width: int, height: int
+) -> statetimeline.Panel:
+    panel = described(
+        statetimeline.Panel(), title, "The worst status of each target.", width, height
+    )
+    by_mapping = dashboard.FieldColor().mode(
+        models.FieldColorModeId.FIXED
+    )  # thresholds would replace the names
+    return (
+        panel.targets(queries({legend: expression}))
+        .mappings([_RANK_NAMES])
+        .color_scheme(by_mapping)
+    )
 
 
 def linked(panel: table.Panel) -> table.Panel:

@@ -38,7 +38,9 @@ class Errors(NamedTuple):
     scale: float  # how many of them are worth one independent row
 
     def within(self, buckets: slice) -> "Errors":
-        return Errors(self.bad[:, buckets].sum(axis=1), self.rows[:, buckets].sum(axis=1), self.scale)
+        return Errors(
+            self.bad[:, buckets].sum(axis=1), self.rows[:, buckets].sum(axis=1), self.scale
+        )
 
     @property
     def rate(self) -> float:
@@ -59,7 +61,11 @@ class Breach:
     def __post_init__(self) -> None:
         windowed, verdict = self.windowed, self.verdict
         self.of_class = verdict.measurement and verdict.measurement.of_class
-        macro = windowed.model.task == "multiclass" and METRICS[verdict.metric].per_class and not self.of_class
+        macro = (
+            windowed.model.task == "multiclass"
+            and METRICS[verdict.metric].per_class
+            and not self.of_class
+        )
         own = verdict.metric in SHARES and not macro
         # Any other metric is located by the share of rows that is most like it.
         self.metric = verdict.metric if own else _STAND_INS.get(verdict.metric, "accuracy")
@@ -68,7 +74,9 @@ class Breach:
         limit = self.share.share(verdict.limit)
         self.allowed = (limit if self.hits_are_bad else 1 - limit) if own else None
         settled = windowed.end(verdict.window, verdict.metric)
-        self._noticed, self.end = map(micros, verdict.period) if verdict.period else (settled - self.window, settled)
+        self._noticed, self.end = (
+            map(micros, verdict.period) if verdict.period else (settled - self.window, settled)
+        )
         length = max(1, self.end - max(windowed.oldest - 1, self._noticed - 4 * self.window))
         self.width = max(1, self.window // 128, length // _MOST_BUCKETS)
         self.buckets = -(-length // self.width)
@@ -84,7 +92,11 @@ class Breach:
         """In regression, a row counts as an error when it is further off than the window's rmse."""
         if self.windowed.model.task != "regression" or self.metric != "accuracy":
             return None
-        return float(np.nan_to_num(self.windowed.trusted(self.verdict.window, "rmse").of("rmse", 1, None).value[-1]))
+        return float(
+            np.nan_to_num(
+                self.windowed.trusted(self.verdict.window, "rmse").of("rmse", 1, None).value[-1]
+            )
+        )
 
     @cached_property
     def overall(self) -> Errors:
@@ -93,10 +105,14 @@ class Breach:
     @cached_property
     def split(self) -> Split:
         """The stretch whose errors stand out most from all the time before it."""
-        bad, rows = (np.append(0, np.cumsum(each[0])) / self.overall.scale for each in self.overall[:2])
+        bad, rows = (
+            np.append(0, np.cumsum(each[0])) / self.overall.scale for each in self.overall[:2]
+        )
         first = np.arange(self._bucket(self._noticed - 2 * self.window), self.buckets)[:, None]
         last = np.arange(max(1, self._bucket(self._noticed)), self.buckets + 1)
-        evidence = shortfall(bad[first], rows[first], bad[last] - bad[first], rows[last] - rows[first]) * (first < last)
+        evidence = shortfall(
+            bad[first], rows[first], bad[last] - bad[first], rows[last] - rows[first]
+        ) * (first < last)
         place = np.unravel_index(evidence.argmax(), evidence.shape)
         start, clear = int(first[place[0], 0]), bool(evidence[place] >= _CLEAR_CHANGE)
         was_healthy = rows[start] >= 100 and bad[start] <= rows[start] * (self.allowed or 0)
@@ -115,20 +131,30 @@ class Breach:
 
     def errors(self, by: str | None) -> Errors:
         """As in the paging rule, a label that is expected and has not come counts in the model's favour."""
-        columns, groups = self.windowed.answers[self.request(by)].columns, len(self.windowed.queries.groups(by))
+        columns, groups = (
+            self.windowed.answers[self.request(by)].columns,
+            len(self.windowed.queries.groups(by)),
+        )
         bad, good = (self.share.hits, self.share.misses)[:: 1 if self.hits_are_bad else -1]
         decision, label, n = columns["decision"], columns["label"], columns["n"]
         weighted, others = n, n * good[decision, label]
         if METRICS[self.metric].needs_labels:
-            settled = columns["bucket"] < self._bucket(self.windowed.at - self.windowed.wait(self.metric))
+            settled = columns["bucket"] < self._bucket(
+                self.windowed.at - self.windowed.wait(self.metric)
+            )
             if self.windowed.model.labels.default is not None:
                 label = np.where(settled, label % PENDING, label)
             weighted = n * self._weights(columns, label < PENDING, settled, groups)
             others = good.max(axis=1)[decision] * (n - weighted * (1 - good[decision, label]))
-        errors, slots = weighted * bad[decision, label], columns["group"] * self.buckets + columns["bucket"]
+        errors, slots = (
+            weighted * bad[decision, label],
+            columns["group"] * self.buckets + columns["bucket"],
+        )
         wrong, right = (Outcomes.by(slots, each, groups, self.buckets) for each in (errors, others))
         weight = (errors * weighted / n).sum() / errors.sum() if errors.any() else 1
-        return Errors(wrong, wrong + right, float(weight * self.windowed.design_effect(self.metric)))
+        return Errors(
+            wrong, wrong + right, float(weight * self.windowed.design_effect(self.metric))
+        )
 
     def spell(self, rate: float) -> str:
         """A share of errors, as the metric's figure."""
@@ -141,24 +167,41 @@ class Breach:
     def request(self, by: str | None) -> CountsRequest:
         """What `errors` reads. That without `by` also gives the onset."""
         queries = self.windowed.queries
-        decision, label = queries.question_axes(queries.vocabulary.class_code(self.of_class) if self.of_class else None)
+        decision, label = queries.question_axes(
+            queries.vocabulary.class_code(self.of_class) if self.of_class else None
+        )
         if self.tolerance is not None:
             far = f"abs(predicted - label) > {queries.dialect.number(self.tolerance)}"
             label = label._replace(
                 expression=f"CASE WHEN label IS NULL THEN {PENDING} WHEN {far} THEN {NO} ELSE {YES} END"
             )
-        query = self.query(queries.group_axis(by), queries.stratum_axis(self.windowed.strata), decision, label)
+        query = self.query(
+            queries.group_axis(by), queries.stratum_axis(self.windowed.strata), decision, label
+        )
         return self.windowed.scope.counts(query, self.start, self.end)
 
-    def _weights(self, columns: dict[str, Array], labelled: Array, settled: Array, groups: int) -> Array:
+    def _weights(
+        self, columns: dict[str, Array], labelled: Array, settled: Array, groups: int
+    ) -> Array:
         """The rows that each label stands for, learned from the settled ones; a thin segment leans on the rest."""
-        kind, kinds = columns["stratum"] * DECISIONS + columns["decision"], self.windowed.strata.size * DECISIONS
+        kind, kinds = (
+            columns["stratum"] * DECISIONS + columns["decision"],
+            self.windowed.strata.size * DECISIONS,
+        )
         slots = columns["group"] * kinds + kind
-        rows, labels = (Outcomes.by(slots, columns["n"] * settled * each, groups, kinds) for each in (1, labelled))
+        rows, labels = (
+            Outcomes.by(slots, columns["n"] * settled * each, groups, kinds)
+            for each in (1, labelled)
+        )
         usual = np.where(labels.any(axis=0), rows.sum(axis=0) / labels.sum(axis=0), 1)
         weights = (rows + _PRIOR_LABELS * usual) / (labels + _PRIOR_LABELS)
         return (
-            np.where(np.isin(columns["decision"], list(self.windowed.unsampled)), 1, weights.ravel()[slots]) * labelled
+            np.where(
+                np.isin(columns["decision"], list(self.windowed.unsampled)),
+                1,
+                weights.ravel()[slots],
+            )
+            * labelled
         )
 
 

@@ -32,7 +32,9 @@ class _Rates(NamedTuple):
     def of(cls, errors: Errors) -> "_Rates":
         bad, rows = errors.bad / errors.scale, np.maximum(errors.rows, errors.bad) / errors.scale
         other_bad, others = bad.sum() - bad, rows.sum() - rows
-        return cls((bad + 0.375) / (rows + 0.75), rows, (other_bad + 0.375) / (others + 0.75), others)
+        return cls(
+            (bad + 0.375) / (rows + 0.75), rows, (other_bad + 0.375) / (others + 0.75), others
+        )
 
     def above(self, expected: Array, doubt: Array | float = 0) -> Array:
         """In standard errors, on the scale where a rate's variance is the same everywhere."""
@@ -54,12 +56,16 @@ def against_before(before: Errors, during: Errors, columns: int) -> Finding | No
     excess, bar = (during.rate - before.rate) * during.rows.sum(), _bar(during, columns)
     # An even drop may add the same to every rate, or multiply the odds alike. A culprit is worse than either.
     base = np.where(known, old.own, old.rest)
-    even = np.maximum(base + new.rest - old.rest, expit(logit(base) + logit(new.rest) - logit(old.rest)))
+    even = np.maximum(
+        base + new.rest - old.rest, expit(logit(base) + logit(new.rest) - logit(old.rest))
+    )
     spread = np.maximum(even * (1 - even), 1e-9) / (base * (1 - base))
     doubt = np.maximum(spread, 1 / spread) * (np.where(known, 1 / old.rows, 0) + 1 / old.rest_rows)
     worse = _named(new.above(even, doubt), during.bad - during.rows * usual, excess, bar, mix=False)
     grown = during.rows - before.rows * during.rows.sum() / before.rows.sum()
-    weaker = np.minimum(old.above(old.rest) * known, grown / np.sqrt(np.maximum(during.rows, 1) * during.scale))
+    weaker = np.minimum(
+        old.above(old.rest) * known, grown / np.sqrt(np.maximum(during.rows, 1) * during.scale)
+    )
     rest_usual = (before.bad.sum() - before.bad) / (before.rows.sum() - before.rows)
     mixed = _named(weaker, grown * (usual - rest_usual), excess, bar, mix=True)
     return max(filter(None, (worse, mixed)), key=lambda finding: finding.share, default=None)
@@ -69,8 +75,16 @@ def _bar(errors: Errors, columns: int) -> float:
     return float(-ndtri(_FALSE_NAMING / (columns * max(1, int(np.count_nonzero(errors.rows))))))
 
 
-def _named(strength: Array, excess: Array, total: float, bar: float, *, mix: bool) -> Finding | None:
+def _named(
+    strength: Array, excess: Array, total: float, bar: float, *, mix: bool
+) -> Finding | None:
     shares = np.where((strength >= bar) & (total > 0), np.nan_to_num(excess / total), 0)
-    groups = [group for group in np.argsort(-shares)[:_MOST_NAMED].tolist() if shares[group] >= _NOTABLE]
+    groups = [
+        group for group in np.argsort(-shares)[:_MOST_NAMED].tolist() if shares[group] >= _NOTABLE
+    ]
     share = float(shares[groups].sum())
-    return Finding(float(strength[groups].max()), groups, min(share, 1), mix) if share >= _MOST else None
+    return (
+        Finding(float(strength[groups].max()), groups, min(share, 1), mix)
+        if share >= _MOST
+        else None
+    )

@@ -34,7 +34,11 @@ def diagnosis_requests(breach: Breach) -> Iterator[AnyRequest]:
 
 
 def _other_columns(breach: Breach) -> list[str]:
-    return [column for column in breach.windowed.model.segments if column != breach.verdict.subject.segment]
+    return [
+        column
+        for column in breach.windowed.model.segments
+        if column != breach.verdict.subject.segment
+    ]
 
 
 def _versions_request(breach: Breach, version: str) -> CountsRequest:
@@ -50,19 +54,32 @@ def _served_request(breach: Breach) -> CountsRequest:
 
 def diagnose(breach: Breach, changes: Sequence[CutChange]) -> str | None:
     """`changes` are those that were seen shortly before the breach."""
-    sentences = [*_beginning(breach), *_segments(breach), *_new_version(breach), *_served_threshold(breach)]
+    sentences = [
+        *_beginning(breach),
+        *_segments(breach),
+        *_new_version(breach),
+        *_served_threshold(breach),
+    ]
     for at, setting, old, new in changes:
-        sentences.append(f"The {setting} was changed from {old:.10g} to {new:.10g} at {spoken_time(moment(at))}.")
+        sentences.append(
+            f"The {setting} was changed from {old:.10g} to {new:.10g} at {spoken_time(moment(at))}."
+        )
     return " ".join(sentences) or None
 
 
 def _figure_name(breach: Breach) -> str:
-    return breach.metric if breach.tolerance is None else f"the share of errors within {breach.tolerance:.3g}"
+    return (
+        breach.metric
+        if breach.tolerance is None
+        else f"the share of errors within {breach.tolerance:.3g}"
+    )
 
 
 def _beginning(breach: Breach) -> Iterator[str]:
     if breach.onset is not None and breach.split.before:
-        before, during = (breach.spell(breach.overall.within(each).rate) for each in breach.split[:2] if each)
+        before, during = (
+            breach.spell(breach.overall.within(each).rate) for each in breach.split[:2] if each
+        )
         began = spoken_time(moment(breach.onset))
         yield f"It began at about {began}, when {_figure_name(breach)} went from {before} to {during}."
 
@@ -88,7 +105,9 @@ def _segments(breach: Breach) -> Iterator[str]:
         yield f"No {' or '.join(columns)} stands out."
 
 
-def _finding(breach: Breach, column: str, finding: Finding, before: Errors | None, during: Errors) -> str:
+def _finding(
+    breach: Breach, column: str, finding: Finding, before: Errors | None, during: Errors
+) -> str:
     names = breach.windowed.queries.groups(column)
     who = f"{column} {' and '.join(names[group] for group in finding.groups)}"
     named = np.isin(np.arange(len(names)), finding.groups)
@@ -105,7 +124,11 @@ def _finding(breach: Breach, column: str, finding: Finding, before: Errors | Non
             f" {traffic(before)} to {traffic(during)} of the rows, and {_figure_name(breach)} there was already"
             f" {figure(before, named)}, against {figure(before, ~named)} elsewhere."
         )
-    was = f"went from {figure(before, named)} to" if before and before.rows[named].sum() >= 10 else "is"
+    was = (
+        f"went from {figure(before, named)} to"
+        if before and before.rows[named].sum() >= 10
+        else "is"
+    )
     return (
         f"{finding.share:.0%} of the excess errors are in {who}, with {traffic(during)} of the rows:"
         f" {_figure_name(breach)} there {was} {figure(during, named)}, against {figure(during, ~named)} elsewhere."
@@ -125,9 +148,14 @@ def _new_version(breach: Breach) -> Iterator[str]:
     seen = breach.windowed.answers[_versions_request(breach, column)].columns
     versions, firsts = np.unique(seen["group"], return_index=True)
     (early, late), arrived = _near_onset(breach), seen["bucket"][firsts]
-    for bucket, version in sorted(zip(arrived.tolist(), versions.tolist(), strict=True), reverse=True):
+    for bucket, version in sorted(
+        zip(arrived.tolist(), versions.tolist(), strict=True), reverse=True
+    ):
         name = queries.groups(column)[version]
-        if max(early, arrived.min() + 1) <= bucket <= late and name not in (NO_SEGMENT_VALUE, FOLDED_SEGMENT_VALUES):
+        if max(early, arrived.min() + 1) <= bucket <= late and name not in (
+            NO_SEGMENT_VALUE,
+            FOLDED_SEGMENT_VALUES,
+        ):
             yield f"Version {name} first appeared at about {spoken_time(moment(breach.start + bucket * breach.width))}."
             return
 

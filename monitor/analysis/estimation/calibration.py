@@ -39,10 +39,13 @@ class Chances(NamedTuple):
     def noise(self, metric: str, rows: Array) -> float:
         """The standard error of that figure, from the luck of those rows and of the labels behind the chances."""
         chance = (self.positive * self.labels + 0.25) / (self.labels + 0.5)
-        variances = np.nansum(chance * (1 - chance) * rows * (1 + rows / np.maximum(self.labels, 1)), axis=1)
+        variances = np.nansum(
+            chance * (1 - chance) * rows * (1 + rows / np.maximum(self.labels, 1)), axis=1
+        )
         positives, value = self._positives(rows), self.figure(metric, rows)
         moves = [
-            _from_decisions(metric, rows.sum(axis=1), positives + step) - value for step in np.diag(variances**0.5)
+            _from_decisions(metric, rows.sum(axis=1), positives + step) - value
+            for step in np.diag(variances**0.5)
         ]
         return float(np.linalg.norm(moves))
 
@@ -55,7 +58,8 @@ def _from_decisions(metric: str, rows: Array, positives: Array) -> float:
     """From the rows and the positives of each call."""
     share = SHARES[metric]
     hits, misses = (
-        (mask[:, YES] * positives + mask[:, NO] * (rows - positives))[share.decisions].sum() for mask in share[:2]
+        (mask[:, YES] * positives + mask[:, NO] * (rows - positives))[share.decisions].sum()
+        for mask in share[:2]
     )
     return float(share.figure(hits / (hits + misses)))
 
@@ -67,11 +71,15 @@ class CalibrationPlan:
         self.windowed = windowed
         self.length = max(windowed.longest, WEEK)
         wait = windowed.label_profile.wait()
-        span = windowed.at - max(windowed.oldest - 1, windowed.at - wait - min(wait, self.length) - 2 * self.length)
+        span = windowed.at - max(
+            windowed.oldest - 1, windowed.at - wait - min(wait, self.length) - 2 * self.length
+        )
         self.width = max(1, min(windowed.lengths.values()) // 4, span // _MOST_BUCKETS)
         self.buckets = -(-span // self.width)
         self.start = windowed.at - self.buckets * self.width
-        self.scores_request = windowed.sample_request(self.start, windowed.at, _MARKS, _ROWS_TO_PLACE_STEPS)
+        self.scores_request = windowed.sample_request(
+            self.start, windowed.at, _MARKS, _ROWS_TO_PLACE_STEPS
+        )
 
     @cached_property
     def edges(self) -> list[float]:
@@ -81,7 +89,9 @@ class CalibrationPlan:
         for decision in range(DECISIONS):
             running = np.cumsum(scores.where((decision,)))
             if running[-1]:
-                edges.update(scores.floors()[np.searchsorted(running, _STEPS * running[-1])].tolist())
+                edges.update(
+                    scores.floors()[np.searchsorted(running, _STEPS * running[-1])].tolist()
+                )
         return sorted(filter(isfinite, edges))
 
     @property
@@ -118,7 +128,8 @@ class Calibration:
         self._steps = plan.steps
         self._step_axis = plan.step_axis
         self._waits = {
-            decision: -(-windowed.label_profile.wait([decision]) // self._width) for decision in (PASSED, FLAGGED)
+            decision: -(-windowed.label_profile.wait([decision]) // self._width)
+            for decision in (PASSED, FLAGGED)
         }
         self._usable, self._running = self._count(windowed, plan.counts_request)
         self.chances = self._fitted(self._buckets)
@@ -141,7 +152,12 @@ class Calibration:
     def latest(self, windowed: WindowedMetrics, window: str) -> Array:
         """The rows of the window that ends now, by decision and step."""
         columns = windowed.answers[self.latest_request(windowed, window)].columns
-        return Outcomes.by(columns["decision"] * self._steps + columns["step"], columns["n"], DECISIONS, self._steps)
+        return Outcomes.by(
+            columns["decision"] * self._steps + columns["step"],
+            columns["n"],
+            DECISIONS,
+            self._steps,
+        )
 
     def drift(self, window: str, rows: Array) -> float | None:
         """The Kolmogorov-Smirnov distance from the scores of the settled period before the window."""
@@ -162,12 +178,22 @@ class Calibration:
             weights[decision] = outcomes.weights[-1, decision]
             if outcomes.rows[-1, decision].any() and not outcomes.blind[-1, decision]:
                 usable.append(decision)
-        label = columns["label"] % PENDING if windowed.model.labels.default is not None else columns["label"]
-        labels, shape = columns["n"] * (label < PENDING), (self._buckets + 1, DECISIONS, self._steps)
+        label = (
+            columns["label"] % PENDING
+            if windowed.model.labels.default is not None
+            else columns["label"]
+        )
+        labels, shape = (
+            columns["n"] * (label < PENDING),
+            (self._buckets + 1, DECISIONS, self._steps),
+        )
         weighted = labels * weights[columns["decision"], columns["stratum"]]
-        slots = np.ravel_multi_index((columns["bucket"] + 1, columns["decision"], columns["step"]), shape)
+        slots = np.ravel_multi_index(
+            (columns["bucket"] + 1, columns["decision"], columns["step"]), shape
+        )
         sums = [
-            Outcomes.by(slots, each, *shape) for each in (columns["n"], labels, weighted, weighted * (label == YES))
+            Outcomes.by(slots, each, *shape)
+            for each in (columns["n"], labels, weighted, weighted * (label == YES))
         ]
         return usable, np.cumsum(sums, axis=1)
 
@@ -177,23 +203,36 @@ class Calibration:
 
     def _fitted(self, now: int) -> Chances:
         """As they would have been learned after so many buckets."""
-        chances = Chances(np.full(self._running.shape[2:], np.nan), np.zeros(self._running.shape[2:]))
+        chances = Chances(
+            np.full(self._running.shape[2:], np.nan), np.zeros(self._running.shape[2:])
+        )
         for decision in self._usable:
-            _, labels, weight, positive = self._between(now - self._waits[decision], self._length)[:, decision]
+            _, labels, weight, positive = self._between(now - self._waits[decision], self._length)[
+                :, decision
+            ]
             if labels.sum() >= _FEWEST_LABELS:
                 seen = np.flatnonzero(labels)
-                chances.positive[decision] = np.interp(np.arange(len(labels)), seen, positive[seen] / weight[seen])
+                chances.positive[decision] = np.interp(
+                    np.arange(len(labels)), seen, positive[seen] / weight[seen]
+                )
                 chances.labels[decision] = labels
         return chances
 
     def _past_error(self, metric: str, window: int) -> float | None:
-        settled = self._buckets - max(self._waits[decision] for decision in SHARES[metric].decisions)
+        settled = self._buckets - max(
+            self._waits[decision] for decision in SHARES[metric].decisions
+        )
         errors = []
         for end in range(settled, max(window - 1, settled - self._length), -window)[:_PAST_WINDOWS]:
             rows, _, weight, positive = self._between(end, window)
             totals = rows.sum(axis=1)
             positives = np.where(totals > 0, totals * positive.sum(axis=1) / weight.sum(axis=1), 0)
-            errors.append(abs(self._fitted(end).figure(metric, rows) - _from_decisions(metric, totals, positives)))
+            errors.append(
+                abs(
+                    self._fitted(end).figure(metric, rows)
+                    - _from_decisions(metric, totals, positives)
+                )
+            )
         return None if np.isnan(errors).all() else float(np.nanmean(errors))
 
 
@@ -202,5 +241,8 @@ def _step(edges: list[float], first: int, dialect: Dialect) -> str:
     if not edges:
         return str(first)
     half = len(edges) // 2
-    above, below = _step(edges[half + 1 :], first + half + 1, dialect), _step(edges[:half], first, dialect)
+    above, below = (
+        _step(edges[half + 1 :], first + half + 1, dialect),
+        _step(edges[:half], first, dialect),
+    )
     return f"CASE WHEN score >= {dialect.number(edges[half])} THEN {above} ELSE {below} END"

@@ -57,7 +57,9 @@ def thinned(thresholds: Array, count: int) -> Array:
     if len(thresholds) <= count:
         return thresholds
     # Half are spread over the range of scores, and half crowd where the thresholds, and so the rows, do.
-    along = (thresholds - thresholds[0]) / (thresholds[-1] - thresholds[0]) + np.linspace(0, 1, len(thresholds))
+    along = (thresholds - thresholds[0]) / (thresholds[-1] - thresholds[0]) + np.linspace(
+        0, 1, len(thresholds)
+    )
     stretch = np.floor(along * max(count - 3, 1) / 2)
     decimals = sum(np.round(thresholds, places) != thresholds for places in _DECIMALS)
     order = np.lexsort((decimals, stretch))

@@ -13,10 +13,21 @@ from monitor.core.results import Verdict
 from monitor.core.times import moment, spoken_time
 
 _MOVED = (
-    *("precision", "recall", "f1", "accuracy", "coverage", "false_positive_rate", "flag_rate", "flagged_per_day"),
+    *(
+        "precision",
+        "recall",
+        "f1",
+        "accuracy",
+        "coverage",
+        "false_positive_rate",
+        "flag_rate",
+        "flagged_per_day",
+    ),
     *("true_positives", "false_positives", "false_negatives", "true_negatives", "value_per_day"),
 )
-_MEASURE = re.compile(r"\s*(?P<metric>\w+)\s*(?:\[(?P<of_class>.+)\])?(?:\s*\bby\s+(?P<by>\S.*?))?\s*")
+_MEASURE = re.compile(
+    r"\s*(?P<metric>\w+)\s*(?:\[(?P<of_class>.+)\])?(?:\s*\bby\s+(?P<by>\S.*?))?\s*"
+)
 _REQUIREMENT = re.compile(r"(?P<measure>.+?)(?P<sign>[<>]=?|[≤≥])(?P<limit>[^<>=]+)")
 _THOUSANDS = re.compile(r"[1-9]\d{0,2}(,\d{3})+")
 
@@ -83,7 +94,9 @@ def from_targets(model: Model) -> Iterator[Requirement]:
     for target in model.targets:
         if target.metric in _MOVED:
             window = None if METRICS[target.metric].unit == "ratio" else target.window
-            overall = Requirement(Measure(target.metric, target.of_class, None, window), target.bound, target.limit)
+            overall = Requirement(
+                Measure(target.metric, target.of_class, None, window), target.bound, target.limit
+            )
             yield overall
             if target.by:
                 yield overall._replace(measure=overall.measure._replace(by=target.by))
@@ -106,13 +119,21 @@ def parse_measure(text: str, model: Model) -> Measure:
     match = _MEASURE.fullmatch(text)
     metric = match["metric"].lower() if match else text
     if metric in model.metrics and metric not in _MOVED:
-        raise UserError(f"No threshold changes {metric}. Choose from {', '.join(moved_metrics(model))}.")
+        raise UserError(
+            f"No threshold changes {metric}. Choose from {', '.join(moved_metrics(model))}."
+        )
     if not match or metric not in moved_metrics(model):
-        raise UserError(f"{metric!r} is not a metric of this model; {suggest(metric, moved_metrics(model))}")
+        raise UserError(
+            f"{metric!r} is not a metric of this model; {suggest(metric, moved_metrics(model))}"
+        )
     if match["of_class"] and not (model.task == "multiclass" and METRICS[metric].per_class):
-        raise UserError(f"{text.strip()!r}: only the precision, recall and f1 of a multiclass model take a class.")
+        raise UserError(
+            f"{text.strip()!r}: only the precision, recall and f1 of a multiclass model take a class."
+        )
     if match["by"] and match["by"] not in model.segments:
-        raise UserError(f"{match['by']!r} is not a segment of this model; {suggest(match['by'], model.segments)}")
+        raise UserError(
+            f"{match['by']!r} is not a segment of this model; {suggest(match['by'], model.segments)}"
+        )
     return Measure(metric, match["of_class"], match["by"])
 
 
@@ -128,7 +149,9 @@ def parse_requirement(text: str, model: Model, option: str) -> Requirement:
     if is_ratio and spelled.endswith("%"):
         limit = parse_number(spelled[:-1], option) / 100
     else:
-        limit = parse_number(spelled.replace(",", "") if _THOUSANDS.fullmatch(spelled) else spelled, option)
+        limit = parse_number(
+            spelled.replace(",", "") if _THOUSANDS.fullmatch(spelled) else spelled, option
+        )
     if is_ratio and not 0 <= limit <= 1:
         raise UserError(f"{option} {text!r}: {measure.metric} runs from 0 to 1; write 0.9 or 90%.")
     requirement = Requirement(measure, "min" if match["sign"][0] in ">≥" else "max", limit)

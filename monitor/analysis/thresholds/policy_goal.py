@@ -11,8 +11,12 @@ from monitor.metrics.windowed import WindowedMetrics
 
 def policy_goal(windowed: WindowedMetrics, breaches: list[Breach]) -> Goal:
     """To meet the model's targets, and to mend those that are breached."""
-    onsets = {breach.verdict: breach.onset or _unsettled_start(breach.verdict) for breach in breaches}
-    requirements = dict.fromkeys([*from_breaches(windowed.model, onsets), *from_targets(windowed.model)])
+    onsets = {
+        breach.verdict: breach.onset or _unsettled_start(breach.verdict) for breach in breaches
+    }
+    requirements = dict.fromkeys(
+        [*from_breaches(windowed.model, onsets), *from_targets(windowed.model)]
+    )
     return Goal(tuple(_for_history(windowed, each) for each in requirements), of_targets=True)
 
 
@@ -28,6 +32,10 @@ def _for_history(windowed: WindowedMetrics, requirement: Requirement) -> Require
 
 def _unsettled_start(verdict: Verdict) -> int | None:
     """Where a breach starts that lies wholly beyond the settled rows."""
-    if verdict.period and verdict.measurement and verdict.period[0] > verdict.measurement.window_end:
+    if (
+        verdict.period
+        and verdict.measurement
+        and verdict.period[0] > verdict.measurement.window_end
+    ):
         return micros(verdict.period[0])
     return None

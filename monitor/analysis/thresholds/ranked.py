@@ -9,7 +9,18 @@ import numpy as np
 
 from monitor.config.model import ThresholdColumn
 from monitor.counts.binned import Gates
-from monitor.counts.model_queries import ABSTAINED, DECISIONS, FLAGGED, LABELS, NO, PASSED, PENDING, UNSCORED, YES, bits
+from monitor.counts.model_queries import (
+    ABSTAINED,
+    DECISIONS,
+    FLAGGED,
+    LABELS,
+    NO,
+    PASSED,
+    PENDING,
+    UNSCORED,
+    YES,
+    bits,
+)
 from monitor.counts.query import Array, Axis, CountQuery, Span
 from monitor.counts.requests import BinnedRequest, CountsRequest
 from monitor.metrics.intervals import ratio
@@ -47,24 +58,32 @@ class RankRequests(NamedTuple):
     unscored: CountsRequest | None  # None where every row has a score
 
 
-def rank_requests(windowed: WindowedMetrics, span: Span, by: str | None, gates: Gates) -> RankRequests:
+def rank_requests(
+    windowed: WindowedMetrics, span: Span, by: str | None, gates: Gates
+) -> RankRequests:
     queries, model = windowed.queries, windowed.model
     own_low_cut = isinstance(model.negative_below, ThresholdColumn)
     unsure = f"CASE WHEN {queries.reaches(None, 'low_cut', strict=False)} THEN 1 ELSE 0 END"
     axes = (
         *queries.outcomes(by, windowed.strata).axes[:4],
         Axis(
-            "predicted", f"coalesce(predicted, {queries.classes})", bits(queries.classes + 1) * (model.task != "binary")
+            "predicted",
+            f"coalesce(predicted, {queries.classes})",
+            bits(queries.classes + 1) * (model.task != "binary"),
         ),
         Axis("unsure", unsure, int(own_low_cut)),
         Axis("bin", "0", bits(len(gates.wide) + 2)),
     )
     query = CountQuery(axes, where="score IS NOT NULL", by_score=True)
     rows = windowed.rows_between(span.start, span.end)
-    scored = BinnedRequest(query, windowed.scope.span(span.start, span.end), gates, gates.wide.tobytes(), rows)
+    scored = BinnedRequest(
+        query, windowed.scope.span(span.start, span.end), gates, gates.wide.tobytes(), rows
+    )
     if model.threshold is not None and not windowed.timeline.rows[UNSCORED].any():
         return RankRequests(scored, None)
-    return RankRequests(scored, windowed.scope.counts(CountQuery(axes, where="score IS NULL"), span.start, span.end))
+    return RankRequests(
+        scored, windowed.scope.counts(CountQuery(axes, where="score IS NULL"), span.start, span.end)
+    )
 
 
 def rank(windowed: WindowedMetrics, span: Span, by: str | None, gates: Gates) -> Ranked:
@@ -74,11 +93,17 @@ def rank(windowed: WindowedMetrics, span: Span, by: str | None, gates: Gates) ->
     if requests.unscored:
         unscored = windowed.answers[requests.unscored]
         counts = counts.plus({"cell": unscored.cells, "n": unscored.values[0]})
-    outcomes = Outcomes(counts, queries, windowed.strata, len(queries.groups(by)), windowed.unsampled)
+    outcomes = Outcomes(
+        counts, queries, windowed.strata, len(queries.groups(by)), windowed.unsampled
+    )
     group, decision, columns = outcomes.group, outcomes.decision, outcomes.columns
-    rows, labelled = (each.ravel()[outcomes.stratum] for each in (outcomes.rows, outcomes.labelled_rows))
+    rows, labelled = (
+        each.ravel()[outcomes.stratum] for each in (outcomes.rows, outcomes.labelled_rows)
+    )
     blind, sampled = outcomes.blind[group, decision], ~np.isin(decision, list(windowed.unsampled))
-    decision_share = ratio(outcomes.labelled_rows.sum(axis=-1), outcomes.rows.sum(axis=-1))[group, decision]
+    decision_share = ratio(outcomes.labelled_rows.sum(axis=-1), outcomes.rows.sum(axis=-1))[
+        group, decision
+    ]
     return Ranked(
         group,
         np.where(decision == UNSCORED, 0, columns["bin"]),
@@ -88,7 +113,11 @@ def rank(windowed: WindowedMetrics, span: Span, by: str | None, gates: Gates) ->
         columns["unsure"] > 0,
         outcomes.n,
         # Where part of a call never gets labels, the rest speaks for itself alone.
-        np.where(blind & sampled & (labelled > 0), ratio(rows, labelled), outcomes.weights.ravel()[outcomes.stratum]),
+        np.where(
+            blind & sampled & (labelled > 0),
+            ratio(rows, labelled),
+            outcomes.weights.ravel()[outcomes.stratum],
+        ),
         outcomes.n * np.where(labelled > 0, labelled / rows, decision_share),
         blind & ~outcomes.labelled & ((labelled == 0) | ~sampled),
     )
@@ -98,9 +127,15 @@ def with_older(recent: Ranked, older: Ranked, groups: int) -> Ranked:
     """Where flagged rows settle sooner than the rest: recent flags, and older rows scaled to stand for the rest."""
     rest, older = recent.only(recent.decision != FLAGGED), older.only(older.decision != FLAGGED)
     scale = ratio(*(np.bincount(each.group, each.n, groups) for each in (rest, older)))
-    unsettled = rest._replace(true_class=np.full_like(rest.true_class, -1), unknown=np.ones_like(rest.unknown))
+    unsettled = rest._replace(
+        true_class=np.full_like(rest.true_class, -1), unknown=np.ones_like(rest.unknown)
+    )
     older = older._replace(weight=older.weight * scale[older.group])
-    return recent.only(recent.decision == FLAGGED).plus(older).plus(unsettled.only(np.isnan(scale)[rest.group]))
+    return (
+        recent.only(recent.decision == FLAGGED)
+        .plus(older)
+        .plus(unsettled.only(np.isnan(scale)[rest.group]))
+    )
 
 
 def without_labels(rows: Ranked) -> Ranked:
@@ -112,7 +147,9 @@ def without_labels(rows: Ranked) -> Ranked:
         lit = np.unique(rows.bin[own & (rows.true_class >= 0)])
         gap = np.searchsorted(lit, rows.bin)
         own &= ~np.isin(rows.bin, lit)
-        surprise = np.full(len(lit) + 1, _SURPRISE + np.log(len(lit) + 1))  # among many gaps, some are long
+        surprise = np.full(
+            len(lit) + 1, _SURPRISE + np.log(len(lit) + 1)
+        )  # among many gaps, some are long
         surprise[[0, -1]] = _SURPRISE
         dark |= own & (np.bincount(gap[own], rows.expected[own], len(lit) + 1) >= surprise)[gap]
     return rows.only(dark | rows.unknown)
@@ -130,11 +167,15 @@ class Decided:
 
     def flagged(self, values: Array, key: Array | int = 0, keys: int = 1) -> Array:
         """The sum of the entries' values, with a last axis for their key."""
-        sums: Array = np.cumsum(self._by_slot(values, key, keys)[:, ::-1], axis=1)[:, ::-1][:, self._high + 1]
+        sums: Array = np.cumsum(self._by_slot(values, key, keys)[:, ::-1], axis=1)[:, ::-1][
+            :, self._high + 1
+        ]
         return sums
 
     def passed(self, values: Array, key: Array | int = 0, keys: int = 1) -> Array:
-        sums: Array = np.cumsum(self._by_slot(values * self._passable, key, keys), axis=1)[:, self._low]
+        sums: Array = np.cumsum(self._by_slot(values * self._passable, key, keys), axis=1)[
+            :, self._low
+        ]
         return sums
 
     def total(self, values: Array) -> Array:
@@ -175,7 +216,9 @@ class Decided:
             moments[..., decision * LABELS + label] = [
                 self.flagged(values * chosen, key, len(classes)) for values in self._powers()
             ]
-        return Question(moments, np.tile(self._heaviest()[..., FLAGGED, None, None], (len(classes), DECISIONS)))
+        return Question(
+            moments, np.tile(self._heaviest()[..., FLAGGED, None, None], (len(classes), DECISIONS))
+        )
 
     def _powers(self) -> list[Array]:
         return [self.rows.n * self.rows.weight**power for power in range(3)]
@@ -186,8 +229,12 @@ class Decided:
 
     def _heaviest(self) -> Array:
         by_slot = np.ones((self.groups, self._slots))
-        np.maximum.at(by_slot, (self.rows.group, self._slot), np.where(self.rows.bin > 0, self.rows.weight, 1))
+        np.maximum.at(
+            by_slot, (self.rows.group, self._slot), np.where(self.rows.bin > 0, self.rows.weight, 1)
+        )
         heaviest = np.ones((self.groups, len(self._high), DECISIONS))
-        heaviest[..., FLAGGED] = np.maximum.accumulate(by_slot[:, ::-1], axis=1)[:, ::-1][:, self._high + 1]
+        heaviest[..., FLAGGED] = np.maximum.accumulate(by_slot[:, ::-1], axis=1)[:, ::-1][
+            :, self._high + 1
+        ]
         heaviest[..., PASSED] = np.maximum.accumulate(by_slot, axis=1)[:, self._low]
         return heaviest

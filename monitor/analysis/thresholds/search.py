@@ -40,7 +40,9 @@ class Search:
     def best(self) -> Cuts | None:
         # Confidence limits are dear, so they are worked out only for the best of those that pass on the rows seen.
         cuts = self._by_merit
-        for requirement in sorted(self.goal.requirements, key=lambda each: each.measure.by is not None):
+        for requirement in sorted(
+            self.goal.requirements, key=lambda each: each.measure.by is not None
+        ):
             cuts = cuts.take(self._margins(requirement, cuts, None).min(axis=0) >= 0)
         start, step = 0, max(1, self._step // 16)
         while len((some := cuts.take(slice(start, start + step))).high):
@@ -56,7 +58,9 @@ class Search:
         cuts = self._by_merit.take(slice(None, None, len(self._by_merit.high) // self._step + 1))
         if not len(cuts.high) or not self.goal.requirements:
             return None
-        margins = np.array([self._margins(each, cuts, self.tail).min(axis=0) for each in self.goal.requirements])
+        margins = np.array(
+            [self._margins(each, cuts, self.tail).min(axis=0) for each in self.goal.requirements]
+        )
         met = margins >= 0
         # Blame one that nothing meets; else the first that can be given up to meet the most of the others.
         others = met.sum(axis=0) - met
@@ -67,9 +71,19 @@ class Search:
             return Shortfall(requirement, alone)
         cuts = cuts.take(nearest)
         group = int(self._margins(requirement, cuts, self.tail).argmin())
-        value, lower, upper, rows = np.array(self.sweep.figure(requirement.measure, cuts, self.tail)[:4])[:, group, 0]
+        value, lower, upper, rows = np.array(
+            self.sweep.figure(requirement.measure, cuts, self.tail)[:4]
+        )[:, group, 0]
         name = self.sweep.windowed.queries.groups(requirement.measure.by)[group] or None
-        return Shortfall(requirement, alone, cuts, name, value, lower if requirement.sign > 0 else upper, round(rows))
+        return Shortfall(
+            requirement,
+            alone,
+            cuts,
+            name,
+            value,
+            lower if requirement.sign > 0 else upper,
+            round(rows),
+        )
 
     def thin_segments(self) -> dict[str, set[str]]:
         """By segment column: the values that were not asked to prove their requirement."""
@@ -86,7 +100,9 @@ class Search:
         # Abstaining on all but the surest rows makes any other figure look perfect.
         objective = self.goal.objective or Measure("coverage" if abstains(model) else "f1")
         # With the misses out of sight, the most recall is still the most positives caught.
-        replaceable = model.task == "binary" and (objective.metric == "recall" or self.goal.objective is None)
+        replaceable = model.task == "binary" and (
+            objective.metric == "recall" or self.goal.objective is None
+        )
         spread = self.candidates.take(slice(None, None, len(self.candidates.high) // 50 + 1))
         if replaceable and np.isnan(self.sweep.figure(objective, spread, None).value).all():
             return Measure("true_positives")
@@ -108,7 +124,9 @@ class Search:
     @cached_property
     def _step(self) -> int:
         return max(
-            50, _FIGURES_PER_STEP // width(self.sweep.windowed, *(each.measure for each in self.goal.requirements))
+            50,
+            _FIGURES_PER_STEP
+            // width(self.sweep.windowed, *(each.measure for each in self.goal.requirements)),
         )
 
     @cached_property
@@ -134,8 +152,13 @@ class Search:
         thin: dict[Requirement, tuple[Array, Array]] = {}
         live, tried = self.sweep.windowed.queries.cut, self.candidates.high
         usual = Cuts(np.array([tried[len(tried) // 2] if live is None else live]))
-        for requirement in (each for each in self.goal.requirements if each.measure.by and not each.only):
-            metric, figure = requirement.measure.metric, self.sweep.figure(requirement.measure, usual, None)
+        for requirement in (
+            each for each in self.goal.requirements if each.measure.by and not each.only
+        ):
+            metric, figure = (
+                requirement.measure.metric,
+                self.sweep.figure(requirement.measure, usual, None),
+            )
             few = np.isnan(figure.value[:, 0])
             if metric in SHARES and self.tail:
                 rows, limit = (
@@ -146,7 +169,10 @@ class Search:
                 # With fewer rows, it would fail to convince even with a quarter fewer errors than allowed.
                 few |= rows * allowed < 16 * ndtri(self.tail) ** 2 * (1 - allowed)
             few &= self.sweep.has_rows(requirement.measure)
-            thin[requirement] = few, few & ~((figure.n[:, 0] >= _FEWEST_ROWS) & np.isfinite(figure.value[:, 0]))
+            thin[requirement] = (
+                few,
+                few & ~((figure.n[:, 0] >= _FEWEST_ROWS) & np.isfinite(figure.value[:, 0])),
+            )
         return thin
 
     def _margins(self, requirement: Requirement, cuts: Cuts, tail: float | None) -> Array:
@@ -155,7 +181,9 @@ class Search:
         def inside(tail: float | None, *, at_worst: bool) -> Array:
             figure = self.sweep.figure(requirement.measure, cuts, tail)
             edge = figure.lower if at_worst == (requirement.sign > 0) else figure.upper
-            room: Array = requirement.sign * (edge - requirement.limit) + 1e-12 * max(1, abs(requirement.limit))
+            room: Array = requirement.sign * (edge - requirement.limit) + 1e-12 * max(
+                1, abs(requirement.limit)
+            )
             return room
 
         margins = inside(tail, at_worst=True)

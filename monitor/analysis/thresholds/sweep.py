@@ -8,7 +8,14 @@ import numpy as np
 
 from monitor.analysis.thresholds.cuts import Cuts, between
 from monitor.analysis.thresholds.goals import Measure, moved_metrics
-from monitor.analysis.thresholds.ranked import Decided, Ranked, rank, rank_requests, with_older, without_labels
+from monitor.analysis.thresholds.ranked import (
+    Decided,
+    Ranked,
+    rank,
+    rank_requests,
+    with_older,
+    without_labels,
+)
 from monitor.core.metric_specs import METRICS, USUAL_TAIL
 from monitor.core.results import Band, SweepPoint
 from monitor.core.times import length_of
@@ -33,12 +40,18 @@ def span_of(windowed: WindowedMetrics, window: str, metric: str) -> Span:
 
 def candidate_requests(windowed: WindowedMetrics, window: str, marks: int) -> list[SampleRequest]:
     spans = {span_of(windowed, window, metric) for metric in ("precision", "accuracy", "coverage")}
-    return [windowed.sample_request(span.start, span.end, marks, _ROWS_PER_MARK * marks) for span in spans]
+    return [
+        windowed.sample_request(span.start, span.end, marks, _ROWS_PER_MARK * marks)
+        for span in spans
+    ]
 
 
 def candidates(windowed: WindowedMetrics, window: str, marks: int) -> Array:
     """Every threshold that makes a difference while the rows are at most twice `marks`; else a spread of them."""
-    scores = [windowed.answers[request].overall.marks for request in candidate_requests(windowed, window, marks)]
+    scores = [
+        windowed.answers[request].overall.marks
+        for request in candidate_requests(windowed, window, marks)
+    ]
     rising = between(np.concatenate(scores), windowed.model.strict)
     thresholds = windowed.model.direction * rising + 0.0  # never -0
     return np.union1d(thresholds, live_cuts(windowed)) if len(thresholds) else thresholds
@@ -62,7 +75,11 @@ class Sweep:
     def requests(self, measures: Iterable[Measure]) -> Iterator[AnyRequest]:
         """What the figures of those measures read, and those of every point."""
         shown = map(Measure, moved_metrics(self.model))
-        wanted = {(span, measure.by): None for measure in (*shown, *measures) for span in self._spans(measure)}
+        wanted = {
+            (span, measure.by): None
+            for measure in (*shown, *measures)
+            for span in self._spans(measure)
+        }
         for span, by in wanted:
             yield from filter(None, rank_requests(self.windowed, span, by, self._gates))
 
@@ -71,7 +88,9 @@ class Sweep:
         rows, groups = self._rows(measure), self._groups(measure.by)
         step = max(1, _MOST_FIGURES_AT_ONCE // width(self.windowed, measure))
         parts = [
-            self._figure(measure, self._decided(rows, groups, cuts.take(slice(start, start + step))), tail)[:4]
+            self._figure(
+                measure, self._decided(rows, groups, cuts.take(slice(start, start + step))), tail
+            )[:4]
             for start in range(0, len(cuts.high) or 1, step)
         ]
         return Figure(*np.concatenate(parts, axis=-1)[:, : -1 if measure.by else None])
@@ -83,8 +102,12 @@ class Sweep:
     def unseen_moves(self, cuts: Cuts) -> Array:
         """Whether each candidate would change the decision on a range of scores that has no labels."""
         dark, decided = self._dark, self._decided(self._dark, 1, cuts)
-        flagged, passed = (side(dark.n, dark.decision, 3)[0] for side in (decided.flagged, decided.passed))
-        abstained = dark.n[dark.decision == ABSTAINED].sum() - flagged[:, ABSTAINED] - passed[:, ABSTAINED]
+        flagged, passed = (
+            side(dark.n, dark.decision, 3)[0] for side in (decided.flagged, decided.passed)
+        )
+        abstained = (
+            dark.n[dark.decision == ABSTAINED].sum() - flagged[:, ABSTAINED] - passed[:, ABSTAINED]
+        )
         moved: Array = flagged[:, FLAGGED] + passed[:, PASSED] + abstained < dark.n.sum()
         return moved
 
@@ -92,12 +115,15 @@ class Sweep:
         if not len(cuts.high):
             return []
         bands = {
-            metric: _bands(self.figure(Measure(metric), cuts, USUAL_TAIL), 0) for metric in moved_metrics(self.model)
+            metric: _bands(self.figure(Measure(metric), cuts, USUAL_TAIL), 0)
+            for metric in moved_metrics(self.model)
         }
         low = self._low(cuts)
         lows = [None] * len(cuts.high) if low is None else low.tolist()
         return [
-            SweepPoint(threshold, {metric: each[place] for metric, each in bands.items()}, lows[place])
+            SweepPoint(
+                threshold, {metric: each[place] for metric, each in bands.items()}, lows[place]
+            )
             for place, threshold in enumerate(cuts.high.tolist())
         ]
 
@@ -105,7 +131,9 @@ class Sweep:
         """The very figures that `check` gives. The threshold is NaN where each row brings its own."""
         windowed, bands = self.windowed, {}
         for metric in moved_metrics(self.model):
-            figure = windowed.trusted(self.window, metric).of(metric, windowed.design_effect(metric), USUAL_TAIL)
+            figure = windowed.trusted(self.window, metric).of(
+                metric, windowed.design_effect(metric), USUAL_TAIL
+            )
             bands[metric] = _bands(figure, slice(-1, None))[0]
         cut = 0.0 if self.model.threshold is None else windowed.queries.cut
         return SweepPoint(np.nan if cut is None else cut, bands, windowed.queries.low_cut)
@@ -126,7 +154,11 @@ class Sweep:
         window = measure.window or self.window
         span = self.span(measure)
         settled = self.windowed.at - self.windowed.label_profile.wait()
-        if not METRICS[measure.metric].needs_labels or span.end <= settled or self.windowed.complete(window):
+        if (
+            not METRICS[measure.metric].needs_labels
+            or span.end <= settled
+            or self.windowed.complete(window)
+        ):
             return [span]
         return [span, Span(settled - length_of(window), settled)]
 
@@ -149,7 +181,12 @@ class Sweep:
 
     def _decided(self, rows: Ranked, groups: int, cuts: Cuts) -> Decided:
         def first_bins(thresholds: Array, strict: bool) -> Array:
-            return np.searchsorted(self._gates.wide, Gates.at(self.model.direction * thresholds, strict).wide) + 2
+            return (
+                np.searchsorted(
+                    self._gates.wide, Gates.at(self.model.direction * thresholds, strict).wide
+                )
+                + 2
+            )
 
         high, low = first_bins(cuts.high, self.model.strict), self._low(cuts)
         if self.model.task == "multiclass":
@@ -164,7 +201,9 @@ class Sweep:
         )
         if not binary and METRICS[metric].per_class:
             figure = class_mean(
-                share_figure(metric, decided.class_questions(self._classes(measure)), design_effect, tail)
+                share_figure(
+                    metric, decided.class_questions(self._classes(measure)), design_effect, tail
+                )
             )
         else:
             rows = decided.rows
@@ -175,9 +214,13 @@ class Sweep:
             elif metric in OUTCOMES:
                 figure = count_of(question.mass(OUTCOMES[metric]), design_effect, tail)
             elif self.model.costs and metric == "value_per_day":
-                figure = worth_per_day(question, self.model.costs.model_dump(), days, design_effect, tail)
+                figure = worth_per_day(
+                    question, self.model.costs.model_dump(), days, design_effect, tail
+                )
             else:
-                value, lower, upper, n, _ = count_of(question.mass(SHARES["flag_rate"].hits), design_effect, tail)
+                value, lower, upper, n, _ = count_of(
+                    question.mass(SHARES["flag_rate"].hits), design_effect, tail
+                )
                 figure = Figure(value / days, lower / days, upper / days, n)
         lacking = decided.lacking(decisions_judged(metric)) | np.isnan(figure.value)
         value, lower, upper = np.where(lacking, np.nan, figure[:3])
@@ -196,10 +239,17 @@ def width(windowed: WindowedMetrics, *measures: Measure) -> int:
     """How many figures one candidate takes at most."""
 
     def classes(measure: Measure) -> int:
-        macro = windowed.model.task == "multiclass" and METRICS[measure.metric].per_class and not measure.of_class
+        macro = (
+            windowed.model.task == "multiclass"
+            and METRICS[measure.metric].per_class
+            and not measure.of_class
+        )
         return max(windowed.queries.classes, 1) if macro else 1
 
-    return max((len(windowed.queries.groups(measure.by)) * classes(measure) for measure in measures), default=1)
+    return max(
+        (len(windowed.queries.groups(measure.by)) * classes(measure) for measure in measures),
+        default=1,
+    )
 
 
 def _bands(figure: Figure, group: int | slice) -> list[Band]:

@@ -37,7 +37,9 @@ class Engine(Backend):
         self.name, self.model, self.version = name, model, 0
         self._dialect = DIALECTS[backend(connections.url(source))]
         self.dialect: Dialect = self._dialect
-        self._visit = Visit(connections, source, tables_of(model.predictions, model.labels), f"models.{name}")
+        self._visit = Visit(
+            connections, source, tables_of(model.predictions, model.labels), f"models.{name}"
+        )
         self._exact = True
         self._expected: dict[CountQuery, set[Span]] = {}
         self._answers: dict[tuple[CountQuery, Span], list[Frame]] = {}
@@ -47,7 +49,9 @@ class Engine(Backend):
         self._forget()
         predictions = self._reflect("predictions")
         labels = predictions if self.model.labels.inline else self._reflect("labels")
-        for statement in self._dialect.preamble:  # only now, since reflecting may begin the transaction again
+        for (
+            statement
+        ) in self._dialect.preamble:  # only now, since reflecting may begin the transaction again
             self._visit.rows(statement)
         self._survey = Survey(self._visit, predictions, labels, at, since)
         inventory = self._survey.take(pinned)
@@ -83,7 +87,10 @@ class Engine(Backend):
         if not query.by_score:
             yield frame
         elif self._exact:  # row by row, as from a ledger, so that the same bins are fitted
-            yield {"cell": np.repeat(frame["cell"], frame["n"]), "score": np.repeat(frame["low"], frame["n"])}
+            yield {
+                "cell": np.repeat(frame["cell"], frame["n"]),
+                "score": np.repeat(frame["low"], frame["n"]),
+            }
         else:
             yield from spread_out(frame)
 
@@ -104,4 +111,7 @@ class Engine(Backend):
 
 
 def _together(frames: Sequence[Frame]) -> Frame:
-    return {name: np.concatenate([each[name] for each in frames]) for name in (frames[0] if frames else ())}
+    return {
+        name: np.concatenate([each[name] for each in frames])
+        for name in (frames[0] if frames else ())
+    }

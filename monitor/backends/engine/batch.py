@@ -56,7 +56,9 @@ class Batch:
 
         cell = each([query.cell(self.dialect) for query in queries])
         names = list(dict.fromkeys(name for query in queries for name, _ in query.sums))
-        sums = tuple((name, each([dict(query.sums).get(name, zero) for query in queries])) for name in names)
+        sums = tuple(
+            (name, each([dict(query.sums).get(name, zero) for query in queries])) for name in names
+        )
         scored = any(query.by_score for query in queries)
         axes = Axis("slot", "slot", bits(len(slots))), Axis("cell", cell, self.cell_bits)
         whole = CountQuery(axes, sums, "slot >= 0", scored)
@@ -69,16 +71,27 @@ class Batch:
         slot_of, stretches = frame["cell"] >> self.cell_bits, {}
         frame["cell"] &= 2**self.cell_bits - 1
         for index, slot in enumerate(self.slots):
-            names = ["cell", "n", *(name for name, _ in slot.query.sums), *(RUN_COLUMNS if slot.query.by_score else ())]
+            names = [
+                "cell",
+                "n",
+                *(name for name, _ in slot.query.sums),
+                *(RUN_COLUMNS if slot.query.by_score else ()),
+            ]
             rows = np.flatnonzero(slot_of == index)
             stretches[slot] = {name: frame[name][rows] for name in names}
         for query, spans in self.wanted.items():
             for span in spans:
-                yield (query, span), [stretches[slot] for slot in self._stretches(query) if _covers(span, slot)]
+                yield (
+                    (query, span),
+                    [stretches[slot] for slot in self._stretches(query) if _covers(span, slot)],
+                )
 
     def _stretches(self, query: CountQuery) -> list[Slot]:
         spans = self.wanted[query]
-        between = (Slot(query, *ends) for ends in pairwise(sorted({end for span in spans for end in span[:2]})))
+        between = (
+            Slot(query, *ends)
+            for ends in pairwise(sorted({end for span in spans for end in span[:2]}))
+        )
         return [slot for slot in between if any(_covers(span, slot) for span in spans)]
 
 

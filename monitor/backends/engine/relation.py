@@ -34,13 +34,17 @@ class Relation:
     columns: dict[str, Column]  # by output
 
     @classmethod
-    def reflect(cls, projection: Projection, dialect: EngineDialect, session: Session) -> "Relation":
+    def reflect(
+        cls, projection: Projection, dialect: EngineDialect, session: Session
+    ) -> "Relation":
         relation, _ = locate(session, projection)  # whose expressions cast some types for transfer
         found = projection.match(session.columns(relation), projection.origin)
         wants = [want for want in projection.wants if want.output in found]
         names = [session.quote(found[want.output]) for want in wants]
         columns = {}
-        for want, name, type_name in zip(wants, names, dialect.types(session, relation, names), strict=True):
+        for want, name, type_name in zip(
+            wants, names, dialect.types(session, relation, names), strict=True
+        ):
             kind = dialect.kind(type_name)
             if kind not in _READABLE.get(want.kind, (kind,)):
                 raise UserError(
@@ -57,10 +61,13 @@ class Relation:
     def select(self, after: int) -> str:
         """The rows dated later than `after`, or not dated. Each step has names of its own, for ClickHouse's sake."""
         dated_by = self.projection.dated_by
-        taken = ", ".join(f"{column.sql} AS raw_{output}" for output, column in self.columns.items())
+        taken = ", ".join(
+            f"{column.sql} AS raw_{output}" for output, column in self.columns.items()
+        )
         rows = f"SELECT {taken} FROM {self.sql} WHERE {self._pruning(after)}"
         read = [
-            f"{self._read(column._replace(sql=f'raw_{name}'))} AS read_{name}" for name, column in self.columns.items()
+            f"{self._read(column._replace(sql=f'raw_{name}'))} AS read_{name}"
+            for name, column in self.columns.items()
         ]
         kept = [f"raw_{output}" for output in self.fallible]
         outputs = ", ".join(f"{value} AS {name}" for name, value in self._outputs())
@@ -70,7 +77,9 @@ class Relation:
     @property
     def fallible(self) -> list[str]:
         """The outputs whose values may be there and yet be unreadable."""
-        return [output for output, column in self.columns.items() if self._is_unread(output, column)]
+        return [
+            output for output, column in self.columns.items() if self._is_unread(output, column)
+        ]
 
     def _is_unread(self, output: str, column: Column) -> str | None:
         if column.want.kind == "time":
@@ -93,14 +102,22 @@ class Relation:
         if not self.projection.dated_by:
             return "1 = 1"
         column = self.columns[self.projection.dated_by]
-        kind: TimeKind = "zoned" if column.kind == "instant" else "timestamp" if column.kind in _TIMES else "epoch"
+        kind: TimeKind = (
+            "zoned"
+            if column.kind == "instant"
+            else "timestamp"
+            if column.kind in _TIMES
+            else "epoch"
+        )
         local = column.kind == "date" or self.projection.rows.timezone != "UTC"
         return later_than(self.session.time_literal, column.sql, kind, after, local=local)
 
     def _outputs(self) -> Iterator[tuple[str, str]]:
         """With `id` for samples, and a column such as `unread_t` for each output that is `fallible`."""
         dialect, model = self.dialect, self.projection.model
-        ids = [f"read_{output}" for output, column in self.columns.items() if column.want.kind == "id"]
+        ids = [
+            f"read_{output}" for output, column in self.columns.items() if column.want.kind == "id"
+        ]
         identity = f" || {dialect.text(chr(31))} || ".join(ids) or dialect.string("NULL")
         yield from (("id", identity), ("ident", dialect.hashed(identity)))
         for output, column in self.columns.items():
@@ -108,7 +125,10 @@ class Relation:
                 yield output, f"read_{output}"
         for output, column in self.columns.items():
             if is_unread := self._is_unread(output, column):
-                yield f"unread_{output}", f"CASE WHEN {is_unread} THEN {dialect.string(f'raw_{output}')} END"
+                yield (
+                    f"unread_{output}",
+                    f"CASE WHEN {is_unread} THEN {dialect.string(f'raw_{output}')} END",
+                )
         if self.projection.side == "predictions" and (classes := model.predictions.probabilities):
             yield from self._likeliest(list(classes))
         if self.projection.side == "labels" and model.labels.constant is not None:
@@ -121,7 +141,10 @@ class Relation:
         while len(chances) > 1:  # Trino takes at most 127 arguments
             chances = [f"greatest({', '.join(chances[:100])})", *chances[100:]]
         score = f"nullif({chances[0]}, {lowest})"
-        cases = " ".join(f"WHEN read_p{index} THEN {self.dialect.text(name)}" for index, name in enumerate(classes))
+        cases = " ".join(
+            f"WHEN read_p{index} THEN {self.dialect.text(name)}"
+            for index, name in enumerate(classes)
+        )
         yield "score", score
         yield "predicted", self.dialect.string(f"CASE {chances[0]} {cases} END")
 
@@ -154,11 +177,17 @@ class Relation:
     def _time(self, column: Column) -> str:
         dialect, value = self.dialect, column.sql
         if column.kind in _TIMES:
-            return dialect.microseconds(value, column.kind, self.projection.clock_of(column.want)[0])
+            return dialect.microseconds(
+                value, column.kind, self.projection.clock_of(column.want)[0]
+            )
         number = dialect.integer(value) if column.kind == "integer" else dialect.double(value)
         cases = ""
         for low, high, unit in EPOCH_BANDS:
-            scaled = f"{number} * {unit}" if unit >= 1 else dialect.divide(dialect.integer(value), round(1 / unit))
+            scaled = (
+                f"{number} * {unit}"
+                if unit >= 1
+                else dialect.divide(dialect.integer(value), round(1 / unit))
+            )
             rounded = f"round({scaled})" if unit >= 1 and column.kind != "integer" else scaled
             cases += f" WHEN {value} >= {low} AND {value} < {high} THEN {dialect.integer(rounded)}"
         return f"CASE{cases} END"

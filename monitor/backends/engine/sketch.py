@@ -17,7 +17,9 @@ _STEPS = 16_384  # so many steps stand for a cell's scores once they are spread 
 _FEWEST_STEPS = 8  # to a run
 
 
-def sketching_query(counts: str, sums: Sequence[str], most_exact: int, dialect: EngineDialect) -> str:
+def sketching_query(
+    counts: str, sums: Sequence[str], most_exact: int, dialect: EngineDialect
+) -> str:
     """`counts` has rows by cell and score."""
     downwards = "PARTITION BY cell ORDER BY score DESC ROWS UNBOUNDED PRECEDING"
     ranked = (
@@ -27,7 +29,9 @@ def sketching_query(counts: str, sums: Sequence[str], most_exact: int, dialect: 
     )
 
     def run(above: str) -> str:
-        evenly = f"{above} / total * (160 + 1000000 / total)"  # more finely where each row weighs more
+        evenly = (
+            f"{above} / total * (160 + 1000000 / total)"  # more finely where each row weighs more
+        )
         singly_at_the_top = f"256 * {above} / ({above} + 256)"
         finer_towards_both_ends = f"8 * ln(({above} + 1) / (total - {above}))"
         return f"floor({evenly} + {singly_at_the_top} + {finer_towards_both_ends})"
@@ -57,5 +61,6 @@ def _spread_cell(runs: Frame) -> Frame:
     return {
         "cell": runs["cell"][run],
         "score": runs["low"][run] * (1 - along) + runs["high"][run] * along,
-        "n": (2 * rows * (step + 1) + steps) // (2 * steps) - (2 * rows * step + steps) // (2 * steps),
+        "n": (2 * rows * (step + 1) + steps) // (2 * steps)
+        - (2 * rows * step + steps) // (2 * steps),
     }

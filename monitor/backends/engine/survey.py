@@ -36,7 +36,11 @@ class Survey:
         if not self.model.labels.inline:
             self._account_for_reading(self.labels)
         vocabulary, notes = with_folded_values(
-            self._vocabulary(pinned), self.model, self.rows_of(self.predictions), self.at, self.visit.rows
+            self._vocabulary(pinned),
+            self.model,
+            self.rows_of(self.predictions),
+            self.at,
+            self.visit.rows,
         )
         self.notes += notes
         self.join = Join(self.model, vocabulary, NAMED, self.dialect)
@@ -45,31 +49,46 @@ class Survey:
         oldest, newest, predictions, labelled, early = self.visit.rows(
             f"SELECT min(t), max(t), count(*), count(label), count(DISTINCT barred) FROM ({joined}) j"
         )[0]
-        existing = self.read["predictions_read"] - self.left_out["future_prediction"] - self.left_out["no_time"]
+        existing = (
+            self.read["predictions_read"]
+            - self.left_out["future_prediction"]
+            - self.left_out["no_time"]
+        )
         self.left_out["repeated_prediction"] = existing - predictions
-        if existing - predictions >= inventory.FEWEST_RECURRING_IDS and self.model.predictions.repeats is None:
+        if (
+            existing - predictions >= inventory.FEWEST_RECURRING_IDS
+            and self.model.predictions.repeats is None
+        ):
             self._refuse_recurring_ids(predictions)
         if not self.model.labels.inline:
             self._account_for_labels(predictions, labelled, early)
         rows = self.read | {"predictions": predictions, "labelled": labelled}
-        self.notes += inventory.early_label_notes(self.model, rows, self.left_out.get("label_before_prediction", 0))
+        self.notes += inventory.early_label_notes(
+            self.model, rows, self.left_out.get("label_before_prediction", 0)
+        )
         # Without a snapshot, rows that come between two queries can take a difference below zero.
         left_out = {reason: count for reason, count in self.left_out.items() if count > 0}
-        return inventory.Inventory(self.join.vocabulary, oldest, newest, rows, left_out, self.notes, self.at)
+        return inventory.Inventory(
+            self.join.vocabulary, oldest, newest, rows, left_out, self.notes, self.at
+        )
 
     def joined(self, after: int, *, audited: bool = False) -> str:
         """No earlier prediction can replace one dated later than `after`, nor take its label.
 
         One can show that a label is not too early, though, and then all are read.
         """
-        predictions = self._predictions(min(after, self.since) if self.join.needs_first_scoring else after)
-        rows = self.join.rows(predictions, self._labels(), distinct=not self.predictions.has_ids, audited=audited)
-        return f"SELECT * FROM ({rows}) j WHERE t > {after}" if self.join.needs_first_scoring else rows
+        predictions = self._predictions(
+            min(after, self.since) if self.join.needs_first_scoring else after
+        )
+        rows = self.join.rows(
+            predictions, self._labels(), distinct=not self.predictions.has_ids, audited=audited
+        )
+        return (
+            f"SELECT * FROM ({rows}) j WHERE t > {after}" if self.join.needs_first_scoring else rows
+        )
 
     def recently_unmatched(self) -> float:
-        recent = (
-            f"SELECT ident FROM {self.rows_of(self.labels)} r WHERE known > {self.at - WEEK} AND known <= {self.at}"
-        )
+        recent = f"SELECT ident FROM {self.rows_of(self.labels)} r WHERE known > {self.at - WEEK} AND known <= {self.at}"
         unmatched, total = self._unmatched(recent)
         return unmatched / max(total, 1)
 
@@ -82,7 +101,9 @@ class Survey:
         return total - matched, total
 
     def rows_of(self, relation: Relation) -> str:
-        oldest = self.since if relation is self.predictions else labels_since(self.model, self.since)
+        oldest = (
+            self.since if relation is self.predictions else labels_since(self.model, self.since)
+        )
         return f"({relation.select(oldest)})"
 
     def _predictions(self, after: int) -> str:
@@ -92,11 +113,17 @@ class Survey:
         return self.join.labels(self.rows_of(self.labels), self.at)
 
     def _account_for_reading(self, relation: Relation) -> None:
-        side, time = relation.projection.side, relation.projection.dated_by or self.dialect.integer("NULL")
-        later = ", ".join(
-            f"count(CASE WHEN {time} > {self.at + skew} THEN 1 END)" for skew in (0, inventory.CLOCK_SKEW)
+        side, time = (
+            relation.projection.side,
+            relation.projection.dated_by or self.dialect.integer("NULL"),
         )
-        unread = "".join(f", count(unread_{output}), min(unread_{output})" for output in relation.fallible)
+        later = ", ".join(
+            f"count(CASE WHEN {time} > {self.at + skew} THEN 1 END)"
+            for skew in (0, inventory.CLOCK_SKEW)
+        )
+        unread = "".join(
+            f", count(unread_{output}), min(unread_{output})" for output in relation.fallible
+        )
         rows, future, far_ahead, dated, *faulty = self.visit.rows(
             f"SELECT count(*), {later}, count({time}){unread} FROM {self.rows_of(relation)} r"
         )[0]
@@ -106,31 +133,41 @@ class Survey:
             self.notes += inventory.future_notes(future if far_ahead else 0)
         faults = {
             output: Fault(relation.columns[output].want.setting, count, (sample,))
-            for output, count, sample in zip(relation.fallible, faulty[::2], faulty[1::2], strict=True)
+            for output, count, sample in zip(
+                relation.fallible, faulty[::2], faulty[1::2], strict=True
+            )
             if count
         }
         BaseSource(relation.projection).refuse(list(faults.values()), rows)
         if "known" in faults:
             self.left_out["unreadable_label_time"] = faults["known"].rows
         if rounded_ids := [fault.rows for fault in faults.values() if fault.setting == "id"]:
-            self.left_out["unreadable_id"] = self.left_out.get("unreadable_id", 0) + max(rounded_ids)
+            self.left_out["unreadable_id"] = self.left_out.get("unreadable_id", 0) + max(
+                rounded_ids
+            )
 
     def _census(self, relation: Relation, column: str, weight: str = "count(*)") -> dict[str, int]:
         exists = f"t <= {self.at}" if relation is self.predictions else "1 = 1"
         if column == "label" and self.model.labels.time:
             exists += f" AND (known IS NULL OR known <= {self.at})"
-        return inventory.census(self.visit.rows(inventory.census_query(self.rows_of(relation), column, exists, weight)))
+        return inventory.census(
+            self.visit.rows(inventory.census_query(self.rows_of(relation), column, exists, weight))
+        )
 
     def _vocabulary(self, pinned: Collection[tuple[str, str]]) -> Vocabulary:
         model, segments = self.model, []
         for column in (f"s{index}" for index in range(len(model.segments))):
             census = self._census(self.predictions, column)
             if len(census) > MOST_SEGMENT_VALUES:
-                census = self._census(self.predictions, column, self.dialect.double(inventory.recency_weight(self.at)))
+                census = self._census(
+                    self.predictions, column, self.dialect.double(inventory.recency_weight(self.at))
+                )
             segments.append(census)
         self.notes += inventory.folding_notes(model, segments)
         if model.task == "regression":
-            [(centre,)] = self.visit.rows(f"SELECT {self.dialect.median('label')} FROM {self.rows_of(self.labels)} r")
+            [(centre,)] = self.visit.rows(
+                f"SELECT {self.dialect.median('label')} FROM {self.rows_of(self.labels)} r"
+            )
             return build_vocabulary(model, {}, {}, segments, pinned, centre or 0)
         labels = self._census(self.labels, "label")
         classed = model.predictions.predicted or model.predictions.probabilities
@@ -153,22 +190,27 @@ class Survey:
         existing = self.read["labels_read"] - self.left_out["future_label"]
         labels = f"SELECT ident, label, 0 AS disputed FROM ({self._labels()}) l"
         if not self.join.separate:
-            labels = (
-                f"SELECT ident, label, disputed FROM ({self.join.revisions(self._labels())}) l WHERE upto = {NEVER}"
-            )
+            labels = f"SELECT ident, label, disputed FROM ({self.join.revisions(self._labels())}) l WHERE upto = {NEVER}"
         current, usable, self.left_out["disputed_label"] = self.visit.rows(
             f"SELECT count(*), count(label), count(nullif(disputed, 0)) FROM ({labels}) l"
         )[0]
         self.left_out["replaced_label"] = existing - current
         if self.join.labels_follow and self.model.labels.time:
-            [(early,)] = self.visit.rows(self.join.count_unfollowed(self._predictions(self.since), self._labels()))
+            [(early,)] = self.visit.rows(
+                self.join.count_unfollowed(self._predictions(self.since), self._labels())
+            )
         self.left_out["label_before_prediction"] = early
         unmatched = usable - labelled - early
         if self.join.separate or self.model.predictions.version:
-            unmatched = self._unmatched(f"SELECT ident FROM ({labels}) l WHERE label IS NOT NULL")[0]
+            unmatched = self._unmatched(f"SELECT ident FROM ({labels}) l WHERE label IS NOT NULL")[
+                0
+            ]
         self.left_out["label_without_prediction"] = unmatched
         if predictions and usable and unmatched == usable:
             inventory.refuse_unlike_ids(self._ids(self.predictions), self._ids(self.labels))
 
     def _ids(self, relation: Relation) -> list[dict[str, object]]:
-        return [{"id": text} for (text,) in self.visit.rows(f"SELECT id FROM {self.rows_of(relation)} r LIMIT 200")]
+        return [
+            {"id": text}
+            for (text,) in self.visit.rows(f"SELECT id FROM {self.rows_of(relation)} r LIMIT 200")
+        ]

@@ -15,7 +15,12 @@ from monitor.sources.turns import Tables
 
 class Visit:
     def __init__(self, connections: Connections, source: str, tables: Tables, place: str) -> None:
-        self._connections, self._source, self._tables, self._place = connections, source, tables, place
+        self._connections, self._source, self._tables, self._place = (
+            connections,
+            source,
+            tables,
+            place,
+        )
         self._stack = ExitStack()
         self._session: Session | None = None
 
@@ -23,7 +28,9 @@ class Visit:
     def session(self) -> Iterator[Session]:
         """Begins the visit if need be, and words its failures."""
         if self._session is None:
-            self._session = self._stack.enter_context(self._connections.session(self._source, self._tables))
+            self._session = self._stack.enter_context(
+                self._connections.session(self._source, self._tables)
+            )
         session = self._session
         try:
             if session.interrupted:
@@ -32,7 +39,9 @@ class Visit:
         except UserError:
             raise
         except Exception as error:  # each driver has its own classes
-            raise UserError(f"{self._place}: the query in {self._source} failed: {session.word(error)}") from None
+            raise UserError(
+                f"{self._place}: the query in {self._source} failed: {session.word(error)}"
+            ) from None
 
     def rows(self, query: str) -> list[Row]:
         with self.session() as session:
@@ -42,8 +51,12 @@ class Visit:
         """The columns of an answer without NULLs: those named as whole numbers, the rest as fractions."""
         with self.session() as session:
             schema, batches = session.stream(query)
-            wanted = pa.schema([(name, pa.int64() if name in integers else pa.float64()) for name in schema.names])
-            numbers = batches_of(pa.Table.from_batches([batch.cast(wanted) for batch in batches], wanted))
+            wanted = pa.schema(
+                [(name, pa.int64() if name in integers else pa.float64()) for name in schema.names]
+            )
+            numbers = batches_of(
+                pa.Table.from_batches([batch.cast(wanted) for batch in batches], wanted)
+            )
         return {name: gathered(numbers, name) for name in schema.names}
 
     def end(self) -> None:

@@ -13,7 +13,9 @@ from monitor.counts.vocabulary import MOST_SEGMENT_VALUES
 Texts = Mapping[str, Sequence[str]]  # by column
 
 
-def note_passing_time(db: duckdb.DuckDBPyConnection, intakes: Sequence[Intake], before: int, at: int) -> int:
+def note_passing_time(
+    db: duckdb.DuckDBPyConnection, intakes: Sequence[Intake], before: int, at: int
+) -> int:
     """Rows come to exist as their time passes. Return how many ids are touched in all."""
     low, high = sorted((before, at))
     dawned = " UNION ALL ".join(
@@ -22,12 +24,19 @@ def note_passing_time(db: duckdb.DuckDBPyConnection, intakes: Sequence[Intake], 
         for time in ("t", "known")
         if time in intake.columns
     )
-    touched: int = db.execute(f"INSERT INTO touched {dawned}; SELECT count(*) FROM touched").fetchall()[0][0]
+    touched: int = db.execute(
+        f"INSERT INTO touched {dawned}; SELECT count(*) FROM touched"
+    ).fetchall()[0][0]
     return touched
 
 
 def amend(
-    db: duckdb.DuckDBPyConnection, intakes: Sequence[Intake], join: Join, inventory: Inventory, texts: Texts, at: int
+    db: duckdb.DuckDBPyConnection,
+    intakes: Sequence[Intake],
+    join: Join,
+    inventory: Inventory,
+    texts: Texts,
+    at: int,
 ) -> Inventory | None:
     """None asks for a fresh build, which alone can judge new texts and unreadable rows."""
     if any(_brings_news(db, intake, texts, at) for intake in intakes):
@@ -43,14 +52,19 @@ def amend(
         f" max(t) FILTER (sign = 1){read} FROM changes"
     ).fetchall()[0]
     totals = {f"{intake.table}_read": count for intake, count in zip(intakes, counts, strict=True)}
-    totals |= {"predictions": inventory.rows["predictions"] + added, "labelled": inventory.rows["labelled"] + labelled}
+    totals |= {
+        "predictions": inventory.rows["predictions"] + added,
+        "labelled": inventory.rows["labelled"] + labelled,
+    }
     if earliest is None:
         return replace(inventory, rows=totals)
     db.execute(f"""
         DELETE FROM joined WHERE t >= {earliest} AND ident IN (FROM touched);
         INSERT INTO joined SELECT * EXCLUDE sign FROM changes WHERE sign = 1
     """)
-    times = [time for time in (inventory.oldest, inventory.newest, earliest, newest) if time is not None]
+    times = [
+        time for time in (inventory.oldest, inventory.newest, earliest, newest) if time is not None
+    ]
     return replace(inventory, rows=totals, oldest=min(times), newest=min(max(times), at))
 
 

@@ -61,10 +61,27 @@ class Ledger(Backend):
         self._lasting = lasting
         described = prediction_columns(model) | (label_columns(model) if feeds[1] is None else {})
         self.predictions = Intake("predictions", described, feeds[0], lasting)
-        self.labels = Intake("labels", label_columns(model), feeds[1], lasting) if feeds[1] else self.predictions
-        self._intakes = list({intake.table: intake for intake in (self.predictions, self.labels)}.values())
-        meaning = [_LAYOUT, duckdb.__version__, origin, model.task, model.predictions, model.labels, model.segments]
-        meaning += [described, *(getattr(cut, "column", None) for cut in (model.threshold, model.negative_below))]
+        self.labels = (
+            Intake("labels", label_columns(model), feeds[1], lasting)
+            if feeds[1]
+            else self.predictions
+        )
+        self._intakes = list(
+            {intake.table: intake for intake in (self.predictions, self.labels)}.values()
+        )
+        meaning = [
+            _LAYOUT,
+            duckdb.__version__,
+            origin,
+            model.task,
+            model.predictions,
+            model.labels,
+            model.segments,
+        ]
+        meaning += [
+            described,
+            *(getattr(cut, "column", None) for cut in (model.threshold, model.negative_below)),
+        ]
         meaning += [model.lower_is_positive, sorted(model.judged_segments)]
         self._fingerprint = hashlib.sha256(repr(meaning).encode()).hexdigest()
         self._memo: _Memo | None = None
@@ -79,7 +96,9 @@ class Ledger(Backend):
         memo, self._memo = self._memo or self._recall(), None
         self._frontier = None
         self._carried = False
-        self.version += 2  # counts made earlier cannot be carried forward unless the rows are amended
+        self.version += (
+            2  # counts made earlier cannot be carried forward unless the rows are amended
+        )
         if self._lasting:
             self.db.begin()
         try:
@@ -88,7 +107,9 @@ class Ledger(Backend):
                 self.db.commit()  # the stored memo is older, but still true of the rows
             elif self._lasting:
                 stored = json.dumps(memo, default=vars)
-                self.db.execute(f"DELETE FROM memo; INSERT INTO memo VALUES ({self.dialect.text(stored)}); COMMIT")
+                self.db.execute(
+                    f"DELETE FROM memo; INSERT INTO memo VALUES ({self.dialect.text(stored)}); COMMIT"
+                )
         except BaseException:
             with suppress(duckdb.Error):
                 self.db.rollback()
@@ -107,13 +128,19 @@ class Ledger(Backend):
             "SELECT coalesce(avg(CAST(ident NOT IN (SELECT ident FROM joined) AS INTEGER)), 0) FROM labels"
             f" WHERE {NAMED} AND known > {at - WEEK} AND known <= {at}"
         )
-        return unmatched_share(self.model, inventory, lambda: self.db.execute(query).fetchall()[0][0])
+        return unmatched_share(
+            self.model, inventory, lambda: self.db.execute(query).fetchall()[0][0]
+        )
 
     def count(self, query: CountQuery, spans: Sequence[Span], changed: Span | None = None) -> Frame:
         if changed:
             self._queries[query] = None
             self._edges.update(span.end for span in spans)
-        if self._frontier and (changed or not query.by_score) and self._frontier.covers(query, spans):
+        if (
+            self._frontier
+            and (changed or not query.by_score)
+            and self._frontier.covers(query, spans)
+        ):
             return self._frontier.count(query, spans, changed)
         relations = [("joined", span, str(span.sign)) for span in spans]
         if changed and self._changed:
@@ -143,7 +170,9 @@ class Ledger(Backend):
                 return _Memo(**stored | {"inventory": Inventory(vocabulary, **stored["inventory"])})
         return _Memo(self._fingerprint)
 
-    def _update(self, memo: _Memo, at: int, since: int, pinned: Collection[tuple[str, str]]) -> Inventory:
+    def _update(
+        self, memo: _Memo, at: int, since: int, pinned: Collection[tuple[str, str]]
+    ) -> Inventory:
         # Old rows are shed a day's worth at a time, by reading afresh.
         if not since - DAY <= memo.since <= since or not self._lasting:
             memo.since, memo.bookmarks = since, {}
@@ -151,7 +180,9 @@ class Ledger(Backend):
         replaced = False
         for intake in self._intakes:
             intake.bookmark = memo.bookmarks.setdefault(intake.table, {})
-            oldest = memo.since if intake is self.predictions else labels_since(self.model, memo.since)
+            oldest = (
+                memo.since if intake is self.predictions else labels_since(self.model, memo.since)
+            )
             replaced |= intake.pull(self.db, oldest, at)
         inventory = None if replaced else self._amend(memo, at)
         self._queries, self._edges = {}, set()
@@ -168,13 +199,27 @@ class Ledger(Backend):
         if inventory is None or abs(at - self._built) >= _REBUILD_AFTER * max(1, held / 5e6):
             return None
         touched = note_passing_time(self.db, self._intakes, memo.at, at)
-        if touched > held / 4 or (touched and (held < FEWEST_ROWS_TO_AMEND or not inventory.rows["labelled"])):
+        if touched > held / 4 or (
+            touched and (held < FEWEST_ROWS_TO_AMEND or not inventory.rows["labelled"])
+        ):
             return None
         if touched:
-            inventory = replace(inventory, vocabulary=admit_grown_values(self.db, inventory.vocabulary, self.model, at))
-            inventory = amend(self.db, self._intakes, self.joining(inventory.vocabulary), inventory, memo.texts, at)
+            inventory = replace(
+                inventory,
+                vocabulary=admit_grown_values(self.db, inventory.vocabulary, self.model, at),
+            )
+            inventory = amend(
+                self.db,
+                self._intakes,
+                self.joining(inventory.vocabulary),
+                inventory,
+                memo.texts,
+                at,
+            )
         if inventory:
             self.version, self._changed, self._carried = self.version - 1, touched > 0, True
             if self._queries and 0 < at - memo.at <= _LONGEST_STEP:
-                self._frontier = Frontier(self.db, self._queries, self._edges, at - memo.at, self._changed)
+                self._frontier = Frontier(
+                    self.db, self._queries, self._edges, at - memo.at, self._changed
+                )
         return inventory

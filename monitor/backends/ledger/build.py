@@ -45,9 +45,15 @@ class Builder:
             refuse_confidences(join, join.predictions("predictions", self.at), self._all)
             read = self.read["predictions_read"], self.read.get("labels_read", 0)
             account = fill_joined(self.db, join, self.at, *read)
-        oldest, newest, predictions, labelled = self._one("SELECT min(t), max(t), count(*), count(label) FROM joined")
+        oldest, newest, predictions, labelled = self._one(
+            "SELECT min(t), max(t), count(*), count(label) FROM joined"
+        )
         inventory.refuse_recurring_ids(self.model, account.recurring_ids, predictions)
-        existing = self.read["predictions_read"] - self.left_out["future_prediction"] - self.left_out["no_time"]
+        existing = (
+            self.read["predictions_read"]
+            - self.left_out["future_prediction"]
+            - self.left_out["no_time"]
+        )
         self.left_out["repeated_prediction"] = existing - predictions
         if not self.model.labels.inline:
             self._account_for_labels(account, predictions)
@@ -86,7 +92,10 @@ class Builder:
             "SELECT split_part(fault, ': ', 1), count(*), min(substr(fault, strpos(fault, ': ') + 2), 50)"
             f" FROM {intake.table} WHERE fault IS NOT NULL GROUP BY 1 ORDER BY 1"
         ).fetchall()
-        faults = [Fault(setting, count, tuple(dict.fromkeys(texts))[:3]) for setting, count, texts in found]
+        faults = [
+            Fault(setting, count, tuple(dict.fromkeys(texts))[:3])
+            for setting, count, texts in found
+        ]
         intake.feed.refuse(faults, rows)
         for fault in faults:
             if not (intake is self.predictions and fault.setting in ("time", "row")):
@@ -97,9 +106,15 @@ class Builder:
         if intake.columns.get(column) != "VARCHAR":
             return {}
         exists = "true"  # where it can be, which spares reading the times
-        if intake is self.predictions and (self.left_out["future_prediction"] or self.left_out["no_time"]):
+        if intake is self.predictions and (
+            self.left_out["future_prediction"] or self.left_out["no_time"]
+        ):
             exists = f"t <= {self.at}"
-        if column == "label" and "known" in intake.columns and self.left_out.get("future_label", True):
+        if (
+            column == "label"
+            and "known" in intake.columns
+            and self.left_out.get("future_label", True)
+        ):
             exists += f" AND (known IS NULL OR known <= {self.at})"
         census = inventory.census(
             self.db.execute(inventory.census_query(intake.table, column, exists, weight)).fetchall()
@@ -119,13 +134,19 @@ class Builder:
         centre, unreadable = 0.0, {}
         if self.model.task == "regression":
             centre = self._one(f"SELECT coalesce(median(label), 0) FROM {self.labels.table}")[0]
-            faults = inventory.census_query(self.labels.table, "fault", f"fault LIKE '{UNREADABLE}%'")
+            faults = inventory.census_query(
+                self.labels.table, "fault", f"fault LIKE '{UNREADABLE}%'"
+            )
             unreadable = inventory.census(self.db.execute(faults).fetchall())
         predicted = self._census(self.predictions, "predicted")
-        vocabulary = build_vocabulary(self.model, labels or unreadable, predicted, segments, pinned, centre)
+        vocabulary = build_vocabulary(
+            self.model, labels or unreadable, predicted, segments, pinned, centre
+        )
         self.left_out["label_not_understood"], notes = inventory.strange_labels(labels, vocabulary)
         self.notes += notes
-        vocabulary, notes = with_folded_values(vocabulary, self.model, "predictions", self.at, self._all)
+        vocabulary, notes = with_folded_values(
+            vocabulary, self.model, "predictions", self.at, self._all
+        )
         self.notes += notes
         return vocabulary
 

@@ -25,8 +25,12 @@ def refuse_confidences(join: Join, predictions: str, ask: Ask) -> None:
     )
     if negatives < _FEWEST_NEGATIVES or in_upper_half < _NEARLY_ALL * scored:
         return
-    if least_positive is None:  # the model has flagged nothing, so it shows only against the threshold
-        least_positive = model.direction * (model.threshold if isinstance(model.threshold, float) else 0.5)
+    if (
+        least_positive is None
+    ):  # the model has flagged nothing, so it shows only against the threshold
+        least_positive = model.direction * (
+            model.threshold if isinstance(model.threshold, float) else 0.5
+        )
     if mean_negative >= least_positive:
         rows = model.predictions
         raise UserError(

@@ -29,18 +29,26 @@ class Account:
 
 
 def labels_to_hold(join: Join, labels: str) -> str:
-    return f"SELECT ident, {_blanked(join, [*label_columns(join.model), 'unusable'])} FROM ({labels})"
+    return (
+        f"SELECT ident, {_blanked(join, [*label_columns(join.model), 'unusable'])} FROM ({labels})"
+    )
 
 
 def _blanks(join: Join) -> dict[str, float]:
     """numpy has no NULL, so these stand for it."""
-    blanks = {"label": -np.inf if join.model.task == "regression" else -1, "known": -NEVER, "mistaken_for": -1}
+    blanks = {
+        "label": -np.inf if join.model.task == "regression" else -1,
+        "known": -NEVER,
+        "mistaken_for": -1,
+    }
     blanks["unusable"] = -1
     return {column: blanks[column] for column in join.labelling}
 
 
 def _blanked(join: Join, columns: Iterable[str]) -> str:
-    return ", ".join(f"coalesce({column}, '{_blanks(join)[column]}') AS {column}" for column in columns)
+    return ", ".join(
+        f"coalesce({column}, '{_blanks(join)[column]}') AS {column}" for column in columns
+    )
 
 
 class CurrentLabels:
@@ -48,7 +56,9 @@ class CurrentLabels:
 
     def __init__(self, db: duckdb.DuckDBPyConnection, join: Join, batches: Batches) -> None:
         self._blanks, names, rows = _blanks(join), batches[0].schema.names, sum(map(len, batches))
-        keys, *columns = on_all_cores(lambda name: gathered(batches, name, self._blanks.get(name, 0)), names, rows)
+        keys, *columns = on_all_cores(
+            lambda name: gathered(batches, name, self._blanks.get(name, 0)), names, rows
+        )
         batches.clear()
         self._columns = dict(zip(names[1:], columns, strict=True))
         if "mistaken_for" in self._blanks:
@@ -80,11 +90,16 @@ class CurrentLabels:
         batch = pa.record_batch({"ident": as_arrow(idents)} | self._taken(rows))
         with streamed(db, batch.schema, [batch]) as view:
             wanted, revisions = _blanked(join, self._blanks), join.revisions(f"FROM {view}")
-            latest = fetch(db, f"SELECT ident, disputed, {wanted} FROM ({revisions}) WHERE upto = {NEVER}")
+            latest = fetch(
+                db, f"SELECT ident, disputed, {wanted} FROM ({revisions}) WHERE upto = {NEVER}"
+            )
         for name, column in self._columns.items():
             column[latest["ident"]] = latest[name]
         self._columns["label"][self._replaced] = self._blanks["label"]
         return int(latest["disputed"].sum())
 
     def _taken(self, rows: Array) -> dict[str, pa.Array]:
-        return {name: as_arrow(column.take(rows), self._blanks[name]) for name, column in self._columns.items()}
+        return {
+            name: as_arrow(column.take(rows), self._blanks[name])
+            for name, column in self._columns.items()
+        }

@@ -10,7 +10,12 @@ import duckdb
 
 from monitor.sql import quoting
 
-_NO_SIGN_OF_DAMAGE = duckdb.ProgrammingError, duckdb.DataError, duckdb.OutOfMemoryException, duckdb.InterruptException
+_NO_SIGN_OF_DAMAGE = (
+    duckdb.ProgrammingError,
+    duckdb.DataError,
+    duckdb.OutOfMemoryException,
+    duckdb.InterruptException,
+)
 
 
 def free_bytes(folder: Path) -> int:

@@ -29,19 +29,28 @@ _SMALL = 50 * 10**6
 _LARGE_PAIRING = threading.Lock()  # one may take all the room that there is for them
 
 
-def fill_joined(db: duckdb.DuckDBPyConnection, join: Join, at: int, prediction_rows: int, label_rows: int) -> Account:
+def fill_joined(
+    db: duckdb.DuckDBPyConnection, join: Join, at: int, prediction_rows: int, label_rows: int
+) -> Account:
     predictions, labels = join.predictions("predictions", at), join.labels("labels", at)
     if join.separate:
         return _fill_by_query(db, join, predictions, labels)
-    size = prediction_rows * (_BYTES_PER_PREDICTION + 8 * len(join.described)) + label_rows * _BYTES_PER_LABEL
+    size = (
+        prediction_rows * (_BYTES_PER_PREDICTION + 8 * len(join.described))
+        + label_rows * _BYTES_PER_LABEL
+    )
     account = _fill_by_pairing(db, join, predictions, labels, size)
     if join.bars_early_labels:
         account.early_labels = _bar_early_labels(db, join, at)
     return account
 
 
-def _fill_by_pairing(db: duckdb.DuckDBPyConnection, join: Join, predictions: str, labels: str, size: int) -> Account:
-    room, scratch = db.execute("SELECT getvariable('pairing_room'), current_setting('temp_directory')").fetchall()[0]
+def _fill_by_pairing(
+    db: duckdb.DuckDBPyConnection, join: Join, predictions: str, labels: str, size: int
+) -> Account:
+    room, scratch = db.execute(
+        "SELECT getvariable('pairing_room'), current_setting('temp_directory')"
+    ).fetchall()[0]
     corrections = ", CAST(NULL AS INTEGER) AS mistaken_for" if join.model.tracks_corrections else ""
     shape = join.rows(predictions, f"SELECT *{corrections} FROM ({labels})", distinct=True)
     scored, given = queries_to_pair(join, predictions, labels)
@@ -49,7 +58,13 @@ def _fill_by_pairing(db: duckdb.DuckDBPyConnection, join: Join, predictions: str
     with turn, nullcontext("joined") if size <= room else on_disk(db, "joined") as table:
         db.execute(f"CREATE OR REPLACE TABLE {table} AS {shape} LIMIT 0")
         if size <= room:
-            pair(db, join, read_batches(db, scored), read_batches(db, given) if given else None, account)
+            pair(
+                db,
+                join,
+                read_batches(db, scored),
+                read_batches(db, given) if given else None,
+                account,
+            )
             return account
         pieces = math.ceil(size / min(room, _LARGEST_PIECE))
         of_labels = _dealt_out(db, given, Path(scratch), pieces) if given else repeat(None)
@@ -75,7 +90,9 @@ def _bar_early_labels(db: duckdb.DuckDBPyConnection, join: Join, at: int) -> int
     return barred
 
 
-def _dealt_out(db: duckdb.DuckDBPyConnection, query: str, folder: Path, pieces: int) -> Iterator[Batches]:
+def _dealt_out(
+    db: duckdb.DuckDBPyConnection, query: str, folder: Path, pieces: int
+) -> Iterator[Batches]:
     """The files have no names, so not even a kill leaves them behind."""
     try:
         folder.mkdir(exist_ok=True)
@@ -90,7 +107,9 @@ def _dealt_out(db: duckdb.DuckDBPyConnection, query: str, folder: Path, pieces: 
                     content = pa.py_buffer(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ))
                 yield batches_of(pa.ipc.open_stream(content).read_all())
     except (OSError, pa.ArrowException) as error:
-        raise UserError(f"the rows outgrow `memory`, and could not be set aside in {folder}: {error}") from error
+        raise UserError(
+            f"the rows outgrow `memory`, and could not be set aside in {folder}: {error}"
+        ) from error
 
 
 def _write(reader: pa.RecordBatchReader, files: Sequence[IO[bytes]]) -> None:
@@ -101,20 +120,28 @@ def _write(reader: pa.RecordBatchReader, files: Sequence[IO[bytes]]) -> None:
         piece_of = as_numpy(batch.columns[-1])
         order = np.argsort(piece_of, kind="stable")
         rows = batch.select(schema.names).take(as_arrow(order))
-        edges = np.searchsorted(piece_of.take(order), np.arange(len(files) + 1, dtype=np.uint16)).tolist()
+        edges = np.searchsorted(
+            piece_of.take(order), np.arange(len(files) + 1, dtype=np.uint16)
+        ).tolist()
         for writer, (start, end) in zip(writers, pairwise(edges), strict=True):
             writer.write_batch(rows[start:end])
     for writer in writers:
         writer.close()
 
 
-def _fill_by_query(db: duckdb.DuckDBPyConnection, join: Join, predictions: str, labels: str) -> Account:
+def _fill_by_query(
+    db: duckdb.DuckDBPyConnection, join: Join, predictions: str, labels: str
+) -> Account:
     """Where every repeat counts, and takes the label that follows it."""
     db.execute(f"CREATE OR REPLACE TABLE joined AS {join.rows(predictions, labels)}")
     if join.model.labels.inline:
         return Account()
     unmatched = "count(label) FILTER (ident NOT IN (SELECT ident FROM joined))"
-    account = Account(*db.execute(f"SELECT count(*), count(label), {unmatched} FROM ({labels})").fetchall()[0])
+    account = Account(
+        *db.execute(f"SELECT count(*), count(label), {unmatched} FROM ({labels})").fetchall()[0]
+    )
     if join.labels_follow and join.model.labels.time:
-        account.early_labels = db.execute(join.count_unfollowed(predictions, labels)).fetchall()[0][0]
+        account.early_labels = db.execute(join.count_unfollowed(predictions, labels)).fetchall()[0][
+            0
+        ]
     return account

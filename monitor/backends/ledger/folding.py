@@ -45,7 +45,9 @@ def with_folded_values(
     return replace(vocabulary, folded_values=folded), notes
 
 
-def admit_grown_values(db: duckdb.DuckDBPyConnection, vocabulary: Vocabulary, model: Model, at: int) -> Vocabulary:
+def admit_grown_values(
+    db: duckdb.DuckDBPyConnection, vocabulary: Vocabulary, model: Model, at: int
+) -> Vocabulary:
     """Add the values that the touched rows have made large enough, and touch their other rows, which need the code.
 
     Every code in use keeps its meaning, so counts made earlier can be carried forward.
@@ -57,11 +59,17 @@ def admit_grown_values(db: duckdb.DuckDBPyConnection, vocabulary: Vocabulary, mo
             continue  # the next build chooses afresh
         column, coded = f"s{index}", vocabulary.segment_codes(index)
         touched = f"SELECT {column} FROM predictions WHERE ident IN (FROM touched)"
-        found = db.execute(f"{_ample_values('predictions', index, at)} AND {column} IN ({touched}) ORDER BY 1")
-        grown = [value for (value,) in found.fetchall() if value not in coded and is_nameable(value)][:room]
+        found = db.execute(
+            f"{_ample_values('predictions', index, at)} AND {column} IN ({touched}) ORDER BY 1"
+        )
+        grown = [
+            value for (value,) in found.fetchall() if value not in coded and is_nameable(value)
+        ][:room]
         if grown:
             listed = ", ".join(map(Dialect().text, grown))
-            db.execute(f"INSERT INTO touched SELECT ident FROM predictions WHERE {column} IN ({listed})")
+            db.execute(
+                f"INSERT INTO touched SELECT ident FROM predictions WHERE {column} IN ({listed})"
+            )
             folded[index] += grown
     return replace(vocabulary, folded_values=folded)
 
@@ -69,7 +77,10 @@ def admit_grown_values(db: duckdb.DuckDBPyConnection, vocabulary: Vocabulary, mo
 def _crowded_columns(vocabulary: Vocabulary, model: Model) -> Iterator[int]:
     """The segment columns that a target judges, and that have no place left for a new value."""
     for index, column in enumerate(model.segments):
-        if column in model.judged_segments and len(vocabulary.segment_values[index]) >= MOST_SEGMENT_VALUES:
+        if (
+            column in model.judged_segments
+            and len(vocabulary.segment_values[index]) >= MOST_SEGMENT_VALUES
+        ):
             yield index
 
 

@@ -19,10 +19,17 @@ class Index:
         self._keys, self._mixer = keys, np.uint64(pow(_MIXER, depth, 2**64))
         self._bits = (3 * len(keys) // 2 + 1).bit_length()
         self._table = np.zeros(2**self._bits, np.uint32)
-        runs = [slice(start, min(start + _RUN, len(keys))) for start in range(0, max(len(keys), 1), _RUN)]
+        runs = [
+            slice(start, min(start + _RUN, len(keys)))
+            for start in range(0, max(len(keys), 1), _RUN)
+        ]
         on_all_cores(self._claim, runs, len(keys))
-        self._displaced, doubles = map(np.concatenate, zip(*on_all_cores(self._check, runs, len(keys)), strict=True))
-        self.doubles: Array = doubles  # the positions that `find` never gives, because it gives an equal key's
+        self._displaced, doubles = map(
+            np.concatenate, zip(*on_all_cores(self._check, runs, len(keys)), strict=True)
+        )
+        self.doubles: Array = (
+            doubles  # the positions that `find` never gives, because it gives an equal key's
+        )
         if len(self._displaced):
             displaced = keys[self._displaced]
             self._table[self._slots(displaced)] |= 1
@@ -48,7 +55,9 @@ class Index:
         return mixed.view(np.int64)
 
     def _claim(self, run: slice) -> None:
-        self._table[self._slots(self._keys[run])] = np.arange(2 * run.start, 2 * run.stop, 2, dtype=np.uint32)
+        self._table[self._slots(self._keys[run])] = np.arange(
+            2 * run.start, 2 * run.stop, 2, dtype=np.uint32
+        )
 
     def _check(self, run: slice) -> tuple[Array, Array]:
         """The positions that lost their slot to another key, and those that lost it to an equal one."""

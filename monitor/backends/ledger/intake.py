@@ -34,7 +34,9 @@ class Intake:
     @property
     def dated_by(self) -> str:
         """The time from which a row exists."""
-        return next((column for column in ("t", "known") if column in self.columns), "CAST(NULL AS BIGINT)")
+        return next(
+            (column for column in ("t", "known") if column in self.columns), "CAST(NULL AS BIGINT)"
+        )
 
     @contextmanager
     def blamed(self) -> Iterator[None]:
@@ -77,10 +79,16 @@ class Intake:
             if not batch.repeatable:
                 copy = f"{self.table}_{len(pieces)}"
                 used = "" if batch.select and "fault" in db.sql(batch.select).columns else ", fault"
-                db.execute(f"CREATE OR REPLACE TABLE {copy} AS SELECT * EXCLUDE (part{used}) FROM ({rows})")
-                rows = f"SELECT *{used and ', CAST(NULL AS VARCHAR) AS fault'}, 0 AS part FROM {copy}"
+                db.execute(
+                    f"CREATE OR REPLACE TABLE {copy} AS SELECT * EXCLUDE (part{used}) FROM ({rows})"
+                )
+                rows = (
+                    f"SELECT *{used and ', CAST(NULL AS VARCHAR) AS fault'}, 0 AS part FROM {copy}"
+                )
             pieces.append(rows)
-        db.execute(f"CREATE OR REPLACE VIEW {self.table} AS {' UNION ALL '.join(pieces or [self._keyed(None)])}")
+        db.execute(
+            f"CREATE OR REPLACE VIEW {self.table} AS {' UNION ALL '.join(pieces or [self._keyed(None)])}"
+        )
 
     def _keyed(self, select: str | None) -> str:
         """The rows with every column that the table has, and a hash in place of the id."""
@@ -89,7 +97,9 @@ class Intake:
         unnamed = str(FIRST_NAMED - 1)
         if "t" in wanted:  # spread out, so that a change to a few rows touches few others
             unnamed = f"hash(t{', score' if 'score' in wanted else ''}) % {FIRST_NAMED - 1}"
-        blanks = (f"CAST(NULL AS {kind}) AS {name}" for name, kind in (wanted | {"id": "VARCHAR"}).items())
+        blanks = (
+            f"CAST(NULL AS {kind}) AS {name}" for name, kind in (wanted | {"id": "VARCHAR"}).items()
+        )
         rows = f"{f'FROM ({select}) UNION ALL BY NAME ' if select else ''}SELECT {', '.join(blanks)} WHERE false"
         ident = f"CAST(CASE WHEN id IS NULL THEN {unnamed} ELSE {_IDENT} END AS UBIGINT)"
         return f"SELECT {ident} AS ident, {', '.join(columns)} FROM ({rows})"
@@ -108,7 +118,9 @@ class Intake:
             SELECT count(*), max(held) FROM differing
         """).fetchall()[0]
         if dropped:
-            same = " AND ".join(f"{self.table}.{column} IS NOT DISTINCT FROM d.{column}" for column in columns)
+            same = " AND ".join(
+                f"{self.table}.{column} IS NOT DISTINCT FROM d.{column}" for column in columns
+            )
             db.execute(f"DELETE FROM {self.table} USING differing d WHERE {same}")
         if differing:
             db.execute(f"""

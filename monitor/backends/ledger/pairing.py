@@ -26,7 +26,13 @@ def queries_to_pair(join: Join, predictions: str, labels: str) -> tuple[str, str
     return predictions, None if join.model.labels.inline else labels_to_hold(join, labels)
 
 
-def pair(db: duckdb.DuckDBPyConnection, join: Join, scored: Batches, given: Batches | None, account: Account) -> None:
+def pair(
+    db: duckdb.DuckDBPyConnection,
+    join: Join,
+    scored: Batches,
+    given: Batches | None,
+    account: Account,
+) -> None:
     """Append to `joined`, and add to `account`. The lists hold all the rows of their ids, and end up empty."""
     key, repeats = "scoring" if join.model.predictions.version else "ident", Batches()
     with ThreadPoolExecutor(1) as beside:

@@ -25,15 +25,21 @@ class Replay(Backend):
 
     holds_rows = True
 
-    def __init__(self, ledger: Ledger, vocabulary: Vocabulary, until: int, undated_wait: int) -> None:
+    def __init__(
+        self, ledger: Ledger, vocabulary: Vocabulary, until: int, undated_wait: int
+    ) -> None:
         """Labels without a time are taken to have come `undated_wait` after their prediction."""
         self.dialect, self.version = ledger.dialect, 0
         self._db, self._vocabulary = ledger.db, vocabulary
-        self._db.execute(f"CREATE OR REPLACE TEMP TABLE facts AS {_facts(ledger, vocabulary, until, undated_wait)}")
+        self._db.execute(
+            f"CREATE OR REPLACE TEMP TABLE facts AS {_facts(ledger, vocabulary, until, undated_wait)}"
+        )
         self._t, self._since, self._upto, self._ident = fetch(
             self._db, "SELECT t, since, upto, ident FROM facts"
         ).values()
-        self._events = [(order := np.argsort(each), each[order]) for each in (self._since, self._upto)]
+        self._events = [
+            (order := np.argsort(each), each[order]) for each in (self._since, self._upto)
+        ]
         self._at: int | None = None
         self._changed = self._changed_at = self._signs = np.empty(0, np.int64)
         self._columns = lru_cache(_MOST_QUERIES_HELD)(self._work_out)
@@ -41,10 +47,16 @@ class Replay(Backend):
 
     def sync(self, at: int, since: int, pinned: Collection[tuple[str, str]] = ()) -> Inventory:
         before, self._at = at if self._at is None else self._at, at
-        came, went = (order[slice(*np.searchsorted(times, (before, at), "right"))] for order, times in self._events)
+        came, went = (
+            order[slice(*np.searchsorted(times, (before, at), "right"))]
+            for order, times in self._events
+        )
         came, went = came[self._upto[came] > at], went[self._since[went] <= before]
         self._changed = np.concatenate([came, went])
-        self._changed_at, self._signs = self._t[self._changed], np.repeat([1, -1], [len(came), len(went)])
+        self._changed_at, self._signs = (
+            self._t[self._changed],
+            np.repeat([1, -1], [len(came), len(went)]),
+        )
         self._held = {}
         self.version += 1
         first, last = np.searchsorted(self._t, (since, at), "right").tolist()
@@ -77,7 +89,9 @@ class Replay(Backend):
         return self._held[span]
 
     def _work_out(self, query: CountQuery) -> Frame:
-        columns = ", ".join(f"{sql} AS {name}" for name, sql in worked_columns(query, self.dialect).items())
+        columns = ", ".join(
+            f"{sql} AS {name}" for name, sql in worked_columns(query, self.dialect).items()
+        )
         return fetch(self._db, f"SELECT {columns} FROM facts")
 
 
@@ -90,12 +104,18 @@ def _facts(ledger: Ledger, vocabulary: Vocabulary, until: int, undated_wait: int
     if labels.inline:
         labelled = f"SELECT *, {NEVER} AS ends, true AS earliest FROM ({predictions}) p"
     else:
-        revisions = join.revisions(join.labels("(FROM labels SEMI JOIN eventful USING (ident))", until))
+        revisions = join.revisions(
+            join.labels("(FROM labels SEMI JOIN eventful USING (ident))", until)
+        )
         match = " AND l.since >= p.t" if join.labels_follow else ""
         match += " AND l.since < p.next_t" if join.separate else ""
         taken = ", ".join(f"{value} AS {column}" for column, value in join.taken_label().items())
         # A later label that belongs to a later prediction does not end this one.
-        ends = f"CASE WHEN l.upto < p.next_t THEN l.upto ELSE {NEVER} END" if join.separate else "l.upto"
+        ends = (
+            f"CASE WHEN l.upto < p.next_t THEN l.upto ELSE {NEVER} END"
+            if join.separate
+            else "l.upto"
+        )
         labelled = f"""
             SELECT p.*, {taken}, coalesce({ends}, {NEVER}) AS ends,
                 l.since IS NULL OR l.previous < {"p.t" if join.labels_follow else -NEVER} AS earliest
@@ -107,11 +127,10 @@ def _facts(ledger: Ledger, vocabulary: Vocabulary, until: int, undated_wait: int
     # An id with one prediction and at most one label has had no other life than the one that the ledger shows.
     tables = ["predictions"] if labels.inline else ["predictions", "labels"]
     eventful = " UNION ".join(
-        f"SELECT ident FROM {table} GROUP BY ident HAVING count(*) > {int(not join.separate)}" for table in tables
+        f"SELECT ident FROM {table} GROUP BY ident HAVING count(*) > {int(not join.separate)}"
+        for table in tables
     )
-    plain = (
-        f"SELECT *, {NEVER} AS next_t, {NEVER} AS ends, true AS earliest FROM joined ANTI JOIN eventful USING (ident)"
-    )
+    plain = f"SELECT *, {NEVER} AS next_t, {NEVER} AS ends, true AS earliest FROM joined ANTI JOIN eventful USING (ident)"
     return f"""
         WITH eventful AS MATERIALIZED ({eventful}), lives AS MATERIALIZED (
             SELECT *, {NEVER if join.separate else "next_t"} AS replaced,

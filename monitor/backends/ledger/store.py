@@ -16,7 +16,9 @@ from monitor.sql import quoting
 
 log = logging.getLogger(__name__)
 
-_NEARLY_FULL = 32 * 2**20  # a write that fails gives back the space that it took, so a full disk may show some
+_NEARLY_FULL = (
+    32 * 2**20
+)  # a write that fails gives back the space that it took, so a full disk may show some
 
 
 def _schema(model: str) -> str:
@@ -58,7 +60,9 @@ class Ledgers:
         self._database: duckdb.DuckDBPyConnection | None = None
         self._scratch: tempfile.TemporaryDirectory[str] | None = None
         self._cursors: set[duckdb.DuckDBPyConnection] = set()
-        self._free_when_full: int | None = None  # set while the ledgers are in memory for want of disk
+        self._free_when_full: int | None = (
+            None  # set while the ledgers are in memory for want of disk
+        )
 
     def open(self, model: str) -> duckdb.DuckDBPyConnection:
         """A connection of the model's own, in the model's own schema."""
@@ -68,8 +72,12 @@ class Ledgers:
             self._cursors.add(cursor)
         cursor.execute(f"CREATE SCHEMA IF NOT EXISTS {_schema(model)}; USE {_schema(model)}")
         cursor.execute("SET TimeZone = 'UTC'; SET enable_progress_bar = false")
-        cursor.execute(f"SET VARIABLE pairing_room = {self._pairing_room}; SET VARIABLE lasting = {self.lasting}")
-        cursor.execute("SET streaming_buffer_size = '64MB'")  # or DuckDB waits while its last batch is dealt with
+        cursor.execute(
+            f"SET VARIABLE pairing_room = {self._pairing_room}; SET VARIABLE lasting = {self.lasting}"
+        )
+        cursor.execute(
+            "SET streaming_buffer_size = '64MB'"
+        )  # or DuckDB waits while its last batch is dealt with
         return cursor
 
     def release(self, cursor: duckdb.DuckDBPyConnection) -> None:
@@ -89,7 +97,9 @@ class Ledgers:
             return False
         in_file = self._free_when_full is None
         full = in_file and disk.free_bytes(self._file.parent) < _NEARLY_FULL
-        if not full and (not disk.may_be_damage(error) or disk.is_readable(database, _schema(model))):
+        if not full and (
+            not disk.may_be_damage(error) or disk.is_readable(database, _schema(model))
+        ):
             return False
         with self._lock:
             if generation != self.generation:  # another model's cycle met the same fault
@@ -98,7 +108,9 @@ class Ledgers:
             if full:
                 self._leave_disk(self._file)
             elif in_file:
-                self._database = self._connect()  # a fatal error spoils the connection, but not always the file
+                self._database = (
+                    self._connect()
+                )  # a fatal error spoils the connection, but not always the file
                 if not disk.is_readable(self._database, "%"):
                     self._disconnect()
                     self._remove_damaged(self._file)
@@ -111,7 +123,10 @@ class Ledgers:
                 return
             if self._free_when_full is None:
                 if not self._file.exists():
-                    log.warning("The ledger %s was deleted, and will be rebuilt from the sources", self._file)
+                    log.warning(
+                        "The ledger %s was deleted, and will be rebuilt from the sources",
+                        self._file,
+                    )
                     self._disconnect()
             elif disk.free_bytes(self._file.parent) >= self._free_when_full + _NEARLY_FULL:
                 log.info("The ledger is back on disk")
@@ -121,9 +136,14 @@ class Ledgers:
     def retain(self, models: Iterable[str]) -> None:
         """Drop the ledgers of models that are no longer configured."""
         wanted = {_schema(model) for model in models}
-        with self._lock, suppress(duckdb.Error, UserError):  # only space is at stake, and the next reload tries again
+        with (
+            self._lock,
+            suppress(duckdb.Error, UserError),
+        ):  # only space is at stake, and the next reload tries again
             self._database = self._database or self._connect()
-            for (schema,) in self._database.execute("SELECT schema_name FROM duckdb_schemas()").fetchall():
+            for (schema,) in self._database.execute(
+                "SELECT schema_name FROM duckdb_schemas()"
+            ).fetchall():
                 if schema.startswith("model_") and schema not in wanted:
                     self._database.execute(f"DROP SCHEMA {schema} CASCADE")
 
@@ -154,7 +174,9 @@ class Ledgers:
             return self._open_file(self._file)
         except (OSError, duckdb.Error) as error:
             if disk.free_bytes(self._file.parent) >= _NEARLY_FULL:
-                raise UserError(f"cannot open the ledger {self._file}; check data_dir: {error}") from None
+                raise UserError(
+                    f"cannot open the ledger {self._file}; check data_dir: {error}"
+                ) from None
         self._leave_disk(self._file)
         return self._connect()
 
@@ -188,12 +210,17 @@ class Ledgers:
             self._scratch = tempfile.TemporaryDirectory(prefix="ontarget-")
         except OSError as error:
             if self._file is None:
-                raise UserError(f"cannot make a temporary folder; free some space, or set TMPDIR: {error}") from None
+                raise UserError(
+                    f"cannot make a temporary folder; free some space, or set TMPDIR: {error}"
+                ) from None
             return f"{self._file}.tmp"  # as full, but rows that fit in memory never need it
         return self._scratch.name
 
     def _leave_disk(self, file: Path) -> None:
-        log.error("%s is full or cannot be written, so the ledger is kept in memory until it has room", file.parent)
+        log.error(
+            "%s is full or cannot be written, so the ledger is kept in memory until it has room",
+            file.parent,
+        )
         self._free_when_full = disk.free_bytes(file.parent)
 
     def _remove_damaged(self, file: Path) -> None:

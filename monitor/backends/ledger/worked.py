@@ -27,7 +27,9 @@ def stretches(db: duckdb.DuckDBPyConnection, table: str) -> list[str]:
 def worked_columns(query: CountQuery, dialect: Dialect) -> dict[str, str]:
     """A row that the sheet leaves out has the cell -1."""
     columns = {"cell": f"CASE WHEN {query.where} THEN {query.cell(dialect)} ELSE -1 END"}
-    columns |= {name: f"CAST(coalesce({expression}, 0) AS DOUBLE)" for name, expression in query.sums}
+    columns |= {
+        name: f"CAST(coalesce({expression}, 0) AS DOUBLE)" for name, expression in query.sums
+    }
     return columns | ({"score": "coalesce(score, 0)"} if query.by_score else {})
 
 
@@ -56,7 +58,9 @@ class Frontier:
         self._stretches: list[Span] = []
         for edge in sorted(edges):
             overlaps = self._stretches and self._stretches[-1].end >= edge
-            self._stretches.append(Span(self._stretches.pop().start if overlaps else edge, edge + step))
+            self._stretches.append(
+                Span(self._stretches.pop().start if overlaps else edge, edge + step)
+            )
         passed = " OR ".join(f"(t > {start} AND t <= {end})" for start, end, _ in self._stretches)
         rows = [f"SELECT *, 0 AS sign FROM joined WHERE {passed or 'false'}"]
         wanted = {query: worked_columns(query, Dialect()) for query in queries}
@@ -65,7 +69,10 @@ class Frontier:
             for index, columns in enumerate(wanted.values())
             for name, expression in columns.items()
         )
-        found = fetch(db, f"SELECT t, sign{listed} FROM ({' UNION ALL '.join(rows + ['FROM changes'] * changed)})")
+        found = fetch(
+            db,
+            f"SELECT t, sign{listed} FROM ({' UNION ALL '.join(rows + ['FROM changes'] * changed)})",
+        )
         self._t, self._sign = found["t"], found["sign"]
         self._columns = {
             query: {name: found[f"{name}_{index}"] for name in columns}
@@ -74,7 +81,8 @@ class Frontier:
 
     def covers(self, query: CountQuery, spans: Sequence[Span]) -> bool:
         return query in self._columns and all(
-            any(held.start <= span.start and span.end <= held.end for held in self._stretches) for span in spans
+            any(held.start <= span.start and span.end <= held.end for held in self._stretches)
+            for span in spans
         )
 
     def count(self, query: CountQuery, spans: Sequence[Span], changed: Span | None) -> Frame:

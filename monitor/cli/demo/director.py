@@ -15,7 +15,9 @@ _TICK = 0.1
 
 
 @contextmanager
-def playing(stage: Stage, duration: timedelta | None, stop_daemon: Callable[[], None]) -> Iterator[None]:
+def playing(
+    stage: Stage, duration: timedelta | None, stop_daemon: Callable[[], None]
+) -> Iterator[None]:
     """Calls `stop_daemon` when the duration is over, or on a fault, which is then raised here."""
     over = threading.Event()
     end = time.monotonic() + (duration.total_seconds() if duration else math.inf)
@@ -28,7 +30,9 @@ def playing(stage: Stage, duration: timedelta | None, stop_daemon: Callable[[], 
             stop_daemon()
 
     story = Story(stage).steps()
-    with ThreadPoolExecutor(2) as threads:  # a slow scrape or a paused terminal must not stall the labels
+    with ThreadPoolExecutor(
+        2
+    ) as threads:  # a slow scrape or a paused terminal must not stall the labels
         jobs = [
             threads.submit(repeat, step)
             for step in (lambda: stage.traffic.advance(time.time()), lambda: next(story, None))

@@ -29,7 +29,9 @@ class Stage:
 @contextmanager
 def staged(listen: str | None, alertmanager: str | None, state: str | None) -> Iterator[Stage]:
     # A proxy could not reach the pager.
-    os.environ["no_proxy"] = f"127.0.0.1,{os.environ.get('no_proxy') or os.environ.get('NO_PROXY', '')}"
+    os.environ["no_proxy"] = (
+        f"127.0.0.1,{os.environ.get('no_proxy') or os.environ.get('NO_PROXY', '')}"
+    )
     listen, pages = listen or _free_address(), Pages()
     with (
         tempfile.TemporaryDirectory(prefix="ontarget-demo-", ignore_cleanup_errors=True) as folder,
@@ -37,10 +39,17 @@ def staged(listen: str | None, alertmanager: str | None, state: str | None) -> I
         pager(pages) as pager_url,
     ):
         traffic.advance(time.time())
-        receivers: dict[str, Any] = {"pager": {"type": "webhook", "url": pager_url, "severities": ["critical"]}}
+        receivers: dict[str, Any] = {
+            "pager": {"type": "webhook", "url": pager_url, "severities": ["critical"]}
+        }
         if alertmanager:
             receivers["alertmanager"] = {"type": "alertmanager", "urls": [alertmanager]}
-        settings = {"listen": listen, "external_url": _url(listen), "receivers": receivers, "state": state}
+        settings = {
+            "listen": listen,
+            "external_url": _url(listen),
+            "receivers": receivers,
+            "state": state,
+        }
         config_path = Path(folder, "ontarget.yaml")
         models = (files("monitor.cli.demo") / "models.yaml").read_text("utf-8")
         config_path.write_text(models + yaml.safe_dump(settings), "utf-8")

@@ -29,7 +29,9 @@ class Story:
         self._stage = stage
         self._began = time.monotonic()
         self._next_reading = 0.0
-        self._client = httpx.Client(base_url=stage.url, trust_env=False, headers={"Connection": "close"})
+        self._client = httpx.Client(
+            base_url=stage.url, trust_env=False, headers={"Connection": "close"}
+        )
 
     def steps(self) -> Iterator[None]:
         """Yields whenever it has to wait."""
@@ -44,12 +46,20 @@ class Story:
         yield from self._until(lambda: self._next_reading > 0)
         yield from self._pause(_CALM_SECONDS)
         traffic.broken = True
-        self._say("INCIDENT", "yellow", f"A bad release makes honest payments from {BROKEN_COUNTRY} look like fraud.")
+        self._say(
+            "INCIDENT",
+            "yellow",
+            f"A bad release makes honest payments from {BROKEN_COUNTRY} look like fraud.",
+        )
         page = yield from self._message("firing")
         self._say("PAGE", "red", f"{page['summary']}\n{page['description']}")
         yield from self._pause(_SECONDS_TO_MEND)
         traffic.broken = False
-        self._say("FIX", "cyan", "The release is rolled back. The alert holds until later labels prove the fix.")
+        self._say(
+            "FIX",
+            "cyan",
+            "The release is rolled back. The alert holds until later labels prove the fix.",
+        )
         page = yield from self._message("resolved")
         self._say("RESOLVED", "green", page["resolution"])
         program = (
@@ -86,18 +96,19 @@ class Story:
         except httpx.TransportError:
             return False
         wanted = ('model="fraud"', 'metric="precision"', 'window="20s"')
-        lines = "\n".join(line for line in text.splitlines() if all(label in line for label in wanted))
+        lines = "\n".join(
+            line for line in text.splitlines() if all(label in line for label in wanted)
+        )
         found = {each.name: each.samples[0] for each in text_string_to_metric_families(lines)}
         if "ontarget_target_value" not in found:
             return False
         status = found["ontarget_target_status"].labels["status"]
         value, hits, rows = (
-            found[f"ontarget_{name}"].value for name in ("target_value", "numerator_rows", "denominator_rows")
+            found[f"ontarget_{name}"].value
+            for name in ("target_value", "numerator_rows", "denominator_rows")
         )
         recovering = ", recovering" if "ontarget_target_recovering" in found else ""
-        reading = (
-            f"precision {words.figure(value, 'precision')} ({hits:.0f} of {rows:.0f} flags were right){recovering}"
-        )
+        reading = f"precision {words.figure(value, 'precision')} ({hits:.0f} of {rows:.0f} flags were right){recovering}"
         self._say(words.plain(status), _COLOURS.get(status, "reset"), reading)
         return True
 
@@ -105,5 +116,11 @@ class Story:
         margin = f"{time.monotonic() - self._began:3.0f}s  "
         indent = " " * (len(margin) + 10)
         width = max(min(shutil.get_terminal_size().columns, 120) - len(indent), 20)
-        lines = [line for paragraph in text.splitlines() for line in textwrap.wrap(paragraph, width)]
-        click.echo(margin + click.style(f"{label:<10}", colour, bold=label.isupper()) + f"\n{indent}".join(lines))
+        lines = [
+            line for paragraph in text.splitlines() for line in textwrap.wrap(paragraph, width)
+        ]
+        click.echo(
+            margin
+            + click.style(f"{label:<10}", colour, bold=label.isupper())
+            + f"\n{indent}".join(lines)
+        )

@@ -25,7 +25,9 @@ class Traffic:
     def __init__(self, path: Path, start: float) -> None:
         self.broken = False  # while set, honest payments from one country score as fraud
         self._random, self._start, self._payments = random.Random(0), start, 0
-        self._due: list[tuple[float, str, int, tuple[object, ...]]] = []  # a heap of time, table, id and other columns
+        self._due: list[
+            tuple[float, str, int, tuple[object, ...]]
+        ] = []  # a heap of time, table, id and other columns
         self._db = sqlite3.connect(path, check_same_thread=False)
         self._db.executescript("PRAGMA journal_mode = WAL; PRAGMA synchronous = OFF")
         for table, columns in _TABLES.items():
@@ -35,7 +37,9 @@ class Traffic:
     def advance(self, now: float) -> None:
         """Write what has happened up to `now`, and drop what no model reads any more."""
         payments = int((now - self._start) * _PAYMENTS_A_SECOND)
-        first = max(self._payments, payments - KEPT_SECONDS * _PAYMENTS_A_SECOND)  # the computer may have slept
+        first = max(
+            self._payments, payments - KEPT_SECONDS * _PAYMENTS_A_SECOND
+        )  # the computer may have slept
         for number in range(first, payments):
             time = self._start + number / _PAYMENTS_A_SECOND
             self._payment(number, time)
@@ -48,7 +52,9 @@ class Traffic:
                 row = (number, _stamp(time), *columns)
                 self._db.execute(f"INSERT INTO {table} VALUES ({', '.join('?' * len(row))})", row)
             for table in _TABLES:
-                self._db.execute(f"DELETE FROM {table} WHERE time < ?", [_stamp(now - 2 * KEPT_SECONDS)])
+                self._db.execute(
+                    f"DELETE FROM {table} WHERE time < ?", [_stamp(now - 2 * KEPT_SECONDS)]
+                )
 
     def close(self) -> None:
         self._db.close()
@@ -57,7 +63,9 @@ class Traffic:
         draw = self._random
         country = draw.choice(_COUNTRIES)
         risk = draw.betavariate(0.06, 0.12)
-        fraud = draw.random() < risk  # so the scores are honest probabilities until something breaks
+        fraud = (
+            draw.random() < risk
+        )  # so the scores are honest probabilities until something breaks
         if self.broken and country == BROKEN_COUNTRY and not fraud:
             risk = draw.uniform(0.65, 0.9)
         score = None if draw.random() < 0.004 else round(risk, 4)

@@ -9,19 +9,31 @@ def _set(text: str) -> frozenset[str]:
     return frozenset(text.split())
 
 
-_PREDICTION_TABLE = _set("prediction predictions preds pred scores score scored scoring inference inferences forecasts")
-_LABEL_TABLE = _set("label labels truth truths actual actuals outcome outcomes review reviews feedback annotations")
-_POSITIVES_TABLE = _set("chargebacks disputes defaults conversions clicks cancellations churned confirmed positives")
+_PREDICTION_TABLE = _set(
+    "prediction predictions preds pred scores score scored scoring inference inferences forecasts"
+)
+_LABEL_TABLE = _set(
+    "label labels truth truths actual actuals outcome outcomes review reviews feedback annotations"
+)
+_POSITIVES_TABLE = _set(
+    "chargebacks disputes defaults conversions clicks cancellations churned confirmed positives"
+)
 _TIME = _set("time timestamp ts at date datetime dt when on day epoch ms")
 _SCORED = _set("scored predicted prediction inference served event request requested score")
-_KNOWN = _set("labelled labeled label reviewed decided resolved known confirmed reported closed outcome annotated")
+_KNOWN = _set(
+    "labelled labeled label reviewed decided resolved known confirmed reported closed outcome annotated"
+)
 _KNOWN |= _set("delivered completed finished arrived settled verified")
 _NOT_AN_EVENT = _set("birth born dob signup expires expiry due loaded ingested exported")
 _SCORE = _set("score prob proba probability p confidence conf risk likelihood propensity logit")
 _SCORE |= _set("scores probs probas probabilities")
-_PREDICTED = _set("predicted prediction pred yhat hat guess decision forecast estimate estimated output flagged eta")
+_PREDICTED = _set(
+    "predicted prediction pred yhat hat guess decision forecast estimate estimated output flagged eta"
+)
 _LABEL = _set("label truth actual true gt observed obs outcome target")
-_MAYBE_LABEL = _set("result y class verdict is was fraud churn churned converted clicked defaulted spam answer status")
+_MAYBE_LABEL = _set(
+    "result y class verdict is was fraud churn churned converted clicked defaulted spam answer status"
+)
 _MAYBE_LABEL |= _set("fraudulent toxic malicious abusive gold final corrected")
 _CLASS = _set("class label category")
 _ONLY_QUALIFIES = _set("is was status final gold corrected")  # is_mobile and is_gold are no labels
@@ -30,16 +42,24 @@ _OFTEN_NO_LABEL = _set("target true obs")  # as in target_country and true_ip
 _THRESHOLD = _set("threshold thresh thr cutoff cut cutpoint")
 _ID = _set("id uuid guid key ref reference no number")
 _PERSON = _set("user customer account client member device session merchant patient")
-_SEGMENT = _set("country region market segment channel platform device tier plan product language locale site")
+_SEGMENT = _set(
+    "country region market segment channel platform device tier plan product language locale site"
+)
 _SEGMENT |= _set("currency")
 _POSITIVE_CLASS = _set("1 pos positive true yes")
 
-POSITIVE_WORDS = _set("fraud fraudulent spam churn churned default defaulted bad malicious abuse toxic pos chargeback")
+POSITIVE_WORDS = _set(
+    "fraud fraudulent spam churn churned default defaulted bad malicious abuse toxic pos chargeback"
+)
 POSITIVE_WORDS |= _set("anomaly anomalous outlier")
-NEGATIVE_WORDS = _set("legit legitimate ham genuine good benign ok clean normal neg not non no retained stayed paid")
+NEGATIVE_WORDS = _set(
+    "legit legitimate ham genuine good benign ok clean normal neg not non no retained stayed paid"
+)
 NEGATIVE_WORDS |= _set("inlier")
 UNDERSTOOD_WORDS = _set("0 1 true false yes no t f y n positive negative")
-UNDECIDED_WORDS = _set("pending unknown unsure open unreviewed unlabelled unlabeled skipped inconclusive undecided tbd")
+UNDECIDED_WORDS = _set(
+    "pending unknown unsure open unreviewed unlabelled unlabeled skipped inconclusive undecided tbd"
+)
 
 # How well a column fits as the label: one that merely could be is asked about.
 _POSSIBLE_LABEL = 1
@@ -64,7 +84,11 @@ def means_positive(text: str) -> bool:
 def holds_predictions(table: Table) -> float:
     times, outputs = (max(map(fit, table.fields), default=0) for fit in (as_time, _as_output))
     named = words(table.name)
-    return times and outputs and outputs + 2 * bool(named & _PREDICTION_TABLE) - 0.9 * bool(named & _LABEL_TABLE)
+    return (
+        times
+        and outputs
+        and outputs + 2 * bool(named & _PREDICTION_TABLE) - 0.9 * bool(named & _LABEL_TABLE)
+    )
 
 
 def holds_labels(table: Table, predictions: Table) -> float:
@@ -94,7 +118,10 @@ def as_time(field: Field) -> float:
     return (
         1
         if doubtful
-        else 2 + 2 * bool(field.words & _SCORED) + bool(field.words & {"created", "time", "timestamp", "ts"}) + precise
+        else 2
+        + 2 * bool(field.words & _SCORED)
+        + bool(field.words & {"created", "time", "timestamp", "ts"})
+        + precise
     )
 
 
@@ -103,7 +130,9 @@ def as_label_time(field: Field) -> float:
         return 0
     if field.words & (_KNOWN | _SCORED):
         return 4 * bool(field.words & _KNOWN)
-    return 2.5 if "updated" in field.words else 1.5 if "created" in field.words else 0.5  # a row may precede its label
+    return (
+        2.5 if "updated" in field.words else 1.5 if "created" in field.words else 0.5
+    )  # a row may precede its label
 
 
 def as_score(field: Field) -> float:
@@ -113,7 +142,9 @@ def as_score(field: Field) -> float:
         return 0
     named = bool(field.words & _SCORE) or (field.is_probability and bool(field.words & _PREDICTED))
     if field.is_probability and field.distinct > 3:
-        of_positives = field.words & (_POSITIVE_CLASS | POSITIVE_WORDS) and not field.words & NEGATIVE_WORDS
+        of_positives = (
+            field.words & (_POSITIVE_CLASS | POSITIVE_WORDS) and not field.words & NEGATIVE_WORDS
+        )
         return 2 + 2 * named + bool(of_positives)
     return named * (1 + field.is_continuous + (field.words <= _SCORE))
 
@@ -124,7 +155,12 @@ def _is_key(field: Field) -> bool:
 
 
 def as_predicted(field: Field) -> float:
-    if not field.words & _PREDICTED or field.words & _THRESHOLD or _is_key(field) or _is_dated(field):
+    if (
+        not field.words & _PREDICTED
+        or field.words & _THRESHOLD
+        or _is_key(field)
+        or _is_dated(field)
+    ):
         return 0
     is_nested = any(value.startswith(("{", "[")) for value in field.values)
     return (
@@ -141,7 +177,12 @@ def as_label(field: Field) -> float:
         return 0  # whether the model was right is not the true class
     few = field.distinct <= MOST_CLASSES and not field.is_continuous
     if field.words & _LABEL:
-        return 5 + few + (field.words <= _LABEL) - 2 * bool(field.words & {"by", "source", "name", "reason"})
+        return (
+            5
+            + few
+            + (field.words <= _LABEL)
+            - 2 * bool(field.words & {"by", "source", "name", "reason"})
+        )
     two_or_three = field.distinct in (2, 3) and not field.words & _SEGMENT
     return few * (2 * min(2, len(field.words & _MAYBE_LABEL)) + two_or_three)
 
@@ -163,7 +204,10 @@ def _is_named_as_label(field: Field) -> bool:
     if named & (_LABEL - _OFTEN_NO_LABEL):
         return True
     telling = (_LABEL | _MAYBE_LABEL | POSITIVE_WORDS) - _ONLY_QUALIFIES
-    return bool(named & telling) and named - telling <= _ONLY_QUALIFIES | _BESIDE_A_LABEL | _KNOWN | _LABEL_TABLE
+    return (
+        bool(named & telling)
+        and named - telling <= _ONLY_QUALIFIES | _BESIDE_A_LABEL | _KNOWN | _LABEL_TABLE
+    )
 
 
 def _holds_verdicts(field: Field) -> bool:
@@ -192,7 +236,11 @@ def may_be_confidence(score: Field) -> bool:
 def logged_class(table: Table) -> Field | None:
     """A model's output is often logged as `label`, beside the confidence in it."""
     scores = [field for field in table.fields if as_score(field)]
-    if not scores or not all(map(may_be_confidence, scores)) or any(map(as_predicted, table.fields)):
+    if (
+        not scores
+        or not all(map(may_be_confidence, scores))
+        or any(map(as_predicted, table.fields))
+    ):
         return None
     classes = [field for field in table.fields if field.words and field.words <= _CLASS]
     return classes[0] if len(classes) == 1 else None
@@ -204,7 +252,11 @@ def as_threshold(field: Field) -> float:
 
 def as_version(field: Field) -> float:
     fits = "version" in field.words and not field.words & {"app", "os", "schema", "api", "client"}
-    return 3 + ("model" in field.words) + fits if fits or field.words in ({"model"}, {"model", "name"}) else 0
+    return (
+        3 + ("model" in field.words) + fits
+        if fits or field.words in ({"model"}, {"model", "name"})
+        else 0
+    )
 
 
 def as_segment(field: Field) -> float:
@@ -212,7 +264,9 @@ def as_segment(field: Field) -> float:
     fits = 2 <= field.distinct <= (200 if named else 20) and (named or field.uniqueness < 0.2)
     is_an_outcome = field.words & (_LABEL | _PREDICTED | _KNOWN)
     return (
-        0 if not fits or is_an_outcome or _is_dated(field) or field.is_continuous else 2 * named + (not field.is_number)
+        0
+        if not fits or is_an_outcome or _is_dated(field) or field.is_continuous
+        else 2 * named + (not field.is_number)
     )
 
 
@@ -229,7 +283,11 @@ def as_join(ours: Field, theirs: Field, predictions: Table) -> float:
     if not keys and (ours.uniqueness < 0.3 or overlap < 0.3):
         return 0
     table = {word.removesuffix("s") for word in words(predictions.name)}
-    refers_to_it = ours.words <= _ID and bool(theirs.words & _ID) and bool(theirs.words & (table | {"prediction"}))
+    refers_to_it = (
+        ours.words <= _ID
+        and bool(theirs.words & _ID)
+        and bool(theirs.words & (table | {"prediction"}))
+    )
     same = ours.words == theirs.words
     by_name = 4 if refers_to_it else (2 if ours.words <= _ID else 3.5) if same else 0.4 * keys
     return (by_name >= 2 or overlap > 0) and by_name + 2 * (overlap > 0.05) + 2 * ours.uniqueness
@@ -250,22 +308,34 @@ def lists_only_positives(table: Table) -> bool:
     hinted = named & POSITIVE_WORDS or {f"{word}s" for word in named} & _POSITIVES_TABLE
     if named & _POSITIVES_TABLE:  # a chargeback's outcome, won or lost, is not the label
         return not any(_is_named_as_label(field) and _is_yes_or_no(field) for field in table.fields)
-    may_hold_label = any(as_label(field) > _POSSIBLE_LABEL or _is_yes_or_no(field) for field in table.fields)
+    may_hold_label = any(
+        as_label(field) > _POSSIBLE_LABEL or _is_yes_or_no(field) for field in table.fields
+    )
     return bool(hinted) and not may_hold_label and not is_named_for_labels(table)
 
 
 def label_repeats(predictions: Table, other: Table) -> bool:
     """A model's output is often logged as `label`, and then the truth is the other table's."""
     best = max(predictions.fields, key=lambda field: as_label_for(field, predictions))
-    return other is not predictions and best.words <= _CLASS and any(as_class_of(best, each) for each in other.fields)
+    return (
+        other is not predictions
+        and best.words <= _CLASS
+        and any(as_class_of(best, each) for each in other.fields)
+    )
 
 
 def as_class_of(field: Field, label: Field) -> float:
     """A column that holds the label's classes."""
-    if field is label or field.distinct < 2 or len(label.values & field.values) <= label.distinct / 2:
+    if (
+        field is label
+        or field.distinct < 2
+        or len(label.values & field.values) <= label.distinct / 2
+    ):
         return 0
     # Any two flags share 0 and 1, so numbers need the names too.
-    return float(not field.is_number or all(each.words & (_CLASS | _LABEL) for each in (field, label)))
+    return float(
+        not field.is_number or all(each.words & (_CLASS | _LABEL) for each in (field, label))
+    )
 
 
 def _resembles(label: Field, predicted: Field) -> bool:

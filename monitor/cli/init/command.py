@@ -17,31 +17,61 @@ from monitor.core.times import rfc3339
     epilog="Example: ontarget init postgresql://reader@db/app\n\n"
     "Example: ontarget init scores.csv reviews.csv --threshold 0.7"
 )
-@click.argument("places", metavar="URL|FILE...", nargs=-1, required=True, type=click.Path(readable=False))
+@click.argument(
+    "places", metavar="URL|FILE...", nargs=-1, required=True, type=click.Path(readable=False)
+)
 @options.config
-@click.option("--name", default="model", show_default=True, help="The model's name in gauges and alerts.")
+@click.option(
+    "--name", default="model", show_default=True, help="The model's name in gauges and alerts."
+)
 @click.option("--task", type=click.Choice(["binary", "multiclass", "regression"]))
 @click.option("--predictions", metavar="TABLE", help="The table or file of predictions.")
-@click.option("--labels", metavar="TABLE", help="The table or file of true labels; it may be the same.")
-@click.option("--id", metavar="COLUMN", multiple=True, help="Identifies a prediction. Repeat for a composite id.")
+@click.option(
+    "--labels", metavar="TABLE", help="The table or file of true labels; it may be the same."
+)
+@click.option(
+    "--id",
+    metavar="COLUMN",
+    multiple=True,
+    help="Identifies a prediction. Repeat for a composite id.",
+)
 @click.option("--time", metavar="COLUMN", help="When a prediction was made.")
 @click.option("--score", metavar="COLUMN", help="The score or confidence.")
 @click.option("--predicted", metavar="COLUMN", help="The predicted class or value.")
-@click.option("--segment", metavar="COLUMN", multiple=True, help="A column to break down by. Repeatable.")
+@click.option(
+    "--segment", metavar="COLUMN", multiple=True, help="A column to break down by. Repeatable."
+)
 @click.option("--version", metavar="COLUMN", help="The model's version.")
 @click.option("--label", metavar="COLUMN", help="The true label.")
-@click.option("--label-id", metavar="COLUMN", multiple=True, help="The id among the labels, if named otherwise.")
+@click.option(
+    "--label-id",
+    metavar="COLUMN",
+    multiple=True,
+    help="The id among the labels, if named otherwise.",
+)
 @click.option("--label-time", metavar="COLUMN", help="When a label became known.")
-@click.option("--positive", metavar="VALUE", multiple=True, help="A label that means positive. Repeatable.")
-@click.option("--positives-only", is_flag=True, help="Every row of the labels is a positive, as with chargebacks.")
+@click.option(
+    "--positive", metavar="VALUE", multiple=True, help="A label that means positive. Repeatable."
+)
+@click.option(
+    "--positives-only",
+    is_flag=True,
+    help="Every row of the labels is a positive, as with chargebacks.",
+)
 @click.option(
     "--missing",
     type=click.Choice(["random", "unknown"]),
     help="Whether the labelled rows stand for the rest, or may not.",
 )
 @click.option("--threshold", type=float, help="The score from which the model decides positive.")
-@click.option("--threshold-column", metavar="COLUMN", help="The threshold that each row was served with.")
-@click.option("--repeats", type=click.Choice(["latest", "separate"]), help="How an id that is scored again counts.")
+@click.option(
+    "--threshold-column", metavar="COLUMN", help="The threshold that each row was served with."
+)
+@click.option(
+    "--repeats",
+    type=click.Choice(["latest", "separate"]),
+    help="How an id that is scored again counts.",
+)
 @click.option("--timezone", metavar="ZONE", help="Of times that state none.  [default: UTC]")
 @click.option("--time-format", metavar="FORMAT", help="Such as '%d/%m/%Y %H:%M'.")
 @click.option("--encoding", metavar="NAME", help="Of text files, such as cp1250.")
@@ -51,11 +81,16 @@ def init(places: tuple[str, ...], config_path: Path, **flags: Any) -> None:
     Whatever is not given is worked out from the data. Where that is unclear it asks or, in a script, names the flag.
     """
     if config_path.exists():
-        raise UserError(f"{config_path} exists, and is never overwritten; name another file with -c")
+        raise UserError(
+            f"{config_path} exists, and is never overwritten; name another file with -c"
+        )
     from monitor.cli.init.draft import Draft
     from monitor.cli.init.interview import Interview
 
-    interview, draft = Interview(flags, _ask if _someone_can_answer() else None), Draft(config_path.absolute().parent)
+    interview, draft = (
+        Interview(flags, _ask if _someone_can_answer() else None),
+        Draft(config_path.absolute().parent),
+    )
     draft.write_up(places, interview, datetime.now(UTC))
     try:
         with config_path.open("x", encoding="utf-8") as file:
@@ -77,7 +112,12 @@ def _someone_can_answer() -> bool:
 
 def _ask(question: str, choices: Sequence[str], default: str | None) -> str:
     click.echo(
-        printable("\n".join([question, *(f"  {number}. {each}" for number, each in enumerate(choices, 1))])), err=True
+        printable(
+            "\n".join(
+                [question, *(f"  {number}. {each}" for number, each in enumerate(choices, 1))]
+            )
+        ),
+        err=True,
     )
     if not choices:
         return str(click.prompt("Answer", default, type=float, err=True))

@@ -35,17 +35,21 @@ def database_tables(
     """The `named` tables, and the others whose names promise most."""
     import pyarrow as pa
 
-    with closing(Connections(Config.model_construct(sources={source: SecretStr(url)}, models={}))) as connections:
+    with closing(
+        Connections(Config.model_construct(sources={source: SecretStr(url)}, models={}))
+    ) as connections:
         with connections.session(source) as session:
             listed = session.tables()
-        for name in sorted(listed, key=lambda name: (prefix + name not in named, -len(table_hints(name))))[
-            :MOST_TABLES
-        ]:
+        for name in sorted(
+            listed, key=lambda name: (prefix + name not in named, -len(table_hints(name)))
+        )[:MOST_TABLES]:
             try:
                 with connections.session(source) as session:
                     relation = session.table(name)
                     columns = dict(list(session.columns(relation).items())[:MOST_COLUMNS])
-                    selected = ", ".join(f"{column} AS c{index}" for index, column in enumerate(columns.values()))
+                    selected = ", ".join(
+                        f"{column} AS c{index}" for index, column in enumerate(columns.values())
+                    )
                     schema, batches = session.stream(
                         session.limited(f"SELECT {selected} FROM {relation}", SAMPLED_ROWS)
                     )
@@ -58,7 +62,9 @@ def database_tables(
             yield profile(db, prefix + name, {"source": source, "table": name}, rows, list(columns))
 
 
-def file_tables(db: duckdb.DuckDBPyConnection, patterns: Sequence[str], encoding: str | None) -> Iterator[Table]:
+def file_tables(
+    db: duckdb.DuckDBPyConnection, patterns: Sequence[str], encoding: str | None
+) -> Iterator[Table]:
     """Files that are alike are one table, as when the shell has expanded a glob."""
     with TemporaryDirectory(prefix="ontarget-") as scratch:
 
@@ -70,7 +76,9 @@ def file_tables(db: duckdb.DuckDBPyConnection, patterns: Sequence[str], encoding
             paths = list(list_files(pattern))
             spread = paths[:: -max(1, len(paths) // _SAMPLED_FILES)]
             opened = [each for path in spread if (each := _open(db, path, encoding, Path(scratch)))]
-            names = list(dict.fromkeys(name for _, columns in opened for name in columns))[:MOST_COLUMNS]
+            names = list(dict.fromkeys(name for _, columns in opened for name in columns))[
+                :MOST_COLUMNS
+            ]
             selects = [
                 f"(SELECT {', '.join(f'{columns.get(name, _NULL)} AS c{i}' for i, name in enumerate(names))}"
                 f" FROM {relation} LIMIT {SAMPLED_ROWS // len(opened)})"
@@ -79,7 +87,13 @@ def file_tables(db: duckdb.DuckDBPyConnection, patterns: Sequence[str], encoding
             if not names:
                 raise UserError(f"{pattern} holds no rows yet")
             try:
-                yield profile(db, os.path.relpath(pattern), {"path": str(pattern)}, " UNION ALL ".join(selects), names)
+                yield profile(
+                    db,
+                    os.path.relpath(pattern),
+                    {"path": str(pattern)},
+                    " UNION ALL ".join(selects),
+                    names,
+                )
             except duckdb.Error as error:
                 raise UserError(f"cannot read {pattern}: {gist(error)}") from None
 
@@ -92,29 +106,55 @@ def _open(
     if opened is None:
         return None
     columns = {name: column.as_text for name, column in opened.layout.columns}
-    partitions = {key: _NULL if value is None else quoting.text(value) for key, value in partition_values(path).items()}
+    partitions = {
+        key: _NULL if value is None else quoting.text(value)
+        for key, value in partition_values(path).items()
+    }
     return opened.layout.relation([opened.path]), partitions | columns
 
 
-def _tables_among(patterns: Sequence[str], columns_of: Callable[[Path], set[str]]) -> Iterator[Path]:
+def _tables_among(
+    patterns: Sequence[str], columns_of: Callable[[Path], set[str]]
+) -> Iterator[Path]:
     """A path or glob for each table. Files are one if their names differ only in numbers, or their columns match."""
     series: dict[str, list[Path]] = defaultdict(list)
     for pattern in map(Path, patterns):
-        inside = [path for path in sorted(pattern.iterdir()) if path.name[0] not in "._"] if pattern.is_dir() else []
-        mixed = (
-            len({_numbers_as_glob(path) for path in inside if "=" not in path.name and "part-" not in path.name}) > 1
+        inside = (
+            [path for path in sorted(pattern.iterdir()) if path.name[0] not in "._"]
+            if pattern.is_dir()
+            else []
         )
-        for path in [path for path in inside if path.is_dir() or _DATA.search(path.name)] if mixed else [pattern]:
+        mixed = (
+            len(
+                {
+                    _numbers_as_glob(path)
+                    for path in inside
+                    if "=" not in path.name and "part-" not in path.name
+                }
+            )
+            > 1
+        )
+        for path in (
+            [path for path in inside if path.is_dir() or _DATA.search(path.name)]
+            if mixed
+            else [pattern]
+        ):
             series[_numbers_as_glob(path)].append(path.absolute())
     folders: dict[Path, list[list[Path]]] = defaultdict(list)
     for paths in series.values():
         folders[paths[0].parent].append(paths)
     for groups in folders.values():
-        if len(groups) > 1 and (whole := _one_glob([path for paths in groups for path in paths], columns_of)):
+        if len(groups) > 1 and (
+            whole := _one_glob([path for paths in groups for path in paths], columns_of)
+        ):
             yield whole
             continue
         for paths in groups:
-            if len(paths) == 2 and all(map(Path.is_file, paths)) and _unrelated(*map(columns_of, paths)):
+            if (
+                len(paths) == 2
+                and all(map(Path.is_file, paths))
+                and _unrelated(*map(columns_of, paths))
+            ):
                 yield from paths
             else:
                 shared = Path(os.path.commonpath(paths))
@@ -135,7 +175,9 @@ def _one_glob(paths: list[Path], columns_of: Callable[[Path], set[str]]) -> Path
     names, folder = [path.name for path in paths], paths[0].parent
     start = glob.escape(os.path.commonprefix(names))  # noqa: RUF071 - of names, not paths
     end = paths[0].suffix if len({path.suffix for path in paths}) == 1 else ""
-    globs = [folder / f"*{end}"] * bool(end) + [folder / f"{start.removesuffix(end)}*{end}"] * bool(start)
+    globs = [folder / f"*{end}"] * bool(end) + [folder / f"{start.removesuffix(end)}*{end}"] * bool(
+        start
+    )
     return next((each for each in globs if list_files(each).keys() == set(map(str, paths))), None)
 
 

@@ -16,7 +16,13 @@ from pydantic import ValidationError
 
 from monitor.backends.ledger.store import Ledgers
 from monitor.cli.init.discover import database_tables, file_tables
-from monitor.cli.init.history import how_chosen, meanings, positives_score_lower, read_history, targets
+from monitor.cli.init.history import (
+    how_chosen,
+    meanings,
+    positives_score_lower,
+    read_history,
+    targets,
+)
 from monitor.cli.init.interview import Interview
 from monitor.cli.init.picker import Settings
 from monitor.cli.init.profile import Table
@@ -51,12 +57,20 @@ class Draft:
             for rows in (model["predictions"], model["labels"]):
                 if "path" in rows:
                     rows["path"] = self._shortened(Path(rows["path"]))
-                    rows |= {"encoding": interview.flags["encoding"]} if interview.flags["encoding"] else {}
-            for_now = {"threshold": 0.5} if threshold.score else {}  # the history does not depend on it
+                    rows |= (
+                        {"encoding": interview.flags["encoding"]}
+                        if interview.flags["encoding"]
+                        else {}
+                    )
+            for_now = (
+                {"threshold": 0.5} if threshold.score else {}
+            )  # the history does not depend on it
             history = read_history(db, self._config(name, model | for_now), now)
             if model["task"] == "binary" and "label" in model["labels"]:
                 model["labels"] |= meanings(history, interview)
-            model |= threshold.propose(threshold.score is not None and positives_score_lower(db, model["labels"]))
+            model |= threshold.propose(
+                threshold.score is not None and positives_score_lower(db, model["labels"])
+            )
         if "label" in model["labels"]:
             model["labels"] |= how_chosen(history, interview)
         model["windows"] = history.windows
@@ -70,14 +84,22 @@ class Draft:
         self.text = render(name, model, sources, list(targets(outcome, model["task"])))
         self.ends_at = history.end if history.end != now else None
 
-    def _tables(self, db: duckdb.DuckDBPyConnection, places: Sequence[str], interview: Interview) -> list[Table]:
+    def _tables(
+        self, db: duckdb.DuckDBPyConnection, places: Sequence[str], interview: Interview
+    ) -> list[Table]:
         urls = [url for url in map(_as_url, places) if url]
-        tables = list(file_tables(db, [place for place in places if not _as_url(place)], interview.flags["encoding"]))
+        tables = list(
+            file_tables(
+                db, [place for place in places if not _as_url(place)], interview.flags["encoding"]
+            )
+        )
         named = {interview.flags["predictions"], interview.flags["labels"]}
         for number, url in enumerate(urls, 1):
             source = "db" if len(urls) == 1 else f"db{number}"
             self._add_source(source, url)
-            tables += database_tables(db, source, self._urls[source], named, f"{source}:" * (len(urls) > 1))
+            tables += database_tables(
+                db, source, self._urls[source], named, f"{source}:" * (len(urls) > 1)
+            )
         if not tables:
             raise UserError("there is no table that can be read")
         return tables
@@ -93,7 +115,9 @@ class Draft:
         def reference(found: re.Match[str]) -> str:
             """A variable that already holds the password, or else a new one."""
             holders = [name for name, value in os.environ.items() if value == unquote(found[2])]
-            name = next((name for name in holders if re.search("PASS|SECRET|TOKEN|KEY", name.upper())), None)
+            name = next(
+                (name for name in holders if re.search("PASS|SECRET|TOKEN|KEY", name.upper())), None
+            )
             if name is None:
                 name = f"{source.upper()}_{'PASSWORD' if found.re is PASSWORD else found[1][:-1].upper()}"
                 self.unset_variables.append(name)
@@ -102,7 +126,9 @@ class Draft:
         if path:
             self._written_urls[source] = file_url(backend(url), Path(self._shortened(path)))
         else:
-            self._written_urls[source] = PASSWORD_AS_PARAMETER.sub(reference, PASSWORD.sub(reference, url))
+            self._written_urls[source] = PASSWORD_AS_PARAMETER.sub(
+                reference, PASSWORD.sub(reference, url)
+            )
 
     def _shortened(self, path: Path) -> str:
         return str(path.relative_to(self.folder) if path.is_relative_to(self.folder) else path)
@@ -112,9 +138,15 @@ class Draft:
             config = Config.model_validate(
                 {"sources": self._urls, "models": {name: model}}, context={"folder": self.folder}
             )
-            problems = [f"{spelled(place)}: {text}" for place, text in check_model(config.models[name], {}, self._urls)]
+            problems = [
+                f"{spelled(place)}: {text}"
+                for place, text in check_model(config.models[name], {}, self._urls)
+            ]
         except ValidationError as error:
-            problems = [f"{each['loc'][-1]}: {each['msg'].removeprefix('Value error, ')}" for each in error.errors()]
+            problems = [
+                f"{each['loc'][-1]}: {each['msg'].removeprefix('Value error, ')}"
+                for each in error.errors()
+            ]
         if problems:
             raise UserError("\n".join(problems))
         return config
@@ -150,5 +182,11 @@ def _as_url(place: str) -> str | None:
         return None
     with Path(place).open("rb") as file:
         start = file.read(16)
-    kind = "sqlite" if start.startswith(b"SQLite format 3") else "duckdb" if start[8:12] == b"DUCK" else None
+    kind = (
+        "sqlite"
+        if start.startswith(b"SQLite format 3")
+        else "duckdb"
+        if start[8:12] == b"DUCK"
+        else None
+    )
     return kind and file_url(kind, Path(place))

@@ -43,13 +43,17 @@ class History:
     rows: Mapping[str, int]  # by window, up to the newest prediction
     mean_scores: Mapping[str, float | None]  # by label
     decisions: tuple[str, ...]
-    labelled_share: float  # of the older half of the predictions, whose labels have had time to arrive
+    labelled_share: (
+        float  # of the older half of the predictions, whose labels have had time to arrive
+    )
 
     @property
     def windows(self) -> list[str]:
         """The shortest three that hold enough rows."""
         enough = min(_ROWS_FOR_A_WINDOW, max(self.rows.values()))
-        filled = [window for window in _WINDOWS[:-1] if self.rows[window] >= enough] or [_WINDOWS[-1]]
+        filled = [window for window in _WINDOWS[:-1] if self.rows[window] >= enough] or [
+            _WINDOWS[-1]
+        ]
         return filled[:3]
 
 
@@ -60,7 +64,9 @@ def read_history(db: duckdb.DuckDBPyConnection, config: Config, now: datetime) -
     [(newest,)] = db.execute(
         f"SELECT coalesce(max(t), {micros(now)}) FROM all_predictions WHERE t <= {micros(now)}"
     ).fetchall()
-    counts = ", ".join(f"count(*) FILTER (t > {newest - micros(parse_duration(window))})" for window in _WINDOWS)
+    counts = ", ".join(
+        f"count(*) FILTER (t > {newest - micros(parse_duration(window))})" for window in _WINDOWS
+    )
     [counted] = db.execute(f"SELECT {counts} FROM all_predictions WHERE t <= {newest}").fetchall()
     rows = dict(zip(_WINDOWS, counted, strict=True))
     end = now if micros(now) - newest < DAY else moment(-(-newest // SECOND) * SECOND)
@@ -69,8 +75,10 @@ def read_history(db: duckdb.DuckDBPyConnection, config: Config, now: datetime) -
     is_labelled = "label IS NOT NULL"
     if not model.labels.inline:
         is_labelled = f"coalesce(id IN (SELECT id FROM all_labels WHERE {is_labelled}), false)"
-    [(share,)] = db.execute(f"""SELECT coalesce(avg(CAST({is_labelled} AS INT)), 1) FROM all_predictions
+    [(share,)] = (
+        db.execute(f"""SELECT coalesce(avg(CAST({is_labelled} AS INT)), 1) FROM all_predictions
         WHERE t <= (SELECT approx_quantile(t, 0.5) FROM all_predictions)""").fetchall()
+    )
     if model.task != "binary":
         return History(end, rows, {}, (), share)
     by_label = """SELECT min(label), avg(score) FROM joined WHERE label IS NOT NULL
@@ -84,11 +92,15 @@ def meanings(history: History, interview: Interview) -> Settings:
     """`positive` and `negative`, where the labels are not spelt in a way that is understood anyhow."""
     positive = list(interview.flags["positive"])
     spelt: dict[str, str] = {}
-    labels, decisions = ({text.lower(): text for text in side} for side in (history.mean_scores, history.decisions))
+    labels, decisions = (
+        {text.lower(): text for text in side} for side in (history.mean_scores, history.decisions)
+    )
     alike = bool(labels.keys() & decisions.keys())
     sides = {"label": decisions | labels} if alike else {"label": labels, "prediction": decisions}
     for noun, seen in sides.items():
-        is_understood = len(seen.keys() & clues.UNDERSTOOD_WORDS) > 1 or seen.keys() <= clues.UNDERSTOOD_WORDS
+        is_understood = (
+            len(seen.keys() & clues.UNDERSTOOD_WORDS) > 1 or seen.keys() <= clues.UNDERSTOOD_WORDS
+        )
         is_answered = bool(seen.keys() & {text.lower() for text in positive})
         if is_understood and not is_answered:
             continue
@@ -99,7 +111,9 @@ def meanings(history: History, interview: Interview) -> Settings:
             question = f"Which {noun} is the positive class?"
             positive += found or [interview.answer("positive", question, decided or list(seen))]
     undecided = {key for key in spelt if words(key) & clues.UNDECIDED_WORDS}
-    negative = [text for key, text in spelt.items() if key not in {*map(str.lower, positive), *undecided}]
+    negative = [
+        text for key, text in spelt.items() if key not in {*map(str.lower, positive), *undecided}
+    ]
     return {
         key: texts[0] if len(texts) == 1 else texts
         for key, texts in (("positive", positive), ("negative", negative))
@@ -117,7 +131,9 @@ def _positive_by_score(labels: list[str], mean_scores: Mapping[str, float | None
 
 def _positive_by_name(labels: list[str]) -> list[str]:
     negative = [text for text in labels if words(text) & clues.NEGATIVE_WORDS]
-    positive = [text for text in labels if text not in negative and words(text) & clues.POSITIVE_WORDS]
+    positive = [
+        text for text in labels if text not in negative and words(text) & clues.POSITIVE_WORDS
+    ]
     return positive if len(positive) + len(negative) == len(labels) else []
 
 
@@ -139,7 +155,9 @@ def how_chosen(history: History, interview: Interview) -> Settings:
 
 def positives_score_lower(db: duckdb.DuckDBPyConnection, labels: Settings) -> bool:
     """As with an anomaly detector, or the chance of the negative class. It reads what `read_history` copied."""
-    positives = {*_USUAL_POSITIVES, *_lowered(labels.get("positive", []))} - _lowered(labels.get("negative", []))
+    positives = {*_USUAL_POSITIVES, *_lowered(labels.get("positive", []))} - _lowered(
+        labels.get("negative", [])
+    )
     is_positive = f"lower(label) IN ({', '.join(map(quoting.text, sorted(positives)))})"
     is_negative = "label IS NULL" if "constant" in labels else f"NOT {is_positive}"
     each_class = " UNION ALL ".join(
@@ -167,7 +185,10 @@ def targets(evaluation: Evaluation, task: str) -> Iterator[tuple[Settings, Measu
         found = [
             each
             for each in evaluation.measurements
-            if each.metric == name and not each.segment and not each.of_class and each.value is not None
+            if each.metric == name
+            and not each.segment
+            and not each.of_class
+            and each.value is not None
         ]
         if max((each.n for each in found), default=0) < _FEWEST_ROWS_FOR_A_TARGET:
             continue
@@ -178,7 +199,9 @@ def targets(evaluation: Evaluation, task: str) -> Iterator[tuple[Settings, Measu
         )
         judged = [each for each in found if each.n >= chosen.n]
         if METRICS[name].higher_is_better:
-            lowest = min(each.lower if each.lower is not None else each.value or 0 for each in judged)
+            lowest = min(
+                each.lower if each.lower is not None else each.value or 0 for each in judged
+            )
             bound, limit = "min", math.floor(100 * lowest - 1) / 100
         else:
             highest = max(each.upper or each.value or 0 for each in judged)

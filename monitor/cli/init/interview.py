@@ -7,7 +7,9 @@ from typing import Any
 from monitor.core.errors import UserError
 from monitor.core.names import folded, suggest
 
-Ask = Callable[[str, Sequence[str], str | None], str]  # question, choices (none for a number), default
+Ask = Callable[
+    [str, Sequence[str], str | None], str
+]  # question, choices (none for a number), default
 
 
 @dataclass
@@ -21,11 +23,15 @@ class Interview:
             return chosen
         return self.answer(flag, question, list(fits))
 
-    def prefer(self, flag: str, question: str, fits: Mapping[str, float], least: float = 0.1) -> str | None:
+    def prefer(
+        self, flag: str, question: str, fits: Mapping[str, float], least: float = 0.1
+    ) -> str | None:
         """Like `choose`, but None where nothing fits at `least`."""
         if given := self.flags.get(flag):
             return existing(flag, given, list(fits))
-        ranked = sorted((name for name in fits if fits[name] >= least), key=lambda name: -fits[name])
+        ranked = sorted(
+            (name for name in fits if fits[name] >= least), key=lambda name: -fits[name]
+        )
         rivals = [name for name in ranked if fits[ranked[0]] - fits[name] < 0.95]
         return self.answer(flag, question, rivals) if len(rivals) > 1 else next(iter(rivals), None)
 

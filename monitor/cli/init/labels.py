@@ -14,7 +14,9 @@ def propose_label(scores: Picker, truth: Picker) -> Field | None:
     """None for a table that lists only the positives."""
     flags = truth.interview.flags
     if flags["positives_only"] and (truth is scores or flags["label"]):
-        raise UserError("--positives-only needs a table or file of its own (--labels), and no --label")
+        raise UserError(
+            "--positives-only needs a table or file of its own (--labels), and no --label"
+        )
     if flags["positives_only"]:
         return None
     if flags["label"]:
@@ -24,14 +26,24 @@ def propose_label(scores: Picker, truth: Picker) -> Field | None:
     if truth is not scores and (not others or clues.lists_only_positives(truth.table)):
         return None
     name = truth.interview.prefer("label", truth.question(_ROLE), fits, least=clues.LIKELY_LABEL)
-    if name is None and truth is not scores and len(others) == 1 and clues.is_named_for_labels(truth.table):
+    if (
+        name is None
+        and truth is not scores
+        and len(others) == 1
+        and clues.is_named_for_labels(truth.table)
+    ):
         name = others[0].name if fits[others[0].name] else None
     choices = sorted((field.name for field in others), key=lambda each: -fits[each])
     if name is None:
         return _ask(scores, truth, truth.question(_ROLE), choices)
     [label] = truth.named("label", [name])
     if truth is not scores and _is_always_positive(label):
-        return _ask(scores, truth, f"Every {name} is {min(label.values)!r}. {truth.question(_ROLE)}", choices)
+        return _ask(
+            scores,
+            truth,
+            f"Every {name} is {min(label.values)!r}. {truth.question(_ROLE)}",
+            choices,
+        )
     return label
 
 
@@ -48,6 +60,8 @@ def _ask(scores: Picker, truth: Picker, question: str, choices: list[str]) -> Fi
     elif truth is not scores:
         question += " If every row listed is a positive, add --positives-only."
     if not choices:
-        raise UserError(f"no column of {truth.table.name} {_ROLE}; give the table or file that has it too")
+        raise UserError(
+            f"no column of {truth.table.name} {_ROLE}; give the table or file that has it too"
+        )
     name = interview.answer("label", question, choices)
     return None if name == _NO_COLUMN else truth.named("label", [name])[0]

@@ -25,14 +25,19 @@ class Picker:
         return [column for column in self.table.fields if column.name not in self._taken]
 
     def fits(self, fit: Fit) -> dict[str, float]:
-        return {column.name: 0 if column.name in self._taken else fit(column) for column in self.table.fields}
+        return {
+            column.name: 0 if column.name in self._taken else fit(column)
+            for column in self.table.fields
+        }
 
     def find(self, flag: str, role: str, fit: Fit, least: float = 0.1) -> Field | None:
         name = self.interview.prefer(flag, self.question(role), self.fits(fit), least)
         return None if name is None else self.named(flag, [name])[0]
 
     def require(self, flag: str, role: str, fit: Fit) -> Field:
-        return self.named(flag, [self.interview.choose(flag, self.question(role), self.fits(fit))])[0]
+        return self.named(flag, [self.interview.choose(flag, self.question(role), self.fits(fit))])[
+            0
+        ]
 
     def named(self, flag: str, given: Sequence[str]) -> list[Field]:
         columns = {column.name: column for column in self.table.fields}
@@ -42,7 +47,9 @@ class Picker:
 
     def uniqueness(self, columns: Sequence[Field | None]) -> float:
         """Of the columns together."""
-        [(distinct,)] = self.select(f"count(DISTINCT ({', '.join(column.sql for column in columns if column)}))")
+        [(distinct,)] = self.select(
+            f"count(DISTINCT ({', '.join(column.sql for column in columns if column)}))"
+        )
         return float(distinct / self.table.rows) if self.table.rows else 1
 
     def select(self, columns: str, rest: str = "") -> list[tuple[Any, ...]]:

@@ -44,7 +44,9 @@ class Field:
 
     @property
     def is_probability(self) -> bool:
-        return self.is_number and self.fractions > 0 and 0 <= (self.low or 0) <= (self.high or 0) <= 1
+        return (
+            self.is_number and self.fractions > 0 and 0 <= (self.low or 0) <= (self.high or 0) <= 1
+        )
 
     @property
     def is_time(self) -> bool:
@@ -66,11 +68,17 @@ class Table:
 
 def words(name: str) -> frozenset[str]:
     """predictedAt, predicted_at and "Predicted At" all have the words predicted and at."""
-    return frozenset(re.findall(r"[^\W\d_]+|\d+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower()))
+    return frozenset(
+        re.findall(r"[^\W\d_]+|\d+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower())
+    )
 
 
 def profile(
-    db: duckdb.DuckDBPyConnection, name: str, location: Mapping[str, str], rows: str, names: list[str]
+    db: duckdb.DuckDBPyConnection,
+    name: str,
+    location: Mapping[str, str],
+    rows: str,
+    names: list[str],
 ) -> Table:
     """`rows` selects one text column for each of `names`, called c0, c1 and so on."""
     sample = quoting.name(f"sample of {name}")
@@ -93,10 +101,23 @@ def profile(
     }
     fields = []
     for index, column in enumerate(names):
-        filled, distinct, numbers, fractions, times, low, high, values = found.get(f"c{index}", [0] * 7 + [()])
+        filled, distinct, numbers, fractions, times, low, high, values = found.get(
+            f"c{index}", [0] * 7 + [()]
+        )
         expression = canonical(Column(f"c{index}", origin=text.origin))
         fields.append(
-            Field(column, expression, filled, distinct, numbers, fractions, times, low, high, frozenset(values))
+            Field(
+                column,
+                expression,
+                filled,
+                distinct,
+                numbers,
+                fractions,
+                times,
+                low,
+                high,
+                frozenset(values),
+            )
         )
     [(count,)] = db.execute(f"SELECT count(*) FROM {sample}").fetchall()
     return Table(name, location, sample, count, tuple(field for field in fields if field.name))

@@ -17,7 +17,10 @@ _COMMENTS = {
     ("labels", "time"): "when the label became known; the wait for labels is learned",
     ("labels", "constant"): "every row listed here is a positive",
     ("labels", "default"): "and the others are negatives, once labels have had time to arrive",
-    ("labels", "missing"): "random if the labelled rows stand for the rest; unknown if they may not, as with appeals",
+    (
+        "labels",
+        "missing",
+    ): "random if the labelled rows stand for the rest; unknown if they may not, as with appeals",
     ("", "lower_is_positive"): "scores up to the threshold are the positive ones",
     ("", "threshold"): "the one that is live; keep it equal to what the model serves",
 }
@@ -28,11 +31,19 @@ _RECEIVERS = """
 
 
 def render(
-    name: str, model: Settings, sources: Mapping[str, str], targets: Sequence[tuple[Settings, Measurement]]
+    name: str,
+    model: Settings,
+    sources: Mapping[str, str],
+    targets: Sequence[tuple[Settings, Measurement]],
 ) -> str:
-    lines = ["# Written by `ontarget init`. Try it with `ontarget check`, then start `ontarget run`."]
+    lines = [
+        "# Written by `ontarget init`. Try it with `ontarget check`, then start `ontarget run`."
+    ]
     if sources:
-        lines += ["sources:", *(f"  {_inline(source)}: {_inline(url)}" for source, url in sources.items())]
+        lines += [
+            "sources:",
+            *(f"  {_inline(source)}: {_inline(url)}" for source, url in sources.items()),
+        ]
     lines += ["models:", f"  {_inline(name)}:", *_entries(model, "", "    ")]
     if targets:
         lines.append("    targets:  # recent history meets these; replace them with your policy")
@@ -40,7 +51,10 @@ def render(
             figure = METRICS[measured.metric].spell(measured.value or 0)
             lines.append(f"      - {_inline(target)}  # was {figure} on {measured.n:,} rows")
     else:
-        lines += ["    # Too few rows are labelled to suggest targets. One looks like this:", "    # targets:"]
+        lines += [
+            "    # Too few rows are labelled to suggest targets. One looks like this:",
+            "    # targets:",
+        ]
         lines.append(
             f"    #   - {{metric: {'mae, max: 10' if model['task'] == 'regression' else 'accuracy, min: 0.9'}}}"
         )
@@ -58,5 +72,7 @@ def _entries(settings: Settings, section: str, indent: str) -> Iterator[str]:
 
 
 def _inline(value: Any) -> str:
-    listed = yaml.safe_dump([value], default_flow_style=True, width=math.inf, allow_unicode=True, sort_keys=False)
+    listed = yaml.safe_dump(
+        [value], default_flow_style=True, width=math.inf, allow_unicode=True, sort_keys=False
+    )
     return listed.strip()[1:-1]

@@ -22,7 +22,9 @@ def propose(
     db: duckdb.DuckDBPyConnection, tables: Sequence[Table], interview: Interview
 ) -> tuple[Settings, ThresholdClues]:
     """One model's settings, but for the threshold."""
-    scores, truth = _sides({table.name: Picker(db, table, interview) for table in tables}, interview)
+    scores, truth = _sides(
+        {table.name: Picker(db, table, interview) for table in tables}, interview
+    )
     time = scores.require("time", "says when a prediction was made", clues.as_time)
     version = scores.find("version", "names the model's version", clues.as_version)
     ids, label_ids = propose_ids(scores, truth, version)
@@ -34,7 +36,10 @@ def propose(
     labels = {} if truth is scores else {**truth.table.location, **label_ids}
     labels |= {"label": label.name} if label else {"constant": "positive", "default": "negative"}
     if known := truth.find(
-        "label_time", "says when a label became known", clues.as_label_time, 3 if truth is scores else 0.5
+        "label_time",
+        "says when a label became known",
+        clues.as_label_time,
+        3 if truth is scores else 0.5,
     ):
         labels |= _time(truth, known)
     predictions |= _segments(scores) | ({"version": version.name} if version else {})
@@ -46,14 +51,24 @@ def _sides(pickers: dict[str, Picker], interview: Interview) -> tuple[Picker, Pi
         [only] = pickers.values()
         return only, only
     fits = {name: clues.holds_predictions(each.table) for name, each in pickers.items()}
-    scores = pickers[interview.choose("predictions", "Which table or file holds the predictions?", fits)]
+    scores = pickers[
+        interview.choose("predictions", "Which table or file holds the predictions?", fits)
+    ]
     fits = {
-        name: clues.holds_labels(each.table, scores.table) if each is scores or joins(scores.table, each.table) else 0
+        name: clues.holds_labels(each.table, scores.table)
+        if each is scores or joins(scores.table, each.table)
+        else 0
         for name, each in pickers.items()
     }
-    if any(clues.label_repeats(scores.table, each.table) for name, each in pickers.items() if fits[name] > 2):
+    if any(
+        clues.label_repeats(scores.table, each.table)
+        for name, each in pickers.items()
+        if fits[name] > 2
+    ):
         fits[scores.table.name] = 0
-    return scores, pickers[interview.choose("labels", "Which table or file holds the true labels?", fits)]
+    return scores, pickers[
+        interview.choose("labels", "Which table or file holds the true labels?", fits)
+    ]
 
 
 def _time(picker: Picker, time: Field) -> Settings:
@@ -74,6 +89,8 @@ def _time(picker: Picker, time: Field) -> Settings:
 
 def _segments(scores: Picker) -> Settings:
     fits = scores.fits(clues.as_segment)
-    likely = sorted((name for name in fits if fits[name]), key=lambda name: -fits[name])[:_MOST_SEGMENTS]
+    likely = sorted((name for name in fits if fits[name]), key=lambda name: -fits[name])[
+        :_MOST_SEGMENTS
+    ]
     segments = scores.named("segment", scores.interview.flags["segment"] or likely)
     return {"segments": [field.name for field in segments]} if segments else {}

@@ -48,12 +48,16 @@ class ThresholdClues:
         return self._threshold(lower) | ({"lower_is_positive": True} if lower else {})
 
     def _lower_is_positive(self, positives_score_lower: bool) -> bool:
-        if self.score is None or not (positives_score_lower or (self.gap and self.gap.is_positive_below)):
+        if self.score is None or not (
+            positives_score_lower or (self.gap and self.gap.is_positive_below)
+        ):
             return False
         finding = f"The positives have the lower {self.score.name}"
         tell = self.scores.interview.assumptions.append
         if self._is_meant_to_rise(self.score):
-            tell(f"{finding}, so the model does worse than chance. Check it, and `labels.positive`.")
+            tell(
+                f"{finding}, so the model does worse than chance. Check it, and `labels.positive`."
+            )
             return False
         tell(
             f"{finding}, so `lower_is_positive` is set. If the other class is the one to catch, remove that and name"
@@ -65,7 +69,11 @@ class ThresholdClues:
         """Turning such a score round would hide a broken model."""
         if self.gap:
             return self.gap.is_positive_above
-        return score.is_probability and bool(score.words & clues.POSITIVE_WORDS) and clues.means_positive(score.name)
+        return (
+            score.is_probability
+            and bool(score.words & clues.POSITIVE_WORDS)
+            and clues.means_positive(score.name)
+        )
 
     def _threshold(self, lower_is_positive: bool) -> Settings:
         interview = self.scores.interview
@@ -101,10 +109,14 @@ def find_column(scores: Picker, score: Field | None) -> Field | None:
     return scores.find("threshold_column", "holds the threshold", fit)
 
 
-def gap_between(scores: Picker, score: Field, decision: Field, cut: Field | None = None) -> Gap | None:
+def gap_between(
+    scores: Picker, score: Field, decision: Field, cut: Field | None = None
+) -> Gap | None:
     """If the score alone, or its distance from each row's `cut`, parts the two logged decisions."""
     value = f"{_number(score)} - {_number(cut)}" if cut else _number(score)
-    by_decision = f"WHERE isfinite({value}) AND {decision.sql} IS NOT NULL GROUP BY {decision.sql} ORDER BY 1"
+    by_decision = (
+        f"WHERE isfinite({value}) AND {decision.sql} IS NOT NULL GROUP BY {decision.sql} ORDER BY 1"
+    )
     ranges = scores.select(f"min({value}), max({value}), {decision.sql}", by_decision)
     if len(ranges) != 2:
         return None

@@ -24,7 +24,11 @@ class ClickHouseSession(GenericSession):
         super().__init__(url)
         self._url, self._mark = url, f"/* ontarget {uuid.uuid4()} */"
         settings: dict[str, str | int] = {f"{limit}_overflow_mode": "throw" for limit in _LIMITS}
-        settings |= {"max_execution_time": seconds + CONNECT_TIMEOUT, "precise_float_parsing": 1, "readonly": 2}
+        settings |= {
+            "max_execution_time": seconds + CONNECT_TIMEOUT,
+            "precise_float_parsing": 1,
+            "readonly": 2,
+        }
         client = self._driver.client
         for name, value in settings.items():
             known = client.server_settings.get(name)

@@ -37,7 +37,9 @@ class Connections:
         """A read-only transaction that ends with the block, or is cancelled after `query_timeout`."""
         with self._turn(source, tables):
             session = self._begin(source)
-            timer = threading.Timer(self._config.query_timeout.total_seconds(), session.interrupt, [self._too_slow])
+            timer = threading.Timer(
+                self._config.query_timeout.total_seconds(), session.interrupt, [self._too_slow]
+            )
             timer.daemon = True
             timer.start()
             reusable = False
@@ -57,16 +59,23 @@ class Connections:
                 session.hold(subquery(query))
                 _, batches = session.stream(session.limited(f"SELECT * FROM {subquery(query)}", 2))
                 # By way of text, a 32-bit 0.7 stays 0.7.
-                texts = [[column.cast("string").to_pylist() for column in batch.columns] for batch in batches]
+                texts = [
+                    [column.cast("string").to_pylist() for column in batch.columns]
+                    for batch in batches
+                ]
                 rows = [row for columns in texts for row in zip(*columns, strict=True)]
             except Exception as error:
-                raise UserError(f"sources.{source}: the threshold's query failed: {session.word(error)}") from None
+                raise UserError(
+                    f"sources.{source}: the threshold's query failed: {session.word(error)}"
+                ) from None
         with suppress(TypeError, ValueError):
             [(value,)] = rows
             if math.isfinite(number := float(value)):
                 return number
         found = "no row" if not rows else "several rows" if len(rows) > 1 else repr(rows[0])[:200]
-        raise UserError(f"sources.{source}: the threshold's query must give one row with one number, and gave {found}")
+        raise UserError(
+            f"sources.{source}: the threshold's query must give one row with one number, and gave {found}"
+        )
 
     def interrupt(self) -> None:
         with self._lock:

@@ -17,7 +17,9 @@ class DuckSession(Session):
     keeps_open = False  # a reader locks writers out
 
     def __init__(self, url: str) -> None:
-        self._db = duckdb.connect(existing_file(url), read_only=True, config={"autoinstall_known_extensions": False})
+        self._db = duckdb.connect(
+            existing_file(url), read_only=True, config={"autoinstall_known_extensions": False}
+        )
 
     def begin(self) -> None:
         self._db.execute("SET TimeZone = 'UTC'")

@@ -29,13 +29,19 @@ class GenericSession(Session):
 
     def __init__(self, url: str | sa.URL, **connect_args: Any) -> None:
         try:
-            engine = sa.create_engine(url, poolclass=sa.NullPool, pool_reset_on_return=None, connect_args=connect_args)
+            engine = sa.create_engine(
+                url, poolclass=sa.NullPool, pool_reset_on_return=None, connect_args=connect_args
+            )
         except sa.exc.NoSuchModuleError as error:
             raise ImportError(str(error)) from None
         self._db = engine.connect().execution_options(stream_results=True, no_parameters=True)
         self._driver: Any = self._db.connection.dbapi_connection
         self._cursor: Any = None
-        sa.event.listen(self._db, "before_cursor_execute", lambda _, cursor, *__: setattr(self, "_cursor", cursor))
+        sa.event.listen(
+            self._db,
+            "before_cursor_execute",
+            lambda _, cursor, *__: setattr(self, "_cursor", cursor),
+        )
         lineage = [getattr(dialect, "name", None) for dialect in type(self._db.dialect).__mro__]
         self._family = next((name for name in lineage if name in _SET_UTC), "")
         self.in_utc = bool(self._family)
@@ -69,7 +75,9 @@ class GenericSession(Session):
 
     def word(self, error: BaseException) -> str:
         said = super().word(error)
-        if self._family == "mssql" and ("keyword 'WITH'" in said or "ORDER BY clause is invalid" in said):
+        if self._family == "mssql" and (
+            "keyword 'WITH'" in said or "ORDER BY clause is invalid" in said
+        ):
             return f"{said} A `query` is read as a subquery: leave out ORDER BY, and put a WITH into a view"
         return said
 
@@ -97,12 +105,16 @@ class GenericSession(Session):
     def limited(self, query: str, rows: int) -> str:
         """Not every dialect says LIMIT."""
         outline = sa.select(sa.text("*")).select_from(sa.text("(QUERY) limited")).limit(rows)
-        return str(outline.compile(self._db, compile_kwargs={"literal_binds": True})).replace("QUERY", query, 1)
+        return str(outline.compile(self._db, compile_kwargs={"literal_binds": True})).replace(
+            "QUERY", query, 1
+        )
 
     def time_literal(self, time: datetime, kind: TimeKind) -> str:
         if self._family == "mssql":
             return f"'{time:%Y-%m-%dT%H:%M:%S}'"
-        if self._family == "bigquery" and kind != "zoned":  # it compares no DATE or DATETIME with a TIMESTAMP
+        if (
+            self._family == "bigquery" and kind != "zoned"
+        ):  # it compares no DATE or DATETIME with a TIMESTAMP
             return f"DATETIME '{time:%Y-%m-%d %H:%M:%S}'"
         return self.timestamp(time)
 

@@ -32,7 +32,11 @@ class MysqlSession(GenericSession):
                 ) from None
             raise
         mariadb = "MariaDB" in self._driver.get_server_info()
-        limit = f"max_statement_time = {seconds}" if mariadb else f"max_execution_time = {round(1000 * seconds)}"
+        limit = (
+            f"max_statement_time = {seconds}"
+            if mariadb
+            else f"max_execution_time = {round(1000 * seconds)}"
+        )
         self._db.exec_driver_sql(f"SET SESSION {limit}")
         self._db.exec_driver_sql("SET SESSION TRANSACTION READ ONLY")
         self._db.rollback()
@@ -61,7 +65,9 @@ def _tls_options(url: sa.URL) -> dict[str, object]:
     if wanted in ("false", "0"):
         return {"ssl_disabled": True}
     if wanted not in ("true", "1"):
-        raise UserError("`ssl` in the URL must be true or false. To check the server's certificate, write ssl_ca=FILE")
+        raise UserError(
+            "`ssl` in the URL must be true or false. To check the server's certificate, write ssl_ca=FILE"
+        )
     if "ssl_ca" in url.query or "ssl_cert" in url.query:
         return {}
     # As MySQL's own REQUIRED mode: by default a server signs its certificate itself.

@@ -47,7 +47,9 @@ class PostgresSession(Session):
         self._database = adbc_driver_postgresql.connect(address)
         self._db = adbc.AdbcConnection(self._database)
         self._statement = adbc.AdbcStatement(self._db)
-        self._statement.set_options(**{"adbc.postgresql.batch_size_hint_bytes": str(_BYTES_PER_BATCH)})
+        self._statement.set_options(
+            **{"adbc.postgresql.batch_size_hint_bytes": str(_BYTES_PER_BATCH)}
+        )
 
     def begin(self) -> None:
         self._held = []
@@ -73,7 +75,10 @@ class PostgresSession(Session):
         """The settings are the transaction's own, so that they also hold behind a pooler."""
         settings = {"statement_timeout": self._milliseconds, "TimeZone": "UTC", "jit": "off"}
         self._run("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY")
-        self.rows("SELECT " + ", ".join(f"set_config('{key}', '{value}', true)" for key, value in settings.items()))
+        self.rows(
+            "SELECT "
+            + ", ".join(f"set_config('{key}', '{value}', true)" for key, value in settings.items())
+        )
 
     def end(self) -> None:
         self._run("ROLLBACK")
@@ -90,22 +95,34 @@ class PostgresSession(Session):
     def fetch(self, query: str) -> tuple[list[str], Iterator[Sequence[Row]]]:
         schema, batches = self.stream(query)
         return schema.names, (
-            list(zip(*(column.to_pylist() for column in batch.columns), strict=True)) for batch in batches
+            list(zip(*(column.to_pylist() for column in batch.columns), strict=True))
+            for batch in batches
         )
 
     def columns(self, relation: str) -> dict[str, str]:
         schema = self._schema(f"SELECT * FROM {relation}")
         return {
-            field.name: self.quote(field.name) if _arrives_well(field) else f"CAST({self.quote(field.name)} AS text)"
+            field.name: self.quote(field.name)
+            if _arrives_well(field)
+            else f"CAST({self.quote(field.name)} AS text)"
             for field in schema
-        } | {name: f"CAST(CAST({self.quote(name)} AS numeric) AS text)" for name in self._money(relation, schema)}
+        } | {
+            name: f"CAST(CAST({self.quote(name)} AS numeric) AS text)"
+            for name in self._money(relation, schema)
+        }
 
     def _money(self, relation: str, schema: pa.Schema) -> list[str]:
         """Such columns arrive as cents, and look like any bigint."""
-        names = [field.name for field in schema if field.type == pa.int64() and schema.names.count(field.name) == 1]
+        names = [
+            field.name
+            for field in schema
+            if field.type == pa.int64() and schema.names.count(field.name) == 1
+        ]
         if not names:
             return []
-        tests = ", ".join(f"pg_typeof(r.{self.quote(name)}) = CAST('money' AS regtype)" for name in names)
+        tests = ", ".join(
+            f"pg_typeof(r.{self.quote(name)}) = CAST('money' AS regtype)" for name in names
+        )
         [found] = self.rows(
             f"SELECT {tests} FROM (SELECT 1) one LEFT JOIN (SELECT * FROM {relation} LIMIT 0) r ON true"
         )
@@ -113,7 +130,11 @@ class PostgresSession(Session):
 
     def time_literal(self, time: datetime, kind: TimeKind) -> str:
         """A literal of another type than the column's is converted again for every row."""
-        return f"TIMESTAMPTZ '{time:%Y-%m-%d %H:%M:%S}+00'" if kind == "zoned" else self.timestamp(time)
+        return (
+            f"TIMESTAMPTZ '{time:%Y-%m-%d %H:%M:%S}+00'"
+            if kind == "zoned"
+            else self.timestamp(time)
+        )
 
     def time_kind(self, relation: str, column: str) -> TimeKind:
         [kind] = self._schema(f"SELECT {column} FROM {relation}").types
@@ -128,8 +149,15 @@ class PostgresSession(Session):
 
     def table(self, name: str) -> str:
         """The name as written or else, as SQL would have it, in lower case."""
-        exact, lower = super().table(name), ".".join(self.quote(part.lower()) for part in name_parts(name))
-        return exact if exact == lower or self.rows(f"SELECT 1 WHERE to_regclass({quoting.text(exact)}) > 0") else lower
+        exact, lower = (
+            super().table(name),
+            ".".join(self.quote(part.lower()) for part in name_parts(name)),
+        )
+        return (
+            exact
+            if exact == lower or self.rows(f"SELECT 1 WHERE to_regclass({quoting.text(exact)}) > 0")
+            else lower
+        )
 
     def has_row_versions(self, table: str) -> bool:
         """Whether each row tells which transaction wrote it, as in a table and not in a view or a foreign table."""

@@ -18,7 +18,9 @@ from monitor.sql import quoting
 
 Row = Sequence[Any]
 
-ROWS_PER_FETCH = 2048  # few enough to stay in the processor's cache while they are turned into columns
+ROWS_PER_FETCH = (
+    2048  # few enough to stay in the processor's cache while they are turned into columns
+)
 CONNECT_TIMEOUT = 10
 _NAME_PART = re.compile(r'"((?:[^"]|"")+)"|`([^`]+)`|\[([^\]]+)\]|([^.]+)')
 
@@ -30,7 +32,10 @@ def subquery(query: str) -> str:
 
 def name_parts(table: str) -> list[str]:
     """The parts of schema.table, any of which may be quoted."""
-    return [double.replace('""', '"') or "".join(others).strip() for double, *others in _NAME_PART.findall(table)]
+    return [
+        double.replace('""', '"') or "".join(others).strip()
+        for double, *others in _NAME_PART.findall(table)
+    ]
 
 
 class Session(ABC):
@@ -98,7 +103,9 @@ class Session(ABC):
 
     def time_kind(self, relation: str, column: str) -> TimeKind:
         """Which comparison the database can make with the column, judging by the type that its driver gives."""
-        match self.rows(self.limited(f"SELECT {column} FROM {relation} WHERE {column} IS NOT NULL", 1)):
+        match self.rows(
+            self.limited(f"SELECT {column} FROM {relation} WHERE {column} IS NOT NULL", 1)
+        ):
             case [(datetime(tzinfo=tzinfo()),)]:
                 return "zoned"
             case [(date(),)]:
@@ -119,7 +126,9 @@ class Session(ABC):
         return as_text(*self.fetch(query))
 
 
-def as_text(names: Sequence[str], chunks: Iterable[Sequence[Row]]) -> tuple[pa.Schema, Iterable[pa.RecordBatch]]:
+def as_text(
+    names: Sequence[str], chunks: Iterable[Sequence[Row]]
+) -> tuple[pa.Schema, Iterable[pa.RecordBatch]]:
     schema = pa.schema([(name, pa.string()) for name in names])
     columns = (list(map(_text_array, zip(*rows, strict=True))) for rows in chunks if rows)
     return schema, (pa.RecordBatch.from_arrays(arrays, schema=schema) for arrays in columns)
@@ -129,10 +138,14 @@ def _text_array(values: tuple[Any, ...]) -> pa.Array:
     with suppress(pa.ArrowException, OverflowError):
         array = pa.array(values)
         if pa.types.is_floating(array.type):
-            with suppress(pa.ArrowInvalid):  # or a long whole number would be written with an exponent
+            with suppress(
+                pa.ArrowInvalid
+            ):  # or a long whole number would be written with an exponent
                 array = array.cast(pa.int64())
                 if any(value and abs(value) >= FIRST_INEXACT["DOUBLE"] for value in values):
-                    return pa.array(map(_text, values), pa.string())  # with a point, which shows that it is inexact
+                    return pa.array(
+                        map(_text, values), pa.string()
+                    )  # with a point, which shows that it is inexact
         if not pa.types.is_binary(array.type) and not isinstance(array.type, pa.BaseExtensionType):
             return array.cast(pa.string())
     return pa.array(map(_text, values), pa.string())

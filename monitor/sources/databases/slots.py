@@ -29,7 +29,9 @@ _PAGES = 64
 _UNDATED = -(2**31)
 _XIDS = 2**32
 _YEAR_2000 = 10_957 * DAY
-_REREAD_PER_PROOF = 10  # how many times as long as the aggregate it takes to read the rows and join them
+_REREAD_PER_PROOF = (
+    10  # how many times as long as the aggregate it takes to read the rows and join them
+)
 
 Digests = dict[int, tuple[int, int]]
 
@@ -53,7 +55,9 @@ class _ByTime:
         # The server counts from 2000. Moving that to 1970 made `infinity` overflow, and moving it back undoes it.
         ticks = (ticks - _YEAR_2000 // tick).astype(np.int64)
         slots = ticks // _SLOT if tick == 1 else ticks * (tick // _SLOT)
-        return np.where(dated, np.clip(slots + _YEAR_2000 // _SLOT, _UNDATED, -_UNDATED - 1), _UNDATED)
+        return np.where(
+            dated, np.clip(slots + _YEAR_2000 // _SLOT, _UNDATED, -_UNDATED - 1), _UNDATED
+        )
 
     def from_slot(self, slot: int) -> str:
         return f"{self.reading.time_column} >= {self._edge(slot)}"
@@ -88,13 +92,19 @@ class _ByPlace:
 
 
 class Slots:
-    def __init__(self, reading: Reading, kind: TimeKind, since: int, bookmark: Bookmark, now: int) -> None:
+    def __init__(
+        self, reading: Reading, kind: TimeKind, since: int, bookmark: Bookmark, now: int
+    ) -> None:
         self._reading, self._since, self._bookmark = reading, since, bookmark
         zone = ZoneInfo(reading.projection.rows.timezone if kind == "timestamp" else "UTC")
         present = micros(moment(now).astimezone(zone).replace(tzinfo=UTC))
-        self._axis = _ByTime(reading, kind, present) if kind in ("zoned", "timestamp") else _ByPlace()
+        self._axis = (
+            _ByTime(reading, kind, present) if kind in ("zoned", "timestamp") else _ByPlace()
+        )
         self._wanted = reading.later_than(kind, since)
-        self._digests: Digests = {slot: (rows, total) for slot, rows, total in bookmark.get("digests", ())}
+        self._digests: Digests = {
+            slot: (rows, total) for slot, rows, total in bookmark.get("digests", ())
+        }
         # age() counts back from one transaction id that is fixed until ours ends, and is far cheaper than a cast.
         [(age_of_3,)] = reading.session.rows("SELECT age(CAST('3' AS xid))")
         self._origin = age_of_3 + 3
@@ -106,16 +116,21 @@ class Slots:
             self._digests = {}
             started = time.perf_counter()
             yield from self._read("true", None)
-            self._reading.seconds = time.perf_counter() - started  # the server runs ahead, so waiting for it is little
+            self._reading.seconds = (
+                time.perf_counter() - started
+            )  # the server runs ahead, so waiting for it is little
         else:
             changed = self._changed_before(mark) if prove else []
             if changed:
                 listed = f"{self._axis.slot} IN ({', '.join(map(str, changed))})"
                 start = self._axis.from_slot(changed[0]) if changed[0] > 0 else "true"
                 yield from self._read(
-                    f"{start} AND {self._axis.before_slot(max(0, changed[-1]) + 1)} AND {listed}", changed
+                    f"{start} AND {self._axis.before_slot(max(0, changed[-1]) + 1)} AND {listed}",
+                    changed,
                 )
-            yield from self._read(self._axis.from_slot(mark), [slot for slot in self._digests if slot >= mark])
+            yield from self._read(
+                self._axis.from_slot(mark), [slot for slot in self._digests if slot >= mark]
+            )
         self._bookmark["mark"] = self._axis.mark(self._digests)
         self._bookmark["rows"] = sum(rows for rows, _ in self._digests.values())
         self._bookmark["digests"] = [[slot, *digest] for slot, digest in self._digests.items()]
@@ -123,7 +138,9 @@ class Slots:
     def _storage(self) -> str:
         """Changes with what alters rows and leaves their `xmin`: a column replaced, or the table rewritten."""
         table = f"CAST({quoting.text(self._reading.relation)} AS regclass)"
-        partitions = f"SELECT relid FROM pg_partition_tree({table}) WHERE {isinstance(self._axis, _ByPlace)}"
+        partitions = (
+            f"SELECT relid FROM pg_partition_tree({table}) WHERE {isinstance(self._axis, _ByPlace)}"
+        )
         [(storage,)] = self._reading.session.rows(f"""SELECT concat(
             ARRAY(SELECT pg_relation_filenode(relid) FROM ({partitions} UNION SELECT {table}) r ORDER BY 1),
             ARRAY(SELECT (attname, atttypid) FROM pg_attribute WHERE attrelid = {table} ORDER BY attnum))""")
@@ -133,22 +150,36 @@ class Slots:
         return rows, (rows * self._origin - ages) % _XIDS
 
     def _changed_before(self, mark: int) -> list[int]:
-        session, known = self._reading.session, {slot: digest for slot, digest in self._digests.items() if slot < mark}
-        older = f"FROM {self._reading.relation} WHERE {self._wanted} AND {self._axis.before_slot(mark)}"
+        session, known = (
+            self._reading.session,
+            {slot: digest for slot, digest in self._digests.items() if slot < mark},
+        )
+        older = (
+            f"FROM {self._reading.relation} WHERE {self._wanted} AND {self._axis.before_slot(mark)}"
+        )
         started = time.perf_counter()
         [(rows, ages)] = session.rows(f"SELECT count(*), coalesce(sum(age(xmin)), 0) {older}")
         self._reading.seconds = _REREAD_PER_PROOF * (time.perf_counter() - started)
-        expected = sum(rows for rows, _ in known.values()), sum(total for _, total in known.values()) % _XIDS
+        expected = (
+            sum(rows for rows, _ in known.values()),
+            sum(total for _, total in known.values()) % _XIDS,
+        )
         if self._digest(rows, ages) == expected:
             return []
-        by_slot = session.rows(f"SELECT {self._axis.slot}, count(*), sum(age(xmin)) {older} GROUP BY 1")
+        by_slot = session.rows(
+            f"SELECT {self._axis.slot}, count(*), sum(age(xmin)) {older} GROUP BY 1"
+        )
         actual = {slot: self._digest(rows, ages) for slot, rows, ages in by_slot}
-        return sorted(slot for slot in known.keys() | actual.keys() if known.get(slot) != actual.get(slot))
+        return sorted(
+            slot for slot in known.keys() | actual.keys() if known.get(slot) != actual.get(slot)
+        )
 
     def _read(self, where: str, slots: list[int] | None) -> Iterator[Batch]:
         for slot in slots or ():
             self._digests.pop(slot, None)
-        query = self._reading.query(f"{self._wanted} AND {where}", {"age": "age(xmin)"} | self._axis.extra_columns)
+        query = self._reading.query(
+            f"{self._wanted} AND {where}", {"age": "age(xmin)"} | self._axis.extra_columns
+        )
         with self._reading.select(query, self._since, self._note) as select:
             yield Batch(select, None if slots is None else tuple(slots))
 

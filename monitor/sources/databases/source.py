@@ -27,23 +27,35 @@ _CHEAP_SHARE_OF_INTERVAL = 1 / 20
 _SHARE_OF_TIME_FOR_RECHECKS = 1 / 100
 _COSTS_KEPT = 3
 _FEW_ROWS = 20_000
-_SLOW_MOMENT = 3 * SECOND  # that a read of few rows may take on a busy machine, and still count as cheap
+_SLOW_MOMENT = (
+    3 * SECOND
+)  # that a read of few rows may take on a busy machine, and still count as cheap
 _OVERLAP = 5 * MINUTE  # for rows that are committed a little after their time
-_FIRST_OVERLAP = 3 * HOUR  # until the newest row is known; a warehouse is loaded well behind the clock
+_FIRST_OVERLAP = (
+    3 * HOUR
+)  # until the newest row is known; a warehouse is loaded well behind the clock
 
 
 class DatabaseSource(BaseSource):
-    def __init__(self, projection: Projection, connections: Connections, interval: timedelta) -> None:
+    def __init__(
+        self, projection: Projection, connections: Connections, interval: timedelta
+    ) -> None:
         super().__init__(projection)
         self._source = projection.rows.source or ""
         self._connections = connections
         self._interval = micros(interval)
         self._failure: str | None = None
 
-    def pull(self, db: duckdb.DuckDBPyConnection, since: int, bookmark: Bookmark, now: int) -> Iterator[Batch]:
+    def pull(
+        self, db: duckdb.DuckDBPyConnection, since: int, bookmark: Bookmark, now: int
+    ) -> Iterator[Batch]:
         stamps = self._stamps()
         # A view or a query can depend on the clock, so even an unchanged file is read now and then.
-        if stamps and stamps == bookmark.get("stamps") and not self._overdue(bookmark["read"], now, LONGEST_UNCHECKED):
+        if (
+            stamps
+            and stamps == bookmark.get("stamps")
+            and not self._overdue(bookmark["read"], now, LONGEST_UNCHECKED)
+        ):
             bookmark["checked"] = now
             return
         with self._reading(db) as reading:
@@ -60,7 +72,9 @@ class DatabaseSource(BaseSource):
                 in_full = in_full or bookmark["mark"] is None
                 yield from Slots(reading, kind, since, bookmark, now).pull(in_full)
             elif in_full or kind != "other":
-                yield from self._read(reading, since, None if in_full else bookmark["mark"], bookmark, now)
+                yield from self._read(
+                    reading, since, None if in_full else bookmark["mark"], bookmark, now
+                )
         if in_full:
             costs = [*bookmark.get("costs", []), reading.seconds][-_COSTS_KEPT:]
             bookmark.update(checked=now, read=now, stamps=stamps, costs=costs)
@@ -69,7 +83,9 @@ class DatabaseSource(BaseSource):
         with self._reading(db) as reading:
             query = reading.session.limited(reading.query("1 = 1"), rows)
             with reading.select(query, None) as select:
-                return records(db, select, rows + 1)  # one more, so that the answer is read to its end
+                return records(
+                    db, select, rows + 1
+                )  # one more, so that the answer is read to its end
 
     def describe_failure(self, error: Exception) -> str:
         return self._failure or super().describe_failure(error)
@@ -90,22 +106,34 @@ class DatabaseSource(BaseSource):
             except Exception as error:  # each driver has its own classes
                 raise UserError(self._failure or f"{prefix}: {session.word(error)}") from None
 
-    def _read(self, reading: Reading, since: int, after: int | None, bookmark: Bookmark, now: int) -> Iterator[Batch]:
+    def _read(
+        self, reading: Reading, since: int, after: int | None, bookmark: Bookmark, now: int
+    ) -> Iterator[Batch]:
         """Read the rows later than `after`, or all. Rows dated in the future do not move the mark."""
-        kind, start, dated_by = bookmark["shape"][0], since if after is None else after, self.projection.dated_by
+        kind, start, dated_by = (
+            bookmark["shape"][0],
+            since if after is None else after,
+            self.projection.dated_by,
+        )
         with reading.select(reading.query(reading.later_than(kind, start)), start) as select:
             if after is None:
                 yield Batch(select)
                 bookmark.update(rows=reading.rows, mark=max(since, now - _FIRST_OVERLAP))
                 return
-            reading.db.execute(f"CREATE OR REPLACE TEMP TABLE tail AS FROM ({select}) WHERE {dated_by} IS NOT NULL")
-        [(newest,)] = reading.db.execute(f"SELECT max({dated_by}) FROM tail WHERE {dated_by} <= {now}").fetchall()
+            reading.db.execute(
+                f"CREATE OR REPLACE TEMP TABLE tail AS FROM ({select}) WHERE {dated_by} IS NOT NULL"
+            )
+        [(newest,)] = reading.db.execute(
+            f"SELECT max({dated_by}) FROM tail WHERE {dated_by} <= {now}"
+        ).fetchall()
         yield Batch("FROM tail", after=after)
         reading.db.execute("DROP TABLE tail")
         bookmark["mark"] = after if newest is None else max(after, newest - _OVERLAP)
 
     def _has_row_versions(self, reading: Reading) -> bool:
-        return bool(self.projection.rows.table) and reading.session.has_row_versions(reading.relation)
+        return bool(self.projection.rows.table) and reading.session.has_row_versions(
+            reading.relation
+        )
 
     def _recheck_is_due(self, bookmark: Bookmark, now: int) -> bool:
         """One slow read proves nothing: it may have waited for a lock, or for a busy host."""
@@ -113,10 +141,14 @@ class DatabaseSource(BaseSource):
             return not 0 <= now - bookmark["read"] < _METERED_RECHECK_PERIOD
         costs = bookmark.get("costs", [])
         cost = min(costs, default=0) * SECOND
-        is_small = bookmark.get("rows", 0) <= _FEW_ROWS and (len(costs) < _COSTS_KEPT or cost <= _SLOW_MOMENT)
+        is_small = bookmark.get("rows", 0) <= _FEW_ROWS and (
+            len(costs) < _COSTS_KEPT or cost <= _SLOW_MOMENT
+        )
         if is_small or cost <= self._interval * _CHEAP_SHARE_OF_INTERVAL:
             return True
-        return self._overdue(bookmark["read"], now, min(LONGEST_UNCHECKED, cost / _SHARE_OF_TIME_FOR_RECHECKS))
+        return self._overdue(
+            bookmark["read"], now, min(LONGEST_UNCHECKED, cost / _SHARE_OF_TIME_FOR_RECHECKS)
+        )
 
     def _overdue(self, last: int, now: int, period: float) -> bool:
         """Whether waiting for the next cycle, which may start a little late, would overrun the period."""

@@ -72,7 +72,9 @@ class SqliteSession(Session):
 
     def fetch(self, query: str) -> tuple[list[str], Iterator[Sequence[Row]]]:
         cursor = self._execute(query)
-        return [column[0] for column in cursor.description], iter(lambda: cursor.fetchmany(ROWS_PER_FETCH), [])
+        return [column[0] for column in cursor.description], iter(
+            lambda: cursor.fetchmany(ROWS_PER_FETCH), []
+        )
 
     def tables(self) -> list[str]:
         listing = "SELECT name FROM sqlite_master WHERE type IN ('table', 'view') AND name NOT LIKE 'sqlite%'"

@@ -12,6 +12,8 @@ class TrinoSession(GenericSession):
     float_types: ClassVar = {"real": "FLOAT", "double": "DOUBLE"}
 
     def __init__(self, url: str, timeout: timedelta) -> None:
-        super().__init__(url, timezone="UTC", source="ontarget")  # or times without a zone are read in this host's
+        super().__init__(
+            url, timezone="UTC", source="ontarget"
+        )  # or times without a zone are read in this host's
         seconds = math.ceil(timeout.total_seconds()) + CONNECT_TIMEOUT
         self._driver.cursor().execute(f"SET SESSION query_max_run_time = '{seconds}s'").fetchall()

@@ -53,7 +53,9 @@ class SideFiles:
         self._file.close()
 
     def _lock(self) -> bool:
-        request = struct.pack("hhqqi0q", fcntl.F_RDLCK, 0, *_SHARED_LOCK_BYTES, 0)  # a `struct flock`
+        request = struct.pack(
+            "hhqqi0q", fcntl.F_RDLCK, 0, *_SHARED_LOCK_BYTES, 0
+        )  # a `struct flock`
         try:
             fcntl.fcntl(self._file, fcntl.F_OFD_SETLK, request)
         except BlockingIOError:

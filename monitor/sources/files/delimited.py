@@ -92,8 +92,12 @@ def _rows(text: str, separator: str) -> Iterator[list[str]]:
 
 
 def _is_cut_short(last_line: str, header: Header) -> bool:
-    in_open_quote = last_line.replace('\\"', "").count('"') % 2 == 1 and last_line.count('"') % 2 == 1
-    if in_open_quote:  # either a value that was never closed, or the end of one that began on an earlier line
+    in_open_quote = (
+        last_line.replace('\\"', "").count('"') % 2 == 1 and last_line.count('"') % 2 == 1
+    )
+    if (
+        in_open_quote
+    ):  # either a value that was never closed, or the end of one that began on an earlier line
         return re.search(rf'(^|{re.escape(header.separator)})"[^"]*$', last_line) is not None
     return len(next(_rows(last_line, header.separator))) < len(header.names)
 
@@ -123,7 +127,9 @@ def _lines_naming(text: Text, names: Sequence[str]) -> Iterator[str]:
         lowered = block.lower()
         line_break = b"\n" if b"\n" in block else b"\r"
         for word in words:
-            if not all(letter in lowered for letter in word):  # far quicker than the search that it often saves
+            if not all(
+                letter in lowered for letter in word
+            ):  # far quicker than the search that it often saves
                 continue
             for found in re.finditer(_WHOLE_VALUE % {b"word": re.escape(word)}, lowered):
                 start = block.rfind(line_break, 0, found.start()) + 1
@@ -131,7 +137,9 @@ def _lines_naming(text: Text, names: Sequence[str]) -> Iterator[str]:
                 yield block[start : end if end >= 0 else None].decode(errors="ignore").rstrip("\r")
 
 
-def _copy(text: Text, reader: Reader, header: Header, wanted: Collection[str], scratch: Path) -> tuple[Text, Header]:
+def _copy(
+    text: Text, reader: Reader, header: Header, wanted: Collection[str], scratch: Path
+) -> tuple[Text, Header]:
     with (
         text.lines() as lines,
         NamedTemporaryFile("w", encoding="utf-8", newline="", dir=scratch, delete=False) as copy,
@@ -140,7 +148,9 @@ def _copy(text: Text, reader: Reader, header: Header, wanted: Collection[str], s
         writer = csv.writer(copy, delimiter=header.separator)
         writer.writerow(header.names)
         writer.writerows(_in_first_order(rows, header, wanted))
-    return replace(text, path=Path(copy.name), last_line="", has_quotes=True), replace(header, above=0)
+    return replace(text, path=Path(copy.name), last_line="", has_quotes=True), replace(
+        header, above=0
+    )
 
 
 def _in_first_order(rows: Rows, header: Header, wanted: Collection[str]) -> Iterator[list[str]]:
@@ -162,11 +172,17 @@ def _in_first_order(rows: Rows, header: Header, wanted: Collection[str]) -> Iter
 
 
 def _refuse_row_before_header(row: list[str], header: Header, line: int) -> None:
-    if len(row) > len(header.names) and any(cell[:1].isdigit() and cell not in header.names for cell in row):
-        raise UserError(f"line {line} holds a row and then a header; end each file with a line break before joining")
+    if len(row) > len(header.names) and any(
+        cell[:1].isdigit() and cell not in header.names for cell in row
+    ):
+        raise UserError(
+            f"line {line} holds a row and then a header; end each file with a line break before joining"
+        )
 
 
-def _refuse_other_columns(first: list[str], later: list[str], wanted: Collection[str], line: int) -> None:
+def _refuse_other_columns(
+    first: list[str], later: list[str], wanted: Collection[str], line: int
+) -> None:
     for name in wanted:
         if first.count(name) != later.count(name):
             raise UserError(

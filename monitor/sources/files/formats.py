@@ -83,7 +83,9 @@ def _parquet(db: DuckDBPyConnection, path: Path) -> Opened:
     options = ", binary_as_string = false"
     found = db.sql(f"SELECT * FROM {Layout('read_parquet', options, ()).relation([path])}")
     typed = zip(found.columns, found.types, strict=True)
-    columns = tuple(field for name, kind in typed for field in fields(name, quoting.name(name), kind))
+    columns = tuple(
+        field for name, kind in typed for field in fields(name, quoting.name(name), kind)
+    )
     return Opened(Layout("read_parquet", options, columns), path)
 
 
@@ -97,15 +99,26 @@ def _json(db: DuckDBPyConnection, text: Text, wanted: Collection[str]) -> Opened
     line_by_line = JSON_LINE.match(text.head) or re.fullmatch(r"\s*\{.*", text.head)
     style = "'newline_delimited', ignore_errors = true" if line_by_line else "'auto'"
     options = f"{_compression(text)}, format = {style}"
-    objects = Layout("read_json_objects", options, (), keep="json_type(json) = 'OBJECT'").relation([text.path])
+    objects = Layout("read_json_objects", options, (), keep="json_type(json) = 'OBJECT'").relation(
+        [text.path]
+    )
     names = {folded(name) for name in wanted}
-    for limit in ("LIMIT 200" if wanted else "LIMIT 20000", ""):  # the rest only if a wanted field is rare
-        [(structure,)] = db.execute(f"SELECT json_group_structure(json) FROM (FROM {objects} {limit})").fetchall()
-        fields = {".".join(path): path for path in sorted(_json_paths(json.loads(structure or "{}"), ()))}
+    for limit in (
+        "LIMIT 200" if wanted else "LIMIT 20000",
+        "",
+    ):  # the rest only if a wanted field is rare
+        [(structure,)] = db.execute(
+            f"SELECT json_group_structure(json) FROM (FROM {objects} {limit})"
+        ).fetchall()
+        fields = {
+            ".".join(path): path for path in sorted(_json_paths(json.loads(structure or "{}"), ()))
+        }
         if names <= set(map(folded, fields)):
             break
     if not fields:
-        raise UserError("it holds no whole JSON object; write one object on each line, or a single array of them")
+        raise UserError(
+            "it holds no whole JSON object; write one object on each line, or a single array of them"
+        )
     used = {name: path for name, path in fields.items() if folded(name) in names} or fields
     keys = {path[0]: "JSON" if len(path) > 1 else "VARCHAR" for path in used.values()}
     _refuse_two_spellings(keys)
@@ -113,7 +126,9 @@ def _json(db: DuckDBPyConnection, text: Text, wanted: Collection[str]) -> Opened
     columns = tuple((name, Column(_json_field(path))) for name, path in used.items())
     damage = f"CASE WHEN coalesce({', '.join(c.sql for _, c in columns)}) IS NULL THEN 'not a whole JSON record' END"
     options += f", records = true, columns = {{{declared}}}"
-    return Opened(Layout("read_json", options, columns, damage, sparse=True), text.path, tuple(fields))
+    return Opened(
+        Layout("read_json", options, columns, damage, sparse=True), text.path, tuple(fields)
+    )
 
 
 def _refuse_two_spellings(keys: Collection[str]) -> None:
@@ -121,7 +136,9 @@ def _refuse_two_spellings(keys: Collection[str]) -> None:
     seen: dict[str, str] = {}
     for key in keys:
         if seen.setdefault(key.lower(), key) != key:
-            raise UserError(f"its records have both {seen[key.lower()]!r} and {key!r}; spell the field one way")
+            raise UserError(
+                f"its records have both {seen[key.lower()]!r} and {key!r}; spell the field one way"
+            )
 
 
 def _json_paths(structure: Any, path: tuple[str, ...]) -> Iterator[tuple[str, ...]]:
@@ -136,7 +153,9 @@ def _json_paths(structure: Any, path: tuple[str, ...]) -> Iterator[tuple[str, ..
 def _json_field(path: tuple[str, ...]) -> str:
     pointer = "".join("/" + key.replace("~", "~0").replace("/", "~1") for key in path[1:])
     return (
-        f"json_extract_string({quoting.name(path[0])}, {quoting.text(pointer)})" if pointer else quoting.name(path[0])
+        f"json_extract_string({quoting.name(path[0])}, {quoting.text(pointer)})"
+        if pointer
+        else quoting.name(path[0])
     )
 
 
@@ -154,10 +173,15 @@ def _delimited(text: Text, wanted: Sequence[str], scratch: Path) -> Opened:
         f"columns = {dict.fromkeys(cells, 'VARCHAR')}"
     )
     origin: Origin = "comma-separated" if separator == "," else "otherwise separated"
-    columns = tuple((name.strip(), Column(cell, origin=origin)) for name, cell in zip(header, cells, strict=False))
+    columns = tuple(
+        (name.strip(), Column(cell, origin=origin))
+        for name, cell in zip(header, cells, strict=False)
+    )
     slipped = f"CASE WHEN {cells[-1]} = '{CUT_SHORT}' THEN {cells[-1]} ELSE 'more values than the header has: ' || "
     damage = f"CASE WHEN trim({cells[-1]}) <> '' THEN {slipped} concat_ws(' ', c0, '...', {cells[-1]}) END END"
     blank = f"trim(concat({', '.join(cells)})) = ''"
-    header_again = " AND ".join(f"{cell} = {quoting.text(name)}" for cell, name in zip(cells[:3], header, strict=False))
+    header_again = " AND ".join(
+        f"{cell} = {quoting.text(name)}" for cell, name in zip(cells[:3], header, strict=False)
+    )
     keep = f"CASE WHEN {header_again} THEN false WHEN c0 >= '!' THEN true ELSE NOT {blank} END"
     return Opened(Layout("read_csv", options, columns, damage, keep), text.path)

@@ -8,11 +8,15 @@ from typing import Any, TextIO
 from monitor.core.errors import UserError
 from monitor.core.names import folded
 
-JSON_LINE = re.compile(r'(?:.*\n){0,3}? ?\{ *".*\}[ \t]*\r?$', re.MULTILINE)  # maybe below a banner, or half a record
+JSON_LINE = re.compile(
+    r'(?:.*\n){0,3}? ?\{ *".*\}[ \t]*\r?$', re.MULTILINE
+)  # maybe below a banner, or half a record
 # Inside a string the quote would be escaped, or would end the string and be followed by punctuation.
 JOINED_OBJECTS = re.compile(rb'\}[ \t]*(?=\{ *"[^\s,:}\]])')
 LONGEST_JOIN = 64  # bytes of such a join that may lie before the end of a chunk
-ONE_OBJECT_PER_ROW = "write one object for each row, as pandas does with to_json(orient='records', lines=True)"
+ONE_OBJECT_PER_ROW = (
+    "write one object for each row, as pandas does with to_json(orient='records', lines=True)"
+)
 
 _JSON_START = re.compile(r'\s*(\[\s*)?\{\s*["}]')
 _ARRAY_OF_ARRAYS = re.compile(r"\s*\[\s*\[")
@@ -37,7 +41,9 @@ def refuse_whole_table(file: TextIO, wanted: Collection[str], longest_record: in
     has_more = len(text) == longest_record
     text = text.strip()
     if _ARRAY_OF_ARRAYS.match(text):
-        raise UserError(f"its rows are JSON arrays, which do not name their values; {ONE_OBJECT_PER_ROW}")
+        raise UserError(
+            f"its rows are JSON arrays, which do not name their values; {ONE_OBJECT_PER_ROW}"
+        )
     if not text.startswith("{"):
         return
     try:

@@ -17,14 +17,21 @@ _NOT_DATA = re.compile(r"^[._]|^~\$|\.(tmp|temp|part|partial|inprogress|crc|swp|
 _TABLE_LOGS = {"Delta Lake": "_delta_log", "Hudi": ".hoodie"}
 _ICEBERG_LOG = "metadata/*.metadata.json*"
 _NULL_PARTITION = "__HIVE_DEFAULT_PARTITION__"
-_CLOCK_TICK = 20_000_000  # nanoseconds within which a second write may leave the file's time as it was
+_CLOCK_TICK = (
+    20_000_000  # nanoseconds within which a second write may leave the file's time as it was
+)
 
 
 def stamp(status: os.stat_result) -> Stamp:
     """Differs from the last one if the file may have changed."""
     now = time.time_ns()
     just_written = abs(now - status.st_ctime_ns) < _CLOCK_TICK
-    return [status.st_size, status.st_mtime_ns, now if just_written else status.st_ctime_ns, status.st_ino]
+    return [
+        status.st_size,
+        status.st_mtime_ns,
+        now if just_written else status.st_ctime_ns,
+        status.st_ino,
+    ]
 
 
 def list_files(pattern: Path) -> dict[str, Stamp]:
@@ -41,7 +48,9 @@ def list_files(pattern: Path) -> dict[str, Stamp]:
     for match in matches:
         _collect(base, Path(match), found)
     _refuse_tables_with_logs({base, *map(Path, set(map(os.path.dirname, found)))})
-    waiting_for_first = glob.has_magic(rest.parts[0] if rest.parts else "") and not any(base.iterdir())
+    waiting_for_first = glob.has_magic(rest.parts[0] if rest.parts else "") and not any(
+        base.iterdir()
+    )
     if not matches and not waiting_for_first:
         hint = suggest(rest.parts[0], sorted(path.name for path in base.iterdir()))
         raise UserError(f"no file matches {pattern}; in {base}, {hint}")
@@ -53,7 +62,9 @@ def _refuse_tables_with_logs(folders: set[Path]) -> None:
     around = {outer for folder in folders for outer in (folder, *folder.parents)}
     for folder in sorted(around):
         kinds = [kind for kind, log in _TABLE_LOGS.items() if os.path.isdir(folder / log)]  # noqa: PTH112 - never raises
-        reaches_data = folder in folders or not around.isdisjoint({folder / "data", folder / "metadata"})
+        reaches_data = folder in folders or not around.isdisjoint(
+            {folder / "data", folder / "metadata"}
+        )
         if reaches_data and any(folder.glob(_ICEBERG_LOG)):
             kinds.append("Iceberg")
         if kinds:
@@ -80,4 +91,6 @@ def _collect(base: Path, match: Path, found: dict[str, Stamp]) -> None:
 def partition_values(path: str) -> dict[str, str | None]:
     """The columns that folders such as country=NZ give to the files inside them."""
     pairs = (part.split("=", 1) for part in Path(path).parent.parts if "=" in part)
-    return {unquote(key): None if value == _NULL_PARTITION else unquote(value) for key, value in pairs}
+    return {
+        unquote(key): None if value == _NULL_PARTITION else unquote(value) for key, value in pairs
+    }

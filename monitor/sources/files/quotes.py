@@ -112,14 +112,18 @@ def _line_by_line(lines: Iterable[str], separator: str, width: int) -> Rows:
             yield number, cells
             continue
         try:
-            [row] = csv.reader([line.rstrip("\r\n ")], delimiter=separator, skipinitialspace=True, strict=True)
+            [row] = csv.reader(
+                [line.rstrip("\r\n ")], delimiter=separator, skipinitialspace=True, strict=True
+            )
         except csv.Error:
             row = []
         if row and (len(row) == width or len(cells) != width):
             yield number, row
             continue
         left_open = any(cell.lstrip().startswith('"') and cell.count('"') % 2 for cell in cells)
-        if len(cells) > width or (left_open and (len(cells) < width or separator not in _SEPARATORS_WITHOUT_QUOTING)):
+        if len(cells) > width or (
+            left_open and (len(cells) < width or separator not in _SEPARATORS_WITHOUT_QUOTING)
+        ):
             raise QuoteError(number)
         yield number, [_unquoted(cell) for cell in cells]
 

@@ -24,7 +24,9 @@ from monitor.sql import quoting
 if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection
 
-_BEING_WRITTEN = 120 * 10**9  # nanoseconds after its last change in which a broken file may just be unfinished
+_BEING_WRITTEN = (
+    120 * 10**9
+)  # nanoseconds after its last change in which a broken file may just be unfinished
 _SAMPLED_FILES = 3
 
 
@@ -43,7 +45,9 @@ class FileSource(BaseSource):
         super().__init__(projection)
         self._pattern = pattern
 
-    def pull(self, db: DuckDBPyConnection, since: int, bookmark: Bookmark, now: int) -> Iterator[Batch]:
+    def pull(
+        self, db: DuckDBPyConnection, since: int, bookmark: Bookmark, now: int
+    ) -> Iterator[Batch]:
         first = not bookmark
         known: dict[str, list[Any]] = bookmark.get("files", {})
         listed = self._list()
@@ -67,12 +71,15 @@ class FileSource(BaseSource):
             stale = tuple(entry[0] for path, entry in known.items() if kept.get(path) != entry)
             if first or files or stale:
                 repeatable = all(
-                    file.layout.function == "read_parquet" and self.projection.reads_quickly(_columns([file]))
+                    file.layout.function == "read_parquet"
+                    and self.projection.reads_quickly(_columns([file]))
                     for file in files
                 )
                 parts = None if first else (*stale, *(file.part for file in files))
                 yield Batch(self._select(files, since) or None, parts, repeatable=repeatable)
-        bookmark.update(files=kept, next_part=next_part, checked=bookmark["checked"] if unfinished else now)
+        bookmark.update(
+            files=kept, next_part=next_part, checked=bookmark["checked"] if unfinished else now
+        )
 
     def sample(self, db: DuckDBPyConnection, rows: int) -> list[dict[str, Any]]:
         with TemporaryDirectory(prefix="ontarget-") as scratch:
@@ -98,8 +105,12 @@ class FileSource(BaseSource):
             return []
         own = [name for name, _ in opened.layout.columns]
         found, names = in_folders | projection.match(own, path), [*own, *opened.unread, *partitions]
-        may_be_absent = [want.output for want in projection.wants if want.kind != "id" and want.output != "t"]
-        projection.require([*found, *(may_be_absent if opened.layout.sparse else ())], names, path, partial=True)
+        may_be_absent = [
+            want.output for want in projection.wants if want.kind != "id" and want.output != "t"
+        ]
+        projection.require(
+            [*found, *(may_be_absent if opened.layout.sparse else ())], names, path, partial=True
+        )
         return [_File(part, opened.path, opened.layout, partitions, names, found)]
 
     def _require_somewhere(self, files: list[_File]) -> None:
@@ -111,7 +122,9 @@ class FileSource(BaseSource):
         alike: dict[tuple[Layout, tuple[str, ...]], list[_File]] = defaultdict(list)
         for file in files:
             alike[file.layout, tuple(file.partitions)].append(file)
-        return " UNION ALL BY NAME ".join(f"({self._select_alike(group, since)})" for group in alike.values())
+        return " UNION ALL BY NAME ".join(
+            f"({self._select_alike(group, since)})" for group in alike.values()
+        )
 
     def _select_alike(self, files: list[_File], since: int | None) -> str:
         layout, columns = files[0].layout, _columns(files)
@@ -124,14 +137,22 @@ class FileSource(BaseSource):
     def _skipping_old_row_groups(self, time: Column, since: int) -> str:
         is_epoch = time.is_integer and not self.projection.rows.time_format
         kind: TimeKind = "timestamp" if is_typed_time(time) else "epoch" if is_epoch else "other"
-        return later_than(lambda clock, _: f"TIMESTAMP '{clock}'", time.sql, kind, since, local=True)
+        return later_than(
+            lambda clock, _: f"TIMESTAMP '{clock}'", time.sql, kind, since, local=True
+        )
 
 
 def _columns(files: list[_File]) -> dict[str, Column]:
     """By output, for files that are alike."""
     columns = {
         key: Column(
-            _by_file(["NULL" if (v := file.partitions[key]) is None else quoting.text(v) for file in files], "VARCHAR")
+            _by_file(
+                [
+                    "NULL" if (v := file.partitions[key]) is None else quoting.text(v)
+                    for file in files
+                ],
+                "VARCHAR",
+            )
         )
         for key in files[0].partitions
     } | dict(files[0].layout.columns)
@@ -139,5 +160,9 @@ def _columns(files: list[_File]) -> dict[str, Column]:
 
 
 def _by_file(values: list[str], kind: str) -> str:
-    chosen = values[0] if len(set(values)) == 1 else f"[{', '.join(values)}][CAST(file_index AS BIGINT) + 1]"
+    chosen = (
+        values[0]
+        if len(set(values)) == 1
+        else f"[{', '.join(values)}][CAST(file_index AS BIGINT) + 1]"
+    )
     return f"CAST({chosen} AS {kind})"

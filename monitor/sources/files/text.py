@@ -12,7 +12,13 @@ from tempfile import NamedTemporaryFile
 from typing import TextIO
 
 from monitor.core.errors import UserError
-from monitor.sources.files.json_text import JOINED_OBJECTS, LONGEST_JOIN, ONE_OBJECT_PER_ROW, is_json, on_separate_lines
+from monitor.sources.files.json_text import (
+    JOINED_OBJECTS,
+    LONGEST_JOIN,
+    ONE_OBJECT_PER_ROW,
+    is_json,
+    on_separate_lines,
+)
 
 LONGEST_LINE = 2 * 2**20
 _HEAD = 2**18
@@ -65,9 +71,15 @@ def read_text(path: Path, encoding: str | None, scratch: Path) -> Text:
     try:
         return _inspect(path if assumed == "utf-8" else _as_utf8(path, assumed, scratch), scratch)
     except UnicodeError as error:
-        if isinstance(error, UnicodeDecodeError) and not encoding and not _NOT_WESTERN.search(error.object):
+        if (
+            isinstance(error, UnicodeDecodeError)
+            and not encoding
+            and not _NOT_WESTERN.search(error.object)
+        ):
             return read_text(path, "cp1252", scratch)
-        raise UserError(f"it is not all {assumed} text; set encoding, such as cp1251, or save it as UTF-8") from None
+        raise UserError(
+            f"it is not all {assumed} text; set encoding, such as cp1251, or save it as UTF-8"
+        ) from None
 
 
 def _is_gzipped(path: Path) -> bool:
@@ -94,8 +106,12 @@ def _inspect(path: Path, scratch: Path) -> Text:
     for chunk in _chunks(path):
         if not head:
             _refuse_binary(chunk[:_SIGNATURE])
-        if b"\0" in chunk:  # the padding of a value, or the hole that a crash or a truncation left in a log
-            return _inspect(_copy((each.replace(b"\0", b"") for each in _chunks(path)), scratch), scratch)
+        if (
+            b"\0" in chunk
+        ):  # the padding of a value, or the hole that a crash or a truncation left in a log
+            return _inspect(
+                _copy((each.replace(b"\0", b"") for each in _chunks(path)), scratch), scratch
+            )
         text = decoder.decode(chunk)
         if not head:
             head = text[:_HEAD]
@@ -116,8 +132,12 @@ def _inspect(path: Path, scratch: Path) -> Text:
 def _refuse_binary(signature: bytes) -> None:
     first_line = signature.lstrip(b"\0").split(b"\n")[0]
     is_header_or_record = re.search(rb"[,;\t|{]", first_line)
-    if b"\0" in signature and (_CONTROL.search(signature) or (b"\0" in first_line and not is_header_or_record)):
-        raise UserError("it is not CSV, JSON Lines or Parquet, plain or gzipped; export it as one of those")
+    if b"\0" in signature and (
+        _CONTROL.search(signature) or (b"\0" in first_line and not is_header_or_record)
+    ):
+        raise UserError(
+            "it is not CSV, JSON Lines or Parquet, plain or gzipped; export it as one of those"
+        )
 
 
 def _last_line(begun: str, text: str, holds_json: bool) -> str:

@@ -25,10 +25,16 @@ def encode(document: Any) -> bytes:
 def check_json(at: datetime, evaluations: Iterable[Evaluation], errors: Mapping[str, str]) -> Json:
     document: Json = {"at": rfc3339(at), "measurements": [], "verdicts": [], "models": []}
     for evaluation in evaluations:
-        document["measurements"] += [measurement_json(evaluation.model, each) for each in evaluation.measurements]
-        document["verdicts"] += [verdict_json(evaluation.model, each) for each in evaluation.verdicts]
+        document["measurements"] += [
+            measurement_json(evaluation.model, each) for each in evaluation.measurements
+        ]
+        document["verdicts"] += [
+            verdict_json(evaluation.model, each) for each in evaluation.verdicts
+        ]
         document["models"].append(_model_json(evaluation))
-    return document | {"errors": [{"model": model, "error": error} for model, error in errors.items()]}
+    return document | {
+        "errors": [{"model": model, "error": error} for model, error in errors.items()]
+    }
 
 
 def measurement_json(model: str, measurement: Measurement) -> Json:
@@ -84,7 +90,12 @@ def _model_json(evaluation: Evaluation) -> Json:
         "labels_stalled": evaluation.labels_stalled,
         "confusions": [_confusion_json(confusion) for confusion in evaluation.confusions],
         "reference": [
-            {"metric": each.metric, "window": each.window, "reference": evaluation.reference[each.metric], "gap": gap}
+            {
+                "metric": each.metric,
+                "window": each.window,
+                "reference": evaluation.reference[each.metric],
+                "gap": gap,
+            }
             for each, gap in reference_gaps(evaluation)
         ],
         "estimates": [asdict(estimate) for estimate in evaluation.estimation.estimates],
@@ -99,11 +110,16 @@ def _habit_json(habit: LabelSummary) -> Json:
         "decision": habit.decision,
         "wait_seconds": habit.wait.total_seconds(),
         "basis": habit.basis,
-        "wait_seconds_by_label": {label: wait.total_seconds() for label, wait in habit.wait_by_label.items()},
+        "wait_seconds_by_label": {
+            label: wait.total_seconds() for label, wait in habit.wait_by_label.items()
+        },
         "share": habit.share,
     }
 
 
 def _confusion_json(confusion: Confusion) -> Json:
-    cells = [{"decision": pair[0], "label": pair[1], "rows": rows} for pair, rows in confusion.cells.items()]
+    cells = [
+        {"decision": pair[0], "label": pair[1], "rows": rows}
+        for pair, rows in confusion.cells.items()
+    ]
     return {"window": confusion.window, "classes": confusion.classes, "cells": cells}

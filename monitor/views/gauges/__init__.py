@@ -18,7 +18,9 @@ def families(evaluations: Iterable[Evaluation], *, timestamps: bool = False) -> 
         time = evaluation.at.timestamp() if timestamps else None
         add_evaluation(Builder(built, {"model": evaluation.model}, time), evaluation)
     for family in built.values() if timestamps else ():
-        family.samples.sort(key=lambda sample: tuple(sample.labels.values()))  # OpenMetrics keeps a series together
+        family.samples.sort(
+            key=lambda sample: tuple(sample.labels.values())
+        )  # OpenMetrics keeps a series together
     return list(built.values())
 
 

@@ -25,7 +25,9 @@ _FORMS = {
 
 @cache
 def _series(form: str, metric: str) -> tuple[str, str]:
-    return form.format(metric) + _UNIT_SUFFIX[METRICS[metric].unit], f"{METRICS[metric].meaning}, {_FORMS[form]}."
+    return form.format(metric) + _UNIT_SUFFIX[
+        METRICS[metric].unit
+    ], f"{METRICS[metric].meaning}, {_FORMS[form]}."
 
 
 def _figure(builder: Builder, form: str, metric: str, value: float | None) -> None:
@@ -45,14 +47,19 @@ def add_evaluation(model: Builder, evaluation: Evaluation) -> None:
 
 
 def _add_measurements(model: Builder, evaluation: Evaluation) -> None:
-    counted = set(headline_metrics(evaluation))  # counts for every metric would treble the series of each segment
+    counted = set(
+        headline_metrics(evaluation)
+    )  # counts for every metric would treble the series of each segment
     where = cache(model.where)
     for each in evaluation.measurements:
         if each.segment is None and each.of_class is None:
             _add_overall(where(window=each.window), each)
             continue
         if each.of_class is None:
-            prefix, part = "segment_", where(window=each.window, segment=each.segment, segment_value=each.segment_value)
+            prefix, part = (
+                "segment_",
+                where(window=each.window, segment=each.segment, segment_value=each.segment_value),
+            )
         elif each.segment is None:
             prefix, part = "class_", where(window=each.window, **{"class": each.of_class})
         else:
@@ -68,30 +75,52 @@ def _add_overall(window: Builder, each: Measurement) -> None:
     _figure(window, "{}_upper", each.metric, each.upper)
     _figure(window, "provisional_{}", each.metric, each.provisional)
     metric = window.where(metric=each.metric)
-    metric.time("window_end", each.window_end, "The prediction time at which the figure's window ends.")
+    metric.time(
+        "window_end", each.window_end, "The prediction time at which the figure's window ends."
+    )
     _add_counts(metric, "", each)
 
 
 def _add_counts(metric: Builder, prefix: str, each: Measurement) -> None:
-    metric.gauge(f"{prefix}denominator_rows", each.n, "The rows that the figure rests on, unweighted.")
-    metric.gauge(f"{prefix}numerator_rows", each.hits, "The rows in the figure's numerator, unweighted.")
+    metric.gauge(
+        f"{prefix}denominator_rows", each.n, "The rows that the figure rests on, unweighted."
+    )
+    metric.gauge(
+        f"{prefix}numerator_rows", each.hits, "The rows in the figure's numerator, unweighted."
+    )
 
 
 def _add_verdicts(model: Builder, verdicts: tuple[Verdict, ...]) -> None:
     seen = set()
     for verdict in verdicts:
         name, segment, segment_value = verdict.subject
-        target = model.where(target=name, metric=verdict.metric, window=verdict.window, severity=verdict.severity)
+        target = model.where(
+            target=name, metric=verdict.metric, window=verdict.window, severity=verdict.severity
+        )
         if name not in seen:
             seen.add(name)
             target.gauge("target_limit", verdict.limit, "The target's min or max.")
         subject = target.where(segment=segment, segment_value=segment_value)
-        subject.where(status=verdict.status).gauge("target_status", 1, "1 for the target's current status.")
-        subject.gauge("target_value", verdict.measurement and verdict.measurement.value, "The figure under the target.")
+        subject.where(status=verdict.status).gauge(
+            "target_status", 1, "1 for the target's current status."
+        )
+        subject.gauge(
+            "target_value",
+            verdict.measurement and verdict.measurement.value,
+            "The figure under the target.",
+        )
         if verdict.recovering:
-            subject.gauge("target_recovering", 1, "1 while the target is breached but its latest rows meet it.")
+            subject.gauge(
+                "target_recovering",
+                1,
+                "1 while the target is breached but its latest rows meet it.",
+            )
         if not verdict.can_page:
-            subject.gauge("target_cannot_page", 1, "1 while too few rows get labels for any drop to be significant.")
+            subject.gauge(
+                "target_cannot_page",
+                1,
+                "1 while too few rows get labels for any drop to be significant.",
+            )
 
 
 def _add_confusions(model: Builder, evaluation: Evaluation) -> None:
@@ -102,15 +131,27 @@ def _add_confusions(model: Builder, evaluation: Evaluation) -> None:
                 for label in folded.classes:
                     cell = model.where(window=confusion.window, decision=decision, label=label)
                     rows = folded.cells.get((decision, label), 0)
-                    cell.gauge("confusion_rows", rows, "Weighted rows of the settled window, by decision and label.")
+                    cell.gauge(
+                        "confusion_rows",
+                        rows,
+                        "Weighted rows of the settled window, by decision and label.",
+                    )
 
 
 def _add_thresholds(model: Builder, evaluation: Evaluation) -> None:
     model.gauge("threshold", evaluation.threshold, "The live threshold.")
-    model.gauge("negative_below", evaluation.negative_below, "The live cut below which a score is a negative decision.")
+    model.gauge(
+        "negative_below",
+        evaluation.negative_below,
+        "The live cut below which a score is a negative decision.",
+    )
     if advised := evaluation.advice and evaluation.advice.recommended:
-        model.gauge("recommended_threshold", advised.threshold, "The threshold that would meet the targets.")
-        model.gauge("recommended_negative_below", advised.negative_below, "The lower cut that goes with it.")
+        model.gauge(
+            "recommended_threshold", advised.threshold, "The threshold that would meet the targets."
+        )
+        model.gauge(
+            "recommended_negative_below", advised.negative_below, "The lower cut that goes with it."
+        )
 
 
 def _add_references(model: Builder, evaluation: Evaluation) -> None:
@@ -126,25 +167,51 @@ def _add_outlook(model: Builder, evaluation: Evaluation) -> None:
         _figure(window, "estimated_{}", estimate.metric, estimate.value)
         _figure(window, "estimated_{}_error", estimate.metric, estimate.past_error)
     for name, drift in evaluation.estimation.score_drift.items():
-        model.where(window=name).gauge("score_drift_ratio", drift, "How far scores differ from the settled period's.")
+        model.where(window=name).gauge(
+            "score_drift_ratio", drift, "How far scores differ from the settled period's."
+        )
 
 
 def _add_labels(model: Builder, evaluation: Evaluation) -> None:
-    model.gauge("labels_stalled", evaluation.labels_stalled is not None, "1 while labels are overdue.")
+    model.gauge(
+        "labels_stalled", evaluation.labels_stalled is not None, "1 while labels are overdue."
+    )
     for habit in evaluation.label_profile:
         decision = model.where(decision=habit.decision)
-        decision.gauge("label_wait_seconds", habit.wait.total_seconds(), "How long labels take to settle.")
-        decision.gauge("label_expected_share_ratio", habit.share, "The share of settled rows that ever get a label.")
+        decision.gauge(
+            "label_wait_seconds", habit.wait.total_seconds(), "How long labels take to settle."
+        )
+        decision.gauge(
+            "label_expected_share_ratio",
+            habit.share,
+            "The share of settled rows that ever get a label.",
+        )
         for label, wait in habit.wait_by_label.items():
             delays = decision.where(label=label)
-            delays.gauge("label_delay_seconds", wait.total_seconds(), "The 99th percentile of the delay of labels.")
+            delays.gauge(
+                "label_delay_seconds",
+                wait.total_seconds(),
+                "The 99th percentile of the delay of labels.",
+            )
 
 
 def _add_rows(model: Builder, evaluation: Evaluation) -> None:
-    model.gauge("data_missing", evaluation.data_missing is not None, "1 while predictions are overdue.")
-    model.time("newest_prediction", evaluation.newest_prediction, "The time of the newest prediction.")
-    model.time("ledger_checked", evaluation.checked_at, "When the ledger was last compared in full with its sources.")
+    model.gauge(
+        "data_missing", evaluation.data_missing is not None, "1 while predictions are overdue."
+    )
+    model.time(
+        "newest_prediction", evaluation.newest_prediction, "The time of the newest prediction."
+    )
+    model.time(
+        "ledger_checked",
+        evaluation.checked_at,
+        "When the ledger was last compared in full with its sources.",
+    )
     for stage, rows in evaluation.rows.items():
-        model.where(stage=stage).gauge("ledger_rows", rows, "Rows at each stage from reading to labelling.")
+        model.where(stage=stage).gauge(
+            "ledger_rows", rows, "Rows at each stage from reading to labelling."
+        )
     for reason, rows in evaluation.left_out.items():
-        model.where(reason=reason).gauge("left_out_rows", rows, "Rows that the figures leave out, by reason.")
+        model.where(reason=reason).gauge(
+            "left_out_rows", rows, "Rows that the figures leave out, by reason."
+        )

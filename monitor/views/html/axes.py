@@ -8,7 +8,12 @@ from datetime import UTC, datetime
 _MINUTE, _HOUR, _DAY = 60, 3600, 86400
 _TIME_STEPS = [
     count * unit
-    for unit, counts in ((1, (1, 5, 15, 30)), (_MINUTE, (1, 2, 5, 15, 30)), (_HOUR, (1, 3, 6, 12)), (_DAY, (1, 2, 7)))
+    for unit, counts in (
+        (1, (1, 5, 15, 30)),
+        (_MINUTE, (1, 2, 5, 15, 30)),
+        (_HOUR, (1, 3, 6, 12)),
+        (_DAY, (1, 2, 7)),
+    )
     for count in counts
 ]
 _MOST_STEPS = 5  # more labels than this collide on a phone
@@ -28,11 +33,15 @@ class Axis:
 
     @property
     def ticks(self) -> list[tuple[float, str]]:
-        steps = range(math.ceil(self.low / self.step - 1e-9), math.floor(self.high / self.step + 1e-9) + 1)
+        steps = range(
+            math.ceil(self.low / self.step - 1e-9), math.floor(self.high / self.step + 1e-9) + 1
+        )
         return [(self.place(step * self.step), self.spell(step * self.step)) for step in steps]
 
 
-def number_axis(values: Iterable[float | None], title: str = "", *, ratio: bool = False, margin: float = 0) -> Axis:
+def number_axis(
+    values: Iterable[float | None], title: str = "", *, ratio: bool = False, margin: float = 0
+) -> Axis:
     """An axis with round ends that holds every value. The margin stops at zero, and for a ratio at 1."""
     known = [value for value in values if value is not None and math.isfinite(value)] or [0, 1]
     low, high = min(known), max(known)
@@ -73,5 +82,7 @@ def _percent(value: float) -> str:
 
 
 def _number(value: float) -> str:
-    size, suffix = next((pair for pair in ((1e9, "G"), (1e6, "M"), (1e3, "k")) if abs(value) >= pair[0]), (1, ""))
+    size, suffix = next(
+        (pair for pair in ((1e9, "G"), (1e6, "M"), (1e3, "k")) if abs(value) >= pair[0]), (1, "")
+    )
     return f"{value / size:.7g}{suffix}"

@@ -14,7 +14,9 @@ Reading = tuple[float, Band]  # a position along the horizontal axis, and the fi
 class Line(NamedTuple):
     name: str
     readings: Sequence[Reading]
-    limits: Sequence[float] = ()  # drawn in its colour and unlabelled, as several may lie close together
+    limits: Sequence[
+        float
+    ] = ()  # drawn in its colour and unlabelled, as several may lie close together
 
 
 class Mark(NamedTuple):
@@ -41,13 +43,19 @@ class Chart:
         return "".join(f"M{self._points(run, 0)}h0" for run in _runs(line, 0))
 
     def band(self, line: Line) -> str:
-        return "".join(f"M{self._points(run, 1)} {self._points(run[::-1], 2)}Z" for run in _runs(line, 1, 2))
+        return "".join(
+            f"M{self._points(run, 1)} {self._points(run[::-1], 2)}Z" for run in _runs(line, 1, 2)
+        )
 
     def _points(self, run: list[Reading], field: int) -> str:
-        return " ".join(f"{self.x.place(x):g},{100 - self.y.place(band[field] or 0):g}" for x, band in run)
+        return " ".join(
+            f"{self.x.place(x):g},{100 - self.y.place(band[field] or 0):g}" for x, band in run
+        )
 
 
 def _runs(line: Line, *fields: int) -> Iterator[list[Reading]]:
-    for defined, run in groupby(line.readings, lambda reading: all(reading[1][each] is not None for each in fields)):
+    for defined, run in groupby(
+        line.readings, lambda reading: all(reading[1][each] is not None for each in fields)
+    ):
         if defined:
             yield list(run)

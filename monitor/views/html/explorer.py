@@ -23,21 +23,48 @@ def explorer(evaluation: Evaluation) -> Explorer | None:
     advice = evaluation.advice
     if advice is None or len(points := sweep(advice)) < 2:
         return None
-    defined = {metric for point in points for metric, band in point.figures.items() if band.value is not None}
+    defined = {
+        metric
+        for point in points
+        for metric, band in point.figures.items()
+        if band.value is not None
+    }
     limits = {metric: overall_limits(evaluation, metric) for metric in _TILES if metric in defined}
-    axis, places = threshold_axis(points), {point.threshold: place for place, point in enumerate(points)}
+    axis, places = (
+        threshold_axis(points),
+        {point.threshold: place for place, point in enumerate(points)},
+    )
     named = {"Live": advice.live, "Advised": advice.recommended}
-    jumps = {name: places[point.threshold] for name, point in named.items() if point and point.threshold in places}
-    stops = [_stop(evaluation, point, limits) | {"cursor": f"{axis.place(point.threshold)}%"} for point in points]
-    return Explorer(list(limits), not defined.isdisjoint(_CELLS), stops, jumps.get("Live", len(stops) // 2), jumps)
+    jumps = {
+        name: places[point.threshold]
+        for name, point in named.items()
+        if point and point.threshold in places
+    }
+    stops = [
+        _stop(evaluation, point, limits) | {"cursor": f"{axis.place(point.threshold)}%"}
+        for point in points
+    ]
+    return Explorer(
+        list(limits),
+        not defined.isdisjoint(_CELLS),
+        stops,
+        jumps.get("Live", len(stops) // 2),
+        jumps,
+    )
 
 
-def _stop(evaluation: Evaluation, point: SweepPoint, limits: dict[str, list[Verdict]]) -> dict[str, str]:
+def _stop(
+    evaluation: Evaluation, point: SweepPoint, limits: dict[str, list[Verdict]]
+) -> dict[str, str]:
     values = {metric: band_of(point, metric).value for metric in (*limits, *_CELLS)}
     stop = {metric: words.figure(value, metric) for metric, value in values.items()}
     for metric, verdicts in limits.items():
         stop[f"{metric}_target"] = _standing(values[metric], verdicts)
-    lower_cut = "" if point.negative_below is None else words.negative_side(evaluation, point.negative_below)
+    lower_cut = (
+        ""
+        if point.negative_below is None
+        else words.negative_side(evaluation, point.negative_below)
+    )
     return stop | {"threshold": f"{point.threshold:.6g}", "lower_cut": lower_cut}
 
 
@@ -45,4 +72,8 @@ def _standing(value: float | None, verdicts: list[Verdict]) -> str:
     if value is None or not verdicts:
         return ""
     missed = [each for each in verdicts if headroom(each, value) < 0]
-    return f"\N{BALLOT X} needs {words.limit(missed[0])}" if missed else f"\N{CHECK MARK} {words.limit(verdicts[0])}"
+    return (
+        f"\N{BALLOT X} needs {words.limit(missed[0])}"
+        if missed
+        else f"\N{CHECK MARK} {words.limit(verdicts[0])}"
+    )

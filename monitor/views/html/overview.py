@@ -38,16 +38,26 @@ class ModelCard:
         if self.error:
             found.append(Problem("breached", "Evaluation failed", self.error))
         elif self.overdue:
-            found.append(Problem("at_risk", "Out of date", "The evaluation is overdue, so these figures are old."))
+            found.append(
+                Problem(
+                    "at_risk", "Out of date", "The evaluation is overdue, so these figures are old."
+                )
+            )
         elif self.evaluation is None:
             found.append(Problem("unknown", "Starting", "The first evaluation has not ended yet."))
         if self.evaluation:
-            return found + [Problem("at_risk", *caution) for caution in words.cautions(self.evaluation)]
+            return found + [
+                Problem("at_risk", *caution) for caution in words.cautions(self.evaluation)
+            ]
         held = [alert for alert in self.alerts if alert.fired_at and alert.key.name == BREACHED]
         return found + [Problem("breached", "Still firing", alert.summary) for alert in held]
 
     def firing_since(self, verdict: Verdict) -> datetime | None:
-        fired = [each.fired_at for each in self.alerts if each.key[1:] == verdict.subject and each.fired_at]
+        fired = [
+            each.fired_at
+            for each in self.alerts
+            if each.key[1:] == verdict.subject and each.fired_at
+        ]
         return None if verdict.status == "met" else max(fired, default=None)
 
 
@@ -65,7 +75,9 @@ def rows(models: Sequence[ModelCard]) -> list[Row]:
     targets = [(model, target) for model in models for target in model.targets]
     targets.sort(key=lambda pair: pair[1].order)
     found = [Row(target.worst.status, model, target) for model, target in targets]
-    found += [Row(problem.look, model, problem=problem) for model in models for problem in model.problems]
+    found += [
+        Row(problem.look, model, problem=problem) for model in models for problem in model.problems
+    ]
     return sorted(found, key=lambda row: figures.STATUSES.index(row.look))
 
 
@@ -74,10 +86,17 @@ def headline(found: Sequence[Row]) -> tuple[Status, str]:
         return "unknown", "No targets are set"
     worst = found[0]
     if worst.problem:
-        models = {row.model.name for row in found if row.problem and row.problem.heading == worst.problem.heading}
+        models = {
+            row.model.name
+            for row in found
+            if row.problem and row.problem.heading == worst.problem.heading
+        }
         where = worst.model.name if len(models) == 1 else words.counted(len(models), "model")
         return worst.look, f"{worst.problem.heading}: {where}"
     count = sum(row.look == worst.look and row.target is not None for row in found)
     if worst.look == "met":
         return "met", "The target is met" if count == 1 else f"All {count:,} targets are met"
-    return worst.look, f"{words.counted(count, 'target')} {'is' if count == 1 else 'are'} {words.plain(worst.look)}"
+    return (
+        worst.look,
+        f"{words.counted(count, 'target')} {'is' if count == 1 else 'are'} {words.plain(worst.look)}",
+    )

@@ -19,21 +19,37 @@ _LOG_LINES = 20
 
 
 def respond(
-    path: str, query: Mapping[str, str], snapshot: Snapshot, history: History, now: datetime | None = None
+    path: str,
+    query: Mapping[str, str],
+    snapshot: Snapshot,
+    history: History,
+    now: datetime | None = None,
 ) -> tuple[int, str, bytes] | None:
     """The status, content type and body, or None for a path that is not a page."""
     now = now or datetime.now(UTC)
-    shared = {"snapshot": snapshot, "now": now, "refresh": _refresh_seconds(snapshot.models.values())}
+    shared = {
+        "snapshot": snapshot,
+        "now": now,
+        "refresh": _refresh_seconds(snapshot.models.values()),
+    }
     if path == "/":
         models = [_card(view, now) for view in snapshot.models.values()]
-        return 200, _HTML, render("fleet.html", models=models, log=history.log(limit=_LOG_LINES), **shared)
+        return (
+            200,
+            _HTML,
+            render("fleet.html", models=models, log=history.log(limit=_LOG_LINES), **shared),
+        )
     if path != "/model":
         return None
     name = query.get("name", "")
     if name not in snapshot.models:
         return 404, _HTML, render("no_model.html", name=name, **shared)
     model, log = _card(snapshot.models[name], now), history.log(name, _LOG_LINES)
-    return 200, _HTML, render("model.html", model=model, log=log, history=history.series(name), **shared)
+    return (
+        200,
+        _HTML,
+        render("model.html", model=model, log=log, history=history.series(name), **shared),
+    )
 
 
 def _card(view: ModelView, now: datetime) -> ModelCard:

@@ -32,7 +32,10 @@ def gauge(verdict: Verdict) -> Gauge | None:
     figure = verdict.measurement
     if figure is None or figure.value is None:
         return None
-    gaps = [(figure.value if edge is None else edge) - verdict.limit for edge in (None, figure.lower, figure.upper)]
+    gaps = [
+        (figure.value if edge is None else edge) - verdict.limit
+        for edge in (None, figure.lower, figure.upper)
+    ]
     reach = max(*map(abs, gaps), abs(verdict.limit) * 0.1) or 1
     return Gauge(*(round(50 + 46 * gap / reach, 1) for gap in gaps))
 
@@ -42,8 +45,16 @@ def history_chart(verdict: Verdict, points: Sequence[Point]) -> Chart | None:
     if len(points) < 2 or not values:
         return None
     # The first intervals of a new model are huge, and would flatten the line if the axis had to hold them.
-    margin = median([each.upper - each.lower for each in points if each.upper and each.lower is not None] or [0]) / 2
-    readings = [(point.at.timestamp(), Band(point.value, point.lower, point.upper)) for point in points]
+    margin = (
+        median(
+            [each.upper - each.lower for each in points if each.upper and each.lower is not None]
+            or [0]
+        )
+        / 2
+    )
+    readings = [
+        (point.at.timestamp(), Band(point.value, point.lower, point.upper)) for point in points
+    ]
     spans = groupby(pairwise(points), lambda pair: pair[0].status == "breached")
     breaches = [list(pairs) for breached, pairs in spans if breached]
     return Chart(
@@ -58,7 +69,11 @@ def history_chart(verdict: Verdict, points: Sequence[Point]) -> Chart | None:
 
 def sweep(advice: Advice) -> list[SweepPoint]:
     """The curve, with the live and the recommended threshold on it."""
-    points = {point.threshold: point for point in (*advice.curve, advice.recommended, advice.live) if point}
+    points = {
+        point.threshold: point
+        for point in (*advice.curve, advice.recommended, advice.live)
+        if point
+    }
     return [points[threshold] for threshold in sorted(points) if math.isfinite(threshold)]
 
 
@@ -71,7 +86,10 @@ def overall_limits(evaluation: Evaluation, metric: str) -> list[Verdict]:
     return [
         each
         for each in evaluation.verdicts
-        if each.metric == metric and not each.subject.segment and each.measurement and not each.measurement.of_class
+        if each.metric == metric
+        and not each.subject.segment
+        and each.measurement
+        and not each.measurement.of_class
     ]
 
 
@@ -79,13 +97,21 @@ def threshold_charts(evaluation: Evaluation) -> Iterator[Chart]:
     if not evaluation.advice or len(points := sweep(evaluation.advice)) < 2:
         return
     named = {"live": evaluation.advice.live, "advised": evaluation.advice.recommended}
-    cuts = {point.threshold: name for name, point in reversed(named.items()) if point and point in points}
+    cuts = {
+        point.threshold: name
+        for name, point in reversed(named.items())
+        if point and point in points
+    }
     marks = [Mark(name, x=threshold) for threshold, name in cuts.items()]
     for title, metrics in _AGAINST_THRESHOLD.items():
         lines = [_swept_line(evaluation, points, metric) for metric in metrics]
-        if lines := [line for line in lines if any(band.value is not None for _, band in line.readings)]:
+        if lines := [
+            line for line in lines if any(band.value is not None for _, band in line.readings)
+        ]:
             values = [band.value for line in lines for _, band in line.readings]
-            y = _metric_axis(metrics[0], [0, *values, *(limit for line in lines for limit in line.limits)])
+            y = _metric_axis(
+                metrics[0], [0, *values, *(limit for line in lines for limit in line.limits)]
+            )
             yield Chart(title, threshold_axis(points), y, lines, marks, follows_slider=True)
 
 
@@ -96,20 +122,33 @@ def _swept_line(evaluation: Evaluation, points: Sequence[SweepPoint], metric: st
 
 def score_charts(evaluation: Evaluation) -> Iterator[Chart]:
     """How well the scores rank and how honest they are, whatever the threshold."""
-    if evaluation.advice and any("false_positive_rate" in point.figures for point in evaluation.advice.curve):
-        yield from _trade_off("ROC curve", evaluation.advice, "false_positive_rate", "recall", diagonal="chance")
+    if evaluation.advice and any(
+        "false_positive_rate" in point.figures for point in evaluation.advice.curve
+    ):
+        yield from _trade_off(
+            "ROC curve", evaluation.advice, "false_positive_rate", "recall", diagonal="chance"
+        )
         yield from _trade_off("Precision against recall", evaluation.advice, "recall", "precision")
     if evaluation.calibration:
-        readings = [(each.mean_score, Band(each.positive_share, None, None)) for each in evaluation.calibration]
+        readings = [
+            (each.mean_score, Band(each.positive_share, None, None))
+            for each in evaluation.calibration
+        ]
         chance = "1 - score" if evaluation.lower_is_positive else "score"
         x, y = number_axis([0, 1], chance), number_axis([0, 1], ratio=True)
-        yield Chart("Calibration", x, y, [Line("share that is positive", readings)], diagonal="perfect")
+        yield Chart(
+            "Calibration", x, y, [Line("share that is positive", readings)], diagonal="perfect"
+        )
 
 
-def _trade_off(title: str, advice: Advice, across: str, up: str, diagonal: str = "") -> Iterator[Chart]:
+def _trade_off(
+    title: str, advice: Advice, across: str, up: str, diagonal: str = ""
+) -> Iterator[Chart]:
     pairs = [(band_of(point, across).value, band_of(point, up)) for point in sweep(advice)]
     if readings := [(x, band) for x, band in pairs if x is not None and band.value is not None]:
-        x, y = (band_of(advice.live, metric).value if advice.live else None for metric in (across, up))
+        x, y = (
+            band_of(advice.live, metric).value if advice.live else None for metric in (across, up)
+        )
         marks = [] if x is None or y is None else [Mark("live", x, y)]
         axes = number_axis([0, 1], words.plain(across), ratio=True), number_axis([0, 1], ratio=True)
         yield Chart(title, *axes, [Line(up, readings)], marks, diagonal=diagonal)

@@ -15,7 +15,8 @@ from monitor.views.html import overview, plots
 from monitor.views.html.explorer import explorer
 
 _STYLE, _SCRIPT = (
-    (files("monitor.views.html") / "templates" / name).read_text("utf-8") for name in ("page.css", "page.js")
+    (files("monitor.views.html") / "templates" / name).read_text("utf-8")
+    for name in ("page.css", "page.js")
 )
 
 
@@ -50,4 +51,6 @@ _environment.globals.update(
 
 def render(template: str, **context: Any) -> bytes:
     page = _environment.get_template(template)
-    return page.render(context, policy=POLICY, style=Markup(_STYLE), script=Markup(_SCRIPT)).encode(errors="replace")
+    return page.render(context, policy=POLICY, style=Markup(_STYLE), script=Markup(_SCRIPT)).encode(
+        errors="replace"
+    )

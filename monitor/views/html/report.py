@@ -9,7 +9,9 @@ from monitor.views.html.overview import ModelCard
 from monitor.views.html.render import render
 
 
-def report_html(at: datetime, evaluations: Sequence[Evaluation], errors: Mapping[str, str]) -> bytes:
+def report_html(
+    at: datetime, evaluations: Sequence[Evaluation], errors: Mapping[str, str]
+) -> bytes:
     outcomes: list[tuple[str, Evaluation | None]] = [(name, None) for name in errors]
     outcomes += [(each.model, each) for each in sorted(evaluations, key=model_urgency)]
     models = [

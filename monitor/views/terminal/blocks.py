@@ -20,7 +20,9 @@ def text(words: str, style: str = "") -> Text:
 
 def console() -> Console:
     if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="backslashreplace")  # a segment's name may not fit the terminal's encoding
+        sys.stdout.reconfigure(
+            errors="backslashreplace"
+        )  # a segment's name may not fit the terminal's encoding
     terminal = Console(markup=False, emoji=False, highlight=False)
     terminal.width = min(terminal.width, _WIDEST)
     return terminal
@@ -38,9 +40,17 @@ def show(blocks: Iterable[RenderableType]) -> None:
 
 def table(headings: Sequence[str], rows: Iterable[Sequence[str]], *, names: int = 1) -> Table:
     """A table whose first `names` columns hold words, and the rest figures."""
-    drawn = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True, border_style="dim")
+    drawn = Table(
+        box=box.SIMPLE_HEAD,
+        show_edge=False,
+        pad_edge=False,
+        collapse_padding=True,
+        border_style="dim",
+    )
     for place, heading in enumerate(headings):
-        drawn.add_column(text(heading), justify="left" if place < names else "right", overflow="fold")
+        drawn.add_column(
+            text(heading), justify="left" if place < names else "right", overflow="fold"
+        )
     for row in rows:
         drawn.add_row(*map(text, row))
     return drawn

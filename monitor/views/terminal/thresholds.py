@@ -41,12 +41,18 @@ def print_answer(answer: Answer) -> None:
 
 def _blocks(answer: Answer, width: int) -> Iterator[RenderableType]:
     advice = answer.advice
-    yield text(f"{answer.model}: the {advice.window} up to {spoken_time(answer.window_end)}", "bold")
+    yield text(
+        f"{answer.model}: the {advice.window} up to {spoken_time(answer.window_end)}", "bold"
+    )
     if advice.curve:
         yield _points_table("", _marked(advice), width)
     if answer.compared:
         yield from _comparison(answer.compared)
-    if found := [(f"{each.flags_per_day:,.10g}", each.recommended) for each in answer.capacities if each.recommended]:
+    if found := [
+        (f"{each.flags_per_day:,.10g}", each.recommended)
+        for each in answer.capacities
+        if each.recommended
+    ]:
         yield _points_table("Capacity", found, width)
     yield from (text(each.reason) for each in answer.capacities if not each.recommended)
     yield text(advice.reason, "bold")
@@ -61,7 +67,9 @@ def _marked(advice: Advice) -> list[tuple[str, SweepPoint]]:
     return sorted(rows.values(), key=lambda row: (not isnan(row[1].threshold), row[1].threshold))
 
 
-def _points_table(heading: str, rows: Sequence[tuple[str, SweepPoint]], width: int) -> RenderableType:
+def _points_table(
+    heading: str, rows: Sequence[tuple[str, SweepPoint]], width: int
+) -> RenderableType:
     points = [point for _, point in rows]
     metrics = [metric for metric in _HEADINGS if metric in points[0].figures]
     if all(point.figures["coverage"].value == 1 for point in points):
@@ -69,11 +77,18 @@ def _points_table(heading: str, rows: Sequence[tuple[str, SweepPoint]], width: i
     # In a narrow terminal only the first columns have room for their margins.
     margins = max(0, (width - 14) // 5 - 2 * len(metrics))
     cells = [
-        [mark, _cuts(point), *(_cell(point, metric, place < margins) for place, metric in enumerate(metrics))]
+        [
+            mark,
+            _cuts(point),
+            *(_cell(point, metric, place < margins) for place, metric in enumerate(metrics)),
+        ]
         for mark, point in rows
     ]
     drawn = table([heading, "Threshold", *map(_HEADINGS.__getitem__, metrics)], cells, names=2)
-    drawn.caption, drawn.caption_justify = text("± reaches the further end of the 95% interval", "dim"), "left"
+    drawn.caption, drawn.caption_justify = (
+        text("± reaches the further end of the 95% interval", "dim"),
+        "left",
+    )
     return drawn
 
 
@@ -97,13 +112,22 @@ def _cell(point: SweepPoint, metric: str, with_margin: bool) -> str:
 
 def _comparison(points: Sequence[SweepPoint]) -> Iterator[RenderableType]:
     if "true_positives" in points[0].figures:
-        tp, fp, fn, tn = ([words.figure(point.figures[cell].value, cell) for point in points] for cell in OUTCOMES)
-        headings = [f"At {spelled(point.threshold)}\n{truth}" for point in points for truth in ("positive", "negative")]
+        tp, fp, fn, tn = (
+            [words.figure(point.figures[cell].value, cell) for point in points] for cell in OUTCOMES
+        )
+        headings = [
+            f"At {spelled(point.threshold)}\n{truth}"
+            for point in points
+            for truth in ("positive", "negative")
+        ]
         rows = [
             [decision, *(count for pair in zip(positive, negative, strict=True) for count in pair)]
             for decision, positive, negative in (("Flagged", tp, fp), ("Passed", fn, tn))
         ]
         yield table(["\nTruly", *headings], rows)
     metrics = [metric for metric in _HEADINGS if metric in points[0].figures]
-    rows = [[_HEADINGS[metric], *(_cell(point, metric, with_margin=True) for point in points)] for metric in metrics]
+    rows = [
+        [_HEADINGS[metric], *(_cell(point, metric, with_margin=True) for point in points)]
+        for metric in metrics
+    ]
     yield table(["Threshold", *(spelled(point.threshold) for point in points)], rows)

@@ -8,7 +8,12 @@ from monitor.core.results import Evaluation, Verdict
 from monitor.views import figures, words
 from monitor.views.terminal.blocks import text
 
-_STYLES = {"breached": "bold red", "at_risk": "bold yellow", "unknown": "bold magenta", "met": "green"}
+_STYLES = {
+    "breached": "bold red",
+    "at_risk": "bold yellow",
+    "unknown": "bold magenta",
+    "met": "green",
+}
 _SEGMENTS_SHOWN = 3
 
 Line = tuple[Text, Text]
@@ -26,11 +31,18 @@ def verdict_lines(evaluations: Sequence[Evaluation], *, everything: bool) -> Ite
             yield text(""), text(f"Its other verdicts: {words.statuses(rest)}.", "dim")
     for evaluation in evaluations:
         for heading, caution in words.cautions(evaluation):
-            yield text("WARNING", _STYLES["at_risk"]), text(f"{evaluation.model}: {heading.lower()}. {caution}")
+            yield (
+                text("WARNING", _STYLES["at_risk"]),
+                text(f"{evaluation.model}: {heading.lower()}. {caution}"),
+            )
 
 
 def _worth_showing(target: figures.Target) -> list[Verdict]:
-    troubled = [verdict for verdict in target.verdicts[:_SEGMENTS_SHOWN] if verdict.status in ("breached", "at_risk")]
+    troubled = [
+        verdict
+        for verdict in target.verdicts[:_SEGMENTS_SHOWN]
+        if verdict.status in ("breached", "at_risk")
+    ]
     return troubled or [target.worst]
 
 
@@ -46,7 +58,9 @@ def _headline(model: str, verdict: Verdict) -> Text:
     if figure is None or figure.value is None:
         line.append("no value")
     else:
-        line.append(words.figure(figure.value, figure.metric), "bold").append(f" ({words.counts(figure)})")
+        line.append(words.figure(figure.value, figure.metric), "bold").append(
+            f" ({words.counts(figure)})"
+        )
     phase = words.phase(verdict)
     return line.append(f", needs {words.limit(verdict)}{f', {phase}' if phase else ''}")
 

@@ -6,7 +6,10 @@ from tests.support import AT, ago, configure, write_csv
 
 def table(folder, columns, *, predictions=None, **model):
     """A configuration for rows that are three hours old, with their labels on them."""
-    rows = [(ago(hours=3), *row) for row in zip(*(np.asarray(each).tolist() for each in columns.values()), strict=True)]
+    rows = [
+        (ago(hours=3), *row)
+        for row in zip(*(np.asarray(each).tolist() for each in columns.values()), strict=True)
+    ]
     path = write_csv(folder / "rows.csv", ",".join(["time", *columns]), rows)
     return configure(folder, predictions=path | (predictions or {}), **model)
 

@@ -13,16 +13,29 @@ ROWS = list(zip([0.9, 0.8, 0.6, 0.4, 0.3, 0.2, 0.1, 0.1], [1, 1, 0, 1, 1, 0, 0, 
 
 @pytest.fixture
 def run(tmp_path):
-    rows = write_csv(tmp_path / "rows.csv", "time,score,label", [(ago(hours=3), *row) for row in ROWS])
+    rows = write_csv(
+        tmp_path / "rows.csv", "time,score,label", [(ago(hours=3), *row) for row in ROWS]
+    )
     models = {
         "fraud": {"predictions": rows, "threshold": 0.5},
         "price": {"predictions": rows | {"predicted": "score"}, "task": "regression"},
-        "topics": {"predictions": rows | {"predicted": "label", "score": "score"}, "task": "multiclass"},
+        "topics": {
+            "predictions": rows | {"predicted": "label", "score": "score"},
+            "task": "multiclass",
+        },
     }
     (tmp_path / "ontarget.yaml").write_text(json.dumps({"models": models}))
 
     def invoke(*options, model="fraud"):
-        arguments = ["thresholds", model, "-c", str(tmp_path / "ontarget.yaml"), "--at", AT.isoformat(), *options]
+        arguments = [
+            "thresholds",
+            model,
+            "-c",
+            str(tmp_path / "ontarget.yaml"),
+            "--at",
+            AT.isoformat(),
+            *options,
+        ]
         return CliRunner().invoke(ontarget, arguments, catch_exceptions=False).stdout
 
     return invoke
@@ -39,10 +52,24 @@ def test_json_rows_have_a_plain_number_for_each_metric(run):
 
 
 def test_each_capacity_shows_what_it_buys(run):
-    answer = json.loads(run("--plain", "--capacity", "2", "--capacity", "4", "--capacity", "5,000", "--format", "json"))
+    answer = json.loads(
+        run(
+            "--plain",
+            "--capacity",
+            "2",
+            "--capacity",
+            "4",
+            "--capacity",
+            "5,000",
+            "--format",
+            "json",
+        )
+    )
     bought = [(each["capacity"], each["recommended"]["recall"]) for each in answer["capacities"]]
     assert bought == [(2, 0.5), (4, 0.75), (5000, 1)]
-    assert answer["capacities"][2]["recommended"]["flagged_per_day"] == 5  # no flag that catches nothing
+    assert (
+        answer["capacities"][2]["recommended"]["flagged_per_day"] == 5
+    )  # no flag that catches nothing
 
 
 def test_csv_marks_the_live_and_the_recommended_row(run):
@@ -59,7 +86,9 @@ def test_the_table_marks_them_too_and_compares_matrices(run):
 
 
 def test_an_empty_window_is_an_answer(run):
-    answer = json.loads(run("--window", "1h", "--compare", "0.5", "--capacity", "3", "--format", "json"))
+    answer = json.loads(
+        run("--window", "1h", "--compare", "0.5", "--capacity", "3", "--format", "json")
+    )
     assert (answer["curve"], answer["recommended"]) == ([], None)
     assert "There are no predictions in this window." in run("--window", "1h")
 
@@ -85,7 +114,9 @@ def test_a_mistake_in_the_options_is_named(run, options, message):
         run(*options)
 
 
-@pytest.mark.parametrize(("model", "message"), [("frod", "did you mean 'fraud'"), ("price", "has no scores")])
+@pytest.mark.parametrize(
+    ("model", "message"), [("frod", "did you mean 'fraud'"), ("price", "has no scores")]
+)
 def test_a_model_without_a_threshold_is_refused(run, model, message):
     with pytest.raises(UserError, match=message):
         run(model=model)

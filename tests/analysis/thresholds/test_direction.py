@@ -4,7 +4,12 @@ from contextlib import closing
 
 import numpy as np
 import pytest
-from sklearn.metrics import average_precision_score, brier_score_loss, precision_score, roc_auc_score
+from sklearn.metrics import (
+    average_precision_score,
+    brier_score_loss,
+    precision_score,
+    roc_auc_score,
+)
 
 from monitor.backends.ledger.store import Ledgers
 from monitor.config.checks import check_model
@@ -31,9 +36,13 @@ def rows():
 def test_scores_up_to_the_threshold_are_positive(tmp_path, rows, strict, threshold, kind):
     scores, labels = rows
     columns = {"score": scores.astype(kind), "label": labels, "cut": np.full(len(scores), 0.3)}
-    found = evaluate(table(tmp_path, columns, threshold=threshold, strict=strict, lower_is_positive=True))
+    found = evaluate(
+        table(tmp_path, columns, threshold=threshold, strict=strict, lower_is_positive=True)
+    )
     flagged = scores < 0.3 if strict else scores <= 0.3
-    assert values(found, "precision", "flag_rate") == pytest.approx([precision_score(labels, flagged), flagged.mean()])
+    assert values(found, "precision", "flag_rate") == pytest.approx(
+        [precision_score(labels, flagged), flagged.mean()]
+    )
     areas = [roc_auc_score(labels, -scores), average_precision_score(labels, -scores)]
     assert values(found, "roc_auc", "average_precision") == pytest.approx(areas)
     assert find(found, "brier").value == pytest.approx(brier_score_loss(labels, 1 - scores))
@@ -46,7 +55,9 @@ def test_the_sweep_mirrors_that_of_the_opposite_scores(tmp_path, rows, strict, b
 
     def advice(sign):
         cuts = {"threshold": sign * 0.3, "negative_below": sign * 0.6, "strict": strict}
-        config = table(tmp_path, {"score": sign * scores, "label": labels}, lower_is_positive=sign > 0, **cuts)
+        config = table(
+            tmp_path, {"score": sign * scores, "label": labels}, lower_is_positive=sign > 0, **cuts
+        )
         return ask(config, require=("precision>=0.85", "accuracy>=0.7"), both_cuts=both_cuts).advice
 
     lower, higher = advice(1), advice(-1)
@@ -62,8 +73,15 @@ def test_the_sweep_mirrors_that_of_the_opposite_scores(tmp_path, rows, strict, b
 
 def test_a_page_gives_thresholds_in_the_users_scale(tmp_path, rows):
     scores, labels = rows
-    model = {"threshold": 0.4, "negative_below": 0.6, "targets": [PRECISION_90], "lower_is_positive": True}
-    found = evaluate_once(table(tmp_path, {"score": scores, "label": labels}, **model), AT, advise=True)["m"]
+    model = {
+        "threshold": 0.4,
+        "negative_below": 0.6,
+        "targets": [PRECISION_90],
+        "lower_is_positive": True,
+    }
+    found = evaluate_once(
+        table(tmp_path, {"score": scores, "label": labels}, **model), AT, advise=True
+    )["m"]
     [verdict] = found.verdicts
     assert words.setting(found).startswith("threshold 0.4, negative above 0.6")
     assert "at threshold 0.4." in verdict.reason
@@ -77,7 +95,10 @@ def test_a_stored_ledger_follows_a_change_of_direction(tmp_path):
             config = table(tmp_path, {"score": [0.1, 0.9], "label": [1, 0]})
         model = config.models["m"].model_copy(update={"lower_is_positive": lower})
         config = config.model_copy(update={"models": {"m": model}})
-        with closing(Ledgers(tmp_path / "data", config.memory)) as ledgers, closing(Connections(config)) as connections:
+        with (
+            closing(Ledgers(tmp_path / "data", config.memory)) as ledgers,
+            closing(Connections(config)) as connections,
+        ):
             found = Evaluator("m", config, ledgers, connections).evaluate(AT, advise=False)
         assert find(found, "precision").value == precision
 
@@ -90,6 +111,8 @@ def test_a_stored_ledger_follows_a_change_of_direction(tmp_path):
     ],
 )
 def test_settings_that_contradict_the_direction_are_refused(settings, message):
-    model = Model.model_validate({"predictions": {"path": "p.csv"}, "lower_is_positive": True} | settings)
+    model = Model.model_validate(
+        {"predictions": {"path": "p.csv"}, "lower_is_positive": True} | settings
+    )
     [problem] = check_model(model, {}, {})
     assert message in problem.message

@@ -15,7 +15,11 @@ BINARY = ("precision", "recall", "f1", "accuracy")
 
 def by_scikit_learn(labels, decisions, weights=None, **options):
     scores = oracle.precision_recall_fscore_support(
-        labels, decisions, sample_weight=weights, zero_division=np.nan, **{"average": "binary", **options}
+        labels,
+        decisions,
+        sample_weight=weights,
+        zero_division=np.nan,
+        **{"average": "binary", **options},
     )
     found = *scores[:3], oracle.accuracy_score(labels, decisions, sample_weight=weights)
     return pytest.approx([None if np.isnan(each) else each for each in found])
@@ -42,14 +46,22 @@ def test_labels_keep_the_weight_of_the_live_decision(tmp_path):
     weights = np.where(scores >= 0.5, 1, (scores < 0.5).sum() / (seen & (scores < 0.5)).sum())
     for point in ask(config, candidates="0.2,0.8").advice.curve:
         flagged = scores >= point.threshold
-        assert figures(point, *BINARY) == by_scikit_learn(labels[seen], flagged[seen], weights[seen])
+        assert figures(point, *BINARY) == by_scikit_learn(
+            labels[seen], flagged[seen], weights[seen]
+        )
         assert figures(point, "flagged_per_day") == [flagged.sum()]
 
 
 def test_taking_in_thinly_labelled_rows_widens_the_interval_before_any_of_their_labels(tmp_path):
     scores = np.repeat([0.9, 0.4, 0.1], [500, 100, 10_000])
-    labels = [1] * 500 + [None] * 100 + [int(row % 1000 == 0) if row % 100 == 0 else None for row in range(10_000)]
-    lower, live = ask(table(tmp_path, {"score": scores, "label": labels}), candidates="0.3,0.5").advice.curve
+    labels = (
+        [1] * 500
+        + [None] * 100
+        + [int(row % 1000 == 0) if row % 100 == 0 else None for row in range(10_000)]
+    )
+    lower, live = ask(
+        table(tmp_path, {"score": scores, "label": labels}), candidates="0.3,0.5"
+    ).advice.curve
     assert lower.figures["precision"].lower < 500 / 600 < 0.99 < live.figures["precision"].lower
 
 
@@ -57,11 +69,16 @@ def test_taking_in_thinly_labelled_rows_widens_the_interval_before_any_of_their_
 def test_at_the_live_threshold_the_curve_gives_the_values_of_check(tmp_path, labels):
     rng = np.random.default_rng(3)
     traffic = scored(rng, 12, 4000)
-    audited = np.where(rng.random(len(traffic.time)) < 0.3, rng.uniform(20, 40, len(traffic.time)), NEVER)
+    audited = np.where(
+        rng.random(len(traffic.time)) < 0.3, rng.uniform(20, 40, len(traffic.time)), NEVER
+    )
     config = traffic.delayed(np.where(traffic.flagged, 2, audited)).config(
         tmp_path, labels=labels, costs={"tp": 5, "fp": -1}
     )
-    advice, checked = ask(config, time_of(288), candidates="0.5").advice, evaluate(config, time_of(288))
+    advice, checked = (
+        ask(config, time_of(288), candidates="0.5").advice,
+        evaluate(config, time_of(288)),
+    )
     for metric, band in advice.curve[0].figures.items():
         measured = find(checked, metric)
         assert band == pytest.approx((measured.value, measured.lower, measured.upper)), metric
@@ -70,7 +87,9 @@ def test_at_the_live_threshold_the_curve_gives_the_values_of_check(tmp_path, lab
 
 def test_abstentions_are_left_out_of_the_ratios(tmp_path):
     scores, labels = informative(np.random.default_rng(4), 500, decimals=1)
-    config = table(tmp_path, {"score": scores, "label": labels}, threshold=0.7, negative_below=0.3, strict=True)
+    config = table(
+        tmp_path, {"score": scores, "label": labels}, threshold=0.7, negative_below=0.3, strict=True
+    )
     for point in ask(config, candidates="0.1,0.3,0.6").advice.curve:
         flagged = scores > point.threshold
         answered = flagged | (scores < min(0.3, point.threshold))
@@ -83,7 +102,9 @@ def test_rows_with_cuts_of_their_own(tmp_path):
     scores, labels = informative(rng, 500)
     high, low = rng.choice([0.6, 0.8], 500), rng.choice([0.2, 0.4], 500)
     columns = {"score": scores, "label": labels, "high": high, "low": low}
-    config = table(tmp_path, columns, threshold={"column": "high"}, negative_below={"column": "low"})
+    config = table(
+        tmp_path, columns, threshold={"column": "high"}, negative_below={"column": "low"}
+    )
     advice = ask(config, candidates="0.3").advice
     for point, flagged in ((advice.live, scores >= high), (advice.curve[0], scores >= 0.3)):
         answered = flagged | (scores < low)
@@ -113,7 +134,9 @@ def test_multiclass_means_match_scikit_learn(tmp_path):
     config = table(tmp_path, columns, predictions={"predicted": "guess"}, task="multiclass")
     for point in ask(config, candidates="0,0.4,0.8").advice.curve:
         answered = scores >= point.threshold
-        assert figures(point, *BINARY) == by_scikit_learn(labels[answered], guesses[answered], average="macro")
+        assert figures(point, *BINARY) == by_scikit_learn(
+            labels[answered], guesses[answered], average="macro"
+        )
         assert figures(point, "coverage") == pytest.approx([answered.mean()])
 
 
@@ -126,6 +149,11 @@ def test_there_is_a_threshold_between_any_two_scores(strict, spread):
 
 
 def test_thresholds_are_round_and_thinning_keeps_the_ends():
-    assert between(np.array([0.1234, 0.4321, 0.4567]), strict=False).tolist() == [0.122, 0.3, 0.44, 0.46]
+    assert between(np.array([0.1234, 0.4321, 0.4567]), strict=False).tolist() == [
+        0.122,
+        0.3,
+        0.44,
+        0.46,
+    ]
     kept = thinned(np.arange(1001) / 1000, 13)
     assert {0, 1} <= set(kept) <= {tenth / 10 for tenth in range(11)}

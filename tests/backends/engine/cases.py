@@ -23,7 +23,10 @@ class Rows:
 
     def __init__(self, count=3000, days=4, labelled=0.8, delay=2, seed=1):
         rng = self.rng = np.random.default_rng(seed)
-        self.ids, self.age = np.char.add("p-", np.arange(count).astype(str)), rng.uniform(0, 24 * days, count)
+        self.ids, self.age = (
+            np.char.add("p-", np.arange(count).astype(str)),
+            rng.uniform(0, 24 * days, count),
+        )
         self.score = rng.beta(0.6, 1, count)
         self.truth = (rng.random(count) < self.score).astype(np.int64)
         self.country = rng.choice(["de", "fr", "us"], count)
@@ -34,7 +37,12 @@ class Rows:
         return self.rng.random(len(self.ids)) < share
 
     def predictions(self, **columns):
-        usual = {"id": self.ids, "time": stamps(self.age), "score": self.score, "country": self.country}
+        usual = {
+            "id": self.ids,
+            "time": stamps(self.age),
+            "score": self.score,
+            "country": self.country,
+        }
         return pa.table(usual | columns)
 
     def labels(self, chosen=None, **columns):
@@ -54,12 +62,16 @@ def in_engine(engine, scored, labelled=None, **model):
     def place(side, rows):
         return {"source": "e", **(rows if isinstance(rows, dict) else {"table": engine.load(rows)})}
 
-    return configure(".", {"e": engine.url}, compute="source", **_placed(place, scored, labelled, model))
+    return configure(
+        ".", {"e": engine.url}, compute="source", **_placed(place, scored, labelled, model)
+    )
 
 
 def _placed(place, scored, labelled, model):
     predictions = model.get("predictions", {}) | place("predictions", scored)
-    labels = model.get("labels", {"time": "known"}) | ({} if labelled is None else place("labels", labelled))
+    labels = model.get("labels", {"time": "known"}) | (
+        {} if labelled is None else place("labels", labelled)
+    )
     return model | {"predictions": predictions, "labels": labels}
 
 
@@ -71,7 +83,11 @@ def flattened(value, path=""):
     if not isinstance(value, dict | tuple | list):
         return {path: value if isinstance(value, float) else str(value)}
     items = value.items() if isinstance(value, dict) else enumerate(value)
-    return {place: leaf for key, item in items for place, leaf in flattened(item, f"{path}/{key}").items()}
+    return {
+        place: leaf
+        for key, item in items
+        for place, leaf in flattened(item, f"{path}/{key}").items()
+    }
 
 
 def _alike(one, other):

@@ -35,7 +35,10 @@ def conforms(engine, tmp_path):
     """Evaluates in the engine, requires all to be as on the ledger, and gives the evaluation."""
 
     def check(scored, labelled=None, advise=False, **model):
-        configs = in_engine(engine, scored, labelled, **model), on_ledger(tmp_path, scored, labelled, **model)
+        configs = (
+            in_engine(engine, scored, labelled, **model),
+            on_ledger(tmp_path, scored, labelled, **model),
+        )
         found, expected = (evaluate_once(config, AT, advise=advise)["m"] for config in configs)
         assert isinstance(found, Evaluation), found
         assert_same(found, expected)

@@ -21,5 +21,8 @@ def test_advice_is_the_same_as_on_the_ledger(engine, tmp_path):
     assert "country fr" in found.verdicts[0].diagnosis
     assert found.advice.curve and found.estimation.estimates
     assert_same(
-        *((each.verdicts, each.estimation, each.advice.curve, each.advice.reason) for each in (found, expected))
+        *(
+            (each.verdicts, each.estimation, each.advice.curve, each.advice.reason)
+            for each in (found, expected)
+        )
     )

@@ -39,10 +39,15 @@ def blanked(column, mask):
 
 def test_binary(conforms):
     rows = Rows()
-    found = conforms(rows.predictions(), rows.labels(), windows=["1h", "24h", "3d"], targets=TARGETS, advise=True)
+    found = conforms(
+        rows.predictions(), rows.labels(), windows=["1h", "24h", "3d"], targets=TARGETS, advise=True
+    )
     seen = rows.given & (rows.label_age >= 0) & (rows.age < 24)
     assert values(found, "precision", "roc_auc", field="provisional") == pytest.approx(
-        [precision_score(rows.truth[seen], rows.score[seen] >= 0.5), roc_auc_score(rows.truth[seen], rows.score[seen])]
+        [
+            precision_score(rows.truth[seen], rows.score[seen] >= 0.5),
+            roc_auc_score(rows.truth[seen], rows.score[seen]),
+        ]
     )
     assert statuses(found) == {"breached", "met"}
     assert found.advice.curve
@@ -51,17 +56,25 @@ def test_binary(conforms):
 def test_abstention_and_scores_that_are_missing_or_extreme(conforms):
     rows = Rows()
     rows.score[:50] = [np.nan, np.inf, -np.inf, 1e-300, 1e300] * 10
-    found = conforms(rows.predictions(score=blanked(rows.score, rows.some(0.02))), rows.labels(), negative_below=0.3)
+    found = conforms(
+        rows.predictions(score=blanked(rows.score, rows.some(0.02))),
+        rows.labels(),
+        negative_below=0.3,
+    )
     assert 0.7 < find(found, "coverage").value < 0.85
 
 
-@pytest.mark.parametrize(("kind", "strict"), [(pa.float32(), False), (pa.decimal128(4, 2), True)], ids=str)
+@pytest.mark.parametrize(
+    ("kind", "strict"), [(pa.float32(), False), (pa.decimal128(4, 2), True)], ids=str
+)
 def test_a_narrow_score_ties_with_its_threshold(conforms, kind, strict):
     rows = Rows()
     tenths = np.round(rows.score * 10)
     score = pa.array([Decimal(int(tenth)) / 10 for tenth in tenths]).cast(pa.string()).cast(kind)
     found = conforms(rows.predictions(score=score), rows.labels(), threshold=0.7, strict=strict)
-    assert find(found, "flag_rate").value == pytest.approx(np.mean(tenths[rows.age < 24] >= 7 + strict))
+    assert find(found, "flag_rate").value == pytest.approx(
+        np.mean(tenths[rows.age < 24] >= 7 + strict)
+    )
 
 
 def test_each_rows_own_thresholds(conforms):
@@ -77,7 +90,10 @@ def test_a_queried_threshold(engine):
     rows, live = Rows(), engine.load(pa.table({"cut": [0.65]}))
     threshold = {"source": "e", "query": f"SELECT cut FROM {live};"}
     found = evaluate(in_engine(engine, rows.predictions(), rows.labels(), threshold=threshold))
-    assert (found.threshold, find(found, "flag_rate").value) == (0.65, np.mean(rows.score[rows.age < 24] >= 0.65))
+    assert (found.threshold, find(found, "flag_rate").value) == (
+        0.65,
+        np.mean(rows.score[rows.age < 24] >= 0.65),
+    )
 
 
 def test_corrected_retracted_and_disputed_labels(conforms):
@@ -92,25 +108,35 @@ def test_corrected_retracted_and_disputed_labels(conforms):
         rows.labels(rows.some(0.002), id=np.char.add("p-9999", rows.country)),
     ]
     found = conforms(rows.predictions(), pa.concat_tables(labels), targets=TARGETS[:2])
-    assert {"replaced_label", "disputed_label", "future_label", "label_without_prediction"} <= set(found.left_out)
+    assert {"replaced_label", "disputed_label", "future_label", "label_without_prediction"} <= set(
+        found.left_out
+    )
 
 
 def test_undated_labels(conforms):
     rows = Rows()
     labels = [rows.labels(rows.label_age > 0), rows.labels(rows.some(0.02), label=1 - rows.truth)]
-    assert conforms(rows.predictions(), pa.concat_tables(labels), labels={}).left_out["disputed_label"]
+    assert conforms(rows.predictions(), pa.concat_tables(labels), labels={}).left_out[
+        "disputed_label"
+    ]
 
 
 def test_late_labels_lengthen_the_history(conforms):
     rows = Rows(count=6000, days=90, delay=24 * 6, labelled=1)
-    found = conforms(rows.predictions(), rows.labels(), windows=["7d"], targets=[TARGETS[0] | {"window": "7d"}])
+    found = conforms(
+        rows.predictions(), rows.labels(), windows=["7d"], targets=[TARGETS[0] | {"window": "7d"}]
+    )
     assert (found.at - find(found, "precision", "7d").window_end).days > 14
     assert found.rows["predictions"] > 3000
 
 
 def test_labels_given_more_often_to_high_scores(conforms):
     rows = Rows(count=12_000)
-    found = conforms(rows.predictions(), rows.labels(rows.some(np.where(rows.score > 0.3, 0.9, 0.1))), targets=TARGETS)
+    found = conforms(
+        rows.predictions(),
+        rows.labels(rows.some(np.where(rows.score > 0.3, 0.9, 0.1))),
+        targets=TARGETS,
+    )
     recall = find(found, "recall")
     assert recall.value < recall.provisional - 0.05
 
@@ -118,14 +144,18 @@ def test_labels_given_more_often_to_high_scores(conforms):
 def test_a_table_of_positives_only(conforms):
     rows = Rows()
     labels = {"time": "known", "constant": "positive", "default": "negative", "maturity": "12h"}
-    found = conforms(rows.predictions(), rows.labels(rows.truth == 1).drop_columns("label"), labels=labels)
+    found = conforms(
+        rows.predictions(), rows.labels(rows.truth == 1).drop_columns("label"), labels=labels
+    )
     assert find(found, "precision").value > 0.6
 
 
 @pytest.mark.parametrize("ids", [True, False])
 def test_labels_on_the_prediction_rows(conforms, ids):
     rows = Rows()
-    scored = rows.predictions(label=blanked(rows.truth == 1, ~rows.given), known=stamps(rows.label_age))
+    scored = rows.predictions(
+        label=blanked(rows.truth == 1, ~rows.given), known=stamps(rows.label_age)
+    )
     scored = pa.concat_tables([scored, scored[:40]])
     found = conforms(scored if ids else scored.drop_columns("id"))
     assert found.rows["predictions"] == (3000 if ids else 3040)
@@ -144,8 +174,12 @@ def test_repeats(conforms, repeats):
 
 def test_versions_share_a_label(conforms):
     rows = Rows()
-    old, new = (rows.predictions(build=np.full(3000, build), score=rows.score**build) for build in (1, 2))
-    found = conforms(pa.concat_tables([old, new, new[:30]]), rows.labels(), predictions={"version": "build"})
+    old, new = (
+        rows.predictions(build=np.full(3000, build), score=rows.score**build) for build in (1, 2)
+    )
+    found = conforms(
+        pa.concat_tables([old, new, new[:30]]), rows.labels(), predictions={"version": "build"}
+    )
     assert find(found, "recall", segment="1").value > find(found, "recall", segment="2").value
 
 
@@ -156,9 +190,13 @@ def test_hostile_segment_and_label_text(conforms):
     )
     column = 'länd "x" `y\\ %s'
     scored = rows.predictions(**{column: blanked(segment, rows.some(0.05))})
-    label = np.where(rows.some(0.03), rows.rng.choice(["N/A", "unsure"], 3000), np.take(HOSTILE[2:4], rows.truth))
+    label = np.where(
+        rows.some(0.03), rows.rng.choice(["N/A", "unsure"], 3000), np.take(HOSTILE[2:4], rows.truth)
+    )
     words = {"time": "known", "negative": HOSTILE[2], "positive": HOSTILE[3]}
-    found = conforms(scored, rows.labels(label=label), predictions={"segments": [column]}, labels=words)
+    found = conforms(
+        scored, rows.labels(label=label), predictions={"segments": [column]}, labels=words
+    )
     named = {each.segment_value for each in found.measurements}
     assert named == {*HOSTILE, "de", "\u00e9", "7", "007", "(none)", "(other)", None}
     assert found.left_out["label_not_understood"]
@@ -177,14 +215,21 @@ def test_ids_match_across_types_and_columns(conforms):
     scored = rows.predictions(id=number, day=np.arange(3000) % 2)
     labels = rows.labels(id=number.astype(float), day=np.tile(["0.0", " 1"], 1500))
     key = {"id": ["id", "day"]}
-    assert conforms(scored, labels, predictions=key, labels=key | {"time": "known"}).rows["labelled"] == 3000
+    assert (
+        conforms(scored, labels, predictions=key, labels=key | {"time": "known"}).rows["labelled"]
+        == 3000
+    )
 
 
 @pytest.mark.parametrize("form", ["local clock", "seconds", "milliseconds", "nanoseconds"])
 def test_times(conforms, form):
     rows = Rows(days=40)
     ticks = stamps(rows.age).cast(pa.int64()).to_numpy()
-    time = {"seconds": ticks // 250_000 / 4, "milliseconds": ticks // 1000, "nanoseconds": ticks * 1000}.get(form)
+    time = {
+        "seconds": ticks // 250_000 / 4,
+        "milliseconds": ticks // 1000,
+        "nanoseconds": ticks * 1000,
+    }.get(form)
     zone = {"timezone": "Asia/Kolkata"} if time is None else {}
     time = pa.array(ticks + 19_800 * 10**6, pa.timestamp("us")) if time is None else time
     labels = rows.labels(known=stamps(rows.label_age).cast(pa.date32()))
@@ -196,9 +241,17 @@ def test_multiclass(conforms):
     rows, classes = Rows(), [*HOSTILE[:3], "cat", "7"]
     predicted = rows.rng.choice(classes, 3000)
     label = np.where(rows.truth, predicted, rows.rng.choice([*classes, "CAT", "7.0"], 3000))
-    targets = [{"metric": "precision", "min": 0.99, "class": "it's", "by": "country"}, {"metric": "f1", "min": 0.2}]
+    targets = [
+        {"metric": "precision", "min": 0.99, "class": "it's", "by": "country"},
+        {"metric": "f1", "min": 0.2},
+    ]
     scored = rows.predictions(answer=blanked(predicted, rows.some(0.02)))
-    model = {"task": "multiclass", "threshold": 0.2, "targets": targets, "predictions": {"predicted": "answer"}}
+    model = {
+        "task": "multiclass",
+        "threshold": 0.2,
+        "targets": targets,
+        "predictions": {"predicted": "answer"},
+    }
     found = conforms(scored, rows.labels(label=label), advise=True, **model)
     assert {each.of_class for each in found.measurements} == {*classes, None}
     assert {"breached", "met"} <= statuses(found)
@@ -210,7 +263,12 @@ def test_probabilities(conforms):
     columns = {f"p{index}": blanked(chances[:, index], rows.some(0.2)) for index in range(3)}
     label = np.take(classes, np.where(rows.truth, chances.argmax(axis=1), 0))
     predictions = {"probabilities": dict(zip(classes, columns, strict=True))}
-    found = conforms(rows.predictions(**columns), rows.labels(label=label), task="multiclass", predictions=predictions)
+    found = conforms(
+        rows.predictions(**columns),
+        rows.labels(label=label),
+        task="multiclass",
+        predictions=predictions,
+    )
     assert 0.3 < find(found, "coverage").value < 0.9
 
 
@@ -220,9 +278,16 @@ def test_regression(conforms):
     label = predicted + rows.rng.normal(0, 5, 3000)
     predicted[:20], label[:20] = 1e-200, 0
     rows.age[:20] += 48
-    model = {"task": "regression", "threshold": None, "targets": [{"metric": "rmse", "max": 4, "by": "country"}]}
+    model = {
+        "task": "regression",
+        "threshold": None,
+        "targets": [{"metric": "rmse", "max": 4, "by": "country"}],
+    }
     found = conforms(
-        rows.predictions(score=blanked(predicted, rows.some(0.02))), rows.labels(label=label), advise=True, **model
+        rows.predictions(score=blanked(predicted, rows.some(0.02))),
+        rows.labels(label=label),
+        advise=True,
+        **model,
     )
     assert find(found, "rmse").value == pytest.approx(5, abs=0.5)
     assert "breached" in statuses(found)
@@ -247,8 +312,14 @@ def test_nothing_yet(conforms, lacking):
 )
 def test_refusals(engine, tmp_path, fault, message):
     rows = Rows()
-    scored = {"customers": {"id": np.resize(rows.ids[:500], 3000)}, "times": {"time": np.arange(3000)}}.get(fault, {})
-    labelled = {"labels": {"label": np.take(["fine", "fraud"], rows.truth)}, "ids": {"id": np.arange(3000)}}
+    scored = {
+        "customers": {"id": np.resize(rows.ids[:500], 3000)},
+        "times": {"time": np.arange(3000)},
+    }.get(fault, {})
+    labelled = {
+        "labels": {"label": np.take(["fine", "fraud"], rows.truth)},
+        "ids": {"id": np.arange(3000)},
+    }
     tables = rows.predictions(**scored), rows.labels(**labelled.get(fault, {}))
     for config in (on_ledger(tmp_path, *tables), in_engine(engine, *tables)):
         with pytest.raises(UserError, match=message):

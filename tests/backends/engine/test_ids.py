@@ -25,7 +25,11 @@ def test_a_few_rounded_ids_are_counted_and_stay_apart(conforms, kind, limit):
     rows = Rows(count=300, labelled=1, delay=0)
     ids = np.arange(300) + limit - 298
     found = conforms(rows.predictions(id=ids.astype(kind)), rows.labels(id=ids))
-    assert (found.rows["predictions"], found.rows["labelled"], found.left_out["unreadable_id"]) == (300, 298, 2)
+    assert (found.rows["predictions"], found.rows["labelled"], found.left_out["unreadable_id"]) == (
+        300,
+        298,
+        2,
+    )
 
 
 @pytest.mark.parametrize("compute", ["source", "local"])
@@ -43,6 +47,14 @@ def test_the_classes_of_probabilities_are_spelled_as_labels_are(conforms):
     rows = Rows(count=300, labelled=1, delay=0)
     scored = rows.predictions(low=1 - rows.score, high=rows.score, never=np.zeros(300))
     classes = {"0.0": "low", "1.0": "high", "2.0": "never"}
-    found = conforms(scored, rows.labels(), task="multiclass", threshold=None, predictions={"probabilities": classes})
+    found = conforms(
+        scored,
+        rows.labels(),
+        task="multiclass",
+        threshold=None,
+        predictions={"probabilities": classes},
+    )
     own = rows.age < 24
-    assert find(found, "accuracy").value == pytest.approx(np.mean(rows.truth[own] == (rows.score[own] > 0.5)))
+    assert find(found, "accuracy").value == pytest.approx(
+        np.mean(rows.truth[own] == (rows.score[own] > 0.5))
+    )

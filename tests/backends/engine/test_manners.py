@@ -34,8 +34,19 @@ def test_the_queries_that_count_are_few(engine, answers):
     rows, windows = Rows(), ["1h", "6h", "24h", "3d"]
     segments = {"segments": ["country", "other"]}
     scored = rows.predictions(other=rows.truth)
-    evaluate(in_engine(engine, scored, rows.labels(), windows=windows, predictions=segments, targets=[RECALL_80]))
-    assert len(answers) == 4  # the labels' habits, the strata, the figures, and the rows that prove the breach
+    evaluate(
+        in_engine(
+            engine,
+            scored,
+            rows.labels(),
+            windows=windows,
+            predictions=segments,
+            targets=[RECALL_80],
+        )
+    )
+    assert (
+        len(answers) == 4
+    )  # the labels' habits, the strata, the figures, and the rows that prove the breach
 
 
 def test_rows_written_during_an_evaluation(engine, monkeypatch):
@@ -46,7 +57,9 @@ def test_rows_written_during_an_evaluation(engine, monkeypatch):
     if engine.name == "trino":  # which does not write to external tables
         engine.run(f"CREATE TABLE {labelled}_own AS SELECT * FROM {labelled}")
         labelled += "_own"
-    config = in_engine(engine, {"table": scored}, {"table": labelled}, windows=["23h", "24h"], targets=[RECALL_80])
+    config = in_engine(
+        engine, {"table": scored}, {"table": labelled}, windows=["23h", "24h"], targets=[RECALL_80]
+    )
     before, frame, thirds = evaluate(config), Visit.frame, iter(range(3))
 
     def disputing_more(*arguments):
@@ -85,9 +98,16 @@ def test_each_cycle_sees_new_rows_and_gives_its_connection_back(postgresql):
 def test_old_partitions_are_not_read(engine, monkeypatch):
     """Each engine reports what it read. Without pruning, every scan would take all 100 days."""
     rows = Rows(count=20_000, days=100)
-    tables = engine.load_by_day(rows.predictions(), "time"), engine.load_by_day(rows.labels(), "known")
+    tables = (
+        engine.load_by_day(rows.predictions(), "time"),
+        engine.load_by_day(rows.labels(), "known"),
+    )
     queries, frame = [], Visit.frame
-    monkeypatch.setattr(Visit, "frame", lambda visit, query, *rest: queries.append(query) or frame(visit, query, *rest))
+    monkeypatch.setattr(
+        Visit,
+        "frame",
+        lambda visit, query, *rest: queries.append(query) or frame(visit, query, *rest),
+    )
     found = evaluate(in_engine(engine, *({"table": table} for table in tables), history="10d"))
     assert found.rows["predictions"] == np.sum(rows.age < 240)
     read = [engine.rows_read(query) for query in queries]
@@ -132,14 +152,19 @@ def test_the_server_has_a_timeout_of_its_own(engine):
         "clickhouse": ("SELECT getSetting('max_execution_time')", 310),
         "trino": ("SHOW SESSION LIKE 'query_max_run_time'", "310s"),
     }[engine.name]
-    with closing(Connections(in_engine(engine, {"table": "unused"}))) as pool, pool.session("e") as session:
+    with (
+        closing(Connections(in_engine(engine, {"table": "unused"}))) as pool,
+        pool.session("e") as session,
+    ):
         assert expected in session.rows(setting)[0]
 
 
 def test_a_query_cannot_write_to_postgresql(postgresql):
     table = postgresql.load(Rows(count=10).predictions())
     postgresql.run(f"CREATE SEQUENCE {table}_next")
-    config = in_engine(postgresql, {"query": f"SELECT *, nextval('{table}_next') AS label FROM {table}"}, labels={})
+    config = in_engine(
+        postgresql, {"query": f"SELECT *, nextval('{table}_next') AS label FROM {table}"}, labels={}
+    )
     with pytest.raises(UserError, match="read-only transaction"):
         evaluate(config)
 

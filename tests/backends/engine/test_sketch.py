@@ -16,14 +16,25 @@ def test_areas_hold_whatever_the_shape_of_a_segments_scores(engine, answers):
     rows.country = rows.rng.choice(shapes, len(rows.ids))
     rows.truth = rows.some(np.where(rows.country == "rare", 0.002, 0.2)).astype(np.int64)
     z = rows.rng.normal(1.5 * rows.truth)
-    scores = [expit(12 * z), 0.3 + 1e-9 * z, expit(z).round(3), np.where(rows.some(0.3), 0.4, expit(z)), 1000 * z]
+    scores = [
+        expit(12 * z),
+        0.3 + 1e-9 * z,
+        expit(z).round(3),
+        np.where(rows.some(0.3), 0.4, expit(z)),
+        1000 * z,
+    ]
     rows.score = np.select([rows.country == shape for shape in shapes], scores)
     scored = rows.predictions(label=rows.truth).drop_columns("id")
     found = evaluate(in_engine(engine, scored, labels={}, predictions={"segments": ["country"]}))
     for shape in (*shapes, None):
         own = rows.country == shape if shape else slice(None)
-        expected = [area(rows.truth[own], rows.score[own]) for area in (roc_auc_score, average_precision_score)]
-        assert values(found, "roc_auc", "average_precision", segment=shape) == pytest.approx(expected, abs=1e-4), shape
+        expected = [
+            area(rows.truth[own], rows.score[own])
+            for area in (roc_auc_score, average_precision_score)
+        ]
+        assert values(found, "roc_auc", "average_precision", segment=shape) == pytest.approx(
+            expected, abs=1e-4
+        ), shape
     assert max(answers) < 12_000
 
 
@@ -36,7 +47,10 @@ def test_spreading_keeps_every_row_inside_its_run():
         "n": np.array([5000, 10**9, 3, 2]),
     }
     spread, other = spread_out(runs)
-    assert [(set(each["cell"]), each["n"].sum()) for each in (spread, other)] == [({0}, 10**9 + 5003), ({3}, 2)]
+    assert [(set(each["cell"]), each["n"].sum()) for each in (spread, other)] == [
+        ({0}, 10**9 + 5003),
+        ({3}, 2),
+    ]
     assert (spread["score"][0], spread["n"][0]) == (0.1, 5000)
     assert [*spread["score"][-3:], *other["score"]] == pytest.approx([0.7, 0.8, 0.9, -1e308, 1e308])
     between = spread["score"][1:-3]

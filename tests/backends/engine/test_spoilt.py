@@ -22,23 +22,38 @@ def rows():
 def test_a_new_spelling(conforms, rows, inline):
     label = np.where((rows.age < 24) & (rows.truth == 0), "wrong flag", rows.truth.astype(str))
     if inline:
-        found = conforms(rows.predictions(label=label), labels={}, targets=[PRECISION_90 | {"by": "country"}])
+        found = conforms(
+            rows.predictions(label=label), labels={}, targets=[PRECISION_90 | {"by": "country"}]
+        )
     else:
-        found = conforms(rows.predictions(), rows.labels(label=label), targets=[PRECISION_90 | {"by": "country"}])
-    assert all(verdict.labels_unusable and "'wrong flag'" in verdict.reason for verdict in found.verdicts)
+        found = conforms(
+            rows.predictions(), rows.labels(label=label), targets=[PRECISION_90 | {"by": "country"}]
+        )
+    assert all(
+        verdict.labels_unusable and "'wrong flag'" in verdict.reason for verdict in found.verdicts
+    )
 
 
 def test_half_of_the_labels_resolve_no_page(engine, rows):
-    (breach,) = evaluate(in_engine(engine, rows.predictions(), rows.labels(), targets=[PRECISION_90])).verdicts
+    (breach,) = evaluate(
+        in_engine(engine, rows.predictions(), rows.labels(), targets=[PRECISION_90])
+    ).verdicts
     open_alerts = OpenAlerts(frozenset([breach.subject]), footings={breach.subject: breach.footing})
     with evaluators(
         in_engine(engine, rows.predictions(), rows.labels(rows.age > 120), targets=[PRECISION_90])
     ) as models:
         (held,) = models["m"].evaluate(AT, open_alerts, advise=False).verdicts
-    assert (breach.status, held.status, held.cleared, "vanished" in held.reason) == ("breached", "unknown", False, True)
+    assert (breach.status, held.status, held.cleared, "vanished" in held.reason) == (
+        "breached",
+        "unknown",
+        False,
+        True,
+    )
 
 
 def test_an_empty_table_of_positives(conforms, rows):
     labels = {"constant": "positive", "default": "negative", "maturity": "1h"}
-    (verdict,) = conforms(rows.predictions(), rows.labels(rows.some(0)), labels=labels, targets=[PRECISION_90]).verdicts
+    (verdict,) = conforms(
+        rows.predictions(), rows.labels(rows.some(0)), labels=labels, targets=[PRECISION_90]
+    ).verdicts
     assert (verdict.status, "no labels at all" in verdict.reason) == ("unknown", True)

@@ -19,7 +19,9 @@ def test_memory_does_not_grow_with_the_answer(clickhouse):
     def peak(rows):
         tracemalloc.start()
         try:
-            _, batches = session.stream(f"SELECT number FROM numbers({rows}) SETTINGS max_block_size = 5000")
+            _, batches = session.stream(
+                f"SELECT number FROM numbers({rows}) SETTINGS max_block_size = 5000"
+            )
             assert sum(batch.num_rows for batch in batches) == rows
             return tracemalloc.get_traced_memory()[1]
         finally:
@@ -46,7 +48,9 @@ def test_an_account_whose_answers_may_be_cut_short_is_refused(clickhouse, monkey
 
     def connect_with_fixed_profile(session, url):
         connect(session, url)
-        session._driver.client.server_settings["read_overflow_mode"] = SettingDef("read_overflow_mode", "break", 1)
+        session._driver.client.server_settings["read_overflow_mode"] = SettingDef(
+            "read_overflow_mode", "break", 1
+        )
 
     monkeypatch.setattr(GenericSession, "__init__", connect_with_fixed_profile)
     with pytest.raises(UserError, match="fixes read_overflow_mode at 'break'"):

@@ -36,7 +36,9 @@ def test_an_engines_own_types(engine):
     engine.run(COPIES[engine.name].format(table=table).strip())
     place = {"table": f"{table}_typed", "timezone": "Europe/Berlin", "segments": ["country"]}
     config = in_engine(engine, place, labels={})
-    local = config.model_copy(update={"models": {"m": config.models["m"].model_copy(update={"compute": "local"})}})
+    local = config.model_copy(
+        update={"models": {"m": config.models["m"].model_copy(update={"compute": "local"})}}
+    )
     found = evaluate(config)
     assert_same(found, evaluate(local))
     own = (rows.age < 24) & (rows.country == "fr")

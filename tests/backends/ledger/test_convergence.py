@@ -21,12 +21,19 @@ SHAPES = {
     "separate": {"repeats": "separate"},
     "versions": {"repeats": "latest", "version": "country"},
 }
-MODEL = {"windows": ["1h", "24h"], "targets": [PRECISION_90 | {"by": "country"}, RECALL_80], "negative_below": 0.4}
+MODEL = {
+    "windows": ["1h", "24h"],
+    "targets": [PRECISION_90 | {"by": "country"}, RECALL_80],
+    "negative_below": 0.4,
+}
 
 
 @contextmanager
 def daemon(config, folder):
-    with closing(Ledgers(folder, config.memory)) as ledgers, closing(Connections(config)) as connections:
+    with (
+        closing(Ledgers(folder, config.memory)) as ledgers,
+        closing(Connections(config)) as connections,
+    ):
         yield Evaluator("m", config, ledgers, connections)
 
 
@@ -67,12 +74,16 @@ def test_amended_files_give_the_figures_of_a_fresh_check(tmp_path, monkeypatch, 
     for side, (header, make) in sides.items():
         write_csv(tmp_path / f"{side}-big.csv", header, make(rng, 2500))
     truth = {"path": "l-*.csv", "maturity": "3h"} | ({"time": "known"} if dated else {})
-    config = configure(tmp_path, predictions={"path": "p-*.csv"} | SHAPES[shape], labels=truth, **MODEL)
+    config = configure(
+        tmp_path, predictions={"path": "p-*.csv"} | SHAPES[shape], labels=truth, **MODEL
+    )
     amended = 0
     with daemon(config, tmp_path / "data") as evaluator:
         for step in range(8):
             at, version = AT + timedelta(minutes=5 * step), evaluator.ledger.version
-            assert gist(evaluator.evaluate(at, advise=False)) == pytest.approx(gist(evaluate(config, at)))
+            assert gist(evaluator.evaluate(at, advise=False)) == pytest.approx(
+                gist(evaluate(config, at))
+            )
             amended += evaluator.ledger.version == version + 1
             for side, (header, make) in sides.items():
                 path = tmp_path / f"{side}-{rng.integers(3)}.csv"
@@ -87,7 +98,9 @@ def test_inserts_corrections_and_deletions_in_a_database_survive_restarts(tmp_pa
     rng = np.random.default_rng(5)
     truth = {"source": "app", "table": "l", "time": "known"}
     rows = {"source": "app", "table": "p", "repeats": "latest"}
-    config = configure(tmp_path, {"app": f"sqlite:///{tmp_path}/app.db"}, predictions=rows, labels=truth, **MODEL)
+    config = configure(
+        tmp_path, {"app": f"sqlite:///{tmp_path}/app.db"}, predictions=rows, labels=truth, **MODEL
+    )
     changes = [
         "UPDATE l SET label = 1 - label WHERE id % 7 = 0",
         "DELETE FROM l WHERE id % 5 = 0",
@@ -96,14 +109,18 @@ def test_inserts_corrections_and_deletions_in_a_database_survive_restarts(tmp_pa
     ]
     with closing(sqlite3.connect(tmp_path / "app.db", isolation_level=None)) as db:
         db.execute("PRAGMA synchronous = off")
-        db.executescript("CREATE TABLE p (id, time, score, country); CREATE TABLE l (id, label, known)")
+        db.executescript(
+            "CREATE TABLE p (id, time, score, country); CREATE TABLE l (id, label, known)"
+        )
         for _ in range(3):
             with daemon(config, tmp_path / "data") as evaluator:
                 for change in rng.permutation(changes):
                     db.executemany("INSERT INTO p VALUES (?, ?, ?, ?)", predictions(rng, 200))
                     db.executemany("INSERT INTO l VALUES (?, ?, ?)", labels(rng, 400))
                     db.execute(change)
-                    assert gist(evaluator.evaluate(AT, advise=False)) == pytest.approx(gist(evaluate(config)))
+                    assert gist(evaluator.evaluate(AT, advise=False)) == pytest.approx(
+                        gist(evaluate(config))
+                    )
 
 
 @pytest.mark.parametrize("shape", [*SHAPES, "inline"])
@@ -117,13 +134,17 @@ def test_each_step_of_a_replay_equals_a_check_at_that_time(tmp_path, shape):
         rows = write_csv(tmp_path / "p.csv", "id,time,score,country", rows)
         truth = write_csv(tmp_path / "l.csv", "id,label,known", truth)
     rows |= SHAPES.get(shape, SHAPES["latest"])
-    config = configure(tmp_path, predictions=rows, labels=truth | {"time": "known", "maturity": "3h"}, **MODEL)
+    config = configure(
+        tmp_path, predictions=rows, labels=truth | {"time": "known", "maturity": "3h"}, **MODEL
+    )
     times = [AT - timedelta(hours=hours) for hours in range(14, -1, -2)]
     with evaluators(config) as models:
         replayed = backtest(models["m"], times, "figures", id).evaluations
     for evaluation in replayed[::2]:
         fresh = gist(evaluate(config, evaluation.at), segments=False)
-        figures = {key: value for key, value in gist(evaluation).items() if not isinstance(key, Subject)}
+        figures = {
+            key: value for key, value in gist(evaluation).items() if not isinstance(key, Subject)
+        }
         assert len(figures) > 100
         assert figures == pytest.approx({key: fresh[key] for key in figures})
 
@@ -131,7 +152,9 @@ def test_each_step_of_a_replay_equals_a_check_at_that_time(tmp_path, shape):
 def test_a_failed_cycle_leaves_nothing_behind(tmp_path):
     rows = [(i, ago(hours=1), 0.9) for i in range(4)]
     truth = write_csv(tmp_path / "l.csv", "id,label", [(0, "fraud"), (1, "legit")])
-    config = configure(tmp_path, predictions=write_csv(tmp_path / "p.csv", "id,time,score", rows), labels=truth)
+    config = configure(
+        tmp_path, predictions=write_csv(tmp_path / "p.csv", "id,time,score", rows), labels=truth
+    )
     with daemon(config, tmp_path / "data") as evaluator:
         with pytest.raises(UserError):
             evaluator.evaluate(AT)
@@ -141,7 +164,8 @@ def test_a_failed_cycle_leaves_nothing_behind(tmp_path):
 
 def test_a_damaged_ledger_is_rebuilt(tmp_path):
     config = configure(
-        tmp_path, predictions=write_csv(tmp_path / "p.csv", "time,score,label", [(ago(hours=1), 0.9, 1)])
+        tmp_path,
+        predictions=write_csv(tmp_path / "p.csv", "time,score,label", [(ago(hours=1), 0.9, 1)]),
     )
     (tmp_path / "ledger.duckdb").write_bytes(b"not a database" * 1000)
     with daemon(config, tmp_path) as evaluator:
@@ -154,4 +178,7 @@ def test_a_segment_with_a_firing_alert_is_never_folded(tmp_path):
     config = configure(tmp_path, predictions=rows, targets=[PRECISION_90 | {"by": "shop"}])
     open_alerts = OpenAlerts(frozenset([Subject("precision_24h_by_shop", "shop", "rare")]))
     with evaluators(config) as models:
-        assert find(models["m"].evaluate(AT, open_alerts, advise=False), "precision", segment="rare").n == 1
+        assert (
+            find(models["m"].evaluate(AT, open_alerts, advise=False), "precision", segment="rare").n
+            == 1
+        )

@@ -20,20 +20,27 @@ NEW_SHOP = Subject("precision_24h_by_shop", "shop", "new")
 def shops(folder, target=PRECISION_90, count=260):
     """Healthy shops of 130 flags each, over the last day."""
     rng = np.random.default_rng(1)
-    rows = [(i, ago(hours=rng.uniform(0, 24)), 0.9, int(rng.random() < 0.97), i % count) for i in range(130 * count)]
+    rows = [
+        (i, ago(hours=rng.uniform(0, 24)), 0.9, int(rng.random() < 0.97), i % count)
+        for i in range(130 * count)
+    ]
     write_csv(folder / "p0.csv", HEADER, rows)
     return configure(folder, predictions={"path": "p*.csv"}, targets=[target | {"by": "shop"}])
 
 
 def new_shop(folder, ids, label=0, name="p1.csv"):
-    write_csv(folder / name, HEADER, [(f"n{i}", ago(minutes=1 + i), 0.6, label, "new") for i in ids])
+    write_csv(
+        folder / name, HEADER, [(f"n{i}", ago(minutes=1 + i), 0.6, label, "new") for i in ids]
+    )
 
 
 def breached(evaluation):
     return {verdict.subject for verdict in evaluation.verdicts if verdict.status == "breached"}
 
 
-@pytest.mark.parametrize("target", [PRECISION_90, {"metric": "brier", "max": 0.25}], ids=lambda each: each["metric"])
+@pytest.mark.parametrize(
+    "target", [PRECISION_90, {"metric": "brier", "max": 0.25}], ids=lambda each: each["metric"]
+)
 def test_a_new_value_that_is_all_wrong_pages_and_adds_one_series(tmp_path, target):
     config = shops(tmp_path, target)
     healthy = evaluate(config)

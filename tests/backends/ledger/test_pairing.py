@@ -19,7 +19,11 @@ SHAPES = {
     "undated": {"labels": {"path": "l.csv"}},
     "inline": {"labels": {"time": "known"}},
     "versions": {"labels": {"path": "l.csv", "time": "known"}, "predictions": {"version": "build"}},
-    "regression": {"labels": {"path": "l.csv", "time": "known"}, "task": "regression", "threshold": None},
+    "regression": {
+        "labels": {"path": "l.csv", "time": "known"},
+        "task": "regression",
+        "threshold": None,
+    },
 }
 
 
@@ -54,7 +58,9 @@ def write_rows(folder, labels=1500):
         for _ in range(1500)
     ]
     given = [(some(rng.integers(1500)), *label()) for _ in range(labels)]
-    write_csv(folder / "p.csv", "id,time,score,build,label,known", [(*row, *label()) for row in scored])
+    write_csv(
+        folder / "p.csv", "id,time,score,build,label,known", [(*row, *label()) for row in scored]
+    )
     write_csv(folder / "l.csv", "id,label,known", given)
 
 
@@ -62,10 +68,14 @@ def write_rows(folder, labels=1500):
 def synced(request, tmp_path, monkeypatch):
     if request.param != "at once":
         monkeypatch.setattr("monitor.backends.ledger.filling._BYTES_PER_PREDICTION", 10**6)
-    with closing(Ledgers(tmp_path / "data" if "lasting" in request.param else None, 2 * 10**9)) as ledgers:
+    with closing(
+        Ledgers(tmp_path / "data" if "lasting" in request.param else None, 2 * 10**9)
+    ) as ledgers:
 
         def synced(predictions=(), **model):
-            config = configure(tmp_path, predictions={"path": "p.csv", **dict(predictions)}, **model)
+            config = configure(
+                tmp_path, predictions={"path": "p.csv", **dict(predictions)}, **model
+            )
             with closing(Connections(config)) as connections:
                 ledger = Evaluator("m", config, ledgers, connections).ledger
                 return ledger, ledger.sync(micros(AT), 0)
@@ -73,24 +83,41 @@ def synced(request, tmp_path, monkeypatch):
         yield synced
 
 
-@pytest.mark.parametrize(("shape", "labels"), [*((shape, 1500) for shape in SHAPES), ("dated", 2), ("dated", 0)])
+@pytest.mark.parametrize(
+    ("shape", "labels"), [*((shape, 1500) for shape in SHAPES), ("dated", 2), ("dated", 0)]
+)
 def test_the_rows_are_those_of_the_join_in_sql(tmp_path, synced, shape, labels):
     write_rows(tmp_path, labels)
     ledger, inventory = synced(**SHAPES[shape])
     join, at = ledger.joining(inventory.vocabulary), micros(AT)
-    expected = ledger.db.execute(join.rows(join.predictions("predictions", at), join.labels("labels", at))).fetchall()
+    expected = ledger.db.execute(
+        join.rows(join.predictions("predictions", at), join.labels("labels", at))
+    ).fetchall()
     assert Counter(ledger.db.execute("FROM joined").fetchall()) == Counter(expected)
     assert 900 < inventory.rows["predictions"] == len(expected) < 1400
 
 
 def test_every_label_is_accounted_for(tmp_path, synced):
-    write_csv(tmp_path / "p.csv", "id,time,score", [(each, ago(hours=1), 0.9) for each in [*range(2000), 5]])
+    write_csv(
+        tmp_path / "p.csv",
+        "id,time,score",
+        [(each, ago(hours=1), 0.9) for each in [*range(2000), 5]],
+    )
     early, late = ago(minutes=9), ago(minutes=5)
     corrected, disputed = [(1, 0, early), (1, 1, late)], [(2, 0, late), (2, 1, late)]
     strays = [(9000, 0, early), (9000, 1, late), (None, 1, late), (None, 0, late)]
-    write_csv(tmp_path / "l.csv", "id,label,known", [*corrected, *disputed, *strays, (3, 1, early), (3, None, late)])
+    write_csv(
+        tmp_path / "l.csv",
+        "id,label,known",
+        [*corrected, *disputed, *strays, (3, 1, early), (3, None, late)],
+    )
     _, inventory = synced(**SHAPES["dated"])
-    reasons = {"repeated_prediction": 1, "replaced_label": 4, "disputed_label": 1, "label_without_prediction": 3}
+    reasons = {
+        "repeated_prediction": 1,
+        "replaced_label": 4,
+        "disputed_label": 1,
+        "label_without_prediction": 3,
+    }
     assert (inventory.left_out, inventory.rows["labelled"]) == (reasons, 1)
 
 

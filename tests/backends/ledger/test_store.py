@@ -21,7 +21,9 @@ HEADERS = 3 * 4096
 @pytest.fixture
 def config(tmp_path):
     rows = [(index, ago(seconds=1 + index), 0.9, int(index % 4 > 0)) for index in range(2000)]
-    return configure(tmp_path, predictions=write_csv(tmp_path / "rows.csv", "id,time,score,label", rows))
+    return configure(
+        tmp_path, predictions=write_csv(tmp_path / "rows.csv", "id,time,score,label", rows)
+    )
 
 
 @pytest.fixture
@@ -35,7 +37,10 @@ def file(tmp_path, config):
 
 @contextmanager
 def daemon(config, file):
-    with closing(Ledgers(file.parent, config.memory)) as ledgers, closing(Connections(config)) as connections:
+    with (
+        closing(Ledgers(file.parent, config.memory)) as ledgers,
+        closing(Connections(config)) as connections,
+    ):
         yield Evaluator("m", config, ledgers, connections)
 
 
@@ -43,7 +48,9 @@ def precision(evaluator):
     return find(evaluator.evaluate(AT, advise=False), "precision").value
 
 
-def test_a_file_that_is_cut_or_overwritten_at_any_block_gives_the_right_figure_at_once(config, file):
+def test_a_file_that_is_cut_or_overwritten_at_any_block_gives_the_right_figure_at_once(
+    config, file
+):
     whole = file.read_bytes()
     for start in range(HEADERS, len(whole), BLOCK):
         for damaged in (whole[:start], whole[:start] + b"x" * BLOCK + whole[start + BLOCK :]):
@@ -74,11 +81,18 @@ def test_an_error_that_only_speaks_of_damage_costs_no_ledger(config, file, kind,
 
 
 def test_a_file_that_another_program_has_open_is_left_alone(config, file):
-    hold = "import duckdb, sys; db = duckdb.connect(sys.argv[1]); print(flush=True); sys.stdin.read()"
+    hold = (
+        "import duckdb, sys; db = duckdb.connect(sys.argv[1]); print(flush=True); sys.stdin.read()"
+    )
     before = file.read_bytes()
-    with subprocess.Popen([sys.executable, "-c", hold, file], stdin=subprocess.PIPE, stdout=subprocess.PIPE) as other:
+    with subprocess.Popen(
+        [sys.executable, "-c", hold, file], stdin=subprocess.PIPE, stdout=subprocess.PIPE
+    ) as other:
         other.stdout.readline()
-        with daemon(config, file) as evaluator, pytest.raises(UserError, match="cannot open the ledger"):
+        with (
+            daemon(config, file) as evaluator,
+            pytest.raises(UserError, match="cannot open the ledger"),
+        ):
             precision(evaluator)
         assert file.read_bytes() == before
 

@@ -14,12 +14,20 @@ def at_a_terminal(monkeypatch):
 
 
 def scores(more="", values=lambda r: ()):
-    table("scores", f"txn_id, ts, score{more}", [(r.key, r.time, r.score, *values(r)) for r in ROWS])
+    table(
+        "scores", f"txn_id, ts, score{more}", [(r.key, r.time, r.score, *values(r)) for r in ROWS]
+    )
 
 
-@pytest.mark.parametrize("column", ["dh", "is_mobile", "status", "target_country", "is_gold", "fraud_rule_hit"])
+@pytest.mark.parametrize(
+    "column", ["dh", "is_mobile", "status", "target_country", "is_gold", "fraud_rule_hit"]
+)
 def test_an_unrelated_flag_is_not_taken_for_the_label(column):
-    save("a.csv", f"time,{column},prob1,prob1_outcome", [(r.time, r.key % 2, r.score, r.truth) for r in ROWS])
+    save(
+        "a.csv",
+        f"time,{column},prob1,prob1_outcome",
+        [(r.time, r.key % 2, r.score, r.truth) for r in ROWS],
+    )
     with pytest.raises(UserError, match=r"--label: .*'prob1_outcome'"):
         run("init", "a.csv")
     assert start("a.csv", "--label", "prob1_outcome")[1]["precision"] == pytest.approx(precision())
@@ -32,9 +40,15 @@ def test_a_flag_of_an_unrelated_table_is_not_taken_for_the_label():
         run("init", "app.db")
 
 
-@pytest.mark.parametrize("column", ["y", "is_fraud", "true_class", "result1", "Fraud Confirmed", "actual_outcome"])
+@pytest.mark.parametrize(
+    "column", ["y", "is_fraud", "true_class", "result1", "Fraud Confirmed", "actual_outcome"]
+)
 def test_a_label_that_says_what_it_is_needs_no_question(column):
-    save("a.csv", f"time,target_country,score,{column}", [(r.time, r.key % 2, r.score, r.truth) for r in ROWS])
+    save(
+        "a.csv",
+        f"time,target_country,score,{column}",
+        [(r.time, r.key % 2, r.score, r.truth) for r in ROWS],
+    )
     assert start("a.csv")[1]["precision"] == pytest.approx(precision())
 
 
@@ -65,25 +79,40 @@ def test_labels_that_are_all_positive_are_asked_about():
 def test_a_threshold_column_is_used(column):
     scores(f", label, {column}, amount_threshold", lambda r: [r.truth, 0.7, 500])
     model, figures = start("app.db")
-    assert (model["threshold"], figures["precision"]) == ({"column": column}, pytest.approx(precision(0.7)))
+    assert (model["threshold"], figures["precision"]) == (
+        {"column": column},
+        pytest.approx(precision(0.7)),
+    )
 
 
 def test_two_threshold_columns_are_asked_about():
     scores(", label, review_threshold, block_threshold", lambda r: [r.truth, 0.3, 0.7])
-    with pytest.raises(UserError, match="--threshold-column: 'review_threshold', 'block_threshold'"):
+    with pytest.raises(
+        UserError, match="--threshold-column: 'review_threshold', 'block_threshold'"
+    ):
         run("init", "app.db")
-    assert start("app.db", "--threshold-column", "block_threshold")[1]["precision"] == pytest.approx(precision(0.7))
+    assert start("app.db", "--threshold-column", "block_threshold")[1][
+        "precision"
+    ] == pytest.approx(precision(0.7))
 
 
 def test_a_threshold_column_beside_the_probabilities_of_classes():
-    save("a.csv", "time,actual,p_cat,p_dog,p_bird,threshold", [(r.time, r.animal, *r.chances, 0.5) for r in ROWS])
+    save(
+        "a.csv",
+        "time,actual,p_cat,p_dog,p_bird,threshold",
+        [(r.time, r.animal, *r.chances, 0.5) for r in ROWS],
+    )
     answered = [r for r in ROWS if max(r.chances) >= 0.5]
     expected = metrics.accuracy_score([r.animal for r in answered], [r.guess for r in answered])
     assert start("a.csv")[1]["accuracy"] == pytest.approx(expected)
 
 
 def partly_labelled(is_labelled):
-    save("a.csv", "time,score,label", [(r.time, r.score, r.truth if is_labelled(r) else None) for r in ROWS])
+    save(
+        "a.csv",
+        "time,score,label",
+        [(r.time, r.score, r.truth if is_labelled(r) else None) for r in ROWS],
+    )
 
 
 @pytest.mark.usefixtures("at_a_terminal")
@@ -91,7 +120,10 @@ def partly_labelled(is_labelled):
 def test_how_the_labelled_rows_were_chosen_is_asked(typed, missing):
     partly_labelled(lambda r: r.key % 3 == 0)
     model, figures = start("a.csv", "--threshold", "0.5", typed=typed)
-    assert (model["labels"]["missing"], figures["precision"] is None) == (missing, missing == "unknown")
+    assert (model["labels"]["missing"], figures["precision"] is None) == (
+        missing,
+        missing == "unknown",
+    )
 
 
 def test_a_script_is_told_what_was_assumed_of_the_labelled_rows():
@@ -124,7 +156,11 @@ def confident(r):
         ("label,score", lambda r: (int(r.score >= 0.5), confident(r)), ""),
         ("label,score", lambda r: (["NEGATIVE", "POSITIVE"][r.score >= 0.5], confident(r)), ""),
         ("label,score", lambda r: (int(r.score >= 0.5), 100 * confident(r)), ""),
-        ("label,score", lambda r: (f"LABEL_{int(r.score >= 0.5)}", confident(r)), "--positive LABEL_1"),
+        (
+            "label,score",
+            lambda r: (f"LABEL_{int(r.score >= 0.5)}", confident(r)),
+            "--positive LABEL_1",
+        ),
     ],
 )
 @pytest.mark.parametrize("inline", [True, False])
@@ -138,7 +174,11 @@ def test_a_confidence_in_either_class_is_not_the_score(columns, values, flags, i
 
 
 def test_no_threshold_is_assumed_that_would_flag_every_row():
-    save("a.csv", "time,sentiment,score,is_toxic", [(r.time, int(r.score >= 0.5), confident(r), r.truth) for r in ROWS])
+    save(
+        "a.csv",
+        "time,sentiment,score,is_toxic",
+        [(r.time, int(r.score >= 0.5), confident(r), r.truth) for r in ROWS],
+    )
     with pytest.raises(UserError, match=r"--predicted.*--threshold"):
         run("init", "a.csv")
     assert start("a.csv", "--predicted", "sentiment")[1]["precision"] == pytest.approx(precision())
@@ -146,7 +186,9 @@ def test_no_threshold_is_assumed_that_would_flag_every_row():
 
 def test_high_scores_that_a_threshold_column_parts_are_scores():
     cuts = {r.key: [0.7, 0.8][r.key % 2] for r in ROWS}
-    rows = [(r.time, confident(r), cuts[r.key], int(confident(r) >= cuts[r.key]), r.truth) for r in ROWS]
+    rows = [
+        (r.time, confident(r), cuts[r.key], int(confident(r) >= cuts[r.key]), r.truth) for r in ROWS
+    ]
     save("a.csv", "time,score,threshold,flagged,label", rows)
     assert start("a.csv")[0]["threshold"] == {"column": "threshold"}
 
@@ -161,7 +203,11 @@ def test_lower_scores_are_positive_where_the_labels_show_it(classes):
 
 
 def test_lower_scores_with_logged_decisions_and_a_table_of_positives():
-    table("scores", "txn_id, ts, score, flagged", [(r.key, r.time, 9 - r.key % 10, r.key % 10 >= 7) for r in ROWS])
+    table(
+        "scores",
+        "txn_id, ts, score, flagged",
+        [(r.key, r.time, 9 - r.key % 10, r.key % 10 >= 7) for r in ROWS],
+    )
     table("chargebacks", "txn_id", [[r.key] for r in ROWS if r.key % 10 >= 8])
     model, figures = start("app.db")
     assert (model["lower_is_positive"], figures["precision"]) == (True, pytest.approx(2 / 3))
@@ -186,7 +232,11 @@ def test_a_model_that_is_wrong_way_round_is_not_made_to_look_good(columns, value
 @pytest.mark.parametrize("sign", [1, -1])
 def test_decisions_of_minus_one_and_one_leave_the_direction_to_the_labels(sign):
     margins = [(r, sign * (r.score - 0.5)) for r in ROWS]
-    save("a.csv", "time,score,predicted,label", [(r.time, m, 1 if m > 0 else -1, r.truth) for r, m in margins])
+    save(
+        "a.csv",
+        "time,score,predicted,label",
+        [(r.time, m, 1 if m > 0 else -1, r.truth) for r, m in margins],
+    )
     assert start("a.csv")[1]["precision"] == pytest.approx(precision())
 
 

@@ -47,7 +47,9 @@ SHUFFLED = random.Random(1).sample(ROWS, len(ROWS))
 
 
 def precision(threshold=0.5):
-    return metrics.precision_score([row.truth for row in ROWS], [row.score >= threshold for row in ROWS])
+    return metrics.precision_score(
+        [row.truth for row in ROWS], [row.score >= threshold for row in ROWS]
+    )
 
 
 @pytest.fixture(autouse=True)
@@ -78,7 +80,11 @@ def start(*arguments, typed=None):
     report = json.loads(checked.stdout)
     assert checked.exit_code == 0
     assert {verdict["status"] for verdict in report["verdicts"]} <= {"met"}
-    overall = [m for m in report["measurements"] if (m["window"], m["segment"], m["class"]) == ("24h", None, None)]
+    overall = [
+        m
+        for m in report["measurements"]
+        if (m["window"], m["segment"], m["class"]) == ("24h", None, None)
+    ]
     with open("ontarget.yaml") as file:  # noqa: PTH123
         return yaml.safe_load(file)["models"]["model"], {m["metric"]: m["value"] for m in overall}
 
@@ -86,23 +92,42 @@ def start(*arguments, typed=None):
 def test_a_database_whose_tables_each_have_a_counter():
     table("customers", "id, created_at, risk_score", [(r.key, r.time, r.amount) for r in ROWS])
     rows = [(r.key, f"pay_{r.key}", r.time, r.score, r.amount, r.country, "v3", 0.7) for r in ROWS]
-    table("fraud_scores", "id, payment_id, scored_at, p_fraud, amount, country, model_version, threshold", rows)
+    table(
+        "fraud_scores",
+        "id, payment_id, scored_at, p_fraud, amount, country, model_version, threshold",
+        rows,
+    )
     rows = [(i, f"pay_{r.key}", r.truth, r.time, "ann") for i, r in enumerate(SHUFFLED)]
     table("reviews", "id, payment_id, is_fraud, decided_at, reviewer", rows)
     model, figures = start("app.db")
     assert figures["precision"] == pytest.approx(precision(0.7))
-    assert model["predictions"].items() >= {"segments": ["country"], "version": "model_version"}.items()
+    assert (
+        model["predictions"].items()
+        >= {"segments": ["country"], "version": "model_version"}.items()
+    )
     assert (model["labels"]["time"], len(model["targets"])) == ("decided_at", 2)
 
 
 def test_two_european_exports_with_words_for_labels():
-    rows = [(f"{r.key:05}", f"{r.time:%d.%m.%Y %H:%M}", str(r.score).replace(".", ",")) for r in ROWS]
+    rows = [
+        (f"{r.key:05}", f"{r.time:%d.%m.%Y %H:%M}", str(r.score).replace(".", ",")) for r in ROWS
+    ]
     save("export 1.csv", "Order No,Created,Risk Score", rows, ";")
-    save("checked.csv", "order_no,Verdict", [(f"{r.key:05}", ["Cleared", "Blocked"][r.truth]) for r in SHUFFLED], ";")
+    save(
+        "checked.csv",
+        "order_no,Verdict",
+        [(f"{r.key:05}", ["Cleared", "Blocked"][r.truth]) for r in SHUFFLED],
+        ";",
+    )
     with pytest.raises(UserError, match=r"--time-format: '%d.%m.%Y %H:%M', '%m.%d.%Y %H:%M'"):
         run("init", "export 1.csv", "checked.csv")
-    model, figures = start("export 1.csv", "checked.csv", "--time-format", "%d.%m.%Y %H:%M", "--threshold", "0.6")
-    assert (model["labels"]["positive"], figures["precision"]) == ("Blocked", pytest.approx(precision(0.6)))
+    model, figures = start(
+        "export 1.csv", "checked.csv", "--time-format", "%d.%m.%Y %H:%M", "--threshold", "0.6"
+    )
+    assert (model["labels"]["positive"], figures["precision"]) == (
+        "Blocked",
+        pytest.approx(precision(0.6)),
+    )
 
 
 def test_a_series_of_nested_json_logs_with_their_decisions(tmp_path):
@@ -121,7 +146,10 @@ def test_a_series_of_nested_json_logs_with_their_decisions(tmp_path):
 
 @pytest.mark.parametrize("columns", ["p_cat,p_dog,p_bird", "predicted_class,confidence"])
 def test_multiclass(columns):
-    rows = [(r.time, r.animal, *(r.chances if "p_" in columns else (r.guess, max(r.chances)))) for r in ROWS]
+    rows = [
+        (r.time, r.animal, *(r.chances if "p_" in columns else (r.guess, max(r.chances))))
+        for r in ROWS
+    ]
     save("animals.csv", f"timestamp,actual,{columns}", rows)
     model, figures = start("animals.csv")
     expected = metrics.accuracy_score([r.animal for r in ROWS], [r.guess for r in ROWS])
@@ -135,8 +163,13 @@ def test_regression_with_a_composite_id_in_a_folder(tmp_path):
     rows = [(*divmod(r.key, 20), round(r.amount + 9 * r.score)) for r in SHUFFLED]
     save("data/sales.csv", "store_id,sku,units_sold", rows)
     model, figures = start("data")
-    expected = metrics.mean_absolute_error([round(r.amount + 9 * r.score) for r in ROWS], [r.amount for r in ROWS])
-    assert (sorted(model["labels"]["id"]), figures["mae"]) == (["sku", "store_id"], pytest.approx(expected))
+    expected = metrics.mean_absolute_error(
+        [round(r.amount + 9 * r.score) for r in ROWS], [r.amount for r in ROWS]
+    )
+    assert (sorted(model["labels"]["id"]), figures["mae"]) == (
+        ["sku", "store_id"],
+        pytest.approx(expected),
+    )
 
 
 def test_a_table_that_lists_only_positives():
@@ -144,12 +177,21 @@ def test_a_table_that_lists_only_positives():
     rows = [(i, r.key, r.time, r.country) for i, r in enumerate(ROWS) if r.truth]
     table("chargebacks", "id, prediction_id, reported_at, reason", rows)
     model, figures = start("sqlite:///app.db")
-    assert (model["labels"]["id"], figures["precision"]) == ("prediction_id", pytest.approx(precision()))
+    assert (model["labels"]["id"], figures["precision"]) == (
+        "prediction_id",
+        pytest.approx(precision()),
+    )
 
 
 def test_the_password_goes_to_a_variable(postgres, tmp_path, monkeypatch):
-    values = ", ".join(f"(md5('{r.key}')::uuid, '{r.time}Z'::timestamptz, {r.score}, {bool(r.truth)})" for r in ROWS)
-    execute(postgres, f'CREATE SCHEMA ml; CREATE TABLE ml."Scores" (id, at, score, churned) AS VALUES {values}')
+    values = ", ".join(
+        f"(md5('{r.key}')::uuid, '{r.time}Z'::timestamptz, {r.score}, {bool(r.truth)})"
+        for r in ROWS
+    )
+    execute(
+        postgres,
+        f'CREATE SCHEMA ml; CREATE TABLE ml."Scores" (id, at, score, churned) AS VALUES {values}',
+    )
     url = postgres.replace("postgres@", "postgres:s3cr3t%2Fpw@")
     said = run("init", url, "-c", "other.yaml").stdout
     assert "export DB_PASSWORD=" in said
@@ -160,7 +202,11 @@ def test_the_password_goes_to_a_variable(postgres, tmp_path, monkeypatch):
 
 
 def test_a_tie_is_asked_about_or_names_its_flag(monkeypatch):
-    save("a.csv", "time,score_a,score_b,label", [(r.time, r.chances[0], r.score, r.truth) for r in ROWS])
+    save(
+        "a.csv",
+        "time,score_a,score_b,label",
+        [(r.time, r.chances[0], r.score, r.truth) for r in ROWS],
+    )
     with pytest.raises(UserError, match=re.escape("Say with --score: 'score_a', 'score_b'")):
         run("init", "a.csv")
     with pytest.raises(UserError, match="did you mean 'score_b'"):
@@ -191,7 +237,9 @@ def test_an_output_logged_as_label_with_its_confidence(classes):
     assert start("preds.csv", "gold.csv")[1]["precision"] == pytest.approx(precision())
 
 
-@pytest.mark.parametrize(("ours", "theirs"), [("class", "label"), ("predicted_class_id", "class_id")])
+@pytest.mark.parametrize(
+    ("ours", "theirs"), [("class", "label"), ("predicted_class_id", "class_id")]
+)
 def test_classes_that_are_numbers(ours, theirs):
     rows = [(r.key, r.time, CLASSES.index(r.guess), max(r.chances)) for r in ROWS]
     save("preds.csv", f"id,ts,{ours},confidence", rows)
@@ -204,8 +252,14 @@ def test_classes_that_are_numbers(ours, theirs):
     ("columns", "values"),
     [
         ("prob_ham,prob_spam,label", lambda r: (1 - r.score, r.score, ["ham", "spam"][r.truth])),
-        ("score,decision,is_fraud", lambda r: (r.score, ["allow", "review", "block"][int(r.score * 2.9)], r.truth)),
-        ("predicted,score,label", lambda r: (["ham", "spam"][r.score >= 0.5], max(r.score, 1 - r.score), r.truth)),
+        (
+            "score,decision,is_fraud",
+            lambda r: (r.score, ["allow", "review", "block"][int(r.score * 2.9)], r.truth),
+        ),
+        (
+            "predicted,score,label",
+            lambda r: (["ham", "spam"][r.score >= 0.5], max(r.score, 1 - r.score), r.truth),
+        ),
         ("flagged,verdict", lambda r: (r.score >= 0.5, ["legit", "fraud"][r.truth])),
         ("predicted,label", lambda r: (["ok", "bad"][r.score >= 0.5], ["legit", "fraud"][r.truth])),
     ],
@@ -249,7 +303,10 @@ def test_files_with_the_same_columns_are_one_table(tmp_path, names, given, path)
     for name, rows in zip(names, (ROWS[:300], ROWS[300:]), strict=True):
         save(name, "time,score,label", [(r.time, r.score, r.truth) for r in rows])
     model, figures = start(*(given or names))
-    assert (model["predictions"]["path"], figures["precision"]) == (path, pytest.approx(precision()))
+    assert (model["predictions"]["path"], figures["precision"]) == (
+        path,
+        pytest.approx(precision()),
+    )
 
 
 def test_numbered_files_with_other_columns_are_two_tables():

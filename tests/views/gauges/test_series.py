@@ -25,7 +25,11 @@ def registry(found):
 
 def values(found, name, **labels):
     samples = (sample for family in found for sample in family.samples)
-    return [each.value for each in samples if each.name == name and labels.items() <= each.labels.items()]
+    return [
+        each.value
+        for each in samples
+        if each.name == name and labels.items() <= each.labels.items()
+    ]
 
 
 def every_series(metrics, name="fraud"):
@@ -37,7 +41,9 @@ def every_series(metrics, name="fraud"):
         measurements=measurements,
         verdicts=(verdict(measurements[0], recovering=True, can_page=False),),
         reference=dict.fromkeys(metrics, 0.6),
-        estimation=Estimation(tuple(Estimate("24h", metric, 0.5, 0.01) for metric in metrics), {"24h": 0.1}),
+        estimation=Estimation(
+            tuple(Estimate("24h", metric, 0.5, 0.01) for metric in metrics), {"24h": 0.1}
+        ),
     )
     view = made_up.view(evaluation)
     return [*model_families(view), *service_families(made_up.snapshot(view))]
@@ -59,12 +65,18 @@ def test_the_manual_names_each_metrics_gauge(metric):
 
 def test_promtool_finds_nothing_wrong():
     text = generate_latest(registry(every_series(list(METRICS), name=MARKUP + "\n")))
-    outcome = subprocess.run([require("promtool"), "check", "metrics"], input=text, capture_output=True)
+    outcome = subprocess.run(
+        [require("promtool"), "check", "metrics"], input=text, capture_output=True
+    )
     assert (outcome.returncode, outcome.stdout + outcome.stderr) == (0, b"")
 
 
 def test_no_series_is_exported_twice():
-    samples = [sample for family in model_families(made_up.view(made_up.binary())) for sample in family.samples]
+    samples = [
+        sample
+        for family in model_families(made_up.view(made_up.binary()))
+        for sample in family.samples
+    ]
     assert len({(each.name, *sorted(each.labels.items())) for each in samples}) == len(samples)
 
 
@@ -81,7 +93,9 @@ def test_a_figure_comes_with_its_interval_counts_and_gap():
         assert values(found, name, model="fraud", window="24h") == [pytest.approx(value, abs=1e-4)]
     assert values(found, "ontarget_numerator_rows", window="24h", metric="precision") == [680]
     assert values(found, "ontarget_denominator_rows", window="24h", metric="precision") == [800]
-    assert values(found, "ontarget_segment_precision_ratio", segment="country", segment_value="DE") == [0.75]
+    assert values(
+        found, "ontarget_segment_precision_ratio", segment="country", segment_value="DE"
+    ) == [0.75]
     assert values(found, "ontarget_target_status", target="precision_24h", status="breached") == [1]
     assert values(found, "ontarget_target_status", target="precision_24h", status="met") == []
     assert values(found, "ontarget_target_limit", target="recall_24h_by_country") == [0.7]
@@ -91,14 +105,23 @@ def test_a_figure_comes_with_its_interval_counts_and_gap():
 @pytest.mark.parametrize(("value", "exported"), [(None, []), (float("nan"), []), (0.0, [0])])
 def test_undefined_is_absent_and_zero_is_not(value, exported):
     measurement = share("precision", 0.5)._replace(value=value)
-    assert values(families([Evaluation("m", AT, (measurement,), ())]), "ontarget_precision_ratio") == exported
+    assert (
+        values(families([Evaluation("m", AT, (measurement,), ())]), "ontarget_precision_ratio")
+        == exported
+    )
 
 
 def test_a_failing_model_keeps_only_its_health():
-    found = model_families(made_up.view(made_up.binary(), evaluation=None, error="no table", evaluations=4, failures=3))
+    found = model_families(
+        made_up.view(made_up.binary(), evaluation=None, error="no table", evaluations=4, failures=3)
+    )
     assert values(found, "ontarget_evaluation_up") == [0]
     assert values(found, "ontarget_evaluation_failures_total") == [3]
-    assert not [family.name for family in found if "ratio" in family.name.split("_") or "target" in family.name[9:]]
+    assert not [
+        family.name
+        for family in found
+        if "ratio" in family.name.split("_") or "target" in family.name[9:]
+    ]
 
 
 def test_a_large_confusion_matrix_is_folded_without_losing_rows():

@@ -39,7 +39,10 @@ def page(browser):
     with browser.new_context() as context:
         tab = context.new_page()
         tab.on("pageerror", faults.append)
-        tab.on("console", lambda line: "Content Security Policy" in line.text and faults.append(line.text))
+        tab.on(
+            "console",
+            lambda line: "Content Security Policy" in line.text and faults.append(line.text),
+        )
         own = ("http://127.0.0.1:", "file:", "data:")
         tab.on("request", lambda request: request.url.startswith(own) or faults.append(request.url))
         yield tab
@@ -53,7 +56,9 @@ def site():
 
     def show(*evaluations, **fields):
         live = {"last_success": datetime.now(UTC), "interval": timedelta(seconds=1)}
-        site.snapshot = made_up.snapshot(*(made_up.view(each, **live) for each in evaluations), **fields)
+        site.snapshot = made_up.snapshot(
+            *(made_up.view(each, **live) for each in evaluations), **fields
+        )
         history.models = site.snapshot.models
 
     app = App(Web(), lambda: site.snapshot, Exposition(), history, lambda: True, lambda: None)
@@ -66,7 +71,9 @@ def planted():
     """Markup in the name of a model, a segment and a class, and in every sentence."""
     fraud = made_up.binary(MARKUP, 0.85, [MARKUP, "DE"], notes=(MARKUP,), labels_stalled=MARKUP)
     breach = replace(fraud.verdicts[0], reason=MARKUP, diagnosis=MARKUP, advice=MARKUP)
-    fraud = replace(fraud, verdicts=(breach, *fraud.verdicts[1:]), advice=replace(fraud.advice, reason=MARKUP))
+    fraud = replace(
+        fraud, verdicts=(breach, *fraud.verdicts[1:]), advice=replace(fraud.advice, reason=MARKUP)
+    )
     return fraud, made_up.multiclass(classes=[MARKUP, "other"])
 
 
@@ -80,7 +87,11 @@ def slot(page, name):
 
 
 def test_planted_markup_stays_text_on_the_status_page(page, site):
-    site.show(*planted(), receivers={"r": ReceiverView(MARKUP, "slack", error=MARKUP)}, reload_error=MARKUP)
+    site.show(
+        *planted(),
+        receivers={"r": ReceiverView(MARKUP, "slack", error=MARKUP)},
+        reload_error=MARKUP,
+    )
     page.goto(site.url)
     assert_only_text(page)
     page.locator(".rows a").first.click()
@@ -105,7 +116,10 @@ def test_the_report_works_from_a_file(page, tmp_path):
         "Precision against recall",
         "Calibration",
     ):
-        assert page.get_by_role("img", name=title).locator("path.stroke").first.bounding_box()["width"] > 100
+        assert (
+            page.get_by_role("img", name=title).locator("path.stroke").first.bounding_box()["width"]
+            > 100
+        )
     page.get_by_role("button", name="Advised").click()
     expect(slot(page, "threshold")).to_have_text("0.78")
     expect(slot(page, "lower_cut")).to_have_text("negative below 0.2")
@@ -121,8 +135,15 @@ def test_the_explorer_follows_the_keyboard(page, site):
     for _ in range(20):
         page.keyboard.press("ArrowLeft")
     # At 0.5 the made-up curve has 900 * (1 - 0.5**5) true positives and 9000 * 0.5**4 false ones.
-    shown = {"threshold": "0.5", "true_positives": "872", "false_positives": "562", "flagged_per_day": "1,434"}
-    for name, text in (shown | {"precision": "60.8%", "precision_target": "✗ needs at least 90%"}).items():
+    shown = {
+        "threshold": "0.5",
+        "true_positives": "872",
+        "false_positives": "562",
+        "flagged_per_day": "1,434",
+    }
+    for name, text in (
+        shown | {"precision": "60.8%", "precision_target": "✗ needs at least 90%"}
+    ).items():
         expect(slot(page, name)).to_have_text(text)
     expect(page.locator(".cursor").first).to_have_attribute("x1", "50.51%")
 

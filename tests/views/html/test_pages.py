@@ -25,7 +25,12 @@ def visit(*views, path="/", name=None, now=AT, **fields):
 
 
 def test_targets_come_worst_first_with_their_counts():
-    _, text = visit(view(binary("good")), view(made_up.empty()), view(binary("bad", 0.85)), view(binary("worse", 0.5)))
+    _, text = visit(
+        view(binary("good")),
+        view(made_up.empty()),
+        view(binary("bad", 0.85)),
+        view(binary("worse", 0.5)),
+    )
     assert text.startswith("2 targets are breached")
     assert re.findall(r"(\w+) precision_24h Share", text) == ["worse", "bad", "new", "good"]
     assert "85.0% 680 of 800 at least 90%" in text
@@ -49,9 +54,16 @@ def test_the_headline_is_good_only_when_all_is_well(model, headline):
 
 
 def test_a_breach_says_since_when_where_and_what_to_try():
-    breach = verdict(share("precision", 0.8), diagnosis="Mostly in BR.", advice="Use 0.78.", recovering=True)
+    breach = verdict(
+        share("precision", 0.8), diagnosis="Mostly in BR.", advice="Use 0.78.", recovering=True
+    )
     _, text = visit(view(binary(verdicts=(breach,))), path="/model", name="fraud")
-    for words in ("Recovering", "Fired 2026-03-10 07:00 UTC, 5h ago", "Where Mostly in BR.", "Try Use 0.78."):
+    for words in (
+        "Recovering",
+        "Fired 2026-03-10 07:00 UTC, 5h ago",
+        "Where Mostly in BR.",
+        "Try Use 0.78.",
+    ):
         assert words in text
     assert "oncall pagerduty Last delivery 5h ago" in text
 
@@ -75,15 +87,23 @@ def test_a_line_breaks_where_the_figure_is_undefined():
 
 def test_history_shades_each_breach_until_it_ends():
     statuses = ["met", "breached", "breached", "met", "breached", "met"]
-    points = [Point(AT + timedelta(seconds=step), 0.9, None, None, each) for step, each in enumerate(statuses)]
+    points = [
+        Point(AT + timedelta(seconds=step), 0.9, None, None, each)
+        for step, each in enumerate(statuses)
+    ]
     spans = history_chart(verdict(share("precision", 0.9)), points).breaches
-    assert [(start - AT.timestamp(), end - AT.timestamp()) for start, end in spans] == [(1, 3), (4, 5)]
+    assert [(start - AT.timestamp(), end - AT.timestamp()) for start, end in spans] == [
+        (1, 3),
+        (4, 5),
+    ]
 
 
 def test_a_threshold_beyond_every_score_is_left_off_the_charts():
     advice = binary().advice
     advice = replace(advice, curve=(*advice.curve, replace(advice.live, threshold=float("inf"))))
-    assert "Threshold explorer" in visit(view(binary(advice=advice)), path="/model", name="fraud")[1]
+    assert (
+        "Threshold explorer" in visit(view(binary(advice=advice)), path="/model", name="fraud")[1]
+    )
 
 
 @settings(derandomize=True, deadline=None)

@@ -3,4 +3,8 @@ from monitor.backends.engine.dialects.clickhouse import ClickHouse
 from monitor.backends.engine.dialects.postgres import Postgres
 from monitor.backends.engine.dialects.trino import Trino
 
-DIALECTS: dict[str, EngineDialect] = {"postgresql": Postgres(), "clickhousedb": ClickHouse(), "trino": Trino()}
+DIALECTS: dict[str, EngineDialect] = {
+    "postgresql": Postgres(),
+    "clickhousedb": ClickHouse(),
+    "trino": Trino(),
+}

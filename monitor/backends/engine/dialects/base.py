@@ -9,7 +9,9 @@ from monitor.sources.databases.session import Session
 from monitor.sql.dialect import Dialect
 
 # A decimal is any fraction that is read by way of its digits, so that a 32-bit 0.7 is the 0.7 that a threshold is.
-Kind = Literal["integer", "double", "float", "decimal", "boolean", "instant", "clock", "date", "text"]
+Kind = Literal[
+    "integer", "double", "float", "decimal", "boolean", "instant", "clock", "date", "text"
+]
 
 
 class EngineDialect(Dialect, ABC):
@@ -18,7 +20,9 @@ class EngineDialect(Dialect, ABC):
     preamble: tuple[str, ...] = ()  # run before the first query of a visit
 
     def kind(self, type_name: str) -> Kind:
-        return next((kind for kind, pattern in self.kinds.items() if re.match(pattern, type_name)), "text")
+        return next(
+            (kind for kind, pattern in self.kinds.items() if re.match(pattern, type_name)), "text"
+        )
 
     def double(self, expression: str) -> str:
         return f"CAST({expression} AS {self.double_type})"

@@ -24,11 +24,17 @@ class ClickHouse(EngineDialect):
     }
 
     def kind(self, type_name: str) -> Kind:
-        return super().kind(re.sub(r"^((LowCardinality|Nullable)\(|SimpleAggregateFunction\(\w+, )+", "", type_name))
+        return super().kind(
+            re.sub(r"^((LowCardinality|Nullable)\(|SimpleAggregateFunction\(\w+, )+", "", type_name)
+        )
 
     def text(self, value: str) -> str:
         """All in escapes, because the driver looks for comments and keywords in a query."""
-        return "'" + re.sub(rb"\W", lambda byte: b"\\x%02x" % byte[0][0], value.encode()).decode() + "'"
+        return (
+            "'"
+            + re.sub(rb"\W", lambda byte: b"\\x%02x" % byte[0][0], value.encode()).decode()
+            + "'"
+        )
 
     def number(self, value: float) -> str:
         return f"({float(value):.17e})"
@@ -76,7 +82,11 @@ class ClickHouse(EngineDialect):
     def microseconds(self, time: str, kind: Kind, zone: str) -> str:
         """A DateTime is an instant already. Only a `timezone` says that it holds another zone's clock."""
         shown = kind == "date" or (kind == "clock" and zone != "UTC")
-        placed = f"toDateTime64(toString({time}), 6, {self.text(zone)})" if shown else f"toDateTime64({time}, 6)"
+        placed = (
+            f"toDateTime64(toString({time}), 6, {self.text(zone)})"
+            if shown
+            else f"toDateTime64({time}, 6)"
+        )
         return self.integer(f"toUnixTimestamp64Micro({placed})")
 
     def hashed(self, text: str) -> str:

@@ -21,7 +21,9 @@ class Postgres(EngineDialect):
         "date": "date$",
     }
     # The planner expects only a handful of latest rows, and would join them pair by pair.
-    preamble = ("SELECT set_config('enable_nestloop', 'off', true), set_config('extra_float_digits', '1', true)",)
+    preamble = (
+        "SELECT set_config('enable_nestloop', 'off', true), set_config('extra_float_digits', '1', true)",
+    )
 
     def text(self, value: str) -> str:
         return "E'" + value.replace("\\", "\\\\").replace("'", "''").replace("\0", "\\0") + "'"
@@ -42,7 +44,10 @@ class Postgres(EngineDialect):
 
     def types(self, session: Session, relation: str, columns: Sequence[str]) -> list[str]:
         # coalesce turns a domain into its base type.
-        probes = (f"pg_typeof(coalesce((SELECT {column} FROM {relation} LIMIT 0), NULL))" for column in columns)
+        probes = (
+            f"pg_typeof(coalesce((SELECT {column} FROM {relation} LIMIT 0), NULL))"
+            for column in columns
+        )
         return list(session.rows(f"SELECT {', '.join(map(self.string, probes))}")[0])
 
     def code(self, expression: str, codes: Mapping[str, int]) -> str:
@@ -65,7 +70,11 @@ class Postgres(EngineDialect):
         return f"regexp_replace({text}, {self.text(pattern)}, {replacement}, 'g')"
 
     def microseconds(self, time: str, kind: Kind, zone: str) -> str:
-        placed = time if kind == "instant" or zone == "UTC" else f"timezone({self.text(zone)}, {time}::timestamp)"
+        placed = (
+            time
+            if kind == "instant" or zone == "UTC"
+            else f"timezone({self.text(zone)}, {time}::timestamp)"
+        )
         return f"CASE WHEN isfinite({time}) THEN CAST(date_part('epoch', {placed}) * 1000000 AS BIGINT) END"
 
     def hashed(self, text: str) -> str:

@@ -53,7 +53,11 @@ class Trino(EngineDialect):
         return f"regexp_replace({text}, {self.text(pattern)}, '{'$1' * keep_group}')"
 
     def microseconds(self, time: str, kind: Kind, zone: str) -> str:
-        placed = time if kind == "instant" else f"with_timezone(CAST({time} AS TIMESTAMP(6)), {self.text(zone)})"
+        placed = (
+            time
+            if kind == "instant"
+            else f"with_timezone(CAST({time} AS TIMESTAMP(6)), {self.text(zone)})"
+        )
         return self.integer(f"to_unixtime({placed}) * 1e6")
 
     def hashed(self, text: str) -> str:
