@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from benchmarks.estimates import drifting
+from testbed.drift import drifting
 from testbed.traffic import NEVER, during, simulate
 from tests.alerts.daemons import STORED, Daemon
 from tests.support import PRECISION_90

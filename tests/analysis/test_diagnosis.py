@@ -4,7 +4,7 @@ import numpy as np
 import pyarrow.parquet as pq
 import pytest
 
-from benchmarks.diagnosis import (
+from testbed.countries import (
     CASES,
     COUNTRIES,
     NOW,

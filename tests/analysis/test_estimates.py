@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy.stats import ks_2samp
 
-from benchmarks.estimates import DAYS, drifting, misses, warned
+from testbed.drift import DAYS, drifting, misses, warned
 from testbed.scored import evaluation_of
 from testbed.traffic import NEVER, during, simulate
 

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from benchmarks.paging.collapses import audit, flood, held_back, reviewed, rows_of, share_cut
+from testbed.label_shortfalls import audit, flood, held_back, reviewed, rows_of, share_cut
 from testbed.traffic import NEVER, during, lognormal, time_of
 from tests.support import PRECISION_90, alerts, evaluate, names
 
