@@ -23,7 +23,7 @@ import duckdb
 
 from benchmarks.database import tuned_postgres
 from benchmarks.workload import define_rows, model, write_config
-from monitor.backends.engine.visit import Visit
+from monitor.backends.engine.connection import EngineConnection
 from monitor.config.load import load_config
 from monitor.evaluation.evaluator import evaluate_once, evaluators
 from testbed import warehouses
@@ -114,7 +114,7 @@ def in_this_process(engine, folder, models):
     config = load_config(
         write_config(folder, models, sources={"e": engine.url}, query_timeout="1h")
     )
-    sizes, frame = [], Visit.frame
+    sizes, frame = [], EngineConnection.frame
 
     def measured(*arguments):
         answer = frame(*arguments)
@@ -127,7 +127,7 @@ def in_this_process(engine, folder, models):
     with evaluators(config) as found:
         tracemalloc.start()
         began = time.process_time()
-        with mock.patch.object(Visit, "frame", measured):
+        with mock.patch.object(EngineConnection, "frame", measured):
             found["m"].evaluate(datetime.now(UTC))
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()

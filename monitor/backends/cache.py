@@ -48,11 +48,11 @@ class CountCache:
         if not follows:
             self.anchor = at
             self._kept = {}
-        self.rest()
+        self.end_cycle()
         self._version = self.backend.version
         return follows
 
-    def rest(self) -> None:
+    def end_cycle(self) -> None:
         """Hold on to no more than the next version can start from."""
         latest = {
             key: {each.span: each for each in kept if each.version == self._version}

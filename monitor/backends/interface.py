@@ -43,6 +43,6 @@ class Backend(Protocol):
     def pieces(self, query: CountQuery, span: Span, one_in: int) -> Iterator[Frame]:
         """The span's scores, a few at a time. If it holds the rows, a random one in so many come first."""
 
-    def rest(self) -> None:
+    def end_cycle(self) -> None:
         """Let go of what only one cycle needs."""
         return

@@ -122,10 +122,10 @@ class Cycle:
             evaluation = analyse(windowed, evaluation, count)
         return CycleResult(evaluation, windowed, count)
 
-    def rest(self) -> None:
+    def end_cycle(self) -> None:
         """Hold on to no more than the next cycle can start from."""
-        self._cache.rest()
-        self._backend.rest()
+        self._cache.end_cycle()
+        self._backend.end_cycle()
 
     def _scope(self, inventory: Inventory, cuts: Cuts, at: int) -> Scope:
         queries = ModelQueries(self._model, inventory.vocabulary, self._backend.dialect, *cuts)

@@ -55,7 +55,7 @@ class Evaluator:
         self, at: datetime, open_alerts: OpenAlerts = _NOTHING_FIRING, *, advise: bool | None = True
     ) -> Evaluation:
         """With `advise` None, there is advice only if a target is past its limit."""
-        self._ledgers.tend()
+        self._ledgers.check_disk()
         generation = self._ledgers.generation
         try:
             return self._evaluate(at, open_alerts, advise)
@@ -75,7 +75,7 @@ class Evaluator:
                 breakdowns=self.model.segments,
                 analyse=analyse,
             )
-            cycle.rest()
+            cycle.end_cycle()
             return result.evaluation
 
     def _analyse(
@@ -83,7 +83,7 @@ class Evaluator:
     ) -> Evaluation:
         if (
             advise
-            and self._ledgers.lasting
+            and self._ledgers.persistent
             and self._cycles < self._cycles_before_advice(evaluation)
         ):
             advise = None
@@ -139,7 +139,7 @@ class Evaluator:
             ) from error
         finally:
             if self._remote:
-                self._remote.rest()
+                self._remote.end_cycle()
 
     def close(self) -> None:
         if self._open:
@@ -169,7 +169,7 @@ class Evaluator:
                 ]
             )
             ledger = Ledger(
-                self._ledgers.open(self.name), self.model, feeds, origin, self._ledgers.lasting
+                self._ledgers.open(self.name), self.model, feeds, origin, self._ledgers.persistent
             )
             self._open = ledger, Cycle(self.name, self.model, ledger, self.history)
         return self._open

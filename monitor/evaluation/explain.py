@@ -92,7 +92,7 @@ class _Account:
         ledger = self.evaluator.ledger
         copy_whole(
             self.db,
-            (ledger.predictions.feed, None if model.labels.inline else ledger.labels.feed),
+            (ledger.predictions.source, None if model.labels.inline else ledger.labels.source),
             self.at,
         )
         yield from self._source("predictions", "t")

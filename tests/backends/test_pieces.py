@@ -12,8 +12,8 @@ from tests.support import ago, configure, evaluate, values, write_csv
 @pytest.fixture(autouse=True)
 def small_pieces(monkeypatch):
     monkeypatch.setattr("monitor.backends.cache._MOST_SCORES_HELD", 60_000)
-    monkeypatch.setattr("monitor.backends.ledger.worked._STRETCH", 70_001)
-    monkeypatch.setattr("monitor.backends.ledger.filling._BYTES_PER_PREDICTION", 20_000)
+    monkeypatch.setattr("monitor.backends.ledger.cells._ROWS_PER_PIECE", 70_001)
+    monkeypatch.setattr("monitor.backends.ledger.build._BYTES_PER_PREDICTION", 20_000)
 
 
 @pytest.fixture

@@ -5,12 +5,12 @@ from itertools import islice
 
 import numpy as np
 
+from monitor.backends.engine.accounting import Survey
 from monitor.backends.engine.batch import INTEGERS, Batch
+from monitor.backends.engine.connection import EngineConnection
 from monitor.backends.engine.dialects import DIALECTS
 from monitor.backends.engine.relation import Relation
 from monitor.backends.engine.sketch import MOST_EXACT_SCORES, spread_out
-from monitor.backends.engine.survey import Survey
-from monitor.backends.engine.visit import Visit
 from monitor.backends.interface import Backend
 from monitor.backends.inventory import Inventory, unmatched_share
 from monitor.config.model import Model
@@ -37,7 +37,7 @@ class Engine(Backend):
         self.name, self.model, self.version = name, model, 0
         self._dialect = DIALECTS[backend(connections.url(source))]
         self.dialect: Dialect = self._dialect
-        self._visit = Visit(
+        self._connection = EngineConnection(
             connections, source, tables_of(model.predictions, model.labels), f"models.{name}"
         )
         self._exact = True
@@ -52,16 +52,16 @@ class Engine(Backend):
         for (
             statement
         ) in self._dialect.preamble:  # only now, since reflecting may begin the transaction again
-            self._visit.rows(statement)
-        self._survey = Survey(self._visit, predictions, labels, at, since)
+            self._connection.rows(statement)
+        self._survey = Survey(self._connection, predictions, labels, at, since)
         inventory = self._survey.take(pinned)
         self._exact = inventory.rows["predictions"] <= MOST_ROWS_EXACT
         return inventory
 
-    def rest(self) -> None:
+    def end_cycle(self) -> None:
         """Give the connection back and forget the counts, until the next evaluation."""
         self._forget()
-        self._visit.end()
+        self._connection.end()
 
     def unmatched_share(self, inventory: Inventory, at: int) -> float:
         return unmatched_share(self.model, inventory, self._survey.recently_unmatched)
@@ -99,7 +99,7 @@ class Engine(Backend):
         self._answers = {}
 
     def _reflect(self, side: Side) -> Relation:
-        with self._visit.session() as session:
+        with self._connection.session() as session:
             return Relation.reflect(Projection(self.name, self.model, side), self._dialect, session)
 
     def _count_expected(self) -> None:
@@ -107,7 +107,7 @@ class Engine(Backend):
         batch = Batch({query: self._expected.pop(query) for query in queries}, self._dialect)
         most_exact = MOST_ROWS_EXACT if self._exact else MOST_EXACT_SCORES
         statement = batch.query(self._survey.joined(batch.span.start), most_exact)
-        self._answers.update(batch.answers(self._visit.frame(statement, INTEGERS)))
+        self._answers.update(batch.answers(self._connection.frame(statement, INTEGERS)))
 
 
 def _together(frames: Sequence[Frame]) -> Frame:

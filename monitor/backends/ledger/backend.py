@@ -8,14 +8,14 @@ from dataclasses import dataclass, field, replace
 
 import duckdb
 
+from monitor.backends.folding import admit_grown_values
 from monitor.backends.interface import Backend
 from monitor.backends.inventory import Inventory, unmatched_share
 from monitor.backends.join import Join, label_columns, labels_since, prediction_columns
+from monitor.backends.ledger.accounting import NAMED, Builder
 from monitor.backends.ledger.amend import amend, note_passing_time
-from monitor.backends.ledger.build import NAMED, Builder
-from monitor.backends.ledger.folding import admit_grown_values
-from monitor.backends.ledger.intake import Intake
-from monitor.backends.ledger.worked import Frontier, fetch, stretches
+from monitor.backends.ledger.cells import EdgeRows, fetch, stretches
+from monitor.backends.ledger.source_table import SourceTable
 from monitor.config.model import Model
 from monitor.core.times import DAY, HOUR, MINUTE, WEEK
 from monitor.counts.query import CountQuery, Frame, Span, counting_query
@@ -30,7 +30,7 @@ _LAYOUT = 2
 
 
 @dataclass
-class _Memo:
+class _Checkpoint:
     """What the ledger knows of itself. It is stored in the same transaction as the rows."""
 
     fingerprint: str
@@ -52,22 +52,22 @@ class Ledger(Backend):
         self,
         db: duckdb.DuckDBPyConnection,
         model: Model,
-        feeds: tuple[Source, Source | None],
+        sources: tuple[Source, Source | None],
         origin: str,
-        lasting: bool,
+        persistent: bool,
     ) -> None:
         """`origin` tells apart the databases that the model's sources may point to."""
         self.db, self.model, self.version = db, model, 0
-        self._lasting = lasting
-        described = prediction_columns(model) | (label_columns(model) if feeds[1] is None else {})
-        self.predictions = Intake("predictions", described, feeds[0], lasting)
+        self._persistent = persistent
+        described = prediction_columns(model) | (label_columns(model) if sources[1] is None else {})
+        self.predictions = SourceTable("predictions", described, sources[0], persistent)
         self.labels = (
-            Intake("labels", label_columns(model), feeds[1], lasting)
-            if feeds[1]
+            SourceTable("labels", label_columns(model), sources[1], persistent)
+            if sources[1]
             else self.predictions
         )
-        self._intakes = list(
-            {intake.table: intake for intake in (self.predictions, self.labels)}.values()
+        self._tables = list(
+            {table.name: table for table in (self.predictions, self.labels)}.values()
         )
         meaning = [
             _LAYOUT,
@@ -84,28 +84,28 @@ class Ledger(Backend):
         ]
         meaning += [model.lower_is_positive, sorted(model.judged_segments)]
         self._fingerprint = hashlib.sha256(repr(meaning).encode()).hexdigest()
-        self._memo: _Memo | None = None
+        self._memo: _Checkpoint | None = None
         self._changed, self._carried, self._built = False, False, 0
         # What was last counted, which the next cycle will want again a little further on.
         self._queries: dict[CountQuery, None] = {}
         self._edges: set[int] = set()
-        self._frontier: Frontier | None = None
+        self._edge_rows: EdgeRows | None = None
 
     def sync(self, at: int, since: int, pinned: Collection[tuple[str, str]] = ()) -> Inventory:
         """Bring the rows to how they stand at `at`. All or nothing."""
         memo, self._memo = self._memo or self._recall(), None
-        self._frontier = None
+        self._edge_rows = None
         self._carried = False
         self.version += (
             2  # counts made earlier cannot be carried forward unless the rows are amended
         )
-        if self._lasting:
+        if self._persistent:
             self.db.begin()
         try:
             inventory = self._update(memo, at, since, pinned)
-            if self._lasting and not self._changed and self._carried:
+            if self._persistent and not self._changed and self._carried:
                 self.db.commit()  # the stored memo is older, but still true of the rows
-            elif self._lasting:
+            elif self._persistent:
                 stored = json.dumps(memo, default=vars)
                 self.db.execute(
                     f"DELETE FROM memo; INSERT INTO memo VALUES ({self.dialect.text(stored)}); COMMIT"
@@ -115,7 +115,7 @@ class Ledger(Backend):
                 self.db.rollback()
             raise
         self._memo = memo
-        checks = [intake.bookmark.get("checked", at) for intake in self._intakes]
+        checks = [table.bookmark.get("checked", at) for table in self._tables]
         return replace(inventory, checked=min(checks))
 
     def history_held(self) -> int:
@@ -137,11 +137,11 @@ class Ledger(Backend):
             self._queries[query] = None
             self._edges.update(span.end for span in spans)
         if (
-            self._frontier
+            self._edge_rows
             and (changed or not query.by_score)
-            and self._frontier.covers(query, spans)
+            and self._edge_rows.covers(query, spans)
         ):
-            return self._frontier.count(query, spans, changed)
+            return self._edge_rows.count(query, spans, changed)
         relations = [("joined", span, str(span.sign)) for span in spans]
         if changed and self._changed:
             relations.append(("changes", changed, "sign"))
@@ -161,29 +161,31 @@ class Ledger(Backend):
     def joining(self, vocabulary: Vocabulary) -> Join:
         return Join(self.model, vocabulary, NAMED, self.dialect)
 
-    def _recall(self) -> _Memo:
+    def _recall(self) -> _Checkpoint:
         self.db.execute("CREATE TABLE IF NOT EXISTS memo (content VARCHAR)")
         for (content,) in self.db.execute("FROM memo").fetchall():
             stored = json.loads(content)
             if stored["fingerprint"] == self._fingerprint:
                 vocabulary = Vocabulary(**stored["inventory"].pop("vocabulary"))
-                return _Memo(**stored | {"inventory": Inventory(vocabulary, **stored["inventory"])})
-        return _Memo(self._fingerprint)
+                return _Checkpoint(
+                    **stored | {"inventory": Inventory(vocabulary, **stored["inventory"])}
+                )
+        return _Checkpoint(self._fingerprint)
 
     def _update(
-        self, memo: _Memo, at: int, since: int, pinned: Collection[tuple[str, str]]
+        self, memo: _Checkpoint, at: int, since: int, pinned: Collection[tuple[str, str]]
     ) -> Inventory:
         # Old rows are shed a day's worth at a time, by reading afresh.
-        if not since - DAY <= memo.since <= since or not self._lasting:
+        if not since - DAY <= memo.since <= since or not self._persistent:
             memo.since, memo.bookmarks = since, {}
         self.db.execute("CREATE OR REPLACE TEMP TABLE touched (ident UBIGINT)")
         replaced = False
-        for intake in self._intakes:
-            intake.bookmark = memo.bookmarks.setdefault(intake.table, {})
+        for table in self._tables:
+            table.bookmark = memo.bookmarks.setdefault(table.name, {})
             oldest = (
-                memo.since if intake is self.predictions else labels_since(self.model, memo.since)
+                memo.since if table is self.predictions else labels_since(self.model, memo.since)
             )
-            replaced |= intake.pull(self.db, oldest, at)
+            replaced |= table.pull(self.db, oldest, at)
         inventory = None if replaced else self._amend(memo, at)
         self._queries, self._edges = {}, set()
         if inventory is None:
@@ -193,12 +195,12 @@ class Ledger(Backend):
         memo.inventory, memo.at, memo.history = inventory, at, at - since
         return inventory
 
-    def _amend(self, memo: _Memo, at: int) -> Inventory | None:
+    def _amend(self, memo: _Checkpoint, at: int) -> Inventory | None:
         inventory, self._built = memo.inventory, self._built or at
         held = inventory.rows["predictions"] if inventory else 0
         if inventory is None or abs(at - self._built) >= _REBUILD_AFTER * max(1, held / 5e6):
             return None
-        touched = note_passing_time(self.db, self._intakes, memo.at, at)
+        touched = note_passing_time(self.db, self._tables, memo.at, at)
         if touched > held / 4 or (
             touched and (held < FEWEST_ROWS_TO_AMEND or not inventory.rows["labelled"])
         ):
@@ -210,7 +212,7 @@ class Ledger(Backend):
             )
             inventory = amend(
                 self.db,
-                self._intakes,
+                self._tables,
                 self.joining(inventory.vocabulary),
                 inventory,
                 memo.texts,
@@ -219,7 +221,7 @@ class Ledger(Backend):
         if inventory:
             self.version, self._changed, self._carried = self.version - 1, touched > 0, True
             if self._queries and 0 < at - memo.at <= _LONGEST_STEP:
-                self._frontier = Frontier(
+                self._edge_rows = EdgeRows(
                     self.db, self._queries, self._edges, at - memo.at, self._changed
                 )
         return inventory

@@ -1,162 +1,147 @@
-"""Builds the ledger's joined rows from scratch, and accounts for every row on the way."""
+"""Fills `joined` from nothing. Rows too many to pair in memory are first dealt out to files, by id."""
 
-from collections.abc import Collection
-from dataclasses import dataclass
-from typing import Any
+import math
+import mmap
+import threading
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, nullcontext
+from itertools import pairwise, repeat
+from pathlib import Path
+from tempfile import TemporaryFile
+from typing import IO
 
 import duckdb
+import numpy as np
+import pyarrow as pa
 
-from monitor.backends import inventory
-from monitor.backends.join import Join
-from monitor.backends.ledger.confidences import refuse_confidences
-from monitor.backends.ledger.current import Account
-from monitor.backends.ledger.filling import fill_joined
-from monitor.backends.ledger.folding import with_folded_values
-from monitor.backends.ledger.intake import FIRST_NAMED, Intake
-from monitor.config.model import Model
-from monitor.counts.unusable import UNREADABLE
-from monitor.counts.vocabulary import MOST_SEGMENT_VALUES, Vocabulary, build_vocabulary
-from monitor.sources.source import Fault
-from monitor.sql.dialect import Dialect
+from monitor.backends.join import LABEL_LEAD, Join
+from monitor.backends.ledger.current_labels import JoinCounts
+from monitor.backends.ledger.pairing import pair, queries_to_pair
+from monitor.backends.ledger.store import on_disk
+from monitor.core.errors import UserError
+from monitor.sources.arrow import Batches, as_arrow, as_numpy, batches_of, read_batches
 
-NAMED = f"ident >= {FIRST_NAMED}"
+_BYTES_PER_LABEL = 50
+_BYTES_PER_PREDICTION = 10  # and 8 for each column
+_LARGEST_PIECE = 400 * 10**6  # bytes; larger ones are no quicker
+_DEALT_AT_ONCE = 2**20  # rows
+_SMALL = 50 * 10**6
+_LARGE_PAIRING = threading.Lock()  # one may take all the room that there is for them
 
 
-@dataclass
-class Builder:
-    db: duckdb.DuckDBPyConnection
-    model: Model
-    predictions: Intake
-    labels: Intake  # the same as `predictions` when labels sit on the prediction rows
-    at: int
+def fill_joined(
+    db: duckdb.DuckDBPyConnection, join: Join, at: int, prediction_rows: int, label_rows: int
+) -> JoinCounts:
+    predictions, labels = join.predictions("predictions", at), join.labels("labels", at)
+    if join.separate:
+        return _fill_by_query(db, join, predictions, labels)
+    size = (
+        prediction_rows * (_BYTES_PER_PREDICTION + 8 * len(join.described))
+        + label_rows * _BYTES_PER_LABEL
+    )
+    account = _fill_by_pairing(db, join, predictions, labels, size)
+    if join.bars_early_labels:
+        account.early_labels = _bar_early_labels(db, join, at)
+    return account
 
-    def __post_init__(self) -> None:
-        self.read: dict[str, int] = {}
-        self.left_out: dict[str, int] = {}
-        self.notes: list[str] = []
-        self.texts: dict[str, list[str]] = {}
 
-    def build(self, pinned: Collection[tuple[str, str]]) -> inventory.Inventory:
-        for intake in {intake.table: intake for intake in (self.predictions, self.labels)}.values():
-            with intake.blamed():
-                self._account_for_reading(intake)
-        with self.predictions.blamed():
-            join = Join(self.model, self._vocabulary(pinned), NAMED, Dialect())
-            refuse_confidences(join, join.predictions("predictions", self.at), self._all)
-            read = self.read["predictions_read"], self.read.get("labels_read", 0)
-            account = fill_joined(self.db, join, self.at, *read)
-        oldest, newest, predictions, labelled = self._one(
-            "SELECT min(t), max(t), count(*), count(label) FROM joined"
-        )
-        inventory.refuse_recurring_ids(self.model, account.recurring_ids, predictions)
-        existing = (
-            self.read["predictions_read"]
-            - self.left_out["future_prediction"]
-            - self.left_out["no_time"]
-        )
-        self.left_out["repeated_prediction"] = existing - predictions
-        if not self.model.labels.inline:
-            self._account_for_labels(account, predictions)
-        rows = self.read | {"predictions": predictions, "labelled": labelled}
-        self.notes += inventory.early_label_notes(self.model, rows, account.early_labels)
-        left_out = {reason: count for reason, count in self.left_out.items() if count}
-        return inventory.Inventory(join.vocabulary, oldest, newest, rows, left_out, self.notes)
+def _fill_by_pairing(
+    db: duckdb.DuckDBPyConnection, join: Join, predictions: str, labels: str, size: int
+) -> JoinCounts:
+    room, scratch = db.execute(
+        "SELECT getvariable('pairing_room'), current_setting('temp_directory')"
+    ).fetchall()[0]
+    corrections = ", CAST(NULL AS INTEGER) AS mistaken_for" if join.model.tracks_corrections else ""
+    shape = join.rows(predictions, f"SELECT *{corrections} FROM ({labels})", distinct=True)
+    scored, given = queries_to_pair(join, predictions, labels)
+    account, turn = JoinCounts(), _LARGE_PAIRING if size > _SMALL else nullcontext()
+    with turn, nullcontext("joined") if size <= room else on_disk(db, "joined") as table:
+        db.execute(f"CREATE OR REPLACE TABLE {table} AS {shape} LIMIT 0")
+        if size <= room:
+            pair(
+                db,
+                join,
+                read_batches(db, scored),
+                read_batches(db, given) if given else None,
+                account,
+            )
+            return account
+        pieces = math.ceil(size / min(room, _LARGEST_PIECE))
+        of_labels = _dealt_out(db, given, Path(scratch), pieces) if given else repeat(None)
+        for piece in _dealt_out(db, scored, Path(scratch), pieces):
+            pair(db, join, piece, next(of_labels), account)
+    return account
 
-    def _one(self, query: str) -> tuple[Any, ...]:
-        return self._all(query)[0]
 
-    def _all(self, query: str) -> list[tuple[Any, ...]]:
-        return self.db.execute(query).fetchall()
+def _bar_early_labels(db: duckdb.DuckDBPyConnection, join: Join, at: int) -> int:
+    """Pairing looks at no times, so the ids whose label may be too early go through the join. Return how many are."""
+    doubtful = f"SELECT ident FROM joined j WHERE {join.first_known('j')} < t - {LABEL_LEAD}"
+    if not db.execute(f"{doubtful} LIMIT 1").fetchall():
+        return 0
+    predictions = join.predictions(f"(FROM predictions WHERE ident IN ({doubtful}))", at)
+    labels = join.labels(f"(FROM labels WHERE ident IN ({doubtful}))", at)
+    db.execute(f"""
+        CREATE OR REPLACE TEMP TABLE rejoined AS {join.rows(predictions, labels, audited=True)};
+        DELETE FROM joined WHERE ident IN (SELECT ident FROM rejoined);
+        INSERT INTO joined SELECT * EXCLUDE barred FROM rejoined ORDER BY t
+    """)
+    barred: int = db.execute("SELECT count(DISTINCT barred) FROM rejoined").fetchall()[0][0]
+    db.execute("DROP TABLE rejoined")
+    return barred
 
-    def _account_for_reading(self, intake: Intake) -> None:
-        time = intake.dated_by
-        odd = (
-            f"{time} > {self.at}",
-            f"{time} > {self.at + inventory.CLOCK_SKEW}",
-            f"{time} IS NULL",
-            "fault IS NOT NULL",
-        )
-        # The filter lets DuckDB skip the row groups that its statistics show to hold no such row.
-        rows, future, far_ahead, undated, faulty = self._one(
-            f"SELECT (SELECT count(*) FROM {intake.table}), {', '.join(f'count(*) FILTER ({kind})' for kind in odd)}"
-            f" FROM {intake.table} WHERE {' OR '.join(odd)}"
-        )
-        self.read[f"{intake.table}_read"] = rows
-        self.left_out[f"future_{intake.table.removesuffix('s')}"] = future
-        if intake is self.predictions:
-            self.left_out["no_time"] = undated
-            self.notes += inventory.future_notes(future if far_ahead else 0)
-        if not faulty:
-            return
-        found = self.db.execute(
-            "SELECT split_part(fault, ': ', 1), count(*), min(substr(fault, strpos(fault, ': ') + 2), 50)"
-            f" FROM {intake.table} WHERE fault IS NOT NULL GROUP BY 1 ORDER BY 1"
-        ).fetchall()
-        faults = [
-            Fault(setting, count, tuple(dict.fromkeys(texts))[:3])
-            for setting, count, texts in found
+
+def _dealt_out(
+    db: duckdb.DuckDBPyConnection, query: str, folder: Path, pieces: int
+) -> Iterator[Batches]:
+    """The files have no names, so not even a kill leaves them behind."""
+    try:
+        folder.mkdir(exist_ok=True)
+        with ExitStack() as stack:
+            files = [stack.enter_context(TemporaryFile(dir=folder)) for _ in range(pieces)]
+            rows = db.sql(f"SELECT *, CAST(ident % {pieces} AS USMALLINT) FROM ({query})")
+            with rows.to_arrow_reader(_DEALT_AT_ONCE) as reader:
+                _write(reader, files)
+            for file in files:
+                with file:
+                    file.flush()
+                    content = pa.py_buffer(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ))
+                yield batches_of(pa.ipc.open_stream(content).read_all())
+    except (OSError, pa.ArrowException) as error:
+        raise UserError(
+            f"the rows outgrow `memory`, and could not be set aside in {folder}: {error}"
+        ) from error
+
+
+def _write(reader: pa.RecordBatchReader, files: Sequence[IO[bytes]]) -> None:
+    """The last column says to which file a row goes."""
+    schema = reader.schema.remove(len(reader.schema) - 1)
+    writers = [pa.ipc.new_stream(file, schema) for file in files]
+    for batch in reader:
+        piece_of = as_numpy(batch.columns[-1])
+        order = np.argsort(piece_of, kind="stable")
+        rows = batch.select(schema.names).take(as_arrow(order))
+        edges = np.searchsorted(
+            piece_of.take(order), np.arange(len(files) + 1, dtype=np.uint16)
+        ).tolist()
+        for writer, (start, end) in zip(writers, pairwise(edges), strict=True):
+            writer.write_batch(rows[start:end])
+    for writer in writers:
+        writer.close()
+
+
+def _fill_by_query(
+    db: duckdb.DuckDBPyConnection, join: Join, predictions: str, labels: str
+) -> JoinCounts:
+    """Where every repeat counts, and takes the label that follows it."""
+    db.execute(f"CREATE OR REPLACE TABLE joined AS {join.rows(predictions, labels)}")
+    if join.model.labels.inline:
+        return JoinCounts()
+    unmatched = "count(label) FILTER (ident NOT IN (SELECT ident FROM joined))"
+    account = JoinCounts(
+        *db.execute(f"SELECT count(*), count(label), {unmatched} FROM ({labels})").fetchall()[0]
+    )
+    if join.labels_follow and join.model.labels.time:
+        account.early_labels = db.execute(join.count_unfollowed(predictions, labels)).fetchall()[0][
+            0
         ]
-        intake.feed.refuse(faults, rows)
-        for fault in faults:
-            if not (intake is self.predictions and fault.setting in ("time", "row")):
-                reason = f"unreadable_{fault.setting.replace(' ', '_')}"
-                self.left_out[reason] = self.left_out.get(reason, 0) + fault.rows
-
-    def _census(self, intake: Intake, column: str, weight: str = "count(*)") -> dict[str, int]:
-        if intake.columns.get(column) != "VARCHAR":
-            return {}
-        exists = "true"  # where it can be, which spares reading the times
-        if intake is self.predictions and (
-            self.left_out["future_prediction"] or self.left_out["no_time"]
-        ):
-            exists = f"t <= {self.at}"
-        if (
-            column == "label"
-            and "known" in intake.columns
-            and self.left_out.get("future_label", True)
-        ):
-            exists += f" AND (known IS NULL OR known <= {self.at})"
-        census = inventory.census(
-            self.db.execute(inventory.census_query(intake.table, column, exists, weight)).fetchall()
-        )
-        self.texts[column] = list(census)
-        return census
-
-    def _vocabulary(self, pinned: Collection[tuple[str, str]]) -> Vocabulary:
-        segments = []
-        for column in (f"s{index}" for index in range(len(self.model.segments))):
-            census = self._census(self.predictions, column)
-            if len(census) > MOST_SEGMENT_VALUES:
-                census = self._census(self.predictions, column, inventory.recency_weight(self.at))
-            segments.append(census)
-        self.notes += inventory.folding_notes(self.model, segments)
-        labels = self._census(self.labels, "label")
-        centre, unreadable = 0.0, {}
-        if self.model.task == "regression":
-            centre = self._one(f"SELECT coalesce(median(label), 0) FROM {self.labels.table}")[0]
-            faults = inventory.census_query(
-                self.labels.table, "fault", f"fault LIKE '{UNREADABLE}%'"
-            )
-            unreadable = inventory.census(self.db.execute(faults).fetchall())
-        predicted = self._census(self.predictions, "predicted")
-        vocabulary = build_vocabulary(
-            self.model, labels or unreadable, predicted, segments, pinned, centre
-        )
-        self.left_out["label_not_understood"], notes = inventory.strange_labels(labels, vocabulary)
-        self.notes += notes
-        vocabulary, notes = with_folded_values(
-            vocabulary, self.model, "predictions", self.at, self._all
-        )
-        self.notes += notes
-        return vocabulary
-
-    def _account_for_labels(self, account: Account, predictions: int) -> None:
-        existing = self.read["labels_read"] - self.left_out["future_label"]
-        self.left_out["disputed_label"] = account.disputed_labels
-        self.left_out["replaced_label"] = existing - account.current_labels
-        self.left_out["label_before_prediction"] = account.early_labels
-        self.left_out["label_without_prediction"] = account.unmatched_labels
-        if predictions and 0 < account.usable_labels == account.unmatched_labels:
-            inventory.refuse_unlike_ids(
-                self.predictions.feed.sample(self.db, 200), self.labels.feed.sample(self.db, 200)
-            )
+    return account

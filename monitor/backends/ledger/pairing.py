@@ -11,9 +11,9 @@ import numpy as np
 import pyarrow as pa
 
 from monitor.backends.join import Join
-from monitor.backends.ledger.current import Account, CurrentLabels, labels_to_hold
+from monitor.backends.ledger.current_labels import CurrentLabels, JoinCounts, labels_to_hold
 from monitor.backends.ledger.index import Index
-from monitor.backends.ledger.intake import FIRST_NAMED
+from monitor.backends.ledger.source_table import FIRST_NAMED
 from monitor.core.times import HOUR
 from monitor.sources.arrow import Batches, as_arrow, as_numpy, gathered, streamed
 
@@ -31,7 +31,7 @@ def pair(
     join: Join,
     scored: Batches,
     given: Batches | None,
-    account: Account,
+    account: JoinCounts,
 ) -> None:
     """Append to `joined`, and add to `account`. The lists hold all the rows of their ids, and end up empty."""
     key, repeats = "scoring" if join.model.predictions.version else "ident", Batches()

@@ -9,7 +9,7 @@ from monitor.backends.interface import Backend
 from monitor.backends.inventory import Inventory
 from monitor.backends.join import NEVER
 from monitor.backends.ledger.backend import Ledger
-from monitor.backends.ledger.worked import fetch, picked, worked_columns
+from monitor.backends.ledger.cells import cell_columns, fetch, picked
 from monitor.counts.query import Array, CountQuery, Frame, Span
 from monitor.counts.unusable import RETRACTED
 from monitor.counts.vocabulary import Vocabulary
@@ -90,7 +90,7 @@ class Replay(Backend):
 
     def _work_out(self, query: CountQuery) -> Frame:
         columns = ", ".join(
-            f"{sql} AS {name}" for name, sql in worked_columns(query, self.dialect).items()
+            f"{sql} AS {name}" for name, sql in cell_columns(query, self.dialect).items()
         )
         return fetch(self._db, f"SELECT {columns} FROM facts")
 

@@ -28,10 +28,10 @@ def _schema(model: str) -> str:
 @contextmanager
 def on_disk(db: duckdb.DuckDBPyConnection, table: str) -> Iterator[str]:
     """The name under which to fill a table that outgrows memory. Spilled, it would be written again by every scan."""
-    [(lasting, schema, scratch)] = db.execute(
-        "SELECT getvariable('lasting'), current_schema(), current_setting('temp_directory')"
+    [(persistent, schema, scratch)] = db.execute(
+        "SELECT getvariable('persistent'), current_schema(), current_setting('temp_directory')"
     ).fetchall()
-    if lasting:
+    if persistent:
         yield table
         return
     db.execute(f"""
@@ -50,12 +50,12 @@ class Ledgers:
     """With a folder they last, in a file there. While that cannot be written, they are kept in memory."""
 
     def __init__(self, folder: Path | None, memory: int) -> None:
-        self.lasting = folder is not None
+        self.persistent = folder is not None
         self.generation = 0  # rises when every cursor is closed
         self._file = folder / "ledger.duckdb" if folder else None
-        # The rest is for pairing, the interpreter and the counts. A lasting ledger fills its share with cache.
+        # The rest is for pairing, the interpreter and the counts. A persistent ledger fills its share with cache.
         self._pairing_room = max(int(memory * 0.45), 10**7)
-        self._memory_share = f"{max(int(memory * (0.3 if self.lasting else 0.5)), 2 * 10**8)}B"
+        self._memory_share = f"{max(int(memory * (0.3 if self.persistent else 0.5)), 2 * 10**8)}B"
         self._lock = threading.RLock()
         self._database: duckdb.DuckDBPyConnection | None = None
         self._scratch: tempfile.TemporaryDirectory[str] | None = None
@@ -73,7 +73,7 @@ class Ledgers:
         cursor.execute(f"CREATE SCHEMA IF NOT EXISTS {_schema(model)}; USE {_schema(model)}")
         cursor.execute("SET TimeZone = 'UTC'; SET enable_progress_bar = false")
         cursor.execute(
-            f"SET VARIABLE pairing_room = {self._pairing_room}; SET VARIABLE lasting = {self.lasting}"
+            f"SET VARIABLE pairing_room = {self._pairing_room}; SET VARIABLE persistent = {self.persistent}"
         )
         cursor.execute(
             "SET streaming_buffer_size = '64MB'"
@@ -116,7 +116,7 @@ class Ledgers:
                     self._remove_damaged(self._file)
         return True
 
-    def tend(self) -> None:
+    def check_disk(self) -> None:
         """Make the file again if it was deleted, and go back to it once space has been freed."""
         with self._lock:
             if self._file is None or self._database is None:

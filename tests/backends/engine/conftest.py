@@ -1,6 +1,6 @@
 import pytest
 
-from monitor.backends.engine.visit import Visit
+from monitor.backends.engine.connection import EngineConnection
 from monitor.core.results import Evaluation
 from monitor.evaluation.evaluator import evaluate_once
 from testbed import warehouses
@@ -50,12 +50,12 @@ def conforms(engine, tmp_path):
 @pytest.fixture
 def answers(monkeypatch):
     """The number of rows in the answer to each query that counts."""
-    sizes, frame = [], Visit.frame
+    sizes, frame = [], EngineConnection.frame
 
     def watched(*arguments):
         answer = frame(*arguments)
         sizes.append(len(answer["cell"]))
         return answer
 
-    monkeypatch.setattr(Visit, "frame", watched)
+    monkeypatch.setattr(EngineConnection, "frame", watched)
     return sizes

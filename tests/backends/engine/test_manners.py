@@ -7,7 +7,7 @@ from datetime import timedelta
 import numpy as np
 import pytest
 
-from monitor.backends.engine.visit import Visit
+from monitor.backends.engine.connection import EngineConnection
 from monitor.backends.ledger.store import Ledgers
 from monitor.core.errors import UserError
 from monitor.evaluation.evaluator import Evaluator, evaluators
@@ -60,14 +60,14 @@ def test_rows_written_during_an_evaluation(engine, monkeypatch):
     config = in_engine(
         engine, {"table": scored}, {"table": labelled}, windows=["23h", "24h"], targets=[RECALL_80]
     )
-    before, frame, thirds = evaluate(config), Visit.frame, iter(range(3))
+    before, frame, thirds = evaluate(config), EngineConnection.frame, iter(range(3))
 
     def disputing_more(*arguments):
         if (third := next(thirds, None)) is not None:
             engine.run(f"INSERT INTO {labelled} SELECT * FROM {wrong} WHERE id LIKE '%{third}'")
         return frame(*arguments)
 
-    monkeypatch.setattr(Visit, "frame", disputing_more)
+    monkeypatch.setattr(EngineConnection, "frame", disputing_more)
     during = evaluate(config)
     after = evaluate(config)
     assert find(after, "labelled_share").value < find(before, "labelled_share").value
@@ -102,11 +102,11 @@ def test_old_partitions_are_not_read(engine, monkeypatch):
         engine.load_by_day(rows.predictions(), "time"),
         engine.load_by_day(rows.labels(), "known"),
     )
-    queries, frame = [], Visit.frame
+    queries, frame = [], EngineConnection.frame
     monkeypatch.setattr(
-        Visit,
+        EngineConnection,
         "frame",
-        lambda visit, query, *rest: queries.append(query) or frame(visit, query, *rest),
+        lambda connection, query, *rest: queries.append(query) or frame(connection, query, *rest),
     )
     found = evaluate(in_engine(engine, *({"table": table} for table in tables), history="10d"))
     assert found.rows["predictions"] == np.sum(rows.age < 240)

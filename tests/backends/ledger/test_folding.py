@@ -5,7 +5,8 @@ from datetime import timedelta
 import numpy as np
 import pytest
 
-from monitor.backends.ledger import backend, folding
+from monitor.backends import folding
+from monitor.backends.ledger import backend
 from monitor.core.results import OpenAlerts, Subject
 from monitor.evaluation.backtest import backtest
 from monitor.evaluation.evaluator import evaluate_once, evaluators

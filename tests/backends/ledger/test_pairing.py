@@ -64,12 +64,12 @@ def write_rows(folder, labels=1500):
     write_csv(folder / "l.csv", "id,label,known", given)
 
 
-@pytest.fixture(params=["at once", "in pieces", "in pieces, lasting"])
+@pytest.fixture(params=["at once", "in pieces", "in pieces, persistent"])
 def synced(request, tmp_path, monkeypatch):
     if request.param != "at once":
-        monkeypatch.setattr("monitor.backends.ledger.filling._BYTES_PER_PREDICTION", 10**6)
+        monkeypatch.setattr("monitor.backends.ledger.build._BYTES_PER_PREDICTION", 10**6)
     with closing(
-        Ledgers(tmp_path / "data" if "lasting" in request.param else None, 2 * 10**9)
+        Ledgers(tmp_path / "data" if "persistent" in request.param else None, 2 * 10**9)
     ) as ledgers:
 
         def synced(predictions=(), **model):
@@ -125,8 +125,8 @@ def test_a_disk_that_cannot_take_the_pieces_is_named(tmp_path, monkeypatch):
     def full(**_):
         raise OSError(28, "No space left on device")
 
-    monkeypatch.setattr("monitor.backends.ledger.filling._BYTES_PER_PREDICTION", 10**6)
-    monkeypatch.setattr("monitor.backends.ledger.filling.TemporaryFile", full)
+    monkeypatch.setattr("monitor.backends.ledger.build._BYTES_PER_PREDICTION", 10**6)
+    monkeypatch.setattr("monitor.backends.ledger.build.TemporaryFile", full)
     write_rows(tmp_path)
     with pytest.raises(UserError, match=r"outgrow `memory`.*No space left"):
         evaluate(configure(tmp_path, predictions={"path": "p.csv"}, **SHAPES["dated"]))

@@ -4,11 +4,11 @@ from collections.abc import Collection
 from dataclasses import dataclass
 
 from monitor.backends import inventory
+from monitor.backends.confidences import refuse_confidences
+from monitor.backends.engine.connection import EngineConnection
 from monitor.backends.engine.relation import Relation
-from monitor.backends.engine.visit import Visit
+from monitor.backends.folding import with_folded_values
 from monitor.backends.join import NEVER, Join, labels_since
-from monitor.backends.ledger.confidences import refuse_confidences
-from monitor.backends.ledger.folding import with_folded_values
 from monitor.core.times import HOUR, WEEK
 from monitor.counts.vocabulary import MOST_SEGMENT_VALUES, Vocabulary, build_vocabulary
 from monitor.sources.base import BaseSource
@@ -19,7 +19,7 @@ NAMED = "ident IS NOT NULL"
 
 @dataclass
 class Survey:
-    visit: Visit
+    connection: EngineConnection
     predictions: Relation
     labels: Relation  # the same as `predictions` when labels sit on the prediction rows
     at: int
@@ -40,13 +40,13 @@ class Survey:
             self.model,
             self.rows_of(self.predictions),
             self.at,
-            self.visit.rows,
+            self.connection.rows,
         )
         self.notes += notes
         self.join = Join(self.model, vocabulary, NAMED, self.dialect)
-        refuse_confidences(self.join, self._predictions(self.since), self.visit.rows)
+        refuse_confidences(self.join, self._predictions(self.since), self.connection.rows)
         joined = self.joined(self.since, audited=True)
-        oldest, newest, predictions, labelled, early = self.visit.rows(
+        oldest, newest, predictions, labelled, early = self.connection.rows(
             f"SELECT min(t), max(t), count(*), count(label), count(DISTINCT barred) FROM ({joined}) j"
         )[0]
         existing = (
@@ -95,7 +95,7 @@ class Survey:
     def _unmatched(self, labels: str) -> tuple[int, int]:
         """Of the labels with an id, how many have no prediction, and how many there are."""
         scored = f"SELECT DISTINCT ident FROM ({self._predictions(self.since)}) p"
-        total, matched = self.visit.rows(
+        total, matched = self.connection.rows(
             f"SELECT count(l.ident), count(p.ident) FROM ({labels}) l LEFT JOIN ({scored}) p ON l.ident = p.ident"
         )[0]
         return total - matched, total
@@ -124,7 +124,7 @@ class Survey:
         unread = "".join(
             f", count(unread_{output}), min(unread_{output})" for output in relation.fallible
         )
-        rows, future, far_ahead, dated, *faulty = self.visit.rows(
+        rows, future, far_ahead, dated, *faulty = self.connection.rows(
             f"SELECT count(*), {later}, count({time}){unread} FROM {self.rows_of(relation)} r"
         )[0]
         self.read[f"{side}_read"], self.left_out[f"future_{side.removesuffix('s')}"] = rows, future
@@ -151,7 +151,9 @@ class Survey:
         if column == "label" and self.model.labels.time:
             exists += f" AND (known IS NULL OR known <= {self.at})"
         return inventory.census(
-            self.visit.rows(inventory.census_query(self.rows_of(relation), column, exists, weight))
+            self.connection.rows(
+                inventory.census_query(self.rows_of(relation), column, exists, weight)
+            )
         )
 
     def _vocabulary(self, pinned: Collection[tuple[str, str]]) -> Vocabulary:
@@ -165,7 +167,7 @@ class Survey:
             segments.append(census)
         self.notes += inventory.folding_notes(model, segments)
         if model.task == "regression":
-            [(centre,)] = self.visit.rows(
+            [(centre,)] = self.connection.rows(
                 f"SELECT {self.dialect.median('label')} FROM {self.rows_of(self.labels)} r"
             )
             return build_vocabulary(model, {}, {}, segments, pinned, centre or 0)
@@ -179,7 +181,7 @@ class Survey:
 
     def _refuse_recurring_ids(self, ids: int) -> None:
         key = "ident, build" if self.model.predictions.version else "ident"
-        [(recurring,)] = self.visit.rows(
+        [(recurring,)] = self.connection.rows(
             f"SELECT count(*) FROM (SELECT {key} FROM ({self._predictions(self.since)}) p WHERE {NAMED}"
             f" GROUP BY {key} HAVING max(t) - min(t) > {HOUR}) r"
         )
@@ -191,12 +193,12 @@ class Survey:
         labels = f"SELECT ident, label, 0 AS disputed FROM ({self._labels()}) l"
         if not self.join.separate:
             labels = f"SELECT ident, label, disputed FROM ({self.join.revisions(self._labels())}) l WHERE upto = {NEVER}"
-        current, usable, self.left_out["disputed_label"] = self.visit.rows(
+        current, usable, self.left_out["disputed_label"] = self.connection.rows(
             f"SELECT count(*), count(label), count(nullif(disputed, 0)) FROM ({labels}) l"
         )[0]
         self.left_out["replaced_label"] = existing - current
         if self.join.labels_follow and self.model.labels.time:
-            [(early,)] = self.visit.rows(
+            [(early,)] = self.connection.rows(
                 self.join.count_unfollowed(self._predictions(self.since), self._labels())
             )
         self.left_out["label_before_prediction"] = early
@@ -212,5 +214,7 @@ class Survey:
     def _ids(self, relation: Relation) -> list[dict[str, object]]:
         return [
             {"id": text}
-            for (text,) in self.visit.rows(f"SELECT id FROM {self.rows_of(relation)} r LIMIT 200")
+            for (text,) in self.connection.rows(
+                f"SELECT id FROM {self.rows_of(relation)} r LIMIT 200"
+            )
         ]

@@ -10,7 +10,7 @@ from monitor.sources.arrow import ROW_GROUP
 from monitor.sql.dialect import Dialect
 
 _EVERY_ROW = CountQuery(()).where
-_STRETCH = 16 * ROW_GROUP
+_ROWS_PER_PIECE = 16 * ROW_GROUP
 
 
 def fetch(db: duckdb.DuckDBPyConnection, query: str) -> Frame:
@@ -20,11 +20,11 @@ def fetch(db: duckdb.DuckDBPyConnection, query: str) -> Frame:
 def stretches(db: duckdb.DuckDBPyConnection, table: str) -> list[str]:
     """Conditions that share out a table's rows by their place, so that all of them together read it just once."""
     first, last = db.execute(f"SELECT min(rowid), max(rowid) FROM {table}").fetchall()[0]
-    starts = range(first, last + 1, _STRETCH) if first is not None else ()
-    return [f"rowid >= {start} AND rowid < {start + _STRETCH}" for start in starts]
+    starts = range(first, last + 1, _ROWS_PER_PIECE) if first is not None else ()
+    return [f"rowid >= {start} AND rowid < {start + _ROWS_PER_PIECE}" for start in starts]
 
 
-def worked_columns(query: CountQuery, dialect: Dialect) -> dict[str, str]:
+def cell_columns(query: CountQuery, dialect: Dialect) -> dict[str, str]:
     """A row that the sheet leaves out has the cell -1."""
     columns = {"cell": f"CASE WHEN {query.where} THEN {query.cell(dialect)} ELSE -1 END"}
     columns |= {
@@ -44,7 +44,7 @@ def picked(query: CountQuery, columns: Frame, rows: Array, signs: Array | None) 
     return frame | {name: frame[name] * signs for name, _ in query.sums} | {"n": signs}
 
 
-class Frontier:
+class EdgeRows:
     """What one cycle adds to the counts of the last: the changes, and the rows that the windows' edges passed."""
 
     def __init__(
@@ -63,7 +63,7 @@ class Frontier:
             )
         passed = " OR ".join(f"(t > {start} AND t <= {end})" for start, end, _ in self._stretches)
         rows = [f"SELECT *, 0 AS sign FROM joined WHERE {passed or 'false'}"]
-        wanted = {query: worked_columns(query, Dialect()) for query in queries}
+        wanted = {query: cell_columns(query, Dialect()) for query in queries}
         listed = "".join(
             f", {expression} AS {name}_{index}"
             for index, columns in enumerate(wanted.values())

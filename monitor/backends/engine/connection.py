@@ -13,7 +13,7 @@ from monitor.sources.databases.session import Row, Session
 from monitor.sources.turns import Tables
 
 
-class Visit:
+class EngineConnection:
     def __init__(self, connections: Connections, source: str, tables: Tables, place: str) -> None:
         self._connections, self._source, self._tables, self._place = (
             connections,

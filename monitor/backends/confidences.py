@@ -1,7 +1,7 @@
 """Recognises a binary model's score that is the confidence in whichever class it predicted."""
 
+from monitor.backends.folding import Ask
 from monitor.backends.join import Join
-from monitor.backends.ledger.folding import Ask
 from monitor.core.errors import UserError
 
 _FEWEST_NEGATIVES = 5  # fewer could be decisions that a rule overrode

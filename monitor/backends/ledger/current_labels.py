@@ -8,16 +8,16 @@ import numpy as np
 import pyarrow as pa
 
 from monitor.backends.join import NEVER, Join, label_columns
+from monitor.backends.ledger.cells import fetch
 from monitor.backends.ledger.index import Index
-from monitor.backends.ledger.intake import FIRST_NAMED
-from monitor.backends.ledger.worked import fetch
+from monitor.backends.ledger.source_table import FIRST_NAMED
 from monitor.core.parallel import on_all_cores
 from monitor.counts.query import Array
 from monitor.sources.arrow import Batches, as_arrow, gathered, streamed
 
 
 @dataclass
-class Account:
+class JoinCounts:
     """What joining found, besides the rows."""
 
     current_labels: int = 0
@@ -72,7 +72,7 @@ class CurrentLabels:
         self._matched[rows] = True
         return self._taken(rows)
 
-    def add_to(self, account: Account) -> None:
+    def add_to(self, account: JoinCounts) -> None:
         """Once every prediction has been looked up."""
         usable = self._columns["label"] != self._blanks["label"]
         account.current_labels += len(usable) - 1 - len(self._replaced)

@@ -24,11 +24,11 @@ LEDGER_FAULTS = (
 
 
 @dataclass
-class Intake:
-    table: str
+class SourceTable:
+    name: str
     columns: dict[str, str]
-    feed: Source
-    lasting: bool
+    source: Source
+    persistent: bool
     bookmark: Bookmark = field(default_factory=dict)
 
     @property
@@ -45,39 +45,39 @@ class Intake:
         except LEDGER_FAULTS:
             raise
         except duckdb.Error as error:
-            raise UserError(self.feed.describe_failure(error)) from error
+            raise UserError(self.source.describe_failure(error)) from error
 
     def pull(self, db: duckdb.DuckDBPyConnection, since: int, now: int) -> bool:
         """Apply what changed. Return whether all was replaced; otherwise the ids that changed are in `touched`."""
         with self.blamed():
-            if not self.lasting:
+            if not self.persistent:
                 self._read_once(db, since, now)
                 return True
             replaced = not self.bookmark
             if replaced:
                 self._empty(db)
             filled = False
-            for batch in self.feed.pull(db, since, self.bookmark, now):
+            for batch in self.source.pull(db, since, self.bookmark, now):
                 if batch.parts is None and batch.after is None:
                     self._empty(db)
                     replaced, filled = True, False
                 if replaced and not filled:
-                    db.execute(f"INSERT INTO {self.table} {self._keyed(batch.select)}")
+                    db.execute(f"INSERT INTO {self.name} {self._keyed(batch.select)}")
                     filled = True
                 else:
                     self._amend(db, batch)
             return replaced
 
     def _empty(self, db: duckdb.DuckDBPyConnection) -> None:
-        db.execute(f"CREATE OR REPLACE TABLE {self.table} AS {self._keyed(None)}")
+        db.execute(f"CREATE OR REPLACE TABLE {self.name} AS {self._keyed(None)}")
 
     def _read_once(self, db: duckdb.DuckDBPyConnection, since: int, now: int) -> None:
         self.bookmark = {}
         pieces: list[str] = []
-        for batch in self.feed.pull(db, since, self.bookmark, now):
+        for batch in self.source.pull(db, since, self.bookmark, now):
             rows = self._keyed(batch.select)
             if not batch.repeatable:
-                copy = f"{self.table}_{len(pieces)}"
+                copy = f"{self.name}_{len(pieces)}"
                 used = "" if batch.select and "fault" in db.sql(batch.select).columns else ", fault"
                 db.execute(
                     f"CREATE OR REPLACE TABLE {copy} AS SELECT * EXCLUDE (part{used}) FROM ({rows})"
@@ -87,7 +87,7 @@ class Intake:
                 )
             pieces.append(rows)
         db.execute(
-            f"CREATE OR REPLACE VIEW {self.table} AS {' UNION ALL '.join(pieces or [self._keyed(None)])}"
+            f"CREATE OR REPLACE VIEW {self.name} AS {' UNION ALL '.join(pieces or [self._keyed(None)])}"
         )
 
     def _keyed(self, select: str | None) -> str:
@@ -112,19 +112,19 @@ class Intake:
         differing, dropped = db.execute(f"""
             CREATE OR REPLACE TEMP TABLE differing AS
                 SELECT * EXCLUDE fresh, count(*) - count(fresh) AS held, count(fresh) AS wanted FROM (
-                    SELECT *, NULL AS fresh FROM {self.table} WHERE {scope}
+                    SELECT *, NULL AS fresh FROM {self.name} WHERE {scope}
                     UNION ALL SELECT *, 1 FROM ({self._keyed(batch.select)})
                 ) GROUP BY ALL HAVING held <> wanted;
             SELECT count(*), max(held) FROM differing
         """).fetchall()[0]
         if dropped:
             same = " AND ".join(
-                f"{self.table}.{column} IS NOT DISTINCT FROM d.{column}" for column in columns
+                f"{self.name}.{column} IS NOT DISTINCT FROM d.{column}" for column in columns
             )
-            db.execute(f"DELETE FROM {self.table} USING differing d WHERE {same}")
+            db.execute(f"DELETE FROM {self.name} USING differing d WHERE {same}")
         if differing:
             db.execute(f"""
-                INSERT INTO {self.table} SELECT {", ".join(columns)}
+                INSERT INTO {self.name} SELECT {", ".join(columns)}
                     FROM (SELECT *, unnest(range(wanted)) FROM differing) ORDER BY part;
                 INSERT INTO touched SELECT ident FROM differing
             """)
