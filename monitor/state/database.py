@@ -24,6 +24,16 @@ _CONNECT = {
 }
 
 
+class NewerState(UserError):
+    """The state was written by a later release, so this one can neither read nor change it."""
+
+    def __init__(self, found: str, supported: str) -> None:
+        super().__init__(
+            f"the state was written by a newer ontarget: it has {found}, and this one reads up to "
+            f"{supported}. It was left as it is. Upgrade ontarget, or restore a backup of the state"
+        )
+
+
 def locate(state: str | None, data_dir: Path) -> URL | Path:
     """The PostgreSQL database, or the SQLite file."""
     if state is None:

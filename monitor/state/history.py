@@ -5,17 +5,15 @@ from collections.abc import Callable, Mapping, Sequence
 from datetime import datetime
 from typing import Any
 
-from pydantic import TypeAdapter
 from sqlalchemy import Connection, Engine, Row, Select, select
 from sqlalchemy.exc import SQLAlchemyError
 
 from monitor.alerts.records import Transition
-from monitor.core.times import micros, moment
-from monitor.state import tables
+from monitor.core.times import micros
+from monitor.state import mapping, tables
 from monitor.state.changes import Changes
 from monitor.state.snapshot import Point
 
-_TRANSITION = TypeAdapter(Transition)
 _PRUNED_AT_ONCE = 20_000  # a long transaction would hold up pages
 _POINTS_SHOWN = 2000
 
@@ -25,12 +23,12 @@ def append(connection: Connection, changes: Changes) -> None:
         {
             "at": micros(change.at),
             "model": change.alert.model,
-            "transition": _TRANSITION.dump_json(change).decode(),
+            "transition": mapping.dump_log_line(change),
         }
         for change in changes.log
     ]
     points = [
-        point._asdict() | {"at": micros(point.at), "model": model, "target": target}
+        mapping.dump_point(point) | {"model": model, "target": target}
         for model, target, point in changes.points
     ]
     for table, rows in ((tables.log, log), (tables.points, points)):
@@ -52,16 +50,14 @@ class StoredHistory:
     def log(self, model: str | None = None, limit: int = 50) -> Sequence[Transition]:
         query = select(tables.log).order_by(tables.log.c.position.desc()).limit(limit)
         rows = self._rows(query if model is None else query.where(tables.log.c.model == model))
-        return [_TRANSITION.validate_json(row.transition) for row in rows]
+        return [mapping.load_log_line(row.transition) for row in rows]
 
     def series(self, model: str) -> Mapping[str, Sequence[Point]]:
         found = defaultdict(list)
         for row in self._rows(
             select(tables.points).where(tables.points.c.model == model).order_by("at")
         ):
-            found[row.target].append(
-                Point(moment(row.at), row.value, row.lower, row.upper, row.status)
-            )
+            found[row.target].append(mapping.load_point(row))
         return {target: _thinned(points) for target, points in found.items()}
 
     def _rows(self, query: Select[Any]) -> Sequence[Row[Any]]:

@@ -7,17 +7,14 @@ from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 from typing import Any
 
-from pydantic import TypeAdapter
 from sqlalchemy import Connection, Engine, Table, bindparam, select, text
 from sqlalchemy.exc import SQLAlchemyError
 
-from monitor.alerts.groups import Message, ModelState
-from monitor.state import history, tables
+from monitor.alerts.groups import ModelState
+from monitor.state import history, mapping, tables
 from monitor.state.changes import Changes, Exchange, Handover, Stored
 from monitor.state.database import migrate
 
-_STATE = TypeAdapter(ModelState)
-_MESSAGE = TypeAdapter(Message)
 _PRUNE_EVERY = timedelta(minutes=5)
 
 # Only the database's clock counts. The lease of a killed leader ends with its connection, that of a frozen one in time.
@@ -106,7 +103,7 @@ class Store:
         _delete(connection, tables.handovers, "position", list(changes.handovers_taken))
         rows = connection.execute(select(tables.handovers))
         handovers = [
-            Handover(row.position, row.model, _STATE.validate_json(row.state)) for row in rows
+            Handover(row.position, row.model, mapping.load_state(row.state)) for row in rows
         ]
         return Exchange(True, None, handovers), revision
 
@@ -124,11 +121,11 @@ def _own_backend(connection: Connection) -> int | None:
 
 def _load(connection: Connection) -> Stored:
     models = {
-        row.model: _STATE.validate_json(row.state)
+        row.model: mapping.load_state(row.state)
         for row in connection.execute(select(tables.models))
     }
     rows = connection.execute(select(tables.outbox).order_by(tables.outbox.c.position))
-    return Stored(models, {row.id: _MESSAGE.validate_json(row.message) for row in rows})
+    return Stored(models, {row.id: mapping.load_message(row.message) for row in rows})
 
 
 def _write(connection: Connection, changes: Changes, revision: int) -> None:
@@ -138,17 +135,13 @@ def _write(connection: Connection, changes: Changes, revision: int) -> None:
     _insert(connection, tables.models, _state_rows(remembered))
     _delete(connection, tables.outbox, "id", list(changes.finished))
     messages = [
-        {"id": id, "message": _MESSAGE.dump_json(each).decode()}
-        for id, each in changes.messages.items()
+        {"id": id, "message": mapping.dump_message(each)} for id, each in changes.messages.items()
     ]
     _insert(connection, tables.outbox, messages)
 
 
 def _state_rows(states: Mapping[str, ModelState]) -> list[dict[str, Any]]:
-    return [
-        {"model": model, "state": _STATE.dump_json(state).decode()}
-        for model, state in states.items()
-    ]
+    return [{"model": model, "state": mapping.dump_state(state)} for model, state in states.items()]
 
 
 def _insert(connection: Connection, table: Table, rows: list[dict[str, Any]]) -> None:

@@ -1,0 +1,282 @@
+"""Translates between the code's classes and the stored `records`, one field at a time."""
+
+import json
+from typing import Any, TypeVar
+
+from sqlalchemy import Row
+
+from monitor.alerts.groups import Message, ModelState, Page, Told
+from monitor.alerts.records import Alert, AlertState, Key, Scope, Transition
+from monitor.core.results import Footing, PastIncidents, Patience, Stall, Stock, Subject
+from monitor.core.times import micros, moment
+from monitor.state import records
+from monitor.state.database import NewerState
+from monitor.state.snapshot import Point
+
+_Record = TypeVar("_Record", bound=records.Versioned)
+
+
+def dump_state(state: ModelState) -> str:
+    alerting = state.alerting
+    return records.ModelState(
+        version=records.VERSION,
+        alerts=[_dump_alert(alert) for alert in alerting.alerts],
+        groups=[_dump_group(group) for group in state.pages],
+        judged_targets=sorted(alerting.judged),
+        targets=[_dump_target(target) for target in alerting.scopes],
+        usual_prediction_lag=alerting.patience.predictions,
+        usual_label_lag=alerting.patience.labels,
+        label_stall=_dump_stall(alerting.stall),
+        label_checkpoint=_dump_checkpoint(alerting.label_footing),
+        past_incidents=[_dump_past_incidents(past) for past in alerting.past_incidents],
+    ).model_dump_json()
+
+
+def load_state(text: str) -> ModelState:
+    record = _parse(records.ModelState, text)
+    alerting = AlertState(
+        alerts=tuple(map(_load_alert, record.alerts)),
+        judged=frozenset(record.judged_targets),
+        scopes=tuple(map(_load_target, record.targets)),
+        patience=Patience(predictions=record.usual_prediction_lag, labels=record.usual_label_lag),
+        stall=_load_stall(record.label_stall),
+        label_footing=_load_checkpoint(record.label_checkpoint),
+        past_incidents=tuple(map(_load_past_incidents, record.past_incidents)),
+    )
+    return ModelState(alerting, tuple(map(_load_group, record.groups)))
+
+
+def dump_message(message: Message) -> str:
+    return records.Message(
+        version=records.VERSION,
+        id=message.id,
+        receiver=message.receiver,
+        group=message.page,
+        kind=message.kind,
+        at=message.at,
+        firing=[_dump_alert(alert) for alert in message.firing],
+        resolved=[_dump_transition(transition) for transition in message.resolved],
+    ).model_dump_json()
+
+
+def load_message(text: str) -> Message:
+    record = _parse(records.Message, text)
+    return Message(
+        id=record.id,
+        receiver=record.receiver,
+        page=record.group,
+        kind=record.kind,
+        at=record.at,
+        firing=tuple(map(_load_alert, record.firing)),
+        resolved=tuple(map(_load_transition, record.resolved)),
+    )
+
+
+def dump_log_line(transition: Transition) -> str:
+    line = records.LogLine(version=records.VERSION, transition=_dump_transition(transition))
+    return line.model_dump_json()
+
+
+def load_log_line(text: str) -> Transition:
+    return _load_transition(_parse(records.LogLine, text).transition)
+
+
+def dump_point(point: Point) -> dict[str, Any]:
+    """A point is stored as columns, so its version is the database's revision."""
+    return {
+        "at": micros(point.at),
+        "value": point.value,
+        "lower": point.lower,
+        "upper": point.upper,
+        "status": point.status,
+    }
+
+
+def load_point(row: Row[Any]) -> Point:
+    return Point(
+        at=moment(row.at), value=row.value, lower=row.lower, upper=row.upper, status=row.status
+    )
+
+
+def _parse(kind: type[_Record], text: str) -> _Record:
+    fields = json.loads(text)
+    version = fields.get("version")
+    if isinstance(version, int) and version > records.VERSION:
+        raise NewerState(f"record version {version}", f"version {records.VERSION}")
+    return kind.model_validate(fields)
+
+
+def _dump_alert(alert: Alert) -> records.Alert:
+    return records.Alert(
+        model=alert.model,
+        name=alert.key.name,
+        target=alert.key.target,
+        segment=alert.key.segment,
+        segment_value=alert.key.segment_value,
+        severity=alert.severity,
+        summary=alert.summary,
+        description=alert.description,
+        metric=alert.metric,
+        pending_since=alert.pending_since,
+        fired_at=alert.fired_at,
+        pending_for=alert.waited,
+        clear_for=alert.clear_for,
+        absent_for=alert.absent_for,
+        paged_until=alert.paged_until,
+        incident=alert.incident,
+        fired_as=alert.fired_as,
+        checkpoint=_dump_checkpoint(alert.footing),
+    )
+
+
+def _load_alert(record: records.Alert) -> Alert:
+    return Alert(
+        model=record.model,
+        key=Key(record.name, record.target, record.segment, record.segment_value),
+        severity=record.severity,
+        summary=record.summary,
+        description=record.description,
+        metric=record.metric,
+        pending_since=record.pending_since,
+        fired_at=record.fired_at,
+        waited=record.pending_for,
+        clear_for=record.clear_for,
+        absent_for=record.absent_for,
+        paged_until=record.paged_until,
+        incident=record.incident,
+        fired_as=record.fired_as,
+        footing=_load_checkpoint(record.checkpoint),
+    )
+
+
+def _dump_transition(transition: Transition) -> records.Transition:
+    return records.Transition(
+        at=transition.at,
+        status=transition.status,
+        alert=_dump_alert(transition.alert),
+        reason=transition.reason,
+        replaced=transition.replaced,
+    )
+
+
+def _load_transition(record: records.Transition) -> Transition:
+    return Transition(
+        at=record.at,
+        status=record.status,
+        alert=_load_alert(record.alert),
+        reason=record.reason,
+        replaced=record.replaced,
+    )
+
+
+def _dump_group(group: Page) -> records.Group:
+    return records.Group(
+        key=group.key,
+        opened_at=group.opened_at,
+        alerts=[_dump_alert(alert) for alert in group.alerts],
+        notified={
+            receiver: records.Notified(destination=last.destination, at=last.at)
+            for receiver, last in group.told.items()
+        },
+    )
+
+
+def _load_group(record: records.Group) -> Page:
+    return Page(
+        key=record.key,
+        opened_at=record.opened_at,
+        alerts=tuple(map(_load_alert, record.alerts)),
+        told={
+            receiver: Told(destination=last.destination, at=last.at)
+            for receiver, last in record.notified.items()
+        },
+    )
+
+
+def _dump_checkpoint(checkpoint: Footing | None) -> records.Checkpoint | None:
+    if checkpoint is None:
+        return None
+    return records.Checkpoint(
+        start=checkpoint.start,
+        end=checkpoint.end,
+        rows=checkpoint.stock.rows,
+        labels=checkpoint.stock.labels,
+        non_errors=checkpoint.stock.no_errors,
+        figure_rows=checkpoint.judged,
+        min_window_end=checkpoint.reach,
+    )
+
+
+def _load_checkpoint(record: records.Checkpoint | None) -> Footing | None:
+    if record is None:
+        return None
+    return Footing(
+        start=record.start,
+        end=record.end,
+        stock=Stock(rows=record.rows, labels=record.labels, no_errors=record.non_errors),
+        judged=record.figure_rows,
+        reach=record.min_window_end,
+    )
+
+
+def _dump_stall(stall: Stall | None) -> records.LabelStall | None:
+    if stall is None:
+        return None
+    return records.LabelStall(
+        since=stall.since,
+        noticed_at=stall.noticed_at,
+        labelled_rows=stall.labelled,
+        history=stall.history,
+    )
+
+
+def _load_stall(record: records.LabelStall | None) -> Stall | None:
+    if record is None:
+        return None
+    return Stall(
+        since=record.since,
+        noticed_at=record.noticed_at,
+        labelled=record.labelled_rows,
+        history=record.history,
+    )
+
+
+def _dump_past_incidents(past: PastIncidents) -> records.PastIncidents:
+    return records.PastIncidents(
+        target=past.subject.target,
+        segment=past.subject.segment,
+        segment_value=past.subject.segment_value,
+        known_until=past.stale,
+        resolved_until=past.closed,
+    )
+
+
+def _load_past_incidents(record: records.PastIncidents) -> PastIncidents:
+    subject = Subject(record.target, record.segment, record.segment_value)
+    return PastIncidents(subject=subject, stale=record.known_until, closed=record.resolved_until)
+
+
+def _dump_target(scope: Scope) -> records.Target:
+    return records.Target(
+        name=scope.target,
+        segment=scope.segment,
+        metric=scope.metric,
+        of_class=scope.of_class,
+        bound=scope.bound,
+        window=scope.window,
+        limit=scope.limit,
+        severity=scope.severity,
+    )
+
+
+def _load_target(record: records.Target) -> Scope:
+    return Scope(
+        target=record.name,
+        segment=record.segment,
+        metric=record.metric,
+        of_class=record.of_class,
+        bound=record.bound,
+        window=record.window,
+        limit=record.limit,
+        severity=record.severity,
+    )
