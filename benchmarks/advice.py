@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from benchmarks.tables import print_table
 from monitor.analysis.thresholds.goals import Goal, Measure, Requirement
 from monitor.core.times import micros
 from monitor.evaluation.advising import analyse_thresholds
@@ -16,6 +17,14 @@ from testbed.scored import scored, true_figures
 from testbed.traffic import NEVER, time_of
 
 DAYS = 7
+HEADING = [
+    "Requirement",
+    "Advised",
+    "Holds in truth",
+    "Holds on a fresh week",
+    "Precision",
+    "Recall",
+]
 MARKS = 16_384
 
 
@@ -92,30 +101,24 @@ def lured(rng, folder):
 
 
 def row(name, outcomes):
-    (safe, plain), advice = np.nanmean(outcomes, axis=0), np.isfinite(outcomes[:, 0, 0]).sum()
-    rates = [f"{safe[column]:.1%} / {plain[column]:.1%}" for column in range(4)]
-    return f"| {name} | {advice} of {len(outcomes)} | {' | '.join(rates)} |"
+    """`outcomes` has a row for each history, which is NaN where no threshold was advised."""
+    advice = np.isfinite(outcomes[:, 0]).sum()
+    rates = [f"{rate:.1%}" for rate in np.nanmean(outcomes, axis=0)]
+    return [name, f"{advice} of {len(outcomes)}", *rates]
 
 
 def main(histories):
-    rng, everything = np.random.default_rng(0), []
-    print(
-        "| Default / --plain | Advised | Holds in truth | Holds on a fresh week | Precision | Recall |"
-    )
-    print("|---|---|---|---|---|---|")
+    rng = np.random.default_rng(0)
+    outcomes = {}
     with tempfile.TemporaryDirectory() as folder:
         for name, case in CASES.items():
-            everything.append(
-                np.array(
-                    [trial(rng, case, Path(folder)) for _ in range(histories // len(CASES))], float
-                )
-            )
-            print(row(name, everything[-1]), flush=True)
-        print(row("all", np.concatenate(everything)))
-        safe, plain = np.mean([lured(rng, Path(folder)) for _ in range(histories // 2)], axis=0)
-    print(
-        f"\nWrongly advised when no threshold meets the requirement: {safe:.1%} / {plain:.1%} of {histories // 2}"
-    )
+            trials = [trial(rng, case, Path(folder)) for _ in range(histories // len(CASES))]
+            outcomes[name] = np.array(trials, float)
+        wrong = np.mean([lured(rng, Path(folder)) for _ in range(histories // 2)], axis=0)
+    outcomes["all"] = np.concatenate(list(outcomes.values()))
+    for mode, title in enumerate(("By default", "With --plain")):
+        print_table(title, HEADING, [row(name, each[:, mode]) for name, each in outcomes.items()])
+        print(f"\nAdvised where no threshold qualifies: {wrong[mode]:.1%} of {histories // 2}")
 
 
 if __name__ == "__main__":

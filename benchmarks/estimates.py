@@ -6,14 +6,13 @@ from pathlib import Path
 
 import numpy as np
 
+from benchmarks.tables import print_table
 from testbed.drift import METRICS, drifting, misses, true_figures, warned
 
 
 def main(runs):
     rng = np.random.default_rng(0)
-    print(
-        f"| Mean / worst miss in points (without an estimate) | {' | '.join(METRICS)} |\n|---|---|---|---|"
-    )
+    rows = []
     cases = {
         "no shift": ((0, 1), 1),
         "inputs narrower": ((0.65, 0.6), 1),
@@ -28,11 +27,17 @@ def main(runs):
                     for _ in range(runs)
                 ]
             )
-            cells = (
-                f"{own.mean():.2f} / {own.max():.2f} ({idle.mean():.1f})"
-                for own, idle in found.transpose(2, 1, 0)
-            )
-            print(f"| {case} | {' | '.join(cells)} |", flush=True)
+            for metric, (own, earlier) in zip(METRICS, found.transpose(2, 1, 0), strict=True):
+                errors = [f"{own.mean():.2f}", f"{own.max():.2f}", f"{earlier.mean():.1f}"]
+                rows.append([case, metric, *errors])
+        heading = [
+            "Shift",
+            "Metric",
+            "Mean error",
+            "Worst error",
+            "Mean error of the earlier figure",
+        ]
+        print_table("Errors in percentage points", heading, rows)
         healthy = [drifting(rng, 5000, days=30) for _ in range(max(1, runs // 2))]
         limit = float(np.mean([true_figures(each, 0, 720)[0] for each in healthy]))
         looks = np.array([warned(each, Path(name), range(120, 720, 12), limit) for each in healthy])

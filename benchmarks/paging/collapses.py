@@ -11,7 +11,8 @@ from pathlib import Path
 
 import numpy as np
 
-from benchmarks.paging.rules import median_hours, print_table
+from benchmarks.paging.rules import median_hours
+from benchmarks.tables import print_table
 from monitor.alerts.records import BREACHED, UNKNOWN
 from monitor.evaluation.backtest import backtest
 from monitor.evaluation.evaluator import evaluators

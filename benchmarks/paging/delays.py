@@ -9,7 +9,8 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from benchmarks.paging.rules import RULES, median_hours, peer_pages, print_table, product_pages
+from benchmarks.paging.rules import NO_PAGE, RULES, median_hours, peer_pages, product_pages
+from benchmarks.tables import print_table
 from testbed.traffic import NEVER, during, hours_of, lognormal, simulate
 
 LIMITS = {"precision": 0.9, "recall": 0.8}
@@ -168,17 +169,22 @@ def healthy(rng, scenario, runs):
         / months
         for rule in RULES
     ]
-    plain = [
-        np.nanmean([own[m][hours > scenario.settled_from * 24] for _, own in results]) - TRUTH[m]
-        for m in LIMITS
-    ]
-    means = [np.mean(found, axis=0) if found else None for found in figures.values()]
-    return [f"{rate:.2g}" for rate in false], [
-        " / ".join(f"{100 * bias:+.1f}" for bias in plain),
-        " / ".join("none" if mean is None else f"{100 * mean[0]:+.1f}" for mean in means),
-        " / ".join("none" if mean is None else f"{100 * mean[1]:.0f}" for mean in means),
-        len(figures["precision"]),
-    ]
+    settled = hours > scenario.settled_from * 24
+    plain = {
+        metric: np.nanmean([own[metric][settled] for _, own in results]) - TRUTH[metric]
+        for metric in LIMITS
+    }
+    biases = [bias_row(metric, plain.get(metric), found) for metric, found in figures.items()]
+    return [f"{rate:.2g}" for rate in false], biases
+
+
+def bias_row(metric, plain_bias, windows):
+    """`windows` has the error of each window's `value`, and whether its interval held."""
+    plain = "not measured" if plain_bias is None else f"{100 * plain_bias:+.1f}"
+    if not windows:
+        return [metric, plain, "undefined", "undefined", 0]
+    bias, coverage = 100 * np.mean(windows, axis=0)
+    return [metric, plain, f"{bias:+.1f}", f"{coverage:.0f}", len(windows)]
 
 
 def incident(rng, scenario, runs):
@@ -194,17 +200,12 @@ def incident(rng, scenario, runs):
             "recall": during(start, start + 168, 0.6, 0.82),
         }
         results.append(run(rng, scenario, 16 + length, hours, **drops)[0])
-    speeds = [
-        " / ".join(median_hours([each[m][rule] for each in results], began) for m in LIMITS)
-        for rule in RULES
-    ]
-    counts = [
-        len(each[metric]["ontarget"])
-        for each in results
-        for metric in LIMITS
-        if each[metric]["ontarget"]
-    ]
-    return [*speeds, f"{np.mean(counts):.2f}" if counts else "-"]
+    rows = []
+    for metric in LIMITS:
+        speeds = [median_hours([each[metric][rule] for each in results], began) for rule in RULES]
+        counts = [len(each[metric]["ontarget"]) for each in results if each[metric]["ontarget"]]
+        rows.append([metric, *speeds, f"{np.mean(counts):.2f}" if counts else NO_PAGE])
+    return rows
 
 
 def main(runs=10, *chosen):
@@ -216,21 +217,22 @@ def main(runs=10, *chosen):
                 rng, SCENARIOS[name], int(runs) * (3 if SCENARIOS[name].burst > 1 else 1)
             )
             false.append([name, *rates])
-            figures.append([name, *biases])
-            speeds.append([name, *incident(rng, SCENARIOS[name], max(1, int(runs) // 2))])
-            print(false[-1], figures[-1], speeds[-1], file=sys.stderr, flush=True)
-    print_table("False pages per target in 30 days, one point above target", ["", *RULES], false)
-    print_table(
-        "Median hours to page, precision / recall", ["", *RULES, "our pages per incident"], speeds
-    )
+            figures += [[name, *row] for row in biases]
+            incidents = incident(rng, SCENARIOS[name], max(1, int(runs) // 2))
+            speeds += [[name, *row] for row in incidents]
+            print(name, rates, biases, incidents, file=sys.stderr, flush=True)
+    print_table("False pages for each target in 30 days", ["Scenario", *RULES], false)
+    heading = ["Scenario", "Target", *RULES, "ontarget's pages for each incident"]
+    print_table("Median hours to page", heading, speeds)
     heading = [
-        "",
-        "bias of the plain count",
-        "bias of `value`",
-        "coverage of its interval, %",
-        "windows",
+        "Scenario",
+        "Metric",
+        "Bias of the plain count",
+        "Bias of `value`",
+        "Coverage of its 95% interval, %",
+        "Windows",
     ]
-    print_table("In points: precision / recall / accuracy", heading, figures)
+    print_table("Bias in percentage points, and coverage", heading, figures)
 
 
 if __name__ == "__main__":

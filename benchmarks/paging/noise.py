@@ -7,13 +7,14 @@ import sys
 
 import numpy as np
 
-from benchmarks.paging.rules import RULES, median_hours, peer_pages, print_table, product_pages
+from benchmarks.paging.rules import NO_PAGE, RULES, median_hours, peer_pages, product_pages
+from benchmarks.tables import print_table
 from monitor.core.times import DAY
 from monitor.counts.design_effect import design_effect_of
 from monitor.counts.model_queries import DECISIONS, FLAGGED, LABELS, NO, YES
 from monitor.counts.timeline import USUAL_WIDTH, Timeline
 from monitor.metrics.shares import SHARES
-from monitor.policy.burn_rate import ALPHA, Evidence, rungs
+from monitor.policy.burn_rate import ALPHA, Evidence, burn_rate_windows
 from testbed.traffic import during, simulate
 
 TARGETS = [{"metric": "precision", "min": 0.9}]
@@ -22,17 +23,17 @@ MONTHS = {50: 1000, 500: 1000, 5000: 300, 50_000: 60}
 INCIDENTS = {50: 60, 500: 60, 5000: 40, 50_000: 10}
 
 
-def close_calls(right, wrong):
-    """The buckets at which the ladder comes near firing. A replay skips the others, where it would find nothing."""
+def near_firing(right, wrong):
+    """The buckets at which a burn-rate window nearly fires. A replay can skip the others."""
     counts = np.zeros((1, DECISIONS, LABELS, len(right)))
     counts[0, FLAGGED, YES], counts[0, FLAGGED, NO] = right, wrong
     timeline = Timeline(counts, 0, 0, USUAL_WIDTH, len(right) * USUAL_WIDTH)
-    bursts = max(1, 0.7 * design_effect_of(wrong, right + wrong))
+    design_effect = max(1, 0.7 * design_effect_of(wrong, right + wrong))
     evidence = Evidence(
-        timeline, SHARES["precision"].misses, SHARES["precision"].hits, None, bursts
+        timeline, SHARES["precision"].misses, SHARES["precision"].hits, None, design_effect
     )
     return (
-        evidence.test(*rungs(DAY, 0.1), np.arange(1, len(right) + 1)).chance.min(axis=0)
+        evidence.test(*burn_rate_windows(DAY, 0.1), np.arange(1, len(right) + 1)).chance.min(axis=0)
         <= 3 * ALPHA
     )
 
@@ -52,7 +53,7 @@ def run(rng, per_day, days, precision, healthy, burst=1):
         np.convolve(each, np.ones(288))[:buckets][watched] for each in (right, right + wrong)
     ]
     pages = peer_pages(rng, hours[watched], *in_window, 0.9, healthy, per_day)
-    close = close_calls(right, wrong) & watched
+    close = near_firing(right, wrong) & watched
     # Deep inside a long breach, and while one clears, hourly steps are enough.
     deep = np.convolve(close, np.ones(72))[:buckets] == 72
     after = (np.convolve(close, np.ones(3 * 288))[:buckets] > 0) & (hours % 1 == 0)
@@ -62,15 +63,20 @@ def run(rng, per_day, days, precision, healthy, burst=1):
     }
 
 
-def false_pages(rng, scale, precision, healthy, burst=1):
-    columns = []
+def false_pages(rng, name, scale, precision, healthy, burst=1):
+    """A row of the table for each volume of labels."""
     for per_day, months in MONTHS.items():
         months = max(1, round(months * scale / (1 if burst == 1 else 5)))
         runs = [run(rng, per_day, 37, precision, healthy, burst) for _ in range(months)]
-        columns.append(
-            [f"{float(f'{np.mean([len(each[rule]) for each in runs]):.2g}'):g}" for rule in RULES]
-        )
-    return [" / ".join(cells) for cells in zip(*columns, strict=True)]
+        means = [np.mean([len(each[rule]) for each in runs]) for rule in RULES]
+        yield [name, f"{per_day:,}", *(f"{float(f'{mean:.2g}'):g}" for mean in means)]
+
+
+def pages_per_incident(runs, began):
+    """Among the incidents that paged."""
+    counts = [sum(hour > start for hour in pages) for pages, start in zip(runs, began, strict=True)]
+    paged = [count for count in counts if count]
+    return f"{np.mean(paged):.3g}" if paged else NO_PAGE
 
 
 def incidents(rng, scale, dropped):
@@ -84,20 +90,11 @@ def incidents(rng, scale, dropped):
             run(rng, per_day, 17, during(start, start + 168, dropped, 0.92), 0.92)
             for start in began
         ]
-        speeds.append([median_hours([each[rule] for each in runs], began) for rule in RULES])
-        paged = [
-            [
-                sum(hour > start for hour in each[rule])
-                for each, start in zip(runs, began, strict=True)
-            ]
-            for rule in RULES
-        ]
-        repeats.append(
-            [f"{np.mean([n for n in counts if n]):.3g}" if any(counts) else "-" for counts in paged]
-        )
-    return [
-        [" / ".join(cells) for cells in zip(*table, strict=True)] for table in (speeds, repeats)
-    ]
+        by_rule = [[each[rule] for each in runs] for rule in RULES]
+        case = [f"{dropped:.2f}", f"{per_day:,}"]
+        speeds.append([*case, *(median_hours(pages, began) for pages in by_rule)])
+        repeats.append([*case, *(pages_per_incident(pages, began) for pages in by_rule)])
+    return speeds, repeats
 
 
 def against_three_sigma(runs=300):
@@ -118,22 +115,18 @@ def main(scale=1.0):
     def swing(hours):
         return 0.92 + 0.05 * np.sin(hours * 2 * np.pi / 24)
 
-    heading = ["at 50 / 500 / 5,000 / 50,000 labels a day", *RULES]
     rows = [
-        ["true 0.91", *false_pages(rng, scale, 0.91, 0.91)],
-        ["true 0.90, on the target", *false_pages(rng, scale / 3, 0.9, 0.9)],
-        ["0.92 with a daily swing of 0.05", *false_pages(rng, scale / 3, swing, 0.92)],
-        ["0.91 in bursts of 5", *false_pages(rng, scale, 0.91, 0.91, burst=5)],
+        *false_pages(rng, "0.91", scale, 0.91, 0.91),
+        *false_pages(rng, "0.90, on the target", scale / 3, 0.9, 0.9),
+        *false_pages(rng, "0.92 with a daily swing of 0.05", scale / 3, swing, 0.92),
+        *false_pages(rng, "0.91 in bursts of 5", scale, 0.91, 0.91, burst=5),
     ]
-    print_table("False pages in 30 days", heading, rows)
-    rows = []
-    for dropped in (0.7, 0.85):
-        speeds, repeats = incidents(rng, scale, dropped)
-        rows += [
-            [f"0.92 to {dropped:.2f}: median hours to page", *speeds],
-            ["pages per paged incident", *repeats],
-        ]
-    print_table("A drop that lasts 7 days", heading, rows)
+    print_table("False pages in 30 days", ["True precision", "Labels a day", *RULES], rows)
+    large_speeds, large_repeats = incidents(rng, scale, 0.7)
+    small_speeds, small_repeats = incidents(rng, scale, 0.85)
+    heading = ["Drop to", "Labels a day", *RULES]
+    print_table("Median hours to page", heading, large_speeds + small_speeds)
+    print_table("Pages for each incident that paged", heading, large_repeats + small_repeats)
 
 
 if __name__ == "__main__":

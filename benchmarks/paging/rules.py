@@ -10,8 +10,9 @@ from monitor.evaluation.backtest import backtest
 from monitor.evaluation.evaluator import evaluators
 from testbed.traffic import hours_of, time_of
 
-PEERS = "value below target", "daily 3-sigma", "one-window exact test"
+PEERS = "Value below target", "Daily 3-sigma", "One-window exact test"
 RULES = "ontarget", *PEERS
+NO_PAGE = "no page"
 
 
 def product_pages(traffic, hours, targets, on_step=id, **settings):
@@ -58,17 +59,11 @@ def peer_pages(rng, hours, right, rows, target, healthy, usual_rows):
 
 
 def median_hours(runs, began):
-    """To the first page of an incident; a dash if most runs never paged."""
+    """To the first page of an incident, unless most runs never paged."""
     median = np.median(
         [
             min((hour - start for hour in pages if hour > start), default=np.inf)
             for pages, start in zip(runs, began, strict=True)
         ]
     )
-    return f"{median:.3g}" if np.isfinite(median) else "-"
-
-
-def print_table(title, heading, rows):
-    print(f"\n{title}\n")
-    for row in (heading, ["---"] * len(heading), *rows):
-        print("| " + " | ".join(map(str, row)) + " |", flush=True)
+    return f"{median:.3g}" if np.isfinite(median) else NO_PAGE

@@ -1,6 +1,7 @@
-"""Spoilt evidence: labels that cannot be used, and sources that are being reloaded. Each is tried in both directions.
+"""Labels that cannot be used, and sources that are being reloaded, on healthy and broken models.
 
-500 flags a day; precision at least 0.90 over 24h. Usage: python -m benchmarks.paging.spoilt [RUNS]
+500 flags a day; precision at least 0.90 over 24h.
+Usage: python -m benchmarks.paging.data_faults [RUNS]
 """
 
 import sys
@@ -11,7 +12,8 @@ from pathlib import Path
 
 import numpy as np
 
-from benchmarks.paging.rules import median_hours, print_table, product_pages
+from benchmarks.paging.rules import median_hours, product_pages
+from benchmarks.tables import print_table
 from monitor.alerts.records import BREACHED, AlertState
 from monitor.alerts.transitions import advance, open_alerts
 from monitor.evaluation.evaluator import evaluators
@@ -65,15 +67,15 @@ CHANGING = {
 
 
 def unusable_labels(rng, runs):
-    def pages(spoil, until, precision, step):
-        traffic = spoil(rng, flags(rng, until, precision))
+    def pages(fault, until, precision, step):
+        traffic = fault(rng, flags(rng, until, precision))
         return product_pages(traffic, np.arange(CHANGE, until, step), TARGETS)["precision"]
 
     table = []
-    for name, spoil in (STEADY | CHANGING).items():
-        healthy = [len(pages(spoil, CHANGE + MONTH, 0.93, step=6)) for _ in range(runs)]
+    for name, fault in (STEADY | CHANGING).items():
+        healthy = [len(pages(fault, CHANGE + MONTH, 0.93, step=6)) for _ in range(runs)]
         broken = [
-            pages(spoil, CHANGE + 24, during(CHANGE, np.inf, 0.5, 0.93), step=1)
+            pages(fault, CHANGE + 24, during(CHANGE, np.inf, 0.5, 0.93), step=1)
             for _ in range(runs)
         ]
         table.append(
@@ -102,7 +104,7 @@ def reloads(rng, rows):
     }
 
 
-def mends(rng, rows):
+def repairs(rng, rows):
     dropped = rows.time > CHANGE
     return {
         "the errors corrected": [replace(rows, label=rows.label | dropped)],
@@ -129,7 +131,7 @@ def changing_sources(rng, runs):
     positives_only = {"constant": "positive", "default": "negative", "maturity": "6h"}
     for _ in range(runs):
         broken = flags(rng, LOOK, during(CHANGE, np.inf, 0.5, 0.93))
-        for name, states in (reloads(rng, broken) | mends(rng, broken)).items():
+        for name, states in (reloads(rng, broken) | repairs(rng, broken)).items():
             first, *later = open_after_each([broken, *states])
             assert first, "the drop did not page"
             resolved[name] = resolved.get(name, 0) + (not all(later))
