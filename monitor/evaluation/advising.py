@@ -9,7 +9,7 @@ from math import log1p
 
 import numpy as np
 
-from monitor.analysis.diagnosis.errors import examined
+from monitor.analysis.diagnosis.errors import breaches_to_diagnose
 from monitor.analysis.diagnosis.summary import CutChange, diagnose, diagnosis_requests
 from monitor.analysis.estimation.calibration import Calibration, CalibrationPlan
 from monitor.analysis.estimation.estimator import (
@@ -100,7 +100,7 @@ class Adviser:
             by_window[window] = self._estimates[window].get(
                 windowed.at, lifetime, calibration, partial(estimate, window)
             )
-        return self._estimator.estimation(windowed, evaluation, calibration, by_window)
+        return self._estimator.estimation(windowed, evaluation.verdicts, calibration, by_window)
 
     def _lifetime(self, windowed: WindowedMetrics) -> int:
         """Findings change fastest early in a breach, while its first rows settle."""
@@ -126,7 +126,7 @@ class Adviser:
         self, windowed: WindowedMetrics, breached: list[Verdict], count: Count
     ) -> tuple[Advice | None, dict[Subject, str | None]]:
         windowed = windowed.showing(verdict.subject for verdict in breached)
-        breaches, diagnoses = examined(windowed, breached), {}
+        breaches, diagnoses = breaches_to_diagnose(windowed, breached), {}
         count(request for breach in breaches for request in diagnosis_requests(breach))
         for breach in breaches:
             seen = self._breached_at[breach.verdict.subject]

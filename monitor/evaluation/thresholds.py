@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from monitor.analysis.diagnosis.errors import examined
+from monitor.analysis.diagnosis.errors import breaches_to_diagnose
 from monitor.analysis.thresholds.advice import filled
 from monitor.analysis.thresholds.cuts import Cuts
 from monitor.analysis.thresholds.goals import (
@@ -89,7 +89,7 @@ class ThresholdRequest:
             count(request for each in windowed.lengths for request in windowed.requests(each, ()))
             if not self.require:
                 windowed = windowed.showing(verdict.subject for verdict in evaluation.verdicts)
-                breaches = [] if self.plain else examined(windowed, evaluation.verdicts)
+                breaches = [] if self.plain else breaches_to_diagnose(windowed, evaluation.verdicts)
                 count(breach.request(None) for breach in breaches)
                 goal = goal._replace(
                     requirements=policy_goal(windowed, breaches).requirements, of_targets=True

@@ -1,7 +1,6 @@
 """The rows that count against a breached target, by segment value and time."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
@@ -18,143 +17,176 @@ from monitor.metrics.outcomes import Outcomes
 from monitor.metrics.shares import SHARES
 from monitor.metrics.windowed import WindowedMetrics
 
-_STAND_INS = {
+# A metric that is no share of rows is located by the share most like it; by default, accuracy.
+_PROXIES = {
     "flagged_per_day": "flag_rate",
     "true_positives": "recall",
     "false_negatives": "recall",
     "false_positives": "precision",
 }
-_MOST_BUCKETS = 600
-_CLEAR_CHANGE = 16  # a G statistic
-_PRIOR_LABELS = 10
-_MOST_SEGMENTS_DIAGNOSED = 5
+_WINDOWS_READ = 4  # before the breach: those that the onset may lie in, and a baseline
+_WINDOWS_SEARCHED = 2  # before the breach, for its onset
+_BUCKETS_PER_WINDOW = 128  # places the onset of a day's window to about ten minutes
+_MOST_BUCKETS = 600  # the search for the onset takes time in their square
+_CLEAR_CHANGE = 16  # a G statistic: four standard errors, because many onsets are tried
+_FEWEST_BASELINE_ROWS = 100  # fewer do not show that the model was healthy
+_PRIOR_LABELS = 10  # a segment value with fewer labels mostly takes the overall weight
+_MOST_SEGMENTS_DIAGNOSED = 5  # each takes queries of its own
 
 
 class Errors(NamedTuple):
-    """Weighted rows, by segment value and bucket."""
+    """Weighted rows, of shape (segment values, buckets), or (segment values,) after `within`."""
 
     bad: Array
     rows: Array
     scale: float  # how many of them are worth one independent row
 
     def within(self, buckets: slice) -> "Errors":
-        return Errors(
-            self.bad[:, buckets].sum(axis=1), self.rows[:, buckets].sum(axis=1), self.scale
-        )
+        bad = self.bad[:, buckets].sum(axis=1)
+        rows = self.rows[:, buckets].sum(axis=1)
+        return Errors(bad, rows, self.scale)
 
     @property
     def rate(self) -> float:
         return float(self.bad.sum() / self.rows.sum())
 
 
-class Split(NamedTuple):
+class Periods(NamedTuple):
+    """The buckets of a breach, and the earlier ones to compare it with."""
+
     before: slice | None  # None where no healthy time is in sight
     during: slice
-    clear: bool
+    significant: bool  # whether the error rate clearly rose between them
 
 
-@dataclass(eq=False)
 class Breach:
-    windowed: WindowedMetrics
-    verdict: Verdict
+    """A breached verdict, seen as a share of errors on a grid of time that leads up to it."""
 
-    def __post_init__(self) -> None:
-        windowed, verdict = self.windowed, self.verdict
+    def __init__(self, windowed: WindowedMetrics, verdict: Verdict) -> None:
+        self.windowed = windowed
+        self.verdict = verdict
         self.of_class = verdict.measurement and verdict.measurement.of_class
-        macro = (
-            windowed.model.task == "multiclass"
-            and METRICS[verdict.metric].per_class
-            and not self.of_class
-        )
-        own = verdict.metric in SHARES and not macro
-        # Any other metric is located by the share of rows that is most like it.
-        self.metric = verdict.metric if own else _STAND_INS.get(verdict.metric, "accuracy")
-        self.share, self.window = SHARES[self.metric], windowed.lengths[verdict.window]
-        self.hits_are_bad = verdict.bound == "max" and (own or self.metric == "flag_rate")
-        limit = self.share.share(verdict.limit)
-        self.allowed = (limit if self.hits_are_bad else 1 - limit) if own else None
-        settled = windowed.end(verdict.window, verdict.metric)
-        self._noticed, self.end = (
-            map(micros, verdict.period) if verdict.period else (settled - self.window, settled)
-        )
-        length = max(1, self.end - max(windowed.oldest - 1, self._noticed - 4 * self.window))
-        self.width = max(1, self.window // 128, length // _MOST_BUCKETS)
+        self.window = windowed.lengths[verdict.window]
+
+        per_class = windowed.model.task == "multiclass" and METRICS[verdict.metric].per_class
+        macro_average = per_class and not self.of_class
+        is_share = verdict.metric in SHARES and not macro_average
+        self.metric = verdict.metric if is_share else _PROXIES.get(verdict.metric, "accuracy")
+        self.share = SHARES[self.metric]
+        self.hits_are_bad = verdict.bound == "max" and (is_share or self.metric == "flag_rate")
+        self.allowed: float | None = None  # the share of errors at the limit; a proxy has none
+        if is_share:
+            limit = self.share.share(verdict.limit)
+            self.allowed = limit if self.hits_are_bad else 1 - limit
+
+        self.end = windowed.end(verdict.window, verdict.metric)
+        self._period_start = self.end - self.window
+        if verdict.period:
+            self._period_start, self.end = map(micros, verdict.period)
+        earliest = max(windowed.oldest - 1, self._period_start - _WINDOWS_READ * self.window)
+        length = max(1, self.end - earliest)
+        self.width = max(1, self.window // _BUCKETS_PER_WINDOW, length // _MOST_BUCKETS)
         self.buckets = -(-length // self.width)
         self.start = self.end - self.buckets * self.width
 
     @property
     def onset(self) -> int | None:
         """When the errors clearly rose."""
-        return self.start + self.split.during.start * self.width if self.split.clear else None
+        if not self.periods.significant:
+            return None
+        return self.time_of(self.periods.during.start)
+
+    def time_of(self, bucket: int) -> int:
+        return self.start + bucket * self.width
 
     @cached_property
     def tolerance(self) -> float | None:
-        """In regression, a row counts as an error when it is further off than the window's rmse."""
+        """In regression, a row is an error when it is further off than the window's rmse."""
         if self.windowed.model.task != "regression" or self.metric != "accuracy":
             return None
-        return float(
-            np.nan_to_num(
-                self.windowed.trusted(self.verdict.window, "rmse").of("rmse", 1, None).value[-1]
-            )
-        )
+        rmse = self.windowed.trusted(self.verdict.window, "rmse").of("rmse", 1, None)
+        return float(np.nan_to_num(rmse.value[-1]))
 
     @cached_property
     def overall(self) -> Errors:
         return self.errors(None)
 
     @cached_property
-    def split(self) -> Split:
-        """The stretch whose errors stand out most from all the time before it."""
-        bad, rows = (
-            np.append(0, np.cumsum(each[0])) / self.overall.scale for each in self.overall[:2]
-        )
-        first = np.arange(self._bucket(self._noticed - 2 * self.window), self.buckets)[:, None]
-        last = np.arange(max(1, self._bucket(self._noticed)), self.buckets + 1)
-        evidence = shortfall(
-            bad[first], rows[first], bad[last] - bad[first], rows[last] - rows[first]
-        ) * (first < last)
-        place = np.unravel_index(evidence.argmax(), evidence.shape)
-        start, clear = int(first[place[0], 0]), bool(evidence[place] >= _CLEAR_CHANGE)
-        was_healthy = rows[start] >= 100 and bad[start] <= rows[start] * (self.allowed or 0)
-        if clear or was_healthy:
-            return Split(slice(start), slice(start, int(last[place[1]])), clear)
-        return Split(None, slice(self._bucket(self.end - self.window), self.buckets), clear=False)
+    def periods(self) -> Periods:
+        """The stretch whose errors stand out most from all the time before it.
+
+        This is a likelihood-ratio scan for a change in a binomial rate (Hinkley and Hinkley,
+        Biometrika 57, 1970). The G statistics have the shape (starts, stops).
+        """
+        bad = np.append(0, np.cumsum(self.overall.bad[0])) / self.overall.scale
+        rows = np.append(0, np.cumsum(self.overall.rows[0])) / self.overall.scale
+        earliest = self._bucket(self._period_start - _WINDOWS_SEARCHED * self.window)
+        starts = np.arange(earliest, self.buckets)[:, None]
+        stops = np.arange(max(1, self._bucket(self._period_start)), self.buckets + 1)
+        bad_during = bad[stops] - bad[starts]
+        rows_during = rows[stops] - rows[starts]
+        evidence = shortfall(bad[starts], rows[starts], bad_during, rows_during) * (starts < stops)
+
+        best = np.unravel_index(evidence.argmax(), evidence.shape)
+        start = int(starts[best[0], 0])
+        significant = bool(evidence[best] >= _CLEAR_CHANGE)
+        within_limit = bad[start] <= rows[start] * (self.allowed or 0)
+        if significant or (within_limit and rows[start] >= _FEWEST_BASELINE_ROWS):
+            return Periods(slice(start), slice(start, int(stops[best[1]])), significant)
+        last_window = slice(self._bucket(self.end - self.window), self.buckets)
+        return Periods(None, last_window, significant=False)
 
     def query(self, *axes: Axis) -> CountQuery:
         """By bucket as well, over the rows that the verdict is about."""
-        queries, subject = self.windowed.queries, self.verdict.subject
+        queries = self.windowed.queries
+        subject = self.verdict.subject
         query = CountQuery((queries.bucket_axis("t", self.start, self.width), *axes))
         if subject.segment is None:
             return query
         code = queries.groups(subject.segment).index(str(subject.segment_value))
         return query._replace(where=f"{queries.group_axis(subject.segment).expression} = {code}")
 
+    def request(self, by: str | None) -> CountsRequest:
+        """What `errors` reads. That without `by` also gives the onset."""
+        queries = self.windowed.queries
+        class_code = queries.vocabulary.class_code(self.of_class) if self.of_class else None
+        decision, label = queries.question_axes(class_code)
+        if self.tolerance is not None:
+            far = f"abs(predicted - label) > {queries.dialect.number(self.tolerance)}"
+            close = f"CASE WHEN label IS NULL THEN {PENDING} WHEN {far} THEN {NO} ELSE {YES} END"
+            label = label._replace(expression=close)
+        stratum = queries.stratum_axis(self.windowed.strata)
+        query = self.query(queries.group_axis(by), stratum, decision, label)
+        return self.windowed.scope.counts(query, self.start, self.end)
+
     def errors(self, by: str | None) -> Errors:
-        """As in the paging rule, a label that is expected and has not come counts in the model's favour."""
-        columns, groups = (
-            self.windowed.answers[self.request(by)].columns,
-            len(self.windowed.queries.groups(by)),
-        )
-        bad, good = (self.share.hits, self.share.misses)[:: 1 if self.hits_are_bad else -1]
-        decision, label, n = columns["decision"], columns["label"], columns["n"]
-        weighted, others = n, n * good[decision, label]
+        """As in the paging rule, a label that has yet to come counts in the model's favour."""
+        windowed = self.windowed
+        columns = windowed.answers[self.request(by)].columns
+        groups = len(windowed.queries.groups(by))
+        bad = self.share.hits if self.hits_are_bad else self.share.misses
+        good = self.share.misses if self.hits_are_bad else self.share.hits
+        decision = columns["decision"]
+        label = columns["label"]
+        rows = columns["n"]
         if METRICS[self.metric].needs_labels:
-            settled = columns["bucket"] < self._bucket(
-                self.windowed.at - self.windowed.wait(self.metric)
-            )
-            if self.windowed.model.labels.default is not None:
-                label = np.where(settled, label % PENDING, label)
-            weighted = n * self._weights(columns, label < PENDING, settled, groups)
-            others = good.max(axis=1)[decision] * (n - weighted * (1 - good[decision, label]))
-        errors, slots = (
-            weighted * bad[decision, label],
-            columns["group"] * self.buckets + columns["bucket"],
-        )
-        wrong, right = (Outcomes.by(slots, each, groups, self.buckets) for each in (errors, others))
-        weight = (errors * weighted / n).sum() / errors.sum() if errors.any() else 1
-        return Errors(
-            wrong, wrong + right, float(weight * self.windowed.design_effect(self.metric))
-        )
+            settled = columns["bucket"] < self._bucket(windowed.at - windowed.wait(self.metric))
+            if windowed.model.labels.default is not None:
+                label = np.where(settled, label % PENDING, label)  # the default label applies
+            weighted = rows * self._weights(columns, label < PENDING, settled, groups)
+            not_good = weighted * (1 - good[decision, label])
+            successes = good.max(axis=1)[decision] * (rows - not_good)
+        else:
+            weighted = rows
+            successes = rows * good[decision, label]
+        errors = weighted * bad[decision, label]
+
+        slots = columns["group"] * self.buckets + columns["bucket"]
+        wrong = Outcomes.by(slots, errors, groups, self.buckets)
+        right = Outcomes.by(slots, successes, groups, self.buckets)
+        mean_weight = (errors * weighted / rows).sum() / errors.sum() if errors.any() else 1
+        scale = float(mean_weight * windowed.design_effect(self.metric))
+        return Errors(wrong, wrong + right, scale)
 
     def spell(self, rate: float) -> str:
         """A share of errors, as the metric's figure."""
@@ -164,51 +196,29 @@ class Breach:
     def _bucket(self, time: int) -> int:
         return int(np.clip((time - self.start) // self.width, 0, self.buckets))
 
-    def request(self, by: str | None) -> CountsRequest:
-        """What `errors` reads. That without `by` also gives the onset."""
-        queries = self.windowed.queries
-        decision, label = queries.question_axes(
-            queries.vocabulary.class_code(self.of_class) if self.of_class else None
-        )
-        if self.tolerance is not None:
-            far = f"abs(predicted - label) > {queries.dialect.number(self.tolerance)}"
-            label = label._replace(
-                expression=f"CASE WHEN label IS NULL THEN {PENDING} WHEN {far} THEN {NO} ELSE {YES} END"
-            )
-        query = self.query(
-            queries.group_axis(by), queries.stratum_axis(self.windowed.strata), decision, label
-        )
-        return self.windowed.scope.counts(query, self.start, self.end)
-
     def _weights(
         self, columns: dict[str, Array], labelled: Array, settled: Array, groups: int
     ) -> Array:
-        """The rows that each label stands for, learned from the settled ones; a thin segment leans on the rest."""
-        kind, kinds = (
-            columns["stratum"] * DECISIONS + columns["decision"],
-            self.windowed.strata.size * DECISIONS,
-        )
-        slots = columns["group"] * kinds + kind
-        rows, labels = (
-            Outcomes.by(slots, columns["n"] * settled * each, groups, kinds)
-            for each in (1, labelled)
-        )
-        usual = np.where(labels.any(axis=0), rows.sum(axis=0) / labels.sum(axis=0), 1)
-        weights = (rows + _PRIOR_LABELS * usual) / (labels + _PRIOR_LABELS)
-        return (
-            np.where(
-                np.isin(columns["decision"], list(self.windowed.unsampled)),
-                1,
-                weights.ravel()[slots],
-            )
-            * labelled
-        )
+        """By cell: the rows that each label stands for, learned from the settled ones.
+
+        It is (rows + k·w) / (labels + k) within a segment value, stratum and decision, where w is
+        the weight over all segment values and k is _PRIOR_LABELS.
+        """
+        kinds = self.windowed.strata.size * DECISIONS
+        slots = columns["group"] * kinds + columns["stratum"] * DECISIONS + columns["decision"]
+        settled_rows = columns["n"] * settled
+        rows = Outcomes.by(slots, settled_rows, groups, kinds)
+        labels = Outcomes.by(slots, settled_rows * labelled, groups, kinds)
+        overall = np.where(labels.any(axis=0), rows.sum(axis=0) / labels.sum(axis=0), 1)
+        weights = (rows + _PRIOR_LABELS * overall) / (labels + _PRIOR_LABELS)
+        unsampled = np.isin(columns["decision"], list(self.windowed.unsampled))
+        return np.where(unsampled, 1, weights.ravel()[slots]) * labelled
 
 
-def examined(windowed: WindowedMetrics, verdicts: Iterable[Verdict]) -> list[Breach]:
+def breaches_to_diagnose(windowed: WindowedMetrics, verdicts: Iterable[Verdict]) -> list[Breach]:
     """Every overall breach, and those of the largest segments."""
     breached = [verdict for verdict in verdicts if verdict.status == "breached"]
+    overall = [verdict for verdict in breached if not verdict.subject.segment]
     segments = [verdict for verdict in breached if verdict.subject.segment]
     segments.sort(key=lambda verdict: -verdict.measurement.n if verdict.measurement else 0)
-    overall = [verdict for verdict in breached if not verdict.subject.segment]
     return [Breach(windowed, verdict) for verdict in overall + segments[:_MOST_SEGMENTS_DIAGNOSED]]

@@ -1,4 +1,4 @@
-"""Where a breach is, in sentences: when it began, in which segments, and what changed just before."""
+"""Where a breach is, in sentences: when it began, in which segments, and what changed before."""
 
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
@@ -6,16 +6,27 @@ from typing import NamedTuple
 import numpy as np
 
 from monitor.analysis.diagnosis.errors import Breach, Errors
-from monitor.analysis.diagnosis.segments import Finding, against_before, against_limit
+from monitor.analysis.diagnosis.segments import (
+    FEWEST_EARLIER_ROWS,
+    Finding,
+    against_before,
+    against_limit,
+)
 from monitor.config.model import ThresholdColumn
 from monitor.core.results import FOLDED_SEGMENT_VALUES, NO_SEGMENT_VALUE
 from monitor.core.times import moment, spoken_time
 from monitor.counts.requests import AnyRequest, CountsRequest
 
-_MOST_COLUMNS_NAMED = 2
+_MOST_COLUMNS_NAMED = 2  # keeps a page short
+_ONSET_MARGINS_PER_WINDOW = (
+    4  # a change within a quarter of a window of the onset coincides with it
+)
+_USUAL_RANGE = (0.05, 0.95)  # quantiles; a served threshold that stays within them has not moved
 
 
 class CutChange(NamedTuple):
+    """A new value of `threshold` or `negative_below`, and when it was first seen."""
+
     at: int
     setting: str
     old: float
@@ -34,11 +45,8 @@ def diagnosis_requests(breach: Breach) -> Iterator[AnyRequest]:
 
 
 def _other_columns(breach: Breach) -> list[str]:
-    return [
-        column
-        for column in breach.windowed.model.segments
-        if column != breach.verdict.subject.segment
-    ]
+    own = breach.verdict.subject.segment
+    return [column for column in breach.windowed.model.segments if column != own]
 
 
 def _versions_request(breach: Breach, version: str) -> CountsRequest:
@@ -61,47 +69,47 @@ def diagnose(breach: Breach, changes: Sequence[CutChange]) -> str | None:
         *_served_threshold(breach),
     ]
     for at, setting, old, new in changes:
-        sentences.append(
-            f"The {setting} was changed from {old:.10g} to {new:.10g} at {spoken_time(moment(at))}."
-        )
+        when = spoken_time(moment(at))
+        sentences.append(f"The {setting} was changed from {old:.10g} to {new:.10g} at {when}.")
     return " ".join(sentences) or None
 
 
 def _figure_name(breach: Breach) -> str:
-    return (
-        breach.metric
-        if breach.tolerance is None
-        else f"the share of errors within {breach.tolerance:.3g}"
-    )
+    if breach.tolerance is None:
+        return breach.metric
+    return f"the share of errors within {breach.tolerance:.3g}"
 
 
 def _beginning(breach: Breach) -> Iterator[str]:
-    if breach.onset is not None and breach.split.before:
-        before, during = (
-            breach.spell(breach.overall.within(each).rate) for each in breach.split[:2] if each
-        )
-        began = spoken_time(moment(breach.onset))
-        yield f"It began at about {began}, when {_figure_name(breach)} went from {before} to {during}."
+    if breach.onset is None or not breach.periods.before:
+        return
+    before = breach.spell(breach.overall.within(breach.periods.before).rate)
+    during = breach.spell(breach.overall.within(breach.periods.during).rate)
+    began = spoken_time(moment(breach.onset))
+    yield f"It began at about {began}, when {_figure_name(breach)} went from {before} to {during}."
 
 
 def _segments(breach: Breach) -> Iterator[str]:
     columns = _other_columns(breach)
-    split, told = breach.split, []
-    if not split.before and breach.allowed is None:
+    periods = breach.periods
+    if not periods.before and breach.allowed is None:
         return
+    found = []
     for column in columns:
         errors = breach.errors(column)
-        before, during = split.before and errors.within(split.before), errors.within(split.during)
+        during = errors.within(periods.during)
         if not during.bad.any():
             return
-        if before:
+        if periods.before:
+            before = errors.within(periods.before)
             finding = against_before(before, during, len(columns))
         else:
+            before = None
             finding = against_limit(during, breach.allowed or 0, len(columns))
         if finding:
-            told.append((finding.strength, _finding(breach, column, finding, before, during)))
-    yield from (sentence for _, sentence in sorted(told, reverse=True)[:_MOST_COLUMNS_NAMED])
-    if columns and not told:
+            found.append((finding.z_score, _finding(breach, column, finding, before, during)))
+    yield from (sentence for _, sentence in sorted(found, reverse=True)[:_MOST_COLUMNS_NAMED])
+    if columns and not found:
         yield f"No {' or '.join(columns)} stands out."
 
 
@@ -109,8 +117,9 @@ def _finding(
     breach: Breach, column: str, finding: Finding, before: Errors | None, during: Errors
 ) -> str:
     names = breach.windowed.queries.groups(column)
-    who = f"{column} {' and '.join(names[group] for group in finding.groups)}"
+    values = f"{column} {' and '.join(names[group] for group in finding.groups)}"
     named = np.isin(np.arange(len(names)), finding.groups)
+    metric = _figure_name(breach)
 
     def figure(errors: Errors, chosen: np.typing.NDArray[np.bool_]) -> str:
         return breach.spell(errors.bad[chosen].sum() / errors.rows[chosen].sum())
@@ -120,54 +129,61 @@ def _finding(
 
     if finding.mix and before:
         return (
-            f"The traffic mix has shifted, which accounts for {finding.share:.0%} of the excess errors: {who} grew from"
-            f" {traffic(before)} to {traffic(during)} of the rows, and {_figure_name(breach)} there was already"
-            f" {figure(before, named)}, against {figure(before, ~named)} elsewhere."
+            f"The traffic mix has shifted, which accounts for {finding.share:.0%} of the excess"
+            f" errors: {values} grew from {traffic(before)} to {traffic(during)} of the rows,"
+            f" and {metric} there was already {figure(before, named)},"
+            f" against {figure(before, ~named)} elsewhere."
         )
-    was = (
-        f"went from {figure(before, named)} to"
-        if before and before.rows[named].sum() >= 10
-        else "is"
-    )
+    verb = "is"
+    if before and before.rows[named].sum() >= FEWEST_EARLIER_ROWS:
+        verb = f"went from {figure(before, named)} to"
     return (
-        f"{finding.share:.0%} of the excess errors are in {who}, with {traffic(during)} of the rows:"
-        f" {_figure_name(breach)} there {was} {figure(during, named)}, against {figure(during, ~named)} elsewhere."
+        f"{finding.share:.0%} of the excess errors are in {values}, with {traffic(during)} of the"
+        f" rows: {metric} there {verb} {figure(during, named)},"
+        f" against {figure(during, ~named)} elsewhere."
     )
 
 
-def _near_onset(breach: Breach) -> tuple[int, int]:
-    """The buckets in which a cause would lie. The onset is itself an estimate, and a rollout takes time."""
-    reach = max(1, breach.window // 4 // breach.width)
-    return max(1, breach.split.during.start - 2 * reach), breach.split.during.start + reach
+def _near_onset(breach: Breach) -> range:
+    """The buckets in which a cause would lie. The onset is an estimate, and rollouts take time."""
+    margin = max(1, breach.window // _ONSET_MARGINS_PER_WINDOW // breach.width)
+    onset = breach.periods.during.start
+    return range(max(1, onset - 2 * margin), onset + margin + 1)
 
 
 def _new_version(breach: Breach) -> Iterator[str]:
-    column, queries = breach.windowed.model.predictions.version, breach.windowed.queries
-    if column is None or not breach.split.before:
+    column = breach.windowed.model.predictions.version
+    if column is None or not breach.periods.before:
         return
     seen = breach.windowed.answers[_versions_request(breach, column)].columns
-    versions, firsts = np.unique(seen["group"], return_index=True)
-    (early, late), arrived = _near_onset(breach), seen["bucket"][firsts]
-    for bucket, version in sorted(
-        zip(arrived.tolist(), versions.tolist(), strict=True), reverse=True
-    ):
-        name = queries.groups(column)[version]
-        if max(early, arrived.min() + 1) <= bucket <= late and name not in (
-            NO_SEGMENT_VALUE,
-            FOLDED_SEGMENT_VALUES,
-        ):
-            yield f"Version {name} first appeared at about {spoken_time(moment(breach.start + bucket * breach.width))}."
+    versions, first_cells = np.unique(seen["group"], return_index=True)
+    first_buckets = seen["bucket"][first_cells].tolist()
+    names = breach.windowed.queries.groups(column)
+    for bucket, version in sorted(zip(first_buckets, versions.tolist(), strict=True), reverse=True):
+        is_new = bucket > min(first_buckets) and bucket in _near_onset(breach)
+        if is_new and names[version] not in (NO_SEGMENT_VALUE, FOLDED_SEGMENT_VALUES):
+            when = spoken_time(moment(breach.time_of(bucket)))
+            yield f"Version {names[version]} first appeared at about {when}."
             return
 
 
 def _served_threshold(breach: Breach) -> Iterator[str]:
-    if not isinstance(breach.windowed.model.threshold, ThresholdColumn) or not breach.split.before:
+    if not isinstance(breach.windowed.model.threshold, ThresholdColumn):
+        return
+    if not breach.periods.before:
         return
     columns = breach.windowed.answers[_served_request(breach)].columns
-    means, during = columns["served"] / columns["n"], breach.split.during
-    before = means[columns["bucket"] < _near_onset(breach)[0]]
+    means = columns["served"] / columns["n"]
+    during = breach.periods.during
+    before = means[columns["bucket"] < _near_onset(breach).start]
     after = means[(columns["bucket"] >= during.start) & (columns["bucket"] < during.stop)]
-    if len(before) and len(after):
-        (low, old, high), new = np.quantile(before, [0.05, 0.5, 0.95]), np.median(after)
-        if f"{old:.4g}" != f"{new:.4g}" and not low <= new <= high:
-            yield f"The threshold that rows were served with went from {old:.4g} to {new:.4g} at about that time."
+    if not (len(before) and len(after)):
+        return
+    low, high = np.quantile(before, _USUAL_RANGE)
+    old = np.median(before)
+    new = np.median(after)
+    if f"{old:.4g}" != f"{new:.4g}" and not low <= new <= high:
+        yield (
+            f"The threshold that rows were served with went from {old:.4g} to {new:.4g}"
+            " at about that time."
+        )

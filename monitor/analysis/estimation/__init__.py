@@ -1,0 +1,1 @@
+"""Figures estimated from scores alone, before their labels arrive."""

@@ -1,23 +1,23 @@
-"""Estimates the latest figures from scores alone, before their labels come, and warns when one is clearly off."""
+"""Estimates the latest figures from scores alone, and warns when one is clearly off target."""
 
-from collections.abc import Iterator, Mapping
-from math import isnan
+from collections.abc import Iterable, Mapping
+from math import isnan, sqrt
 from typing import NamedTuple
 
 from monitor.analysis.estimation.calibration import Calibration, CalibrationPlan
 from monitor.core.metric_specs import METRICS
-from monitor.core.results import Estimate, Estimation, Evaluation, Verdict
+from monitor.core.results import Estimate, Estimation, Verdict
 from monitor.counts.query import Array
 from monitor.metrics.windowed import WindowedMetrics
 
 _ESTIMATED = {"binary": ["precision", "recall", "f1", "accuracy"], "multiclass": ["accuracy"]}
-_STANDARD_ERRORS = 3
+_STANDARD_ERRORS = 3  # to begin a warning; with fewer, chance would begin many over the cycles
 
 
 class WindowEstimates(NamedTuple):
     """The window that ends now."""
 
-    rows: Array  # by decision and step
+    rows: Array  # by decision and bin
     estimates: list[Estimate]
 
 
@@ -25,8 +25,36 @@ def calibrate(plan: CalibrationPlan) -> Calibration:
     return Calibration(plan, _ESTIMATED[plan.windowed.model.task])
 
 
+class _Comparison(NamedTuple):
+    """An estimate beside its target's limit, and beside what the settled rows' scores give."""
+
+    verdict: Verdict
+    estimate: Estimate
+    usual: float
+
+    @property
+    def sign(self) -> int:
+        return 1 if self.verdict.bound == "min" else -1
+
+    @property
+    def past_limit(self) -> float:
+        return self.sign * (self.verdict.limit - self.estimate.value)
+
+    @property
+    def drop(self) -> float:
+        return self.sign * (self.usual - self.estimate.value)
+
+    @property
+    def recovery(self) -> float:
+        """How much better the labels are now than in the calibration, as after an incident."""
+        measurement = self.verdict.measurement
+        if measurement is None or measurement.value is None:
+            return 0
+        return max(0, self.sign * (measurement.value - self.usual))
+
+
 class Estimator:
-    """One for each model. It remembers its warnings, which hold on less evidence than they begin with."""
+    """One model's warnings. One that has begun holds on less evidence than it began with."""
 
     def __init__(self) -> None:
         self._warned: set[str] = set()
@@ -34,101 +62,77 @@ class Estimator:
     def estimation(
         self,
         windowed: WindowedMetrics,
-        evaluation: Evaluation,
+        verdicts: Iterable[Verdict],
         calibration: Calibration,
         by_window: Mapping[str, WindowEstimates],
     ) -> Estimation:
-        estimates, drifts, warnings = [], {}, {}
-        cleared = {
-            each.name
-            for each in windowed.model.targets
-            if each.metric not in _ESTIMATED[windowed.model.task]
+        estimates = {
+            (estimate.window, estimate.metric): estimate
+            for latest in by_window.values()
+            for estimate in latest.estimates
         }
-        for window, (rows, own) in by_window.items():
-            estimates += own
-            if (drift := calibration.drift(window, rows)) is not None:
+        drifts = {}
+        for window, latest in by_window.items():
+            if (drift := calibration.drift(window, latest.rows)) is not None:
                 drifts[window] = drift
-            for verdict, estimate in _targeted(evaluation, own):
-                if min(_shortfalls(verdict, estimate, calibration)) <= 0:
-                    cleared.add(verdict.subject.target)
-                elif warning := self._warning(windowed, verdict, estimate, calibration, rows):
-                    warnings[verdict.subject.target] = warning
-        self._warned = set(warnings)
-        return Estimation(tuple(estimates), drifts, warnings, frozenset(cleared))
 
-    def _warning(
+        model = windowed.model
+        cleared = {each.name for each in model.targets if each.metric not in _ESTIMATED[model.task]}
+        warnings = {}
+        for verdict in verdicts:
+            estimate = estimates.get((verdict.window, verdict.metric))
+            if estimate is None or verdict.subject.segment is not None:
+                continue
+            usual = calibration.probabilities.figure(verdict.metric, calibration.settled_rows)
+            comparison = _Comparison(verdict, estimate, usual)
+            if min(comparison.past_limit, comparison.drop) <= 0:
+                cleared.add(verdict.subject.target)
+            elif self._warns(windowed, comparison, calibration, by_window[verdict.window].rows):
+                warnings[verdict.subject.target] = _warning(comparison)
+        self._warned = set(warnings)
+        return Estimation(tuple(estimates.values()), drifts, warnings, frozenset(cleared))
+
+    def _warns(
         self,
         windowed: WindowedMetrics,
-        verdict: Verdict,
-        estimate: Estimate,
+        comparison: _Comparison,
         calibration: Calibration,
         rows: Array,
-    ) -> str | None:
-        """Only a move in the scores warns: a drop that is in the calibration has been told by its labels already."""
-        metric, sign, chances = (
-            estimate.metric,
-            1 if verdict.bound == "min" else -1,
-            calibration.chances,
-        )
-        beyond, drop = _shortfalls(verdict, estimate, calibration)
-        usual = chances.figure(metric, calibration.rows)
-        margin = 0.0
-        if verdict.subject.target not in self._warned:
-            if verdict.status == "breached" or not windowed.wait(metric):
-                return None
-            margin = (
-                _STANDARD_ERRORS
-                * chances.noise(metric, rows)
-                * windowed.design_effect(metric) ** 0.5
-            )
-            if verdict.measurement and verdict.measurement.value is not None:
-                beyond -= max(
-                    0, sign * (verdict.measurement.value - usual)
-                )  # an incident that is over
-        if not (beyond > margin and drop > margin):
-            return None
-        spell = METRICS[metric].spell
-        record = (
-            ""
-            if estimate.past_error is None
-            else f", typically off by {estimate.past_error * 100:.1f} points"
-        )
-        return (
-            f"The scores of the last {estimate.window} put {metric} at about {spell(estimate.value)}, where those of"
-            f" the settled rows give {spell(usual)}, against a target of at {'least' if sign > 0 else 'most'}"
-            f" {spell(verdict.limit)}. This is an estimate ahead of the labels{record}."
-        )
+    ) -> bool:
+        """Only a move in the scores warns: labels have already shown a drop in the calibration."""
+        verdict = comparison.verdict
+        if verdict.subject.target in self._warned:
+            return comparison.past_limit > 0 and comparison.drop > 0
+        if verdict.status == "breached" or not windowed.wait(verdict.metric):
+            return False
+        standard_error = calibration.probabilities.standard_error(verdict.metric, rows)
+        margin = _STANDARD_ERRORS * standard_error * sqrt(windowed.design_effect(verdict.metric))
+        return comparison.past_limit - comparison.recovery > margin and comparison.drop > margin
 
 
-def _shortfalls(
-    verdict: Verdict, estimate: Estimate, calibration: Calibration
-) -> tuple[float, float]:
-    """How much worse the estimate is than the limit, and than that of the settled rows."""
-    sign = 1 if verdict.bound == "min" else -1
-    usual = calibration.chances.figure(estimate.metric, calibration.rows)
-    return sign * (verdict.limit - estimate.value), sign * (usual - estimate.value)
+def _warning(comparison: _Comparison) -> str:
+    verdict, estimate, usual = comparison
+    spell = METRICS[estimate.metric].spell
+    side = "least" if verdict.bound == "min" else "most"
+    past_error = ""
+    if estimate.past_error is not None:
+        past_error = f", typically off by {estimate.past_error * 100:.1f} points"
+    return (
+        f"The scores of the last {estimate.window} put {estimate.metric} at about"
+        f" {spell(estimate.value)}, where those of the settled rows give {spell(usual)}, against a"
+        f" target of at {side} {spell(verdict.limit)}."
+        f" This is an estimate ahead of the labels{past_error}."
+    )
 
 
 def estimate_window(
     windowed: WindowedMetrics, calibration: Calibration, window: str
 ) -> WindowEstimates:
     rows = calibration.latest(windowed, window)
-    values = {
-        metric: calibration.chances.figure(metric, rows)
-        for metric in _ESTIMATED[windowed.model.task]
-    }
-    estimates = [
-        Estimate(window, metric, value, calibration.past_errors[window, metric])
-        for metric, value in values.items()
-        if not isnan(value)
-    ]
+    estimates = []
+    for metric in _ESTIMATED[windowed.model.task]:
+        value = calibration.probabilities.figure(metric, rows)
+        if not isnan(value):
+            past_error = calibration.past_errors[window, metric]
+            estimates.append(Estimate(window, metric, value, past_error))
     return WindowEstimates(rows, estimates)
-
-
-def _targeted(
-    evaluation: Evaluation, estimates: list[Estimate]
-) -> Iterator[tuple[Verdict, Estimate]]:
-    for verdict in evaluation.verdicts:
-        for estimate in estimates if verdict.subject.segment is None else ():
-            if (verdict.metric, verdict.window) == (estimate.metric, estimate.window):
-                yield verdict, estimate
