@@ -225,5 +225,5 @@ class Model(Section):
             for metric in METRICS.values()
             if self.task in metric.tasks
             and (self.scored or not metric.needs_scores)
-            and (self.costs is not None or metric.name != "value_per_day")
+            and (self.costs is not None or not metric.needs_costs)
         )

@@ -5,85 +5,52 @@ from functools import cached_property
 
 import numpy as np
 
+from monitor.core.cells import ANSWERED_ROWS, FLAGGED, LABELLED_ROWS, PASSED
+from monitor.core.formulas import CurveArea, MajorityShare, ProbabilityLoss, Residuals
 from monitor.core.metric_specs import METRICS
 from monitor.counts.histogram import Histogram
-from monitor.counts.model_queries import ABSTAINED, FLAGGED, PASSED, cells
 from monitor.counts.query import Array
 from monitor.metrics import curves
-from monitor.metrics.intervals import (
-    Figure,
-    Mass,
-    bounded_mean,
-    class_mean,
-    count_of,
-    normal,
-    share_of,
-)
+from monitor.metrics.intervals import Figure, WeightedRows, bounded_mean, class_mean, share_of
 from monitor.metrics.losses import Probabilities, regression_figure
-from monitor.metrics.outcomes import Outcomes, Question
-from monitor.metrics.shares import OUTCOMES, SHARES
+from monitor.metrics.outcomes import Outcomes
 
-FLAGGED_ONLY = frozenset({"precision", "true_positives", "false_positives"})
-VOLUMES = frozenset(
-    {*OUTCOMES, "flagged_per_day", "value_per_day"}
-)  # which grow with the rows in the window
-_ABSTENTIONS = cells((ABSTAINED,))
+_AREA_UNDER = {"roc": curves.roc_auc, "precision_recall": curves.average_precision}
 
 
 def decisions_judged(metric: str) -> list[int]:
-    """The decisions whose labels a metric needs."""
-    if not METRICS[metric].needs_labels:
-        return []
-    if metric in FLAGGED_ONLY:
-        return [FLAGGED]
-    if metric in ("false_negatives", "true_negatives"):
-        return [PASSED]
-    return [PASSED, FLAGGED, ABSTAINED] if METRICS[metric].needs_scores else [PASSED, FLAGGED]
+    """The decisions whose labels a metric needs, as an index for arrays."""
+    return list(METRICS[metric].label_decisions)
 
 
 class Figures:
+    """Evaluates the metrics' formulas. Arrays are by group, as in `Outcomes`."""
+
     def __init__(
         self, outcomes: Outcomes, histogram: Callable[[], Histogram], days: float, defaulted: bool
     ) -> None:
-        self.outcomes, self.days = outcomes, days
-        self._histogram, self._defaulted = histogram, defaulted
+        """`histogram` is called only for an area. `defaulted`: unlabelled rows take the default."""
+        self.outcomes = outcomes
+        self.days = days
+        self._histogram = histogram
+        self._defaulted = defaulted
         self._model = outcomes.queries.model
-        self._any_blind = bool(outcomes.blind.any())
-        self._made: dict[tuple[str, float, float | None], Figure] = {}
+        self._any_unrepresented = bool(outcomes.unrepresented.any())
+        self._figures: dict[tuple[str, float, float | None], Figure] = {}
 
     def of(self, metric: str, design_effect: float, tail: float | None) -> Figure:
         key = metric, design_effect, tail
-        if key not in self._made:
-            self._made[key] = self._defined(metric, self._measure(metric, design_effect, tail))
-        return self._made[key]
-
-    def _defined(self, metric: str, figure: Figure) -> Figure:
-        decisions = decisions_judged(metric)
-        if (
-            decisions and METRICS[metric].unit != "ratio"
-        ):  # a count of nothing known is not a count of zero
-            labelled, rows = self._by_decision
-            unknown = ~labelled[:, decisions].any(axis=1) & (
-                rows[:, decisions].any(axis=1) | ~rows.any(axis=1)
-            )
-            figure = _without(figure, unknown)
-        return (
-            _without(figure, self.outcomes.blind[:, decisions].any(axis=1))
-            if self._any_blind
-            else figure
-        )
-
-    @cached_property
-    def _by_decision(self) -> tuple[Array, Array]:
-        return self.outcomes.labelled_rows.sum(axis=-1), self.outcomes.rows.sum(axis=-1)
+        if key not in self._figures:
+            figure = self._evaluate(metric, design_effect, tail)
+            self._figures[key] = self._where_known(metric, figure)
+        return self._figures[key]
 
     def by_class(self, metric: str, design_effect: float, tail: float | None) -> Figure:
-        """By group and class. A class's precision rests on its own labels alone."""
-        figure = share_figure(metric, self.outcomes.class_questions, design_effect, tail)
-        lacking = self.outcomes.blind[:, FLAGGED, None]
-        return _without(
-            figure, lacking & (metric != "precision" or not self.outcomes.strata.families)
-        )
+        """By group and class."""
+        figure = self.outcomes.class_totals.figure(metric, design_effect, tail)
+        if METRICS[metric].label_decisions == (FLAGGED,) and self.outcomes.strata.families:
+            return figure  # it rests on the labels of the rows predicted as that class alone
+        return figure.undefined_where(self.outcomes.unrepresented[:, FLAGGED, None])
 
     @cached_property
     def probabilities(self) -> Probabilities:
@@ -97,100 +64,61 @@ class Figures:
             for scores, weights in zip(self._histogram().groups, outcomes.weights, strict=True)
         ]
 
-    def _measure(self, metric: str, design_effect: float, tail: float | None) -> Figure:
-        question = self.outcomes.question
-        if self._model.task == "multiclass" and METRICS[metric].per_class:
-            judged = share_figure("accuracy", question, design_effect, None).n
+    def _evaluate(self, metric: str, design_effect: float, tail: float | None) -> Figure:
+        spec = METRICS[metric]
+        if spec.is_class_mean(self._model.task):
+            judged = self.outcomes.totals.rows_in(ANSWERED_ROWS & LABELLED_ROWS).rows
             return class_mean(self.by_class(metric, design_effect, tail))._replace(n=judged)
-        if metric in SHARES:
-            return share_figure(metric, question, design_effect, tail)
-        if metric in OUTCOMES:
-            return count_of(question.mass(OUTCOMES[metric]), design_effect, tail)
-        match metric:
-            case "flagged_per_day":
-                flagged = count_of(question.mass(SHARES["flag_rate"].hits), design_effect, tail)
-                daily = Figure(
-                    flagged.value / self.days,
-                    flagged.lower / self.days,
-                    flagged.upper / self.days,
-                    flagged.n,
-                )
-                return _without(daily, ~self.outcomes.rows.any(axis=(1, 2)))
-            case "baseline_accuracy":
-                return self._baseline(design_effect, tail)
-            case "value_per_day":
-                return self._worth(design_effect, tail)
-            case "roc_auc" | "average_precision":
-                area = curves.roc_auc if metric == "roc_auc" else curves.average_precision
-                value, effective = np.array(
-                    [area(ranking, tail is not None) for ranking in self.rankings]
-                ).T
-                judged = self.outcomes.labelled_rows[:, decisions_judged(metric)].sum(axis=(1, 2))
-                return bounded_mean(value, effective / design_effect, judged, tail)
-            case "brier":
+        match spec.formula:
+            case MajorityShare():
+                return self._majority_share(design_effect, tail)
+            case CurveArea() as area:
+                return self._area(area, design_effect, tail)
+            case ProbabilityLoss("squared_error"):
                 return self.probabilities.brier_score(design_effect, tail)
-            case "calibration_error":
+            case ProbabilityLoss("calibration_gap"):
                 return self.probabilities.calibration_error(design_effect, tail)
-        return regression_figure(metric, self.outcomes, tail)
+            case Residuals() as residuals:
+                return regression_figure(residuals, self.outcomes, tail)
+        return self.outcomes.totals.figure(
+            metric, design_effect, tail, days=self.days, costs=self._model.costs
+        )
 
-    def _baseline(self, design_effect: float, tail: float | None) -> Figure:
+    def _where_known(self, metric: str, figure: Figure) -> Figure:
+        """Undefined in the groups whose labels cannot give it."""
+        decisions = decisions_judged(metric)
+        if METRICS[metric].unit != "ratio":
+            figure = figure.undefined_where(self._nothing_known(decisions))
+        if self._any_unrepresented:
+            figure = figure.undefined_where(self.outcomes.unrepresented[:, decisions].any(axis=1))
+        return figure
+
+    def _nothing_known(self, decisions: list[int]) -> Array:
+        """By group. A count is not zero just because there are no rows, or no labels on them."""
+        has_rows, has_labels = self._occupied
+        no_rows: Array = ~has_rows.any(axis=1)
+        no_labels = has_rows[:, decisions].any(axis=1) & ~has_labels[:, decisions].any(axis=1)
+        return no_rows | no_labels
+
+    @cached_property
+    def _occupied(self) -> tuple[Array, Array]:
+        """Whether there are rows, and labelled rows, by group and decision."""
+        return self.outcomes.rows.any(axis=-1), self.outcomes.labelled_rows.any(axis=-1)
+
+    def _area(self, area: CurveArea, design_effect: float, tail: float | None) -> Figure:
+        areas = [_AREA_UNDER[area.curve](ranking, tail is not None) for ranking in self.rankings]
+        value, effective_rows = np.array(areas).T
+        judged = self.outcomes.labelled_rows[:, list(area.label_decisions)].sum(axis=(1, 2))
+        return bounded_mean(value, effective_rows / design_effect, judged, tail)
+
+    def _majority_share(self, design_effect: float, tail: float | None) -> Figure:
         outcomes = self.outcomes
         judged = outcomes.answered & outcomes.labelled
-        by_label = outcomes.moments(
-            outcomes.true_class * judged, judged, max(outcomes.queries.classes, 1)
-        )
+        classes = max(outcomes.queries.classes, 1)
+        by_label = outcomes.moments(outcomes.true_class * judged, judged, classes)
         commonest = by_label[:, np.arange(outcomes.groups), by_label[1].argmax(axis=1)]
-        heaviest = outcomes.heaviest[:, [PASSED, FLAGGED]].max(axis=1)
         rest = np.maximum(by_label.sum(axis=2) - commonest, 0)
-        return share_of(
-            Mass._make([*commonest, heaviest]), Mass._make([*rest, heaviest]), design_effect, tail
-        )
-
-    def _worth(self, design_effect: float, tail: float | None) -> Figure:
-        assert self._model.costs is not None
-        return worth_per_day(
-            self.outcomes.question, self._model.costs.model_dump(), self.days, design_effect, tail
-        )
-
-
-def worth_per_day(
-    question: Question,
-    costs: dict[str, float],
-    days: float,
-    design_effect: float,
-    tail: float | None,
-) -> Figure:
-    kinds = dict(zip(("tp", "fp", "fn", "tn"), OUTCOMES.values(), strict=True))
-    masses = {kind: question.mass(mask) for kind, mask in kinds.items()}
-    judged = np.sum([mass.rows for mass in masses.values()], axis=0)
-    abstained = question.mass(_ABSTENTIONS)
-    masses["abstain"] = Mass(
-        abstained.rows, abstained.rows, abstained.rows, np.zeros_like(abstained.rows)
-    )
-    value = np.sum([costs[kind] * mass.total for kind, mass in masses.items()], axis=0)
-    variance = np.sum(
-        [costs[kind] ** 2 * (mass.squares + mass.heaviest**2) for kind, mass in masses.items()],
-        axis=0,
-    )
-    return normal(value / days, variance * design_effect / days**2, judged, tail)
-
-
-def share_figure(
-    metric: str, question: Question, design_effect: float, tail: float | None
-) -> Figure:
-    share = SHARES[metric]
-    figure = share_of(question.mass(share.hits), question.mass(share.misses), design_effect, tail)
-    if share.doubled:
-        return Figure(
-            share.figure(figure.value),
-            share.figure(figure.lower),
-            share.figure(figure.upper),
-            figure.n,
-        )
-    return figure
-
-
-def _without(figure: Figure, lacking: Array | np.bool_) -> Figure:
-    return (
-        figure._replace(value=np.where(lacking, np.nan, figure.value)) if lacking.any() else figure
-    )
+        heaviest = outcomes.heaviest[:, [PASSED, FLAGGED]].max(axis=1)
+        hits = WeightedRows._make([*commonest, heaviest])
+        misses = WeightedRows._make([*rest, heaviest])
+        return share_of(hits, misses, design_effect, tail)

@@ -3,6 +3,7 @@
 `tail` is the chance left outside each limit; None skips the limits. `bursts` is how many rows count as one.
 """
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -11,7 +12,7 @@ import scipy  # which loads scipy.special when it is first used
 from monitor.counts.query import Array
 
 
-class Mass(NamedTuple):
+class WeightedRows(NamedTuple):
     """A set of weighted rows."""
 
     rows: Array
@@ -27,13 +28,22 @@ class Figure(NamedTuple):
     n: Array
     hits: Array | None = None
 
+    def transformed(self, rising: Callable[[Array], Array]) -> "Figure":
+        """The figure of an increasing function of this one."""
+        return Figure(rising(self.value), rising(self.lower), rising(self.upper), self.n)
+
+    def undefined_where(self, lacking: Array) -> "Figure":
+        if not lacking.any():
+            return self
+        return self._replace(value=np.where(lacking, np.nan, self.value))
+
 
 def ratio(part: Array, whole: Array) -> Array:
     quotient: Array = part / np.where(whole > 0, whole, np.nan)
     return quotient
 
 
-def _gamma(mass: Mass, design_effect: float, one_more: bool) -> tuple[Array, Array]:
+def _gamma(mass: WeightedRows, design_effect: float, one_more: bool) -> tuple[Array, Array]:
     """Shape and scale of the gamma law that matches a weighted count (Fay and Feuer 1997)."""
     total, squares = mass.total, mass.squares * design_effect
     if one_more:
@@ -45,7 +55,9 @@ def _gamma(mass: Mass, design_effect: float, one_more: bool) -> tuple[Array, Arr
     return total / scale, scale
 
 
-def _lowest_share(hits: Mass, misses: Mass, design_effect: float, tail: float) -> Array:
+def _lowest_share(
+    hits: WeightedRows, misses: WeightedRows, design_effect: float, tail: float
+) -> Array:
     (shape, scale), (other_shape, other_scale) = (
         _gamma(hits, design_effect, False),
         _gamma(misses, design_effect, True),
@@ -54,7 +66,9 @@ def _lowest_share(hits: Mass, misses: Mass, design_effect: float, tail: float) -
     return np.where(hits.total > 0, share * scale / (share * scale + (1 - share) * other_scale), 0)
 
 
-def share_of(hits: Mass, misses: Mass, design_effect: float, tail: float | None) -> Figure:
+def share_of(
+    hits: WeightedRows, misses: WeightedRows, design_effect: float, tail: float | None
+) -> Figure:
     """With equal weights these are Clopper and Pearson's exact limits."""
     value = ratio(hits.total, hits.total + misses.total)
     if tail is None:
@@ -72,7 +86,7 @@ def share_of(hits: Mass, misses: Mass, design_effect: float, tail: float | None)
     )
 
 
-def count_of(mass: Mass, design_effect: float, tail: float | None) -> Figure:
+def count_of(mass: WeightedRows, design_effect: float, tail: float | None) -> Figure:
     if tail is None:
         return Figure(mass.total, mass.total, mass.total, mass.rows)
     (shape, scale), (wider_shape, wider_scale) = (

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from monitor.core.formulas import Residuals
 from monitor.core.results import CalibrationBin
 from monitor.counts.model_queries import NOT_A_PROBABILITY, UNSCORED
 from monitor.counts.query import Array
@@ -67,7 +68,7 @@ class Probabilities:
         )
 
 
-def regression_figure(metric: str, outcomes: Outcomes, tail: float | None) -> Figure:
+def regression_figure(residuals: Residuals, outcomes: Outcomes, tail: float | None) -> Figure:
     """A regression has one stratum, so its rows need no weights."""
     judged = outcomes.answered & outcomes.labelled
     n = outcomes.by(outcomes.group, outcomes.n * judged, outcomes.groups)
@@ -83,10 +84,10 @@ def regression_figure(metric: str, outcomes: Outcomes, tail: float | None) -> Fi
     def mean_figure(name: str, squared: str) -> Figure:
         return positive_mean(mean(name), ratio(mean(squared) - mean(name) ** 2, n), n, tail)
 
-    if metric == "mae":
+    if residuals.summary == "mean_absolute":
         return mean_figure("error", "error2")
     value, lower, upper, *_ = mean_figure("error2", "error4")
-    if metric == "rmse":
+    if residuals.summary == "root_mean_square":
         return Figure(np.sqrt(value), np.sqrt(lower), np.sqrt(upper), n)
     spread = mean("truth2") - mean("truth") ** 2
     spread = np.where(spread > 1e-12 * mean("truth2"), spread, 0)

@@ -5,28 +5,18 @@ from math import isnan
 
 import numpy as np
 
+from monitor.core.cells import FN, FP, TP, cells_where
 from monitor.core.metric_specs import METRICS, USUAL_TAIL
 from monitor.core.results import CalibrationBin, Confusion, Measurement
 from monitor.core.times import moment, spoken_duration, spoken_time
-from monitor.counts.model_queries import ABSTAINED, FLAGGED, NO, PASSED, PENDING, cells
+from monitor.counts.model_queries import ABSTAINED, FLAGGED, NO, PASSED, PENDING
 from monitor.counts.requests import AnyRequest
 from monitor.metrics.figures import Figures, decisions_judged
 from monitor.metrics.intervals import Figure
-from monitor.metrics.shares import OUTCOMES
 from monitor.metrics.windowed import WindowedMetrics
 
 NO_ROWS = "There are no predictions in this window."
 _DECISION_NAMES = {PASSED: "unflagged", FLAGGED: "flagged", ABSTAINED: "abstained"}
-_EMPTY_DENOMINATORS = {
-    "precision": "No labelled row was flagged.",
-    "recall": "No answered row is labelled positive.",
-    "f1": "No answered row is labelled positive or was flagged.",
-    "false_positive_rate": "No answered row is labelled negative.",
-    "roc_auc": "It takes both positive and negative labels.",
-    "average_precision": "No scored row is labelled positive.",
-    "r2": "The labels do not vary.",
-}
-_WAITING_FLAGS = cells((FLAGGED,), (PENDING,))
 
 
 def measurement_requests(windowed: WindowedMetrics) -> Iterator[AnyRequest]:
@@ -125,7 +115,7 @@ def confusion(windowed: WindowedMetrics, window: str) -> Confusion | None:
     if (
         windowed.model.task == "regression"
         or not chosen.any()
-        or outcomes.blind[-1, [PASSED, FLAGGED]].any()
+        or outcomes.unrepresented[-1, [PASSED, FLAGGED]].any()
     ):
         return None
     classes = windowed.queries.vocabulary.classes
@@ -145,7 +135,7 @@ def calibration(windowed: WindowedMetrics) -> tuple[CalibrationBin, ...]:
     figures = windowed.trusted(max(windowed.lengths, key=windowed.lengths.__getitem__), "brier")
     return (
         ()
-        if figures.outcomes.blind[-1, decisions_judged("brier")].any()
+        if figures.outcomes.unrepresented[-1, decisions_judged("brier")].any()
         else figures.probabilities.bins()
     )
 
@@ -165,7 +155,9 @@ def _why_undefined(
             if end < windowed.oldest and windowed.timeline.rows.any()
             else NO_ROWS
         )
-    blind = [decision for decision in decisions_judged(metric) if outcomes.blind[group, decision]]
+    blind = [
+        decision for decision in decisions_judged(metric) if outcomes.unrepresented[group, decision]
+    ]
     if blind:
         return _not_given_by_labels(windowed, figures, metric, group, blind[0])
     if not outcomes.rows[group, : ABSTAINED + METRICS[metric].needs_scores].any():
@@ -176,7 +168,7 @@ def _why_undefined(
         return "The model flagged no row in this window."
     if metric in ("brier", "calibration_error") and not figures.probabilities.apply[group]:
         return "The scores are not probabilities: some lie outside 0 to 1."
-    return _EMPTY_DENOMINATORS.get(metric, "No answered row in this window has a label.")
+    return METRICS[metric].if_undefined
 
 
 def _not_settled(windowed: WindowedMetrics, metric: str) -> str:
@@ -228,9 +220,10 @@ def _not_given_by_labels(
 
 def _ceiling(figures: Figures, metric: str, group: int) -> str:
     """The most that the figure could be, were every missing label in the model's favour."""
-    errors = {"precision": "false_positives", "recall": "false_negatives"}.get(metric)
+    errors = {"precision": FP, "recall": FN}.get(metric)
     if errors is None:
         return ""
-    masks = OUTCOMES["true_positives"] + _WAITING_FLAGS, OUTCOMES[errors]
-    right, wrong = (figures.outcomes.question.mass(mask).rows[group] for mask in masks)
+    totals = figures.outcomes.totals
+    right = totals.rows_in(TP | cells_where([FLAGGED], [PENDING])).rows[group]
+    wrong = totals.rows_in(errors).rows[group]
     return f" ({metric} is at most {right / (right + wrong):.1%})" if wrong else ""

@@ -1,7 +1,7 @@
 """One window's rows by decision and label, each labelled row weighted to stand for the unlabelled ones like it."""
 
 from collections.abc import Collection
-from functools import cache, cached_property
+from functools import cached_property
 from math import prod
 
 import numpy as np
@@ -21,32 +21,8 @@ from monitor.counts.model_queries import (
 )
 from monitor.counts.query import Array
 from monitor.labels.profile import NEARLY_ALL
-from monitor.metrics.intervals import Mass, ratio
-
-
-@cache
-def _decisions_in(cells: bytes) -> Array:
-    return np.flatnonzero(np.frombuffer(cells).reshape(DECISIONS, LABELS).any(axis=1))
-
-
-class Question:
-    """Weighted rows by call and truth, for any leading shape of groups and classes."""
-
-    def __init__(self, moments: Array, heaviest: Array) -> None:
-        self.moments = (
-            moments  # rows, weights and squared weights; the last axis is call * TRUTHS + truth
-        )
-        self.heaviest = heaviest  # the last axis is the call
-        self._masses: dict[bytes, Mass] = {}
-
-    def mass(self, cells: Array) -> Mass:
-        key = cells.tobytes()
-        if key not in self._masses:
-            sums = self.moments @ cells.ravel()
-            self._masses[key] = Mass(
-                sums[0], sums[1], sums[2], self.heaviest[..., _decisions_in(key)].max(axis=-1)
-            )
-        return self._masses[key]
+from monitor.metrics.cell_totals import CellTotals
+from monitor.metrics.intervals import ratio
 
 
 class Outcomes:
@@ -92,9 +68,10 @@ class Outcomes:
         shape = (self.groups, DECISIONS, strata.size)
         self.rows = self.by(self.stratum, self.n, *shape)
         self.labelled_rows = self.by(self.stratum, self.n * self.labelled, *shape)
-        self.weights, self.blind = np.ones(shape), np.zeros(shape[:2], bool)
+        self.weights, self.unrepresented = np.ones(shape), np.zeros(shape[:2], bool)
         if unsampled is not None:
             self._weigh(unsampled)
+        self.blind = self.unrepresented
         self.weight = np.where(self.labelled, self.weights.ravel()[self.stratum], 1)
 
     def _weigh(self, unsampled: Collection[int]) -> None:
@@ -102,11 +79,13 @@ class Outcomes:
         represented = np.where(self.labelled_rows > 0, self.rows, 0).sum(axis=-1)
         # A stratum left empty by chance is spoken for by its neighbours. One that never gets labels is not.
         unseen = (rows - represented) / np.maximum(rows, 1)
-        self.blind = (unseen == 1) | ((unseen > 1 - NEARLY_ALL) & (unseen * labelled >= 5))
+        self.unrepresented = (unseen == 1) | ((unseen > 1 - NEARLY_ALL) & (unseen * labelled >= 5))
         weights = ratio(self.rows, self.labelled_rows) * ratio(rows, represented)[..., None]
         self.weights = np.where(self.labelled_rows > 0, weights, 1)
         for decision in unsampled:
-            self.blind[:, decision] |= labelled[:, decision] < NEARLY_ALL * rows[:, decision]
+            self.unrepresented[:, decision] |= (
+                labelled[:, decision] < NEARLY_ALL * rows[:, decision]
+            )
             self.weights[:, decision] = 1
 
     @staticmethod
@@ -132,17 +111,17 @@ class Outcomes:
         )
 
     @cached_property
-    def question(self) -> Question:
+    def totals(self) -> CellTotals:
         label = (
             self.true_class
             if self.queries.model.task == "binary"
             else self.true_class == self.predicted_class
         )
         slots = self.decision * LABELS + np.where(self.labelled, label, PENDING)
-        return Question(self.moments(slots, None, DECISIONS * LABELS), self.heaviest)
+        return CellTotals(self.moments(slots, None, DECISIONS * LABELS), self.heaviest)
 
     @cached_property
-    def class_questions(self) -> Question:
+    def class_totals(self) -> CellTotals:
         """For each class against the rest. True negatives are left out: no per-class metric uses them."""
         classes, judged, right = (
             self.queries.classes,
@@ -164,4 +143,4 @@ class Outcomes:
             self.weights[:, FLAGGED].reshape(self.groups, -1, self.strata.bands).max(axis=-1)
         )
         heaviest[..., FLAGGED] = by_family[:, list(self.strata.families or [0] * classes)]
-        return Question(moments, heaviest)
+        return CellTotals(moments, heaviest)

@@ -1,58 +1,52 @@
-"""The metrics that are a share of rows, each as the rows that count for it and the rows that count against."""
+"""The cells of each ratio and count in `METRICS`, as masks of shape (decisions, labels)."""
 
+from functools import cache
 from typing import NamedTuple
 
-from monitor.counts.model_queries import (
-    ABSTAINED,
-    DECISIONS,
-    FLAGGED,
-    NO,
-    PASSED,
-    PENDING,
-    PENDING_YES,
-    UNSCORED,
-    YES,
-    cells,
-)
+import numpy as np
+
+from monitor.core.cells import DECISIONS, LABELS, Cells
+from monitor.core.formulas import Count, Ratio
+from monitor.core.metric_specs import METRICS
 from monitor.counts.query import Array
 
-OUTCOMES = {
-    "true_positives": cells((FLAGGED,), (YES,)),
-    "false_positives": cells((FLAGGED,), (NO,)),
-    "false_negatives": cells((PASSED,), (YES,)),
-    "true_negatives": cells((PASSED,), (NO,)),
-}
-_TP, _FP, _FN, _TN = OUTCOMES.values()
+
+@cache
+def mask_of(cells: Cells) -> Array:
+    mask = np.zeros((DECISIONS, LABELS))
+    for cell in cells:
+        mask[cell] = 1
+    return mask
 
 
 class Share(NamedTuple):
+    """A ratio as a binomial share of rows: those that count for it, and those that count against."""
+
     hits: Array
     misses: Array
-    doubled: bool = False  # whether a hit counts twice, as in f1
+    doubled: bool = False  # whether a hit counts twice, as in F1
 
     def figure(self, share: Array) -> Array:
+        """The metric's value when the hits are this share of hits and misses."""
         return 2 * share / (1 + share) if self.doubled else share
 
     def share(self, figure: float) -> float:
+        """The inverse of `figure`."""
         return figure / (2 - figure) if self.doubled else figure
 
     @property
     def decisions(self) -> list[int]:
         """The decisions whose rows it rests on."""
-        return [
-            decision
-            for decision in range(DECISIONS)
-            if self.hits[decision].any() or self.misses[decision].any()
-        ]
+        return np.flatnonzero((self.hits + self.misses).any(axis=1)).tolist()
 
 
 SHARES = {
-    "precision": Share(_TP, _FP),
-    "recall": Share(_TP, _FN),
-    "f1": Share(_TP, _FP + _FN, doubled=True),
-    "accuracy": Share(_TP + _TN, _FP + _FN),
-    "false_positive_rate": Share(_FP, _TN),
-    "coverage": Share(cells((PASSED, FLAGGED)), cells((ABSTAINED, UNSCORED))),
-    "flag_rate": Share(cells((FLAGGED,)), cells((PASSED, ABSTAINED, UNSCORED))),
-    "labelled_share": Share(cells(labels=(NO, YES)), cells(labels=(PENDING, PENDING_YES))),
+    name: Share(mask_of(spec.formula.hits), mask_of(spec.formula.misses), spec.formula.doubled)
+    for name, spec in METRICS.items()
+    if isinstance(spec.formula, Ratio)
+}
+OUTCOMES = {
+    name: mask_of(spec.formula.cells)
+    for name, spec in METRICS.items()
+    if isinstance(spec.formula, Count) and not spec.formula.per_day
 }

@@ -24,17 +24,11 @@ from monitor.counts.requests import (
 from monitor.counts.scope import Scope
 from monitor.counts.timeline import Timeline
 from monitor.labels.profile import SCORED_DECISIONS, LabelProfile, expected_shares
-from monitor.metrics.figures import FLAGGED_ONLY, VOLUMES, Figures
+from monitor.metrics.figures import Figures
 from monitor.metrics.outcomes import Outcomes
 from monitor.metrics.shares import SHARES, Share
 
 _MARKS = 1024
-_AREAS = frozenset({"roc_auc", "average_precision"})
-_BURSTS_LIKE = {
-    "flagged_per_day": "flag_rate",
-    "true_positives": "precision",
-    "false_positives": "precision",
-}
 
 
 class WindowedMetrics:
@@ -82,7 +76,7 @@ class WindowedMetrics:
         length = length_of(window)
         for end in self._possible_ends(window, metrics):
             yield self._outcomes_request(end - length, end, by)
-        if areas := _AREAS.intersection(metrics):
+        if areas := [metric for metric in metrics if METRICS[metric].is_area]:
             for end in self._possible_ends(window, areas):
                 yield self._histogram_request(end - length, end, by)
 
@@ -136,7 +130,9 @@ class WindowedMetrics:
         if not METRICS[metric].needs_labels:
             return 0
         return self.label_profile.wait(
-            [FLAGGED] if metric in FLAGGED_ONLY or self.model.task != "binary" else SCORED_DECISIONS
+            [FLAGGED]
+            if METRICS[metric].label_decisions == (FLAGGED,) or self.model.task != "binary"
+            else SCORED_DECISIONS
         )
 
     def complete(self, window: str) -> bool:
@@ -206,7 +202,7 @@ class WindowedMetrics:
         """The extremes of what a figure may be multiplied by, at the same rate, once the model fills the window."""
         length, end = length_of(window), self.end(window, metric)
         age = max(self.age(end), 1)
-        if metric not in VOLUMES or age >= length:
+        if not METRICS[metric].is_volume or age >= length:
             return [1]
         if METRICS[metric].unit == "rows":
             return [1, length / age]
@@ -249,7 +245,7 @@ class WindowedMetrics:
         return timeline.defaulted(self.at - self.wait(metric))
 
     def design_effect(self, metric: str) -> float:
-        like = metric if metric in SHARES else _BURSTS_LIKE.get(metric, "accuracy")
+        like = metric if metric in SHARES else METRICS[metric].design_effect_from
         if self.model.task != "binary" and METRICS[like].needs_labels:
             like = "accuracy"
         if like not in self._design_effects:

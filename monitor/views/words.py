@@ -18,7 +18,7 @@ _WAIT_BASIS = {
 
 def plain(name: str) -> str:
     spaced = name.replace("_", " ")
-    return spaced.upper() if name in ("roc_auc", "rmse", "mae") else spaced
+    return spaced.upper() if name in METRICS and METRICS[name].acronym else spaced
 
 
 def figure(value: float | None, metric: str) -> str:

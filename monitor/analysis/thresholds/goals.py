@@ -7,24 +7,11 @@ from typing import Literal, NamedTuple
 
 from monitor.config.model import Model
 from monitor.core.errors import UserError
-from monitor.core.metric_specs import METRICS
+from monitor.core.metric_specs import METRICS, SWEPT_METRICS
 from monitor.core.names import suggest
 from monitor.core.results import Verdict
 from monitor.core.times import moment, spoken_time
 
-_MOVED = (
-    *(
-        "precision",
-        "recall",
-        "f1",
-        "accuracy",
-        "coverage",
-        "false_positive_rate",
-        "flag_rate",
-        "flagged_per_day",
-    ),
-    *("true_positives", "false_positives", "false_negatives", "true_negatives", "value_per_day"),
-)
 _MEASURE = re.compile(
     r"\s*(?P<metric>\w+)\s*(?:\[(?P<of_class>.+)\])?(?:\s*\bby\s+(?P<by>\S.*?))?\s*"
 )
@@ -86,13 +73,13 @@ def abstains(model: Model) -> bool:
 
 def moved_metrics(model: Model) -> list[str]:
     """Those that depend on the threshold."""
-    return [metric for metric in _MOVED if metric in model.metrics]
+    return [metric for metric in SWEPT_METRICS if metric in model.metrics]
 
 
 def from_targets(model: Model) -> Iterator[Requirement]:
     """A ratio means the same over any window. A volume is held to its own."""
     for target in model.targets:
-        if target.metric in _MOVED:
+        if target.metric in SWEPT_METRICS:
             window = None if METRICS[target.metric].unit == "ratio" else target.window
             overall = Requirement(
                 Measure(target.metric, target.of_class, None, window), target.bound, target.limit
@@ -105,7 +92,9 @@ def from_targets(model: Model) -> Iterator[Requirement]:
 def from_breaches(model: Model, onsets: Mapping[Verdict, int | None]) -> Iterator[Requirement]:
     """A breached target must also hold on the rows since it broke, which the healthy ones before would dilute."""
     for target in model.targets:
-        for by in (None, target.by)[: 1 + bool(target.by)] if target.metric in _MOVED else ():
+        for by in (
+            (None, target.by)[: 1 + bool(target.by)] if target.metric in SWEPT_METRICS else ()
+        ):
             own = [each for each in onsets if each.subject[:2] == (target.name, by)]
             if own:
                 since = max(filter(None, map(onsets.get, own)), default=None)
@@ -118,7 +107,7 @@ def parse_measure(text: str, model: Model) -> Measure:
     """Reads `recall`, `recall[CLASS]` and `recall by SEGMENT`."""
     match = _MEASURE.fullmatch(text)
     metric = match["metric"].lower() if match else text
-    if metric in model.metrics and metric not in _MOVED:
+    if metric in model.metrics and metric not in SWEPT_METRICS:
         raise UserError(
             f"No threshold changes {metric}. Choose from {', '.join(moved_metrics(model))}."
         )

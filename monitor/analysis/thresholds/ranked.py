@@ -23,8 +23,9 @@ from monitor.counts.model_queries import (
 )
 from monitor.counts.query import Array, Axis, CountQuery, Span
 from monitor.counts.requests import BinnedRequest, CountsRequest
+from monitor.metrics.cell_totals import CellTotals
 from monitor.metrics.intervals import ratio
-from monitor.metrics.outcomes import Outcomes, Question
+from monitor.metrics.outcomes import Outcomes
 from monitor.metrics.windowed import WindowedMetrics
 
 _SURPRISE = 5  # none of so many expected labels turn up less than once in a hundred times
@@ -100,7 +101,10 @@ def rank(windowed: WindowedMetrics, span: Span, by: str | None, gates: Gates) ->
     rows, labelled = (
         each.ravel()[outcomes.stratum] for each in (outcomes.rows, outcomes.labelled_rows)
     )
-    blind, sampled = outcomes.blind[group, decision], ~np.isin(decision, list(windowed.unsampled))
+    blind, sampled = (
+        outcomes.unrepresented[group, decision],
+        ~np.isin(decision, list(windowed.unsampled)),
+    )
     decision_share = ratio(outcomes.labelled_rows.sum(axis=-1), outcomes.rows.sum(axis=-1))[
         group, decision
     ]
@@ -188,7 +192,7 @@ class Decided:
         lacking: Array = (unknown > 0) | (self.total(self.rows.n) == 0)
         return lacking
 
-    def question(self, label: Array, weighted: bool) -> Question:
+    def totals(self, label: Array, weighted: bool) -> CellTotals:
         """`truth` is each entry's answer to the question, where it has a label."""
         rows = self.rows
         key = np.where(rows.true_class >= 0, label, PENDING)
@@ -200,9 +204,9 @@ class Decided:
         moments[..., UNSCORED, PENDING] = self.total(rows.n * (rows.bin == 0))
         moments[..., ABSTAINED, PENDING] = unanswered - moments[0, ..., UNSCORED, PENDING]
         heaviest = self._heaviest() if weighted else np.ones(moments.shape[1:-1])
-        return Question(moments.reshape(*moments.shape[:3], DECISIONS * LABELS), heaviest)
+        return CellTotals(moments.reshape(*moments.shape[:3], DECISIONS * LABELS), heaviest)
 
-    def class_questions(self, classes: range) -> Question:
+    def class_totals(self, classes: range) -> CellTotals:
         """With a further axis for each of those classes against the rest."""
         rows, right = self.rows, self.rows.true_class == self.rows.predicted
         moments = np.zeros((3, self.groups, len(self._high), len(classes), DECISIONS * LABELS))
@@ -216,7 +220,7 @@ class Decided:
             moments[..., decision * LABELS + label] = [
                 self.flagged(values * chosen, key, len(classes)) for values in self._powers()
             ]
-        return Question(
+        return CellTotals(
             moments, np.tile(self._heaviest()[..., FLAGGED, None, None], (len(classes), DECISIONS))
         )
 

@@ -23,9 +23,8 @@ from monitor.counts.binned import Gates
 from monitor.counts.model_queries import ABSTAINED, FLAGGED, PASSED
 from monitor.counts.query import Array, Span
 from monitor.counts.requests import AnyRequest, SampleRequest
-from monitor.metrics.figures import decisions_judged, share_figure, worth_per_day
-from monitor.metrics.intervals import Figure, class_mean, count_of
-from monitor.metrics.shares import OUTCOMES, SHARES
+from monitor.metrics.figures import decisions_judged
+from monitor.metrics.intervals import Figure, class_mean
 from monitor.metrics.windowed import WindowedMetrics
 
 _MOST_FIGURES_AT_ONCE = 50_000
@@ -195,33 +194,16 @@ class Sweep:
 
     def _figure(self, measure: Measure, decided: Decided, tail: float | None) -> Figure:
         metric, binary, span = measure.metric, self.model.task == "binary", self.span(measure)
-        design_effect, days = (
-            self.windowed.design_effect(metric),
-            np.float64(self.windowed.days_between(span.start, span.end)),
-        )
-        if not binary and METRICS[metric].per_class:
-            figure = class_mean(
-                share_figure(
-                    metric, decided.class_questions(self._classes(measure)), design_effect, tail
-                )
-            )
+        design_effect = self.windowed.design_effect(metric)
+        if METRICS[metric].is_class_mean(self.model.task):
+            totals = decided.class_totals(self._classes(measure))
+            figure = class_mean(totals.figure(metric, design_effect, tail))
         else:
             rows = decided.rows
             label = rows.true_class if binary else rows.true_class == rows.predicted
-            question = decided.question(label, METRICS[metric].needs_labels)
-            if metric in SHARES:
-                figure = share_figure(metric, question, design_effect, tail)
-            elif metric in OUTCOMES:
-                figure = count_of(question.mass(OUTCOMES[metric]), design_effect, tail)
-            elif self.model.costs and metric == "value_per_day":
-                figure = worth_per_day(
-                    question, self.model.costs.model_dump(), days, design_effect, tail
-                )
-            else:
-                value, lower, upper, n, _ = count_of(
-                    question.mass(SHARES["flag_rate"].hits), design_effect, tail
-                )
-                figure = Figure(value / days, lower / days, upper / days, n)
+            totals = decided.totals(label, METRICS[metric].needs_labels)
+            days = np.float64(self.windowed.days_between(span.start, span.end))
+            figure = totals.figure(metric, design_effect, tail, days=days, costs=self.model.costs)
         lacking = decided.lacking(decisions_judged(metric)) | np.isnan(figure.value)
         value, lower, upper = np.where(lacking, np.nan, figure[:3])
         return Figure(value, lower, upper, figure.n)

@@ -17,16 +17,6 @@ from monitor.views import words
 from monitor.views.terminal.blocks import console, table, text
 
 _ROWS = 20
-_HEADINGS = {
-    "precision": "Precision",
-    "recall": "Recall",
-    "f1": "F1",
-    "accuracy": "Accuracy",
-    "coverage": "Coverage",
-    "false_positive_rate": "FP rate",
-    "flagged_per_day": "Flags/day",
-    "value_per_day": "Value/day",
-}
 
 
 def print_answer(answer: Answer) -> None:
@@ -71,7 +61,7 @@ def _points_table(
     heading: str, rows: Sequence[tuple[str, SweepPoint]], width: int
 ) -> RenderableType:
     points = [point for _, point in rows]
-    metrics = [metric for metric in _HEADINGS if metric in points[0].figures]
+    metrics = list(_headings(points))
     if all(point.figures["coverage"].value == 1 for point in points):
         metrics.remove("coverage")
     # In a narrow terminal only the first columns have room for their margins.
@@ -84,12 +74,19 @@ def _points_table(
         ]
         for mark, point in rows
     ]
-    drawn = table([heading, "Threshold", *map(_HEADINGS.__getitem__, metrics)], cells, names=2)
+    drawn = table(
+        [heading, "Threshold", *map(_headings(points).__getitem__, metrics)], cells, names=2
+    )
     drawn.caption, drawn.caption_justify = (
         text("± reaches the further end of the 95% interval", "dim"),
         "left",
     )
     return drawn
+
+
+def _headings(points: Sequence[SweepPoint]) -> dict[str, str]:
+    """Of the metrics that the tables show."""
+    return {name: heading for name in points[0].figures if (heading := METRICS[name].heading)}
 
 
 def _cuts(point: SweepPoint) -> str:
@@ -125,9 +122,9 @@ def _comparison(points: Sequence[SweepPoint]) -> Iterator[RenderableType]:
             for decision, positive, negative in (("Flagged", tp, fp), ("Passed", fn, tn))
         ]
         yield table(["\nTruly", *headings], rows)
-    metrics = [metric for metric in _HEADINGS if metric in points[0].figures]
+    metrics = list(_headings(points))
     rows = [
-        [_HEADINGS[metric], *(_cell(point, metric, with_margin=True) for point in points)]
+        [_headings(points)[metric], *(_cell(point, metric, with_margin=True) for point in points)]
         for metric in metrics
     ]
     yield table(["Threshold", *(spelled(point.threshold) for point in points)], rows)
