@@ -54,6 +54,9 @@ class TargetRows:
         self._uses_history = (
             not by and not self.per_class and windowed.timeline.width <= self._width
         )
+        # Shares learned from whole days depend on where the days begin, which matters while they
+        # are few. The fine timelines of so young a model hold all of its rows anyway.
+        self._shares_by_day = self._sampled and self._start > windowed.oldest
 
     def requests(self) -> Iterator[AnyRequest]:
         if self.per_class and self.focus is None:
@@ -65,7 +68,7 @@ class TargetRows:
             if self._strata != Strata():
                 yield self._windowed.banded_request
             return
-        if self._sampled:
+        if self._shares_by_day:
             yield self._daily_request()
         yield self._fine_request()
 
@@ -78,12 +81,15 @@ class TargetRows:
             yield 0, timeline, windowed.expected_shares if self._sampled else everyone
             return
         shares = {}
-        if self._sampled:
+        if self._shares_by_day:
             for group, timeline in self._daily_request().by_group(windowed.answers):
                 shares[group] = expected_shares(timeline, windowed.label_profile)
         for group, timeline in self._fine_request().by_group(windowed.answers):
-            if group >= first_group:
-                yield group, timeline, shares.get(group, everyone)
+            if group < first_group:
+                continue
+            if self._sampled and not self._shares_by_day:
+                shares[group] = expected_shares(timeline, windowed.label_profile)
+            yield group, timeline, shares.get(group, everyone)
 
     def _daily_request(self) -> TimelineRequest:
         return self._windowed.scope.timelines(
