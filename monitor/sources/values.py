@@ -6,7 +6,9 @@ Each tries a cheap test first, so that clean values never meet a regular express
 from dataclasses import dataclass
 from typing import Literal
 
+from monitor.sql import canonical as spelling
 from monitor.sql import quoting
+from monitor.sql.dialect import SPACES, Dialect
 
 Origin = Literal["typed", "comma-separated", "otherwise separated"]
 
@@ -15,15 +17,14 @@ _ZERO_DATES = (
     "0000-00-00",
     *(f"0000-00-00 00:00:00{fraction}" for fraction in ("", ".000", ".000000")),
 )  # MySQL's
-SPACES = " \t\r\n\u00a0\u202f\u200b\ufeff"
-_UUID = "'________-____-____-____-____________'"
 _INTEGERS = ("TINYINT", "SMALLINT", "INTEGER", "BIGINT", "HUGEINT")
-
-# From these sizes on, a floating-point number stands for more than one whole number.
-FIRST_INEXACT = {"FLOAT": 2**24, "DOUBLE": 2**53}
-# A 64-bit number of that size, as programs print it: 1.79e+18, 9.1e15 or 9007199254740992.0.
-INEXACT_TEXT = r"^-?(\d\.\d+[eE]\+?(1[6-9]|[2-9]\d)|9\.\d+[eE]\+?15|(9\d{15}|\d{17,})\.0)$"
-_SPREADSHEET_ROUNDED = r"^\d[.,]\d+E\+\d+$"  # 1.23457E+15
+_KINDS: dict[str, spelling.Kind] = {
+    "FLOAT": "float",
+    "DOUBLE": "double",
+    "BOOLEAN": "boolean",
+    "DATE": "date",
+}
+_DUCKDB = Dialect()
 
 
 @dataclass(frozen=True)
@@ -43,6 +44,12 @@ class Column:
         )
 
     @property
+    def kind(self) -> spelling.Kind:
+        if self.is_integer:
+            return "integer"
+        return _KINDS.get(self.type, "text")
+
+    @property
     def as_text(self) -> str:
         return self.sql if self.type == "VARCHAR" else f"CAST({self.sql} AS VARCHAR)"
 
@@ -57,30 +64,10 @@ def is_missing(column: Column, words: tuple[str, ...] = MISSING_WORDS + _ZERO_DA
 
 
 def canonical(column: Column) -> str:
-    value, text = column.sql, column.as_text
-    if column.is_integer or column.type in ("BOOLEAN", "UUID", "DATE"):
-        return text
-    if column.type in ("FLOAT", "DOUBLE"):
-        whole = f"CAST(TRY_CAST({value} AS HUGEINT) AS VARCHAR)"
-        return f"CASE WHEN isnan({value}) THEN NULL WHEN {value} = trunc({value}) THEN {whole} ELSE {text} END"
-    marks, zeros = (".", r"\.0+") if column.origin == "typed" else (".,", r"\.0+|,00?")
-    marked = " OR ".join(f"contains({text}, '{mark}')" for mark in marks)
-    whole = rf"'^(0|-?[1-9]\d*)(?:{zeros})$'"
-    is_whole = (
-        f"{text} < ':' AND suffix({text}, '0') AND ({marked}) AND regexp_matches({text}, {whole})"
-    )
-    wide = [
-        f"{end}({text}, '{space}')"
-        for space in SPACES
-        if not space.isascii()
-        for end in ("prefix", "suffix")
-    ]
-    padded = f"{text} < '!' OR ({text})[-1] < '!' OR (strlen({text}) > length({text}) AND ({' OR '.join(wide)}))"
-    return rf"""CASE WHEN {padded} THEN CASE
-            WHEN strlen({text}) > 36 AND {trimmed(text)} LIKE {_UUID} THEN lower({trimmed(text)})
-            ELSE nullif(regexp_replace(nfc_normalize({trimmed(text)}), {whole}, '\1'), '') END
-        WHEN strlen({text}) = 36 AND {text} <> lower({text}) AND {text} LIKE {_UUID} THEN lower({text})
-        WHEN {is_whole} THEN split_part(replace({text}, ',', '.'), '.', 1) ELSE nfc_normalize({text}) END"""
+    if column.type == "UUID":  # which DuckDB prints in lower case
+        return column.as_text
+    from_csv = column.origin != "typed"
+    return spelling.canonical(_DUCKDB, column.sql, column.kind, decimal_comma=from_csv)
 
 
 def number(column: Column) -> str:
@@ -119,11 +106,6 @@ def _formatted_number(column: Column) -> str:
 
 
 def is_rounded_id(column: Column) -> str | None:
-    """Whether the value has lost digits, which would make different ids one. None if its type loses none."""
-    value = column.sql
-    if column.type in FIRST_INEXACT:
-        return f"abs({value}) >= {FIRST_INEXACT[column.type]}"
-    if column.type != "VARCHAR":
+    if column.type not in ("FLOAT", "DOUBLE", "VARCHAR"):
         return None
-    rounded = f"regexp_matches({value}, '{INEXACT_TEXT}|{_SPREADSHEET_ROUNDED}')"
-    return f"CASE WHEN contains({value}, '.') OR contains({value}, 'E+') THEN {rounded} END"
+    return spelling.is_rounded_id(_DUCKDB, column.sql, column.kind)

@@ -7,8 +7,9 @@ import pytest
 from monitor.core.times import HOUR, MINUTE
 from monitor.sources.base import time_formats
 from monitor.sources.instants import instant
-from monitor.sources.values import SPACES, Column, canonical, number
+from monitor.sources.values import Column, canonical, number
 from monitor.sql import quoting
+from monitor.sql.dialect import SPACES
 from testbed.mirror import NOW
 
 db = duckdb.connect().execute("SET TimeZone = 'Asia/Tokyo'")

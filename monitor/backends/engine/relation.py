@@ -4,16 +4,15 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from monitor.backends.engine.dialects.base import EngineDialect, Kind
+from monitor.backends.engine.dialects.base import EngineDialect
 from monitor.core.errors import UserError
 from monitor.sources.databases.reading import locate
 from monitor.sources.databases.session import Session
 from monitor.sources.filters import TimeKind, later_than
 from monitor.sources.instants import EPOCH_BANDS
 from monitor.sources.projection import Projection, Want
-from monitor.sources.values import FIRST_INEXACT, INEXACT_TEXT, SPACES
+from monitor.sql.canonical import Kind, canonical, is_rounded_id
 
-_UUID = "________-____-____-____-____________"
 _NUMBERS = ("integer", "double", "float", "decimal")
 _TIMES = ("instant", "clock", "date")
 _READABLE = {"number": (*_NUMBERS, "boolean"), "time": (*_TIMES, *_NUMBERS)}
@@ -87,15 +86,9 @@ class Relation:
         return self._is_rounded_id(column._replace(sql=f"raw_{output}"))
 
     def _is_rounded_id(self, column: Column) -> str | None:
-        """As `values.is_rounded_id`."""
         if column.want.kind != "id":
             return None
-        if column.kind in ("float", "double"):
-            return f"{self._finite(column.sql)} AND abs({column.sql}) >= {FIRST_INEXACT[column.kind.upper()]}"
-        if column.kind != "text":
-            return None
-        text = self.dialect.string(column.sql)
-        return f"{text} LIKE '%.%' AND {self.dialect.replaced(text, INEXACT_TEXT)} = ''"
+        return is_rounded_id(self.dialect, column.sql, column.kind)
 
     def _pruning(self, after: int) -> str:
         """On the column as it is stored, so that the engine can use its partitions and indexes."""
@@ -132,7 +125,7 @@ class Relation:
         if self.projection.side == "predictions" and (classes := model.predictions.probabilities):
             yield from self._likeliest(list(classes))
         if self.projection.side == "labels" and model.labels.constant is not None:
-            yield "label", self._canonical(dialect.text(model.labels.constant), "text")
+            yield "label", canonical(self.dialect, dialect.text(model.labels.constant), "text")
 
     def _likeliest(self, classes: list[str]) -> Iterator[tuple[str, str]]:
         """Engines disagree on the greatest of a number and NULL. The first of equal classes wins."""
@@ -153,17 +146,13 @@ class Relation:
             return self._number(column.sql, column.kind)
         if column.want.kind == "time":
             return self._time(column)
-        text = self._canonical(column.sql, column.kind)
+        text = canonical(self.dialect, column.sql, column.kind)
         if rounded := self._is_rounded_id(column):
             return f"CASE WHEN {rounded} THEN NULL ELSE {text} END"
         if column.want.kind != "label" or column.kind != "text":
             return text
         blanks = ", ".join(map(self.dialect.text, self.projection.words_for_no_label()))
         return f"CASE WHEN {self.dialect.string(column.sql)} NOT IN ({blanks}) THEN {text} END"
-
-    def _finite(self, value: str) -> str:
-        """NaN is above every number in PostgreSQL, and beside them elsewhere."""
-        return f"abs({self.dialect.double(value)}) <= {self.dialect.number(1.7e308)}"
 
     def _number(self, value: str, kind: Kind) -> str:
         dialect = self.dialect
@@ -172,7 +161,7 @@ class Relation:
         if kind == "integer":
             return dialect.double(value)
         exact = value if kind == "double" else dialect.digits(value)
-        return f"CASE WHEN {self._finite(value)} THEN {dialect.double(exact)} END"
+        return f"CASE WHEN {dialect.is_finite(value)} THEN {dialect.double(exact)} END"
 
     def _time(self, column: Column) -> str:
         dialect, value = self.dialect, column.sql
@@ -191,17 +180,3 @@ class Relation:
             rounded = f"round({scaled})" if unit >= 1 and column.kind != "integer" else scaled
             cases += f" WHEN {value} >= {low} AND {value} < {high} THEN {dialect.integer(rounded)}"
         return f"CASE{cases} END"
-
-    def _canonical(self, value: str, kind: Kind) -> str:
-        dialect, text = self.dialect, self.dialect.string(value)
-        if kind in ("double", "float"):
-            fraction = dialect.digits(value)
-            spelt = f"CASE WHEN {value} = floor({value}) THEN {dialect.whole(value)} ELSE {fraction} END"
-            return f"CASE WHEN {self._finite(value)} THEN {spelt} END"
-        if kind not in ("text", "decimal"):
-            return text
-        trimmed = dialect.normalised(dialect.replaced(text, f"^[{SPACES}]+|[{SPACES}]+$"))
-        tidied = dialect.replaced(trimmed, r"^(0|-?[1-9][0-9]*)\.0+$", keep_group=True)
-        cases = f"WHEN {text} LIKE '{_UUID}' THEN lower({text}) WHEN {dialect.is_plain(text)} THEN {text}"
-        cases += f" WHEN {trimmed} LIKE '{_UUID}' THEN lower({trimmed})"
-        return f"CASE {cases} ELSE nullif({tidied}, '') END"

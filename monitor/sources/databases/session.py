@@ -13,8 +13,8 @@ import pyarrow as pa
 
 from monitor.sources.base import gist
 from monitor.sources.filters import TimeKind
-from monitor.sources.values import FIRST_INEXACT
 from monitor.sql import quoting
+from monitor.sql.canonical import FIRST_INEXACT
 
 Row = Sequence[Any]
 
@@ -142,7 +142,7 @@ def _text_array(values: tuple[Any, ...]) -> pa.Array:
                 pa.ArrowInvalid
             ):  # or a long whole number would be written with an exponent
                 array = array.cast(pa.int64())
-                if any(value and abs(value) >= FIRST_INEXACT["DOUBLE"] for value in values):
+                if any(value and abs(value) >= FIRST_INEXACT["double"] for value in values):
                     return pa.array(
                         map(_text, values), pa.string()
                     )  # with a point, which shows that it is inexact

@@ -3,15 +3,13 @@
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
-from typing import ClassVar, Literal
+from typing import ClassVar
 
 from monitor.sources.databases.session import Session
+from monitor.sql.canonical import Kind
 from monitor.sql.dialect import Dialect
 
-# A decimal is any fraction that is read by way of its digits, so that a 32-bit 0.7 is the 0.7 that a threshold is.
-Kind = Literal[
-    "integer", "double", "float", "decimal", "boolean", "instant", "clock", "date", "text"
-]
+_LARGEST_DOUBLE = 1.7e308
 
 
 class EngineDialect(Dialect, ABC):
@@ -36,12 +34,17 @@ class EngineDialect(Dialect, ABC):
     def lookup(self, expression: str, codes: Mapping[str, int]) -> str:
         return self.integer(self.code(expression, codes) if codes else "NULL")
 
-    def digits(self, number: str) -> str:
-        """The shortest text that reads back as the same floating-point number."""
-        return self.string(number)
+    def is_finite(self, number: str) -> str:
+        """NaN is above every number in PostgreSQL, and fails every comparison elsewhere."""
+        return f"abs({self.double(number)}) <= {self.number(_LARGEST_DOUBLE)}"
+
+    def trimmed(self, text: str, characters: str) -> str:
+        return self.replaced(text, f"^[{characters}]+|[{characters}]+$")
+
+    def lower_if_like(self, text: str, shape: str) -> str:
+        return f"CASE WHEN {text} LIKE '{shape}' THEN lower({text}) ELSE {text} END"
 
     def whole(self, number: str) -> str:
-        """The text of a floating-point number that has no fraction."""
         return self.string(f"CAST({self.double(number)} AS DECIMAL(38, 0))")
 
     @abstractmethod
@@ -54,15 +57,16 @@ class EngineDialect(Dialect, ABC):
     def string(self, expression: str) -> str: ...
 
     @abstractmethod
-    def is_plain(self, text: str) -> str:
-        """A quick test that passes only ASCII with no point in it and no space around it."""
+    def is_plain(self, text: str) -> str: ...
+
+    @abstractmethod
+    def matches(self, text: str, pattern: str) -> str: ...
 
     @abstractmethod
     def normalised(self, text: str) -> str: ...
 
     @abstractmethod
-    def replaced(self, text: str, pattern: str, *, keep_group: bool = False) -> str:
-        """Without the pattern's matches, or with its first group in their place."""
+    def replaced(self, text: str, pattern: str, *, keep_group: bool = False) -> str: ...
 
     @abstractmethod
     def microseconds(self, time: str, kind: Kind, zone: str) -> str: ...

@@ -4,8 +4,9 @@ import re
 from collections.abc import Mapping, Sequence
 from typing import ClassVar
 
-from monitor.backends.engine.dialects.base import EngineDialect, Kind
+from monitor.backends.engine.dialects.base import EngineDialect
 from monitor.sources.databases.session import Session
+from monitor.sql.canonical import Kind
 
 
 class ClickHouse(EngineDialect):
@@ -67,13 +68,16 @@ class ClickHouse(EngineDialect):
         return f"if(isValidUTF8({text}), {text}, hex({text}))"
 
     def is_plain(self, text: str) -> str:
-        return (
-            f"length({text}) = lengthUTF8({text}) AND position({text}, '.') = 0"
-            f" AND {text} >= '!' AND right({text}, 1) >= '!'"
-        )
+        return f"length({text}) = lengthUTF8({text}) AND {text} >= '!' AND right({text}, 1) >= '!'"
 
     def normalised(self, text: str) -> str:
         return f"normalizeUTF8NFC({text})"
+
+    def matches(self, text: str, pattern: str) -> str:
+        return f"match({text}, {self.text(pattern)})"
+
+    def before_point(self, text: str) -> str:
+        return f"substring({text}, 1, position({text}, '.') - 1)"
 
     def replaced(self, text: str, pattern: str, *, keep_group: bool = False) -> str:
         replacement = self.text(r"\1" * keep_group)

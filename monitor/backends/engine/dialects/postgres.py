@@ -4,8 +4,9 @@ import json
 from collections.abc import Mapping, Sequence
 from typing import ClassVar
 
-from monitor.backends.engine.dialects.base import EngineDialect, Kind
+from monitor.backends.engine.dialects.base import EngineDialect
 from monitor.sources.databases.session import Session
+from monitor.sql.canonical import Kind
 
 
 class Postgres(EngineDialect):
@@ -58,12 +59,15 @@ class Postgres(EngineDialect):
 
     def is_plain(self, text: str) -> str:
         return (
-            f"octet_length({text}) = length({text}) AND strpos({text}, '.') = 0"
+            f"octet_length({text}) = length({text})"
             f" AND ascii({text}) > 32 AND ascii(right({text}, 1)) > 32"
         )
 
     def normalised(self, text: str) -> str:
         return f"normalize({text})"
+
+    def matches(self, text: str, pattern: str) -> str:
+        return f"{text} ~ {self.text(pattern)}"
 
     def replaced(self, text: str, pattern: str, *, keep_group: bool = False) -> str:
         replacement = self.text(r"\1" * keep_group)

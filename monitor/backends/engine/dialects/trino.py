@@ -4,8 +4,9 @@ import json
 from collections.abc import Mapping, Sequence
 from typing import ClassVar
 
-from monitor.backends.engine.dialects.base import EngineDialect, Kind
+from monitor.backends.engine.dialects.base import EngineDialect
 from monitor.sources.databases.session import Session
+from monitor.sql.canonical import Kind
 
 
 class Trino(EngineDialect):
@@ -42,12 +43,15 @@ class Trino(EngineDialect):
 
     def is_plain(self, text: str) -> str:
         return (
-            f"length(to_utf8({text})) = length({text}) AND strpos({text}, '.') = 0"
+            f"length(to_utf8({text})) = length({text})"
             f" AND {text} >= '!' AND substr({text}, -1) >= '!'"
         )
 
     def normalised(self, text: str) -> str:
         return f"normalize({text})"
+
+    def matches(self, text: str, pattern: str) -> str:
+        return f"regexp_like({text}, {self.text(pattern)})"
 
     def replaced(self, text: str, pattern: str, *, keep_group: bool = False) -> str:
         return f"regexp_replace({text}, {self.text(pattern)}, '{'$1' * keep_group}')"
