@@ -112,12 +112,12 @@ class CountCache:
         return Histogram.fit(pieces, 1, request.binning, random=False)
 
     def _binned(self, request: BinnedRequest) -> BinnedCounts:
-        key = request.query, request.gates_key
+        key = request.query, request.edges_key
         binned: BinnedCounts | None = self._moved(
             key, request.query, request.span, lambda _, moved: moved < _MOST_MOVED
         )
         if binned is None:
-            binned = BinnedCounts(Counts.empty(request.query), request.gates)
+            binned = BinnedCounts(Counts.empty(request.query), request.edges)
             for frame in self._scores(request, _MOST_SCORES_HELD // 3):
                 binned = binned.plus(frame)
         self._keep(key, request.span, binned)

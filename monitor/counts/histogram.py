@@ -1,4 +1,4 @@
-"""Rows by score, in bins fitted to the scores themselves so that areas under curves come out all but exact."""
+"""Rows by score, in bins fitted to the scores so that areas under curves are all but exact."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -7,125 +7,37 @@ from typing import NamedTuple
 import numpy as np
 
 from monitor.core.parallel import on_all_cores
-from monitor.counts.model_queries import DECISIONS, LABELS, YES
-from monitor.counts.query import Array, Frame
+from monitor.counts.model_queries import LABELS, YES
+from monitor.counts.query import WEIGHT_TOTALS, Array, Frame, is_empty
+from monitor.counts.scores import KINDS, Scores, SortedScores
 
-_KINDS = DECISIONS * LABELS
-_ENOUGH_TO_PLACE_MARKS = 50_000
+_ENOUGH_TO_PLACE_MARKS = 50_000  # random rows, which is dozens for each mark
 _GROUPED_AT_ONCE = 2**17  # rows that fit in the processor's cache
+
+# Besides the marks that follow the positives, these shares of their number follow all rows, and
+# crowd among the highest scores, where precision swings most.
+_MARKS_FOR_ALL_ROWS = 1 / 4
+_MARKS_AT_THE_TOP = 1 / 8
+
+# The share of rows that may be replaced before the marks are fitted again. Coarse bins feel a
+# change first, so it grows with the marks of the group that has the fewest.
+_TOLERANCE_PER_MARK = 1 / 4000
+_LEAST_TOLERANCE = 0.02
+_MOST_TOLERANCE = 0.25
 
 
 class Binning(NamedTuple):
-    marks: int = (
-        1024  # at most so many marks follow the positives, and a quarter as many follow all rows
-    )
+    """How a histogram's marks are placed."""
+
+    marks: int = 1024  # at most so many follow the positives
     edges: tuple[float, ...] = ()  # scores that must be marks
     overall: bool = True  # whether to add all groups together, as one more group
 
 
-class Scores(NamedTuple):
-    """One group's rows. Bin 2i + 1 holds scores equal to marks[i]; the even bins hold those in between.
-
-    Ties are therefore exact wherever they are heavy, and so is everything when the rows or the positives are few.
-    """
-
-    marks: Array
-    kinds: tuple[int, ...]  # call * TRUTHS + truth, for each row of `counts`
-    counts: Array
-
-    def where(
-        self, decisions: tuple[int, ...] | None = None, labels: tuple[int, ...] | None = None
-    ) -> Array:
-        """Rows by bin, among those calls and truths."""
-        chosen = [
-            (decisions is None or kind // LABELS in decisions)
-            and (labels is None or kind % LABELS in labels)
-            for kind in self.kinds
-        ]
-        total: Array = self.counts[np.array(chosen, bool)].sum(axis=0)
-        return total
-
-    def floors(self) -> Array:
-        """The mark at or below each bin."""
-        return np.concatenate([[-np.inf], np.repeat(self.marks, 2)])
-
-    def plus(self, kinds: Array, scores: Array, weights: Array) -> "Scores":
-        if not len(scores):
-            return self
-        above = np.searchsorted(self.marks, scores)
-        bins = 2 * above + (self.marks.take(above, mode="clip") == scores if len(self.marks) else 0)
-        present = sorted({*self.kinds, *np.flatnonzero(np.bincount(kinds)).tolist()})
-        row = np.zeros(_KINDS, np.int64)
-        row[present] = range(len(present))
-        width = self.counts.shape[1]
-        counts = np.bincount(row[kinds] * width + bins, weights, len(present) * width)
-        counts = counts.reshape(-1, width)
-        counts[row[list(self.kinds)]] += self.counts
-        return Scores(self.marks, tuple(present), _narrowed(counts))
-
-    def with_runs(self, runs: "list[_Run]") -> "Scores":
-        """For many rows, which are sorted far sooner than each finds its bin."""
-        marks = np.column_stack([self.marks, np.nextafter(self.marks, np.inf)]).ravel()
-        starts = np.concatenate([[-np.inf], marks, [np.inf]])
-        kinds = sorted({*self.kinds, *(run.kind for run in runs)})
-        counts = np.zeros((len(kinds), len(starts) - 1), np.int64)
-        for kind, held in zip(self.kinds, self.counts, strict=True):
-            counts[kinds.index(kind)] = held
-        for run in runs:
-            below = np.searchsorted(run.scores, starts)
-            counts[kinds.index(run.kind)] += np.diff(
-                below if run.before is None else run.before[below]
-            )
-        return Scores(self.marks, tuple(kinds), _narrowed(counts))
-
-
-class _Run(NamedTuple):
-    """The sorted scores of one group and kind."""
-
-    kind: int
-    scores: Array
-    before: (
-        Array | None
-    )  # rows below each entry, and all of them, where an entry stands for several rows
-
-    def sample(self, step: float, phase: float) -> Array:
-        """About every `step`-th row's score, from the top down, starting `phase` of a step in."""
-        step = max(1.0, step)
-        ranks = np.arange(len(self) - 1 - int(phase * step), -1, -step).astype(np.int64)
-        return self.scores[
-            ranks if self.before is None else np.searchsorted(self.before, ranks, "right") - 1
-        ]
-
-    def __len__(self) -> int:
-        return len(self.scores) if self.before is None else int(self.before[-1])
-
-
-class _Filling:
-    """One group's rows as they come."""
-
-    def __init__(self, binning: Binning) -> None:
-        self._binning = binning
-        self._waiting: list[_Run] = []
-        self._scores: Scores | None = None
-
-    def add(self, runs: list[_Run], random: bool) -> None:
-        self._waiting += runs
-        if random and sum(map(len, self._waiting)) >= _ENOUGH_TO_PLACE_MARKS:
-            self.binned()
-
-    def binned(self) -> Scores:
-        if self._scores is None:
-            self._scores = Scores(_marks(self._waiting, self._binning), (), np.empty(0)).with_runs(
-                self._waiting
-            )
-        elif self._waiting:
-            self._scores = self._scores.with_runs(self._waiting)
-        self._waiting = []
-        return self._scores
-
-
 @dataclass(frozen=True, eq=False)
 class Histogram:
+    """Each group's rows by score."""
+
     groups: list[Scores]  # by segment value, then all together if the binning says so
     binning: Binning
     fitted: int  # the rows that the marks were fitted to
@@ -137,98 +49,131 @@ class Histogram:
 
     @property
     def tolerance(self) -> float:
-        """The share of rows that may be replaced before the marks no longer fit. Small groups feel it first."""
-        return min(
-            max(min(len(scores.marks) or 10**6 for scores in self.groups) / 4000, 0.02), 0.25
-        )
+        """The share of rows that may be replaced before the marks no longer fit."""
+        marks = [len(scores.marks) for scores in self.groups if len(scores.marks)]
+        if not marks:
+            return _MOST_TOLERANCE
+        return min(max(min(marks) * _TOLERANCE_PER_MARK, _LEAST_TOLERANCE), _MOST_TOLERANCE)
 
     @classmethod
     def fit(
         cls, pieces: Iterable[Frame], groups: int, binning: Binning, *, random: bool = True
     ) -> "Histogram":
-        """If the first piece is a `random` share, a group's marks can be placed as soon as it has enough rows."""
-        overall = groups > 1 and binning.overall
-        fillings, rows = [_Filling(binning) for _ in range(groups + overall)], 0
+        """If the first piece is a `random` sample, marks are placed once there are enough rows."""
+        with_overall = groups > 1 and binning.overall
+        builders = [_GroupBuilder(binning) for _ in range(groups)]
+        if with_overall:
+            builders.append(_GroupBuilder(binning))
+        rows = 0
         for frame in pieces:
-            runs = _sorted_runs(frame, groups)
-            if overall:
+            runs = _sorted_by_group(frame, groups)
+            if with_overall:
                 runs.append([run for group in runs for run in group])
-            for filling, group in zip(fillings, runs, strict=True):
-                filling.add(group, random)
+            for builder, group in zip(builders, runs, strict=True):
+                builder.add(group, random)
             rows += len(frame.get("cell", ()))
-        return cls([filling.binned() for filling in fillings], binning, rows)
+        return cls([builder.binned() for builder in builders], binning, rows)
 
     def plus(self, frame: Frame) -> "Histogram":
-        if not len(frame.get("cell", ())):
+        if is_empty(frame):
             return self
-        group, kind = np.divmod(frame["cell"], _KINDS)
+        group, kind = np.divmod(frame["cell"], KINDS)
+        by_kind = frame | {"cell": kind}
         updated = []
         for index, scores in enumerate(self.groups):
-            everyone = index == len(self.groups) - 1 and (self.binning.overall or index == 0)
-            rows = slice(None) if everyone else np.flatnonzero(group == index)
-            updated.append(scores.plus(kind[rows], frame["score"][rows], frame["n"][rows]))
+            if index == len(self.groups) - 1 and (self.binning.overall or index == 0):
+                updated.append(scores.plus(by_kind))
+                continue
+            own = np.flatnonzero(group == index)
+            updated.append(scores.plus({name: column[own] for name, column in by_kind.items()}))
         return Histogram(updated, self.binning, self.fitted, self.added + len(group))
 
 
-def _narrowed(counts: Array) -> Array:
-    """Every model holds dozens of these between cycles."""
-    return counts.astype(np.int16 if counts.max(initial=0) < 2**15 else np.int64)
+class _GroupBuilder:
+    """Holds one group's rows back until its marks can be placed, and then bins them."""
+
+    def __init__(self, binning: Binning) -> None:
+        self._binning = binning
+        self._waiting: list[SortedScores] = []
+        self._scores: Scores | None = None
+
+    def add(self, runs: list[SortedScores], random: bool) -> None:
+        self._waiting += runs
+        if random and sum(run.rows for run in self._waiting) >= _ENOUGH_TO_PLACE_MARKS:
+            self.binned()
+
+    def binned(self) -> Scores:
+        if self._scores is None:
+            self._scores = Scores.empty(_marks(self._waiting, self._binning))
+        self._scores = self._scores.plus_sorted(self._waiting)
+        self._waiting = []
+        return self._scores
 
 
-def _sorted_runs(frame: Frame, groups: int) -> list[list[_Run]]:
-    runs: list[list[_Run]] = [[] for _ in range(groups)]
-    if not len(frame.get("cell", ())):
+def _sorted_by_group(frame: Frame, groups: int) -> list[list[SortedScores]]:
+    """For each group, the sorted scores of each kind that it has."""
+    runs: list[list[SortedScores]] = [[] for _ in range(groups)]
+    if is_empty(frame):
         return runs
-    count, narrow = (
-        len(frame["cell"]),
-        np.uint16 if groups * _KINDS > 256 else np.uint8,
-    )  # for numpy's radix sort
+    entries = len(frame["cell"])
+    cell_type = np.min_scalar_type(groups * KINDS - 1)  # numpy radix-sorts small integers
+    every_cell = np.arange(groups * KINDS, dtype=cell_type)
 
-    def by_cell(start: int) -> tuple[list[int], Frame]:
-        cells = frame["cell"][start : start + _GROUPED_AT_ONCE].astype(narrow)
+    def group_chunk(start: int) -> tuple[list[int], Frame]:
+        """Where each cell begins, and the columns in the order of the cells."""
+        cells = frame["cell"][start : start + _GROUPED_AT_ONCE].astype(cell_type)
         order = np.argsort(cells, kind="stable")
-        edges = np.searchsorted(
-            cells.take(order), np.arange(groups * _KINDS, dtype=narrow)
-        ).tolist()
-        return [*edges, len(cells)], {
-            name: frame[name][start:].take(order) for name in frame.keys() - {"cell"}
-        }
+        starts = np.searchsorted(cells.take(order), every_cell).tolist()
+        columns = {name: frame[name][start:].take(order) for name in frame.keys() - {"cell"}}
+        return [*starts, len(cells)], columns
 
-    shares = on_all_cores(by_cell, range(0, count, _GROUPED_AT_ONCE), count)
-    present = np.flatnonzero(np.diff([edges for edges, _ in shares]).any(axis=0)).tolist()
+    chunks = on_all_cores(group_chunk, range(0, entries, _GROUPED_AT_ONCE), entries)
+    present = np.flatnonzero(np.diff([starts for starts, _ in chunks]).any(axis=0)).tolist()
 
-    def column(name: str, cell: int) -> Array:
-        return np.concatenate(
-            [columns[name][edges[cell] : edges[cell + 1]] for edges, columns in shares]
-        )
+    def sort_cell(cell: int) -> SortedScores:
+        own = {}
+        for name in frame.keys() - {"cell"}:
+            parts = [columns[name][starts[cell] : starts[cell + 1]] for starts, columns in chunks]
+            own[name] = np.concatenate(parts)
+        return _sorted(cell % KINDS, own)
 
-    def run_of(cell: int) -> _Run:
-        own, before = column("score", cell), None
-        if "n" in frame:
-            before = np.concatenate([[0], np.cumsum(column("n", cell)[np.argsort(own)])])
-        own.sort()
-        return _Run(cell % _KINDS, own, before)
-
-    for cell, run in zip(present, on_all_cores(run_of, present, count), strict=True):
-        runs[cell // _KINDS].append(run)
+    for cell, run in zip(present, on_all_cores(sort_cell, present, entries), strict=True):
+        runs[cell // KINDS].append(run)
     return runs
 
 
-def _marks(runs: list[_Run], binning: Binning) -> Array:
-    rows = sum(len(run) for run in runs)
-    if rows <= 2 * binning.marks:
+def _sorted(kind: int, columns: Frame) -> SortedScores:
+    scores = columns["score"]
+    if len(columns) == 1:  # sorting in place is several times quicker than finding the order
+        scores.sort()
+        return SortedScores(kind, scores)
+    order = np.argsort(scores)
+    rows_below = None
+    if "n" in columns:
+        rows_below = np.append(0, np.cumsum(columns["n"][order]))
+    weight_totals = tuple(columns[name][order] for name in WEIGHT_TOTALS if name in columns)
+    return SortedScores(kind, scores[order], rows_below, weight_totals)
+
+
+def _marks(runs: list[SortedScores], binning: Binning) -> Array:
+    """Every score if the rows are few. Otherwise, quantiles of all rows and of the positives."""
+    if sum(run.rows for run in runs) <= 2 * binning.marks:
         return np.unique(np.concatenate([binning.edges, *(run.scores for run in runs)]))
     positives = [run for run in runs if run.kind % LABELS == YES]
-    step = sum(len(run) for run in positives) / binning.marks
-    # Precision swings most among the highest scores, so marks crowd there.
-    top = np.sort(np.concatenate([run.scores[-binning.marks :] for run in runs]))[::-1]
-    ranks = np.geomspace(1, min(len(top), binning.marks), binning.marks // 8).astype(np.int64) - 1
-    # Runs of like scores are sampled out of step, or their marks would fall together.
-    samples = [
-        run.sample(stride, index / len(chosen))
-        for chosen, stride in ((runs, rows / (binning.marks // 4)), (positives, step))
-        for index, run in enumerate(chosen)
+    highest = np.sort(np.concatenate([run.scores[-binning.marks :] for run in runs]))[::-1]
+    last_rank = min(len(highest), binning.marks)
+    ranks = np.geomspace(1, last_rank, int(binning.marks * _MARKS_AT_THE_TOP)).astype(np.int64)
+    marks = [
+        np.array(binning.edges),
+        np.array([min(run.scores[0] for run in runs)]),
+        highest[ranks - 1],
+        *_quantiles(runs, int(binning.marks * _MARKS_FOR_ALL_ROWS)),
+        *_quantiles(positives, binning.marks),
     ]
-    return np.unique(
-        np.concatenate([binning.edges, [min(run.scores[0] for run in runs)], top[ranks], *samples])
-    )
+    return np.unique(np.concatenate(marks))
+
+
+def _quantiles(runs: list[SortedScores], count: int) -> list[Array]:
+    """About so many in all. Runs are sampled out of step, or similar ones would give the same."""
+    step = sum(run.rows for run in runs) / count
+    return [run.sample(step, index / len(runs)) for index, run in enumerate(runs)]

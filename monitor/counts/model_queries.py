@@ -6,7 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from monitor.config.model import Model, ThresholdColumn
+from monitor.config.model import Model
+from monitor.counts.decision_rule import DecisionRule
 from monitor.counts.query import Array, Axis, CountQuery
 from monitor.counts.unusable import CODES, RETRACTED
 from monitor.counts.vocabulary import Vocabulary
@@ -70,9 +71,16 @@ class ModelQueries:
     model: Model
     vocabulary: Vocabulary
     dialect: Dialect
-    cut: float | None  # None where each row brings its own, or there is none
-    low_cut: float | None = None
+    rule: DecisionRule
     unfolded: bool = False  # whether the segment values that are folded into (other) are told apart
+
+    @property
+    def cut(self) -> float | None:
+        return self.rule.fixed_threshold
+
+    @property
+    def low_cut(self) -> float | None:
+        return self.rule.fixed_negative_below
 
     @property
     def classes(self) -> int:
@@ -110,43 +118,25 @@ class ModelQueries:
         )
 
     def predicted_class(self) -> str:
-        model = self.model
-        if model.task == "regression":
+        rule = self.rule
+        if self.model.task == "regression":
             return f"CASE WHEN predicted IS NULL THEN {self.unscored} ELSE 0 END"
-        if model.threshold is None:
+        if rule.threshold is None:
             return f"coalesce(predicted, {self.unscored})"
-        lacking = [
-            "score",
-            "cut" if self.cut is None else "",
-            "predicted" if model.task == "multiclass" else "",
-        ]
-        if isinstance(model.negative_below, ThresholdColumn):
-            lacking.append("low_cut")
-        cases = f"WHEN {' OR '.join(f'{column} IS NULL' for column in lacking if column)} THEN {self.unscored}"
-        reaches = self.reaches(self.cut, "cut", model.strict)
-        if model.task == "multiclass":
-            return f"CASE {cases} WHEN {reaches} THEN predicted ELSE {self.abstained} END"
-        cases += f" WHEN {reaches} THEN 1"
-        if model.negative_below is not None:
-            cases += (
-                f" WHEN {self.reaches(self.low_cut, 'low_cut', strict=False)} THEN {self.abstained}"
-            )
-        return f"CASE {cases} ELSE 0 END"
-
-    def reaches(self, cut: float | None, column: str, strict: bool) -> str:
-        """A score that passed through 32 bits ties with the threshold that it was meant to equal."""
-        if cut is None:
-            limit = f"(0 - {column})" if self.model.lower_is_positive else column
-            tie = f"(score = {self.dialect.as_float32(limit)} OR {limit} = {self.dialect.as_float32('score')})"
-            tie = f"coalesce({tie}, false)"
+        required = rule.required_columns()
+        meets_threshold = rule.meets_threshold_sql(self.dialect)
+        if self.model.task == "multiclass":
+            required.append("predicted")
+            cases = f"WHEN {meets_threshold} THEN predicted ELSE {self.abstained}"
+        elif rule.negative_below is None:
+            cases = f"WHEN {meets_threshold} THEN 1 ELSE 0"
         else:
-            cut *= self.model.direction
-            limit = self.dialect.number(cut)
-            narrow = float(np.float32(cut)) if abs(cut) < 1e38 else cut
-            if narrow <= cut if strict else narrow >= cut:
-                return f"score {'>' if strict else '>='} {limit}"
-            tie = f"score = {self.dialect.number(narrow)}"
-        return f"(score > {limit} AND NOT {tie})" if strict else f"(score >= {limit} OR {tie})"
+            not_negative = rule.meets_negative_below_sql(self.dialect)
+            cases = (
+                f"WHEN {meets_threshold} THEN 1 WHEN {not_negative} THEN {self.abstained} ELSE 0"
+            )
+        undecidable = " OR ".join(f"{column} IS NULL" for column in required)
+        return f"CASE WHEN {undecidable} THEN {self.unscored} {cases} END"
 
     def true_class(self) -> str:
         if self.model.task == "regression":

@@ -9,9 +9,21 @@ from numpy.typing import NDArray
 from monitor.sql.dialect import Dialect
 
 Array = NDArray[Any]
-Frame = dict[
-    str, Array
-]  # `cell`, and `n` unless every entry is one row; then `score` or the sheet's sums
+
+# A backend's answer, as columns of equal length:
+#   cell    the query's axes, packed into one integer; it may repeat
+#   n       the rows that the entry stands for, negative to take them away; if absent, 1
+#   score   if the query is by score
+#   and each of the query's `totals`, summed over those n rows
+Frame = dict[str, Array]
+
+WEIGHT_TOTALS = ("sum_w", "sum_w2")  # a frame's columns for Σw and Σw²
+_SMALLINT_BITS = 15
+
+
+def is_empty(frame: Frame) -> bool:
+    """An empty frame may lack its columns too."""
+    return not len(frame.get("cell", ()))
 
 
 class Span(NamedTuple):
@@ -23,20 +35,35 @@ class Span(NamedTuple):
 
 
 class Axis(NamedTuple):
+    """One thing to group rows by."""
+
     name: str
     expression: str  # SQL over a joined row, giving a whole number below 2 ** bits
     bits: int
 
 
 class CountQuery(NamedTuple):
+    """What to group rows by, and what to add up in each cell besides their number."""
+
     axes: tuple[Axis, ...]
     sums: tuple[tuple[str, str], ...] = ()  # name and SQL
     where: str = "1 = 1"
     by_score: bool = False  # keep each score apart as well
+    weight: str | None = None  # SQL giving a double, where NULL is 0; with None all weigh 1
+
+    @property
+    def totals(self) -> dict[str, str]:
+        """The SQL, by name, of all that a backend adds up: Σw·x for each of `sums`, Σw and Σw²."""
+        if self.weight is None:
+            return dict(self.sums)
+        weight = f"coalesce({self.weight}, 0)"
+        weighted = {name: f"{weight} * ({sql})" for name, sql in self.sums}
+        return weighted | dict(zip(WEIGHT_TOTALS, (weight, f"{weight} * {weight}"), strict=True))
 
     def cell(self, dialect: Dialect) -> str:
         """SQL that packs all the axes into one integer, the first axis highest."""
-        terms, shift = [], 0
+        terms = []
+        shift = 0
         for axis in reversed(self.axes):
             if axis.bits:
                 terms.append(f"{dialect.integer(axis.expression)} * {2**shift}")
@@ -44,45 +71,65 @@ class CountQuery(NamedTuple):
         return " + ".join(terms) or dialect.integer("0")
 
     def unpack(self, cells: Array) -> dict[str, Array]:
+        """Each axis's value in each of the cells."""
         columns = {}
         for axis in reversed(self.axes):
-            columns[axis.name] = (
-                cells & (2**axis.bits - 1) if axis.bits else np.zeros(len(cells), np.int64)
-            )
-            cells = cells >> axis.bits if axis.bits else cells
+            if axis.bits:
+                columns[axis.name] = cells & (2**axis.bits - 1)
+                cells = cells >> axis.bits
+            else:
+                columns[axis.name] = np.zeros(len(cells), np.int64)
         return columns
 
 
+Relations = Sequence[tuple[str, Span, str]]  # SQL for rows, their span, and SQL for their sign
+
+
 def counting_query(
-    query: CountQuery,
-    relations: Sequence[tuple[str, Span, str]],
-    dialect: Dialect,
-    score: str | None = None,
+    query: CountQuery, relations: Relations, dialect: Dialect, score: str | None = None
 ) -> str:
-    """The tally. Each relation comes with its span and the SQL for its rows' sign.
+    """SQL that gives the query's frame.
 
     Scores come back one by one, unless `score` gives an expression to group them by.
     """
-    listed, cell = query.by_score and score is None, query.cell(dialect)
-    if listed and sum(axis.bits for axis in query.axes) < 16:
-        cell = f"CAST({cell} AS SMALLINT)"
-    columns = f"{cell} AS cell" + "".join(f", {sql} AS {name}" for name, sql in query.sums)
+    if query.by_score and score is None:
+        return _listing_query(query, relations, dialect)
+    columns = [f"{query.cell(dialect)} AS cell"]
+    columns += [f"{sql} AS {name}" for name, sql in query.totals.items()]
+    keys = ["cell"]
+    outputs = ["cell"]
     if query.by_score:
-        columns += (
-            f", {score} AS grouped" if score else ", score"
-        )  # in ClickHouse an alias would hide the column
-    signed = not listed or any(sign != "1" for _, _, sign in relations)
+        # In ClickHouse, the alias `score` would hide the column from the other expressions.
+        columns.append(f"{score} AS grouped")
+        keys.append("grouped")
+        outputs.append("grouped AS score")
+    outputs.append(f"{dialect.integer('sum(r.n)')} AS n")
+    outputs += [f"coalesce(sum(r.n * r.{name}), 0) AS {name}" for name in query.totals]
     rows = " UNION ALL ".join(
-        f"SELECT {columns}{f', {sign} AS n' if signed else ''} FROM {relation} r"
-        f" WHERE t > {span.start} AND t <= {span.end} AND {query.where}"
+        _select([*columns, f"{sign} AS n"], relation, span, query.where)
         for relation, span, sign in relations
     )
-    if listed:
-        return rows
-    keys, named = (
-        ("cell, grouped", "cell, grouped AS score") if query.by_score else ("cell", "cell")
-    )
-    sums = "".join(f", coalesce(sum(r.n * r.{name}), 0) AS {name}" for name, _ in query.sums)
+    return f"SELECT {', '.join(outputs)} FROM ({rows}) r GROUP BY {', '.join(keys)}"
+
+
+def _listing_query(query: CountQuery, relations: Relations, dialect: Dialect) -> str:
+    """One entry for each row. There are many, so they are kept narrow."""
+    cell = query.cell(dialect)
+    if sum(axis.bits for axis in query.axes) <= _SMALLINT_BITS:
+        cell = f"CAST({cell} AS SMALLINT)"
+    signed = any(sign != "1" for _, _, sign in relations)
+    selects = []
+    for relation, span, sign in relations:
+        columns = [f"{cell} AS cell", "score"]
+        columns += [f"{sign} * coalesce({sql}, 0) AS {name}" for name, sql in query.totals.items()]
+        if signed:
+            columns.append(f"{sign} AS n")
+        selects.append(_select(columns, relation, span, query.where))
+    return " UNION ALL ".join(selects)
+
+
+def _select(columns: list[str], relation: str, span: Span, where: str) -> str:
     return (
-        f"SELECT {named}, {dialect.integer('sum(r.n)')} AS n{sums} FROM ({rows}) r GROUP BY {keys}"
+        f"SELECT {', '.join(columns)} FROM {relation} r"
+        f" WHERE t > {span.start} AND t <= {span.end} AND {where}"
     )

@@ -1,6 +1,7 @@
 """What a pure layer asks to have counted, and the answers that it is given.
 
-A request is plain data. `backends/cache.py` answers a list of them at once, so an engine can do that in one query.
+A request is plain data. `backends/cache.py` answers a list of them at once, so that an engine can
+do so in one query.
 """
 
 from collections.abc import Iterator
@@ -9,8 +10,9 @@ from typing import Any, Generic, TypeVar
 
 import numpy as np
 
-from monitor.counts.binned import BinnedCounts, Gates
+from monitor.counts.binned import BinnedCounts
 from monitor.counts.counts import Counts
+from monitor.counts.decision_rule import BinEdges
 from monitor.counts.histogram import Binning, Histogram
 from monitor.counts.model_queries import DECISIONS, LABELS
 from monitor.counts.query import Array, CountQuery, Span
@@ -31,7 +33,7 @@ AnyRequest = Request[Any]
 
 
 class Answers:
-    """The counts that one cycle has been given so far. Reading one that was never requested is a KeyError."""
+    """The counts that one cycle has been given so far. One never requested is a KeyError."""
 
     def __init__(self) -> None:
         self._answers: dict[AnyRequest, Any] = {}
@@ -72,10 +74,10 @@ class SampleRequest(Request[Histogram]):
 
 @dataclass(frozen=True)
 class BinnedRequest(Request[BinnedCounts]):
-    """The rows in each cell, by where their scores fall among the gates."""
+    """The rows in each cell, by where their scores fall among the edges."""
 
-    gates: Gates = field(compare=False)
-    gates_key: bytes  # compared in place of the arrays
+    edges: BinEdges = field(compare=False)
+    edges_key: bytes  # compared in place of the arrays
     rows: int  # about how many lie in the span
 
 
@@ -92,7 +94,7 @@ class TimelineRequest(CountsRequest):
         return self._timeline(answers[self], slice(None))
 
     def by_group(self, answers: Answers) -> Iterator[tuple[int, Timeline]]:
-        """Each group that has rows, with its code. They are made one at a time, because each takes megabytes."""
+        """Each group that has rows, with its code. One at a time, because each takes megabytes."""
         if not self.grouped:
             yield 0, self.overall(answers)
             return
@@ -107,11 +109,18 @@ class TimelineRequest(CountsRequest):
     def _timeline(self, counts: Counts, cells: Array | slice) -> Timeline:
         grid = self.grid
         columns = counts.columns
-        kinds = (
-            columns["stratum"][cells] * DECISIONS + columns["decision"][cells]
-        ) * LABELS + columns["label"][cells]
-        rows = np.zeros((self.strata, DECISIONS, LABELS, grid.length))
-        rows.ravel()[kinds * grid.length + columns["bucket"][cells] - grid.first] = columns["n"][
-            cells
-        ]
-        return Timeline(rows, grid.first, grid.start, grid.width, self.span.end)
+        shape = (self.strata, DECISIONS, LABELS, grid.length)
+        places = columns["stratum"][cells] * DECISIONS + columns["decision"][cells]
+        places = places * LABELS + columns["label"][cells]
+        places = places * grid.length + columns["bucket"][cells] - grid.first
+
+        def dense(by_cell: Array) -> Array:
+            table = np.zeros(shape)
+            table.ravel()[places] = by_cell[cells]
+            return table
+
+        weight_totals: tuple[Array, ...] = ()
+        if self.query.weight is not None:
+            weight_totals = (dense(counts.weights), dense(counts.squared_weights))
+        rows = dense(counts.rows)
+        return Timeline(rows, grid.first, grid.start, grid.width, self.span.end, weight_totals)

@@ -13,6 +13,7 @@ from monitor.config.model import Model, ThresholdQuery
 from monitor.config.service import Receiver
 from monitor.core.results import Evaluation, Patience
 from monitor.core.times import micros, moment, spoken_duration, spoken_time
+from monitor.counts.decision_rule import DecisionRule
 from monitor.evaluation.cycle import Cycle
 from monitor.evaluation.evaluator import Evaluator
 from monitor.evaluation.history import History
@@ -102,12 +103,12 @@ def backtest(
             if not model.labels.time
             else 0
         )
-        cuts = windowed.queries.cut, windowed.queries.low_cut
+        rule = windowed.queries.rule
         replay = Replay(evaluator.ledger, windowed.queries.vocabulary, until, undated_wait)
         cycle = Cycle(evaluator.name, model, replay, History(evaluator.history.length))
         result = Backtest(
             evaluator.name,
-            list(_assumptions(model, undated_wait, cuts)),
+            list(_assumptions(model, undated_wait, rule)),
             list(_notes(model, evaluator.history.newest, micros(times[0]))),
         )
         state = AlertState(
@@ -115,7 +116,7 @@ def backtest(
         )  # replayed rows arrive at their own times, not in loads
         recorder = _Recorder(result, receivers or {})
         for at, previous in zip(times, [times[0], *times], strict=False):
-            found = cycle.run(micros(at), cuts, open_alerts(state), breakdowns=None)
+            found = cycle.run(micros(at), rule, open_alerts(state), breakdowns=None)
             evaluation = found.evaluation
             windowed = found.windowed
             if detail == "figures" or (detail == "targets" and not model.targets):
@@ -152,15 +153,14 @@ def _notes(model: Model, newest: int | None, start: int) -> Iterator[str]:
         yield f"It has no predictions in that period; the newest is from {spoken_time(moment(newest))}."
 
 
-def _assumptions(
-    model: Model, undated_wait: int, cuts: tuple[float | None, float | None]
-) -> Iterator[str]:
+def _assumptions(model: Model, undated_wait: int, rule: DecisionRule) -> Iterator[str]:
     if not model.labels.time:
         when = f"{spoken_duration(undated_wait)} after" if undated_wait else "at the same time as"
         yield (
             f"Labels carry no time, so each is assumed to have arrived {when} its prediction, with the value it has"
             " today. Set labels.time to replay them as they came."
         )
-    for name, cut in zip(("threshold", "negative_below"), cuts, strict=True):
+    fixed = {"threshold": rule.fixed_threshold, "negative_below": rule.fixed_negative_below}
+    for name, cut in fixed.items():
         if isinstance(getattr(model, name), ThresholdQuery):
             yield f"The {name} comes from a query, and is assumed always to have been today's {cut:g}."

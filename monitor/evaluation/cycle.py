@@ -11,6 +11,7 @@ from monitor.backends.inventory import Inventory
 from monitor.config.model import Model
 from monitor.core.results import Evaluation, Footing, OpenAlerts, Patience, Verdict
 from monitor.core.times import DAY, moment
+from monitor.counts.decision_rule import DecisionRule
 from monitor.counts.model_queries import ModelQueries, Strata
 from monitor.counts.requests import Answers, AnyRequest
 from monitor.counts.scope import Scope
@@ -25,9 +26,6 @@ from monitor.policy.safeguards import Safeguards, unusable_labels_requests, with
 from monitor.policy.stoppages import data_missing, labels_stalled
 from monitor.policy.verdicts import Memory, judge, verdict_requests
 
-Cuts = tuple[
-    float | None, float | None
-]  # the threshold and negative_below, where they are one number for all rows
 Count = Callable[[Iterable[AnyRequest]], None]  # adds the answers to those of the cycle
 Analyse = Callable[[WindowedMetrics, Evaluation, Count], Evaluation]
 
@@ -44,14 +42,14 @@ class CycleResult:
 
 
 class _LearnedStrata(NamedTuple):
-    """Strata, with when and under which cuts they were learned."""
+    """Strata, with when and under which decision rule they were learned."""
 
     strata: Strata
     at: int
-    cuts: Cuts
+    rule: DecisionRule
 
-    def hold(self, at: int, cuts: Cuts) -> bool:
-        return cuts == self.cuts and abs(at - self.at) < _STRATA_LIFETIME
+    def hold(self, at: int, rule: DecisionRule) -> bool:
+        return rule == self.rule and abs(at - self.at) < _STRATA_LIFETIME
 
 
 class Cycle:
@@ -71,7 +69,7 @@ class Cycle:
     def run(
         self,
         at: int,
-        cuts: Cuts,
+        rule: DecisionRule,
         open_alerts: OpenAlerts,
         *,
         breakdowns: tuple[str, ...] | None,
@@ -82,7 +80,7 @@ class Cycle:
         inventory = self._history.sync(self._backend, at, _alerting_values(open_alerts))
         if not self._cache.advance(at):
             self._learned = None
-        scope = self._scope(inventory, cuts, at)
+        scope = self._scope(inventory, rule, at)
         self._predictions.note(at, inventory.newest if inventory.rows else None)
         self._labels.note(at, inventory.rows.get("labelled"), at - scope.since)
         answers = Answers()
@@ -94,11 +92,11 @@ class Cycle:
         seen_silence = self._labels.silence(at, open_alerts.stall, timeline.width)
         label_profile = learn_profile(scope, timeline, answers, seen_silence)
         if self._history.widen_for(label_profile.wait()):
-            return self.run(at, cuts, open_alerts, breakdowns=breakdowns, analyse=analyse)
-        if not (self._learned and self._learned.hold(at, cuts)):
+            return self.run(at, rule, open_alerts, breakdowns=breakdowns, analyse=analyse)
+        if not (self._learned and self._learned.hold(at, rule)):
             search = StrataSearch(scope, timeline, label_profile)
             count(search.requests())
-            self._learned = _LearnedStrata(search.strata(answers), at, cuts)
+            self._learned = _LearnedStrata(search.strata(answers), at, rule)
 
         # Count the windows.
         windowed = WindowedMetrics(
@@ -127,8 +125,8 @@ class Cycle:
         self._cache.end_cycle()
         self._backend.end_cycle()
 
-    def _scope(self, inventory: Inventory, cuts: Cuts, at: int) -> Scope:
-        queries = ModelQueries(self._model, inventory.vocabulary, self._backend.dialect, *cuts)
+    def _scope(self, inventory: Inventory, rule: DecisionRule, at: int) -> Scope:
+        queries = ModelQueries(self._model, inventory.vocabulary, self._backend.dialect, rule)
         since = self._history.since(at)
         oldest = at if inventory.oldest is None else min(inventory.oldest, at)
         return Scope(queries, at, since, max(oldest, since + 1), self._cache.anchor)
@@ -159,8 +157,8 @@ class Cycle:
             moment(at),
             (),
             verdicts,
-            windowed.queries.cut,
-            windowed.queries.low_cut,
+            windowed.queries.rule.fixed_threshold,
+            windowed.queries.rule.fixed_negative_below,
             lower_is_positive=self._model.lower_is_positive,
             data_missing=missing,
             awaiting_first_load=patience.predictions is None and 0 < age <= NIGHTLY_AGE,

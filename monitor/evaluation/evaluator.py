@@ -13,14 +13,14 @@ import numpy as np
 
 from monitor.backends.ledger.backend import Ledger
 from monitor.backends.ledger.store import Ledgers
-from monitor.config.model import Threshold, ThresholdQuery
 from monitor.config.root import Config
 from monitor.core.errors import UserError
 from monitor.core.interruption import interrupted
 from monitor.core.results import Evaluation, OpenAlerts
 from monitor.core.secrets import redact
 from monitor.core.times import micros
-from monitor.evaluation.cycle import Count, Cuts, Cycle, CycleResult
+from monitor.counts.decision_rule import DecisionRule
+from monitor.evaluation.cycle import Count, Cycle, CycleResult
 from monitor.evaluation.history import LearnedHistory
 from monitor.metrics.windowed import WindowedMetrics
 from monitor.sources.databases.connections import Connections
@@ -70,7 +70,7 @@ class Evaluator:
             cycle = self._cycle()
             result = cycle.run(
                 micros(at),
-                self.cuts(),
+                self.decision_rule(),
                 open_alerts,
                 breakdowns=self.model.segments,
                 analyse=analyse,
@@ -110,16 +110,10 @@ class Evaluator:
 
     def look(self, at: int) -> CycleResult:
         """The verdicts at `at`, for a command that asks for its own counts. Call it inside `explained`."""
-        return self._cycle().run(at, self.cuts(), _NOTHING_FIRING, breakdowns=None)
+        return self._cycle().run(at, self.decision_rule(), _NOTHING_FIRING, breakdowns=None)
 
-    def cuts(self) -> Cuts:
-        cut, low_cut = self._cut(self.model.threshold), self._cut(self.model.negative_below)
-        if cut is not None and low_cut is not None and self.model.direction * (low_cut - cut) > 0:
-            side = "below" if self.model.lower_is_positive else "above"
-            raise UserError(
-                f"negative_below ({low_cut:g}) is {side} the threshold ({cut:g}); check their queries"
-            )
-        return cut, low_cut
+    def decision_rule(self) -> DecisionRule:
+        return DecisionRule.of(self.model, self._connections.scalar)
 
     @contextmanager
     def explained(self) -> Iterator[None]:
@@ -173,13 +167,6 @@ class Evaluator:
             )
             self._open = ledger, Cycle(self.name, self.model, ledger, self.history)
         return self._open
-
-    def _cut(self, threshold: Threshold | None) -> float | None:
-        if isinstance(threshold, ThresholdQuery):
-            found = self._connections.scalar(threshold.source, threshold.query)
-            narrow = np.float32(found)
-            return float(str(narrow)) if float(narrow) == found else found  # a 32-bit 0.7 means 0.7
-        return threshold if isinstance(threshold, float | int) else None
 
 
 @contextmanager

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from monitor.counts.decision_rule import as_written
 from monitor.counts.query import Array
 
 _DECIMALS = range(-15, 23)  # powers of ten that a double holds exactly
@@ -27,11 +28,7 @@ class Cuts(NamedTuple):
 
 def between(scores: Array, strict: bool) -> Array:
     """Thresholds that give every way of splitting the scores, from flagging all of them to flagging none."""
-    scores = scores[np.isfinite(scores)]
-    narrow = scores.astype(np.float32)
-    was_narrow = narrow == scores
-    scores[was_narrow] = narrow[was_narrow].astype(str).astype(np.float64)  # a 32-bit 0.7 means 0.7
-    scores = np.unique(scores)
+    scores = np.unique(as_written(scores[np.isfinite(scores)]))
     if not len(scores):
         return scores
     margin = (scores[-1] - scores[0] or abs(scores[0]) or 1) / 100

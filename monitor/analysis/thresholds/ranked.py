@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from monitor.config.model import ThresholdColumn
-from monitor.counts.binned import Gates
+from monitor.counts.decision_rule import BinEdges
 from monitor.counts.model_queries import (
     ABSTAINED,
     DECISIONS,
@@ -53,18 +53,18 @@ class Ranked(NamedTuple):
 
 
 class RankRequests(NamedTuple):
-    """What `rank` reads. The last axis is `bin`: 0 without a score, else one more than the gates passed."""
+    """What `rank` reads. The last axis is `bin`: 0 without a score, else one more than the edges passed."""
 
     scored: BinnedRequest
     unscored: CountsRequest | None  # None where every row has a score
 
 
 def rank_requests(
-    windowed: WindowedMetrics, span: Span, by: str | None, gates: Gates
+    windowed: WindowedMetrics, span: Span, by: str | None, edges: BinEdges
 ) -> RankRequests:
     queries, model = windowed.queries, windowed.model
     own_low_cut = isinstance(model.negative_below, ThresholdColumn)
-    unsure = f"CASE WHEN {queries.reaches(None, 'low_cut', strict=False)} THEN 1 ELSE 0 END"
+    unsure = f"CASE WHEN {queries.rule.meets_negative_below_sql(queries.dialect)} THEN 1 ELSE 0 END"
     axes = (
         *queries.outcomes(by, windowed.strata).axes[:4],
         Axis(
@@ -73,12 +73,12 @@ def rank_requests(
             bits(queries.classes + 1) * (model.task != "binary"),
         ),
         Axis("unsure", unsure, int(own_low_cut)),
-        Axis("bin", "0", bits(len(gates.wide) + 2)),
+        Axis("bin", "0", bits(len(edges.float64) + 2)),
     )
     query = CountQuery(axes, where="score IS NOT NULL", by_score=True)
     rows = windowed.rows_between(span.start, span.end)
     scored = BinnedRequest(
-        query, windowed.scope.span(span.start, span.end), gates, gates.wide.tobytes(), rows
+        query, windowed.scope.span(span.start, span.end), edges, edges.float64.tobytes(), rows
     )
     if model.threshold is not None and not windowed.timeline.rows[UNSCORED].any():
         return RankRequests(scored, None)
@@ -87,13 +87,13 @@ def rank_requests(
     )
 
 
-def rank(windowed: WindowedMetrics, span: Span, by: str | None, gates: Gates) -> Ranked:
+def rank(windowed: WindowedMetrics, span: Span, by: str | None, edges: BinEdges) -> Ranked:
     queries = windowed.queries
-    requests = rank_requests(windowed, span, by, gates)
+    requests = rank_requests(windowed, span, by, edges)
     counts = windowed.answers[requests.scored].counts
     if requests.unscored:
         unscored = windowed.answers[requests.unscored]
-        counts = counts.plus({"cell": unscored.cells, "n": unscored.values[0]})
+        counts = counts.plus(unscored.as_frame())
     outcomes = Outcomes(
         counts, queries, windowed.strata, len(queries.groups(by)), windowed.unsampled
     )

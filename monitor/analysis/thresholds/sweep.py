@@ -19,7 +19,7 @@ from monitor.analysis.thresholds.ranked import (
 from monitor.core.metric_specs import METRICS, USUAL_TAIL
 from monitor.core.results import Band, SweepPoint
 from monitor.core.times import length_of
-from monitor.counts.binned import Gates
+from monitor.counts.decision_rule import BinEdges
 from monitor.counts.model_queries import ABSTAINED, FLAGGED, PASSED
 from monitor.counts.query import Array, Span
 from monitor.counts.requests import AnyRequest, SampleRequest
@@ -64,11 +64,8 @@ class Sweep:
     def __init__(self, windowed: WindowedMetrics, window: str, thresholds: Array) -> None:
         """`thresholds` holds every cut that will be asked about, besides the live ones."""
         self.windowed, self.window, self.model = windowed, window, windowed.model
-        thresholds = self.model.direction * np.union1d(thresholds, live_cuts(windowed))
-        gates = [Gates.at(thresholds, self.model.strict)]
-        if self.model.negative_below is not None:
-            gates.append(Gates.at(thresholds))
-        self._gates = Gates(*np.concatenate(gates, axis=1)).sorted()
+        self._rule = windowed.queries.rule
+        self._edges = self._rule.bin_edges(np.union1d(thresholds, live_cuts(windowed)))
         self._ranked: dict[tuple[Span, str | None], Ranked] = {}
 
     def requests(self, measures: Iterable[Measure]) -> Iterator[AnyRequest]:
@@ -80,7 +77,7 @@ class Sweep:
             for span in self._spans(measure)
         }
         for span, by in wanted:
-            yield from filter(None, rank_requests(self.windowed, span, by, self._gates))
+            yield from filter(None, rank_requests(self.windowed, span, by, self._edges))
 
     def figure(self, measure: Measure, cuts: Cuts, tail: float | None) -> Figure:
         """By segment value and candidate."""
@@ -167,7 +164,7 @@ class Sweep:
 
     def _rank(self, span: Span, by: str | None) -> Ranked:
         if (span, by) not in self._ranked:
-            self._ranked[span, by] = rank(self.windowed, span, by, self._gates)
+            self._ranked[span, by] = rank(self.windowed, span, by, self._edges)
         return self._ranked[span, by]
 
     def _low(self, cuts: Cuts) -> Array | None:
@@ -179,18 +176,16 @@ class Sweep:
         return low
 
     def _decided(self, rows: Ranked, groups: int, cuts: Cuts) -> Decided:
-        def first_bins(thresholds: Array, strict: bool) -> Array:
-            return (
-                np.searchsorted(
-                    self._gates.wide, Gates.at(self.model.direction * thresholds, strict).wide
-                )
-                + 2
-            )
+        def first_bins(edges: BinEdges) -> Array:
+            return self._edges.needed_for(edges) + 1
 
-        high, low = first_bins(cuts.high, self.model.strict), self._low(cuts)
+        high = first_bins(self._rule.threshold_edges(cuts.high))
+        low = self._low(cuts)
         if self.model.task == "multiclass":
             return Decided(rows, groups, high, np.ones_like(high))
-        return Decided(rows, groups, high, high if low is None else first_bins(low, strict=False))
+        if low is None:
+            return Decided(rows, groups, high, high)
+        return Decided(rows, groups, high, first_bins(self._rule.negative_below_edges(low)))
 
     def _figure(self, measure: Measure, decided: Decided, tail: float | None) -> Figure:
         metric, binary, span = measure.metric, self.model.task == "binary", self.span(measure)

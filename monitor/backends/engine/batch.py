@@ -55,9 +55,9 @@ class Batch:
             return f"CASE {' '.join(f'WHEN copy = {index} THEN {value}' for index, value in enumerate(values))} END"
 
         cell = each([query.cell(self.dialect) for query in queries])
-        names = list(dict.fromkeys(name for query in queries for name, _ in query.sums))
+        names = list(dict.fromkeys(name for query in queries for name in query.totals))
         sums = tuple(
-            (name, each([dict(query.sums).get(name, zero) for query in queries])) for name in names
+            (name, each([query.totals.get(name, zero) for query in queries])) for name in names
         )
         scored = any(query.by_score for query in queries)
         axes = Axis("slot", "slot", bits(len(slots))), Axis("cell", cell, self.cell_bits)
@@ -74,7 +74,7 @@ class Batch:
             names = [
                 "cell",
                 "n",
-                *(name for name, _ in slot.query.sums),
+                *slot.query.totals,
                 *(RUN_COLUMNS if slot.query.by_score else ()),
             ]
             rows = np.flatnonzero(slot_of == index)

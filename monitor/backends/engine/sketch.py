@@ -9,7 +9,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from monitor.backends.engine.dialects.base import EngineDialect
-from monitor.counts.query import Frame
+from monitor.counts.query import Array, Frame
 
 RUN_COLUMNS = ("low", "high", "spread")  # with one score, `high` is 0, which is fewer bytes to send
 MOST_EXACT_SCORES = 1024  # in one cell
@@ -58,9 +58,23 @@ def _spread_cell(runs: Frame) -> Frame:
     step = np.arange(len(run)) - np.repeat(np.cumsum(steps) - steps, steps)
     rows, steps, scores = rows[run], steps[run], runs["spread"][run]
     along = ((step + 0.5) * scores / steps - 0.5) / np.maximum(scores - 1, 1)
-    return {
-        "cell": runs["cell"][run],
+    rows_before = (2 * rows * step + steps) // (2 * steps)
+    rows_so_far = (2 * rows * (step + 1) + steps) // (2 * steps)
+    step_rows = rows_so_far - rows_before
+    return _shared_out(runs, run, step_rows) | {
         "score": runs["low"][run] * (1 - along) + runs["high"][run] * along,
-        "n": (2 * rows * (step + 1) + steps) // (2 * steps)
-        - (2 * rows * step + steps) // (2 * steps),
+        "n": step_rows,
     }
+
+
+def row_by_row(runs: Frame) -> Frame:
+    """One entry for each row, from runs that each hold one score."""
+    run = np.repeat(np.arange(len(runs["n"])), runs["n"])
+    return _shared_out(runs, run, 1) | {"score": runs["low"][run]}
+
+
+def _shared_out(runs: Frame, run: Array, rows: Array | int) -> Frame:
+    """The cells and totals of entries that each take so many `rows` of their `run`."""
+    totals = runs.keys() - {"cell", "n", *RUN_COLUMNS}
+    shares = {name: runs[name][run] * rows / runs["n"][run] for name in totals}
+    return shares | {"cell": runs["cell"][run]}

@@ -28,7 +28,8 @@ def cell_columns(query: CountQuery, dialect: Dialect) -> dict[str, str]:
     """A row that the sheet leaves out has the cell -1."""
     columns = {"cell": f"CASE WHEN {query.where} THEN {query.cell(dialect)} ELSE -1 END"}
     columns |= {
-        name: f"CAST(coalesce({expression}, 0) AS DOUBLE)" for name, expression in query.sums
+        name: f"CAST(coalesce({expression}, 0) AS DOUBLE)"
+        for name, expression in query.totals.items()
     }
     return columns | ({"score": "coalesce(score, 0)"} if query.by_score else {})
 
@@ -41,7 +42,7 @@ def picked(query: CountQuery, columns: Frame, rows: Array, signs: Array | None) 
     frame = {name: column[rows] for name, column in columns.items()}
     if signs is None:
         return frame
-    return frame | {name: frame[name] * signs for name, _ in query.sums} | {"n": signs}
+    return frame | {name: frame[name] * signs for name in query.totals} | {"n": signs}
 
 
 class EdgeRows:
