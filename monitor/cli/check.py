@@ -59,8 +59,9 @@ def check(
         print_evaluations(at, evaluations, everything=everything)
     if explain:
         from monitor.evaluation.explain import explain as account
+        from monitor.views.explain import explanation
 
-        click.echo(printable("\n".join(["", *account(config, at)])), err=not for_people, nl=False)
+        click.echo(printable(explanation(account(config, at))), err=not for_people, nl=False)
     print_errors(errors)
     sys.exit(exit_status(evaluations, errors))
 

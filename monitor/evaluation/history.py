@@ -1,4 +1,4 @@
-"""How far back a model's rows are read: far enough for its windows, and for the time that its labels take."""
+"""How far back a model's rows are read: far enough for its windows and its labels' delay."""
 
 from collections.abc import Collection
 
@@ -7,16 +7,14 @@ from monitor.backends.inventory import Inventory
 from monitor.config.model import Model
 from monitor.core.times import DAY, WEEK, length_of, micros
 
-LONGEST_HISTORY = 36_500 * DAY
-_SHORTEST_DAYS = 30
-_LEARNING_PERIOD = (
-    2 * WEEK
-)  # of settled rows before the longest window, from which waits and strata are learned
+LONGEST_HISTORY = 36_500 * DAY  # in effect, every row
+_SHORTEST_DAYS = 30  # shows a weekly rhythm four times over
+_LEARNING_PERIOD = 2 * WEEK  # of settled rows before the longest window, for waits and strata
 _SHRINK_BELOW = 0.8  # of the present length; with less slack, it would be read afresh too often
-_TOLERATED_UNMATCHED = 0.005  # of the last week's labels
-_FURTHEST_SEARCH = 1000 * DAY
-_SEARCH_GROWTH = 4
-_WORTH_WIDENING = 0.9  # the share of unmatched labels that may remain
+_TOLERATED_UNMATCHED = 0.005  # of the last week's labels; a few strays are normal
+_FURTHEST_SEARCH = 1000 * DAY  # labels that match nothing must not have every row read
+_SEARCH_GROWTH = 4  # reaches that limit in three reads
+_WORTH_WIDENING = 0.9  # a longer history must match at least a tenth of the unmatched labels
 
 
 def history_needed(model: Model, wait: int) -> int:
@@ -52,7 +50,7 @@ class History:
 
 
 class LearnedHistory(History):
-    """One that follows what the rows show."""
+    """A length of history that follows the delay of the labels."""
 
     def __init__(self, model: Model) -> None:
         super().__init__(history_needed(model, 0))

@@ -2,6 +2,7 @@ import json
 
 from monitor.config.load import load_config
 from monitor.evaluation.explain import explain
+from monitor.views.explain import explanation
 from testbed.mirror import AT
 
 SCORES = """id,time,score
@@ -26,7 +27,7 @@ def explained(folder, labels):
     (folder / "c.yaml").write_text(
         json.dumps({"models": {"m": model | {"windows": ["1h", "24h"], "history": "30d"}}})
     )
-    return " ".join(" ".join(explain(load_config(folder / "c.yaml"), AT)).split())
+    return " ".join(explanation(explain(load_config(folder / "c.yaml"), AT)).split())
 
 
 def test_every_row_is_accounted_for_with_an_example(tmp_path):

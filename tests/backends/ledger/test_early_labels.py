@@ -8,6 +8,7 @@ from monitor.backends.ledger import backend
 from monitor.evaluation.backtest import backtest
 from monitor.evaluation.evaluator import evaluators
 from monitor.evaluation.explain import explain
+from monitor.views.explain import explanation
 from tests.backends.ledger.test_convergence import daemon, gist
 from tests.support import AT, ago, configure, evaluate, find, write_csv
 
@@ -108,7 +109,7 @@ def test_ids_that_start_again_between_two_cycles_get_no_old_labels(tmp_path, mon
 
 
 def test_explain_shows_an_early_label(tmp_path):
-    lines = "\n".join(explain(model(tmp_path, NEW, [(1, 0, 10)]), AT))
+    lines = explanation(explain(model(tmp_path, NEW, [(1, 0, 10)]), AT))
     assert "set `known_in_advance`\n                e.g. id '1'" in lines
 
 
