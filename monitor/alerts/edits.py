@@ -1,15 +1,14 @@
-"""Carries alert state over an edit of the targets, so that one condition stays one incident under any name."""
+"""Carries alert state over an edit of the targets, so that a renamed one keeps its incident."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
-from monitor.alerts.records import Alert, AlertState, Scope
+from monitor.alerts.records import Alert, AlertState, TargetScope
 from monitor.config.model import Model
 from monitor.policy.scopes import judges_overall
 
-_Place = tuple[
-    str | None, str | None
-]  # a target's name, and the segment column or None for the whole model
+# A target's name, and the segment column or None for the whole model.
+_ScopeKey = tuple[str | None, str | None]
 
 
 def follow_edits(state: AlertState, model: Model) -> AlertState:
@@ -18,34 +17,35 @@ def follow_edits(state: AlertState, model: Model) -> AlertState:
     if scopes == state.scopes:
         return state
     successors = _successors(state.scopes, scopes)
-    names = {_place(old): new.target for old, new in successors.items()}
-    # Under another limit the same rows hold other incidents.
-    same_test = {_place(old) for old, new in successors.items() if _test(old) == _test(new)}
-    past_incidents = tuple(
-        past._replace(subject=past.subject._replace(target=names[place]))
-        for past in state.past_incidents
-        if (place := (past.subject.target, past.subject.segment)) in same_test
-    )
+    new_names = {_key(old): new.target for old, new in successors.items()}
+    # Under another limit or window, the same rows hold other incidents.
+    same_test = {_key(old) for old, new in successors.items() if _test(old) == _test(new)}
+    past_incidents = []
+    for past in state.past_incidents:
+        key = (past.subject.target, past.subject.segment)
+        if key in same_test:
+            subject = past.subject._replace(target=new_names[key])
+            past_incidents.append(past._replace(subject=subject))
     return replace(
         state,
-        alerts=tuple(_renamed(alert, names) for alert in state.alerts),
-        judged=frozenset(names.get((target, None), target) for target in state.judged),
-        past_incidents=past_incidents,
+        alerts=tuple(_renamed(alert, new_names) for alert in state.alerts),
+        judged=frozenset(new_names.get((target, None), target) for target in state.judged),
+        past_incidents=tuple(past_incidents),
         scopes=scopes,
     )
 
 
-def _scopes(model: Model) -> Iterator[Scope]:
+def _scopes(model: Model) -> Iterator[TargetScope]:
     for target in model.targets:
-        overall = Scope(
-            target.name,
-            None,
-            target.metric,
-            target.of_class,
-            target.bound,
-            target.window,
-            target.limit,
-            target.severity,
+        overall = TargetScope(
+            target=target.name,
+            segment=None,
+            metric=target.metric,
+            of_class=target.of_class,
+            bound=target.bound,
+            window=target.window,
+            limit=target.limit,
+            severity=target.severity,
         )
         if judges_overall(target, model):
             yield overall
@@ -53,37 +53,40 @@ def _scopes(model: Model) -> Iterator[Scope]:
             yield overall._replace(segment=target.by)
 
 
-def _successors(before: Sequence[Scope], after: Sequence[Scope]) -> dict[Scope, Scope]:
-    """Each scope goes on under its name. One whose name is gone goes on as the new scope that is most like it."""
-    by_place = {_place(new): new for new in after}
-    successors = {old: by_place[_place(old)] for old in before if _place(old) in by_place}
+def _successors(
+    before: Sequence[TargetScope], after: Sequence[TargetScope]
+) -> dict[TargetScope, TargetScope]:
+    """A scope goes on under its name or, if that is gone, as the new scope most like it."""
+    by_key = {_key(new): new for new in after}
+    successors = {old: by_key[_key(old)] for old in before if _key(old) in by_key}
     gone = [old for old in before if old not in successors]
     added = [new for new in after if new not in successors.values()]
-    pairs = [(old, new) for old in gone for new in added if _condition(old) == _condition(new)]
+    pairs = [(old, new) for old in gone for new in added if _watched(old) == _watched(new)]
     for old, new in sorted(pairs, key=lambda pair: _differences(*pair)):
         if old not in successors and new not in successors.values():
             successors[old] = new
     return successors
 
 
-def _place(scope: Scope) -> _Place:
+def _key(scope: TargetScope) -> _ScopeKey:
     return scope.target, scope.segment
 
 
-def _condition(scope: Scope) -> object:
+def _watched(scope: TargetScope) -> object:
     return scope.segment, scope.metric, scope.of_class, scope.bound
 
 
-def _test(scope: Scope) -> object:
-    return _condition(scope), scope.window, scope.limit
+def _test(scope: TargetScope) -> object:
+    return _watched(scope), scope.window, scope.limit
 
 
-def _differences(old: Scope, new: Scope) -> tuple[bool, bool, bool]:
+def _differences(old: TargetScope, new: TargetScope) -> tuple[bool, bool, bool]:
+    """The one that matters most comes first."""
     return old.window != new.window, old.limit != new.limit, old.severity != new.severity
 
 
-def _renamed(alert: Alert, names: Mapping[_Place, str]) -> Alert:
-    name = names.get((alert.key.target, alert.key.segment), alert.key.target)
+def _renamed(alert: Alert, new_names: Mapping[_ScopeKey, str]) -> Alert:
+    name = new_names.get((alert.key.target, alert.key.segment), alert.key.target)
     if name == alert.key.target:
         return alert
     fired_as = alert.first_key.target if alert.fired_at else None

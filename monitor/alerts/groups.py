@@ -1,9 +1,9 @@
-"""Gathers firing alerts into pages, and decides what each receiver is owed. No I/O and no clock."""
+"""Groups firing alerts, and decides what to send each receiver. No I/O and no clock."""
 
 import hashlib
 import itertools
 import uuid
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Container, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
 from typing import Literal, NamedTuple
@@ -11,31 +11,38 @@ from typing import Literal, NamedTuple
 from monitor.alerts.records import CANNOT_PAGE, ESTIMATED_AT_RISK, Alert, AlertState, Transition
 from monitor.config.service import Alertmanager, PagerDuty, Receiver, Webhook
 
-TOGETHER = timedelta(hours=1)  # segments of one failing metric reach significance one after another
+# How long a group takes in more alerts: a failing metric's segments reach significance one by one.
+JOIN_WITHIN = timedelta(hours=1)
+_LONG_AGO_YEAR = 2000  # a leap year, so that any date exists in it
+_DESTINATION_DIGITS = 5  # too few to test guesses at a password against
 
-# "detail" is a change among a page's segments alone: machines are told of it, people are not.
+# "detail" is a change among a group's segments alone. It is sent to machines, not to people.
 Kind = Literal["opened", "updated", "detail", "repeated", "closed"]
 
 
-class Told(NamedTuple):
+class LastNotified(NamedTuple):
+    """When a receiver was last sent a group, and a hash of where to."""
+
     destination: str
     at: datetime
 
 
 @dataclass(frozen=True)
-class Page:
-    """Alerts of one model, name and severity that a person hears of as one."""
+class AlertGroup:
+    """Alerts of one model, name and severity that are sent as one notification."""
 
     key: str
     opened_at: datetime
     alerts: tuple[Alert, ...]
-    told: Mapping[str, Told] = field(default_factory=dict)  # by receiver
+    notified: Mapping[str, LastNotified] = field(default_factory=dict)  # by receiver
 
 
 @dataclass(frozen=True)
 class Message:
+    """One notification of one group, for one receiver."""
+
     receiver: str
-    page: str
+    group: str  # its key
     kind: Kind
     at: datetime
     firing: tuple[Alert, ...]
@@ -44,60 +51,62 @@ class Message:
 
     @property
     def alerts(self) -> tuple[Alert, ...]:
-        """Those that the message is about: the firing ones or, when it closes the page, the resolved."""
+        """The firing alerts or, when the message closes the group, the resolved ones."""
         return self.firing or tuple(change.alert for change in self.resolved)
 
 
 @dataclass(frozen=True)
 class ModelState:
+    """All that a model must remember over a restart."""
+
     alerting: AlertState = field(default_factory=AlertState)
-    pages: tuple[Page, ...] = ()
+    groups: tuple[AlertGroup, ...] = ()
 
 
 def notify(
-    pages: Sequence[Page],
+    groups: Sequence[AlertGroup],
     alerts: Iterable[Alert],
     transitions: Iterable[Transition],
     receivers: Mapping[str, Receiver],
     now: datetime,
-) -> tuple[tuple[Page, ...], list[Message]]:
-    """One model's open pages once its alerts are as given, and the messages that tell of the difference."""
+) -> tuple[tuple[AlertGroup, ...], list[Message]]:
+    """A model's open groups once its alerts are as given, and the messages about what changed."""
     firing = {_identity(alert): alert for alert in alerts if alert.fired_at}
-    endings = {
-        _identity(change.alert): change for change in transitions if change.status == "resolved"
-    }
-    earlier = {page.key: page.alerts for page in pages}
-    still_open, messages = [], []
-    for page in _gather(pages, firing, now):
-        before = {_identity(alert): alert for alert in earlier.get(page.key, ())}
-        joined = [alert for alert in page.alerts if _identity(alert) not in before]
+    endings = {_identity(each.alert): each for each in transitions if each.status == "resolved"}
+    earlier = {group.key: group.alerts for group in groups}
+    still_open = []
+    messages = []
+    for group in _regroup(groups, firing, now):
+        before = {_identity(alert): alert for alert in earlier.get(group.key, ())}
+        joined = [alert for alert in group.alerts if _identity(alert) not in before]
         resolved = tuple(
             endings.get(identity) or Transition(now, "resolved", alert, "It is no longer firing.")
             for identity, alert in before.items()
             if identity not in firing
         )
-        told, owed = _tell(page, joined, resolved, receivers, now)
-        messages += owed
-        if page.alerts:
-            still_open.append(replace(page, told=told))
+        notified, due = _messages(group, joined, resolved, receivers, now)
+        messages += due
+        if group.alerts:
+            still_open.append(replace(group, notified=notified))
     return tuple(still_open), messages
 
 
 def merge(ours: ModelState, theirs: ModelState) -> ModelState:
-    """Take over what another replica paged while it was cut off from the state, so that it gets resolved too."""
-    pages = {page.key: page for page in ours.pages}
+    """Takes over what a replica sent while cut off from the state, so that it is resolved too."""
+    groups = {group.key: group for group in ours.groups}
     alerts = {alert.key: alert for alert in ours.alerting.alerts}
-    for page in theirs.pages:
-        if page.key not in pages:
-            # It may not have been delivered, so it is due for a repeat.
-            long_ago = page.opened_at.replace(year=2000)
-            pages[page.key] = replace(
-                page, told={name: told._replace(at=long_ago) for name, told in page.told.items()}
-            )
-            alerts |= {
-                a.key: a for a in page.alerts if a.key not in alerts or not alerts[a.key].fired_at
-            }
-    return ModelState(replace(ours.alerting, alerts=tuple(alerts.values())), tuple(pages.values()))
+    for group in theirs.groups:
+        if group.key in groups:
+            continue
+        # It may not have been delivered, so it is made due for a repeat.
+        long_ago = group.opened_at.replace(year=_LONG_AGO_YEAR)
+        notified = {name: last._replace(at=long_ago) for name, last in group.notified.items()}
+        groups[group.key] = replace(group, notified=notified)
+        for alert in group.alerts:
+            if alert.key not in alerts or not alerts[alert.key].fired_at:
+                alerts[alert.key] = alert
+    alerting = replace(ours.alerting, alerts=tuple(alerts.values()))
+    return ModelState(alerting, tuple(groups.values()))
 
 
 def _identity(alert: Alert) -> object:
@@ -105,110 +114,126 @@ def _identity(alert: Alert) -> object:
 
 
 def _in_order(alerts: Iterable[Alert]) -> tuple[Alert, ...]:
-    return tuple(
-        sorted(
-            alerts,
-            key=lambda alert: (alert.key.segment is not None, [part or "" for part in alert.key]),
-        )
-    )
+    """Those of the whole model first, then by key."""
+
+    def order(alert: Alert) -> tuple[bool, list[str]]:
+        return alert.key.segment is not None, [part or "" for part in alert.key]
+
+    return tuple(sorted(alerts, key=order))
 
 
-def _gather(pages: Sequence[Page], firing: Mapping[object, Alert], now: datetime) -> list[Page]:
-    """Put every firing alert on a page. A page whose alerts have all resolved comes back empty."""
+def _regroup(
+    groups: Sequence[AlertGroup], firing: Mapping[object, Alert], now: datetime
+) -> list[AlertGroup]:
+    """Puts every firing alert in a group. One whose alerts have all resolved comes back empty."""
+    by_key = {group.key: group for group in groups}
     members = {
-        page.key: [firing[i] for i in map(_identity, page.alerts) if i in firing] for page in pages
+        group.key: [firing[each] for each in map(_identity, group.alerts) if each in firing]
+        for group in groups
     }
-    gathered = {page.key: page for page in pages}
-    placed = {_identity(alert) for page in pages for alert in page.alerts}
+    placed = {_identity(alert) for group in groups for alert in group.alerts}
     for alert in _in_order(alert for identity, alert in firing.items() if identity not in placed):
-        fitting = (
-            key
-            for key, page in gathered.items()
-            if _belongs(alert, members[key], now - page.opened_at)
-        )
-        # The lowest free number, not a time or a random one: replicas that cannot confer choose the same key.
-        keys = (
-            f"{alert.model}/{alert.key.name}/{alert.severity}/{number}"
-            for number in itertools.count(1)
-        )
-        key = next(fitting, None) or next(key for key in keys if key not in gathered)
-        gathered.setdefault(key, Page(key, now, ()))
-        members.setdefault(key, []).append(alert)
-    return [replace(page, alerts=_in_order(members[key])) for key, page in gathered.items()]
+        for key, group in by_key.items():
+            if _belongs(alert, members[key], now - group.opened_at):
+                members[key].append(alert)
+                break
+        else:
+            key = _free_key(alert, by_key)
+            by_key[key] = AlertGroup(key, now, ())
+            members[key] = [alert]
+    return [replace(group, alerts=_in_order(members[key])) for key, group in by_key.items()]
+
+
+def _free_key(alert: Alert, taken: Container[str]) -> str:
+    """With the lowest free number, so that replicas that cannot confer choose the same key."""
+    prefix = f"{alert.model}/{alert.key.name}/{alert.severity}"
+    keys = (f"{prefix}/{number}" for number in itertools.count(1))
+    return next(key for key in keys if key not in taken)
 
 
 def _belongs(alert: Alert, members: Sequence[Alert], age: timedelta) -> bool:
-    """An old page must not swallow news: once acknowledged, it wakes nobody again."""
-    if not members or (members[0].key.name, members[0].severity) != (
-        alert.key.name,
-        alert.severity,
-    ):
+    """An old group must not take in a new problem: once acknowledged, it wakes nobody again."""
+    if not members:
+        return False
+    if members[0].key.name != alert.key.name or members[0].severity != alert.severity:
         return False
     if not age:
         return True
-    alike = [member for member in members if member.metric == alert.metric]
-    covered = alert.key.segment is not None and any(member.key.segment is None for member in alike)
-    return alert.incident == 1 and bool(alike) and (age < TOGETHER or covered)
+    same_metric = [member for member in members if member.metric == alert.metric]
+    if alert.incident != 1 or not same_metric:
+        return False
+    if age < JOIN_WITHIN:
+        return True
+    # A segment is no news while the same metric is firing for the whole model.
+    return alert.key.segment is not None and any(each.key.segment is None for each in same_metric)
 
 
-def _tell(
-    page: Page,
+def _messages(
+    group: AlertGroup,
     joined: Sequence[Alert],
     resolved: tuple[Transition, ...],
     receivers: Mapping[str, Receiver],
     now: datetime,
-) -> tuple[dict[str, Told], list[Message]]:
+) -> tuple[dict[str, LastNotified], list[Message]]:
+    """The group's `notified` once the messages that are due have been sent, and those messages."""
     changed = [*joined, *(change.alert for change in resolved)]
-    repeats = any(
-        alert.key.name != CANNOT_PAGE for alert in page.alerts
-    )  # that one is a standing fact, said once
-    told, messages = {}, []
-    for name, receiver in _audience(page, receivers):
-        destination, last = _destination(receiver), page.told.get(name)
-        kind: Kind
-        if last is None or (page.alerts and last.destination != destination):
-            kind = "opened"
-        elif not page.alerts:
-            kind = "closed"
-        elif any(alert.key.segment is None for alert in changed):
-            kind = "updated"
-        elif (
-            not isinstance(receiver, Alertmanager)
-            and abs(now - last.at) >= receiver.repeat_interval
-            and repeats
-        ):
-            kind = "updated" if changed else "repeated"
-        elif changed and isinstance(receiver, Alertmanager | Webhook):
-            kind = "detail"
-        else:
-            told[name] = last
-            continue
-        told[name] = last if last and kind == "detail" else Told(destination, now)
-        messages.append(
-            Message(name, page.key, kind, now, page.alerts, () if kind == "opened" else resolved)
-        )
-    return told, messages
-
-
-def _audience(page: Page, receivers: Mapping[str, Receiver]) -> Iterator[tuple[str, Receiver]]:
-    """A receiver that has heard of a page hears it out, even if its route has changed since."""
+    notified = {}
+    messages = []
     for name, receiver in receivers.items():
-        if name in page.told or (page.alerts and _routed(page.alerts[0], receiver)):
-            yield name, receiver
+        last = group.notified.get(name)
+        # A receiver that was sent a group follows it to its end, even if its route has changed.
+        if last is None and not (group.alerts and _is_routed(group.alerts[0], receiver)):
+            continue
+        kind = _kind_due(group, changed, receiver, last, now)
+        if last and kind in (None, "detail"):
+            notified[name] = last
+        else:
+            notified[name] = LastNotified(_destination(receiver), now)
+        if kind:
+            ended = () if kind == "opened" else resolved
+            messages.append(Message(name, group.key, kind, now, group.alerts, ended))
+    return notified, messages
 
 
-def _routed(alert: Alert, receiver: Receiver) -> bool:
+def _kind_due(
+    group: AlertGroup,
+    changed: Sequence[Alert],
+    receiver: Receiver,
+    last: LastNotified | None,
+    now: datetime,
+) -> Kind | None:
+    if last is None:
+        return "opened"
+    if not group.alerts:
+        return "closed"
+    if last.destination != _destination(receiver):
+        return "opened"
+    if any(alert.key.segment is None for alert in changed):
+        return "updated"
+    if _repeat_is_due(group, receiver, abs(now - last.at)):
+        return "updated" if changed else "repeated"
+    if changed and isinstance(receiver, Alertmanager | Webhook):
+        return "detail"
+    return None
+
+
+def _repeat_is_due(group: AlertGroup, receiver: Receiver, since_last: timedelta) -> bool:
+    if isinstance(receiver, Alertmanager) or since_last < receiver.repeat_interval:
+        return False
+    # That a target cannot page is a lasting fact, and is said once.
+    return any(alert.key.name != CANNOT_PAGE for alert in group.alerts)
+
+
+def _is_routed(alert: Alert, receiver: Receiver) -> bool:
     if alert.key.name == ESTIMATED_AT_RISK and isinstance(receiver, PagerDuty):
         return False
-    return alert.severity in receiver.severities and (
-        not receiver.models or alert.model in receiver.models
-    )
+    if receiver.models and alert.model not in receiver.models:
+        return False
+    return alert.severity in receiver.severities
 
 
 def _destination(receiver: Receiver) -> str:
-    """Changes when a reload mends a receiver's address or credentials, so that open pages are sent again.
-
-    Too short to test guesses at a password against.
-    """
+    """Changes with a receiver's address or credentials, so that open groups are sent again."""
     secrets = "\n".join(secret.get_secret_value() for secret in receiver.secrets)
-    return hashlib.sha256(f"{sorted(receiver.labels.items())}{secrets}".encode()).hexdigest()[:5]
+    digest = hashlib.sha256(f"{sorted(receiver.labels.items())}{secrets}".encode())
+    return digest.hexdigest()[:_DESTINATION_DIGITS]

@@ -1,10 +1,10 @@
-"""An alert, and a change to one."""
+"""An alert, a change to one, and what a model's alerts remember between cycles."""
 
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from typing import Literal, NamedTuple
 
-from monitor.core.results import Footing, PastIncidents, Patience, Severity, Stall
+from monitor.core.results import Checkpoint, PastIncidents, Severity, Stall, Subject, UsualLag
 
 BREACHED = "ModelTargetBreached"
 AT_RISK = "ModelTargetAtRisk"
@@ -15,6 +15,8 @@ DATA_MISSING = "ModelDataMissing"
 LABELS_STALLED = "ModelLabelsStalled"
 EVALUATION_FAILING = "ModelEvaluationFailing"
 
+_FAILURES_TO_ALERT = 3  # one or two in a row may be no more than a database restarting
+
 
 class Key(NamedTuple):
     """Which alert of a model this is."""
@@ -24,33 +26,40 @@ class Key(NamedTuple):
     segment: str | None = None
     segment_value: str | None = None
 
+    @property
+    def subject(self) -> Subject:
+        """What the alert is about. An alert of the model itself has an empty target."""
+        return Subject(self.target or "", self.segment, self.segment_value)
+
 
 @dataclass(frozen=True)
 class Alert:
+    """A pending or firing alert.
+
+    Its timers add up the time that the daemon watched, so neither downtime nor a step of the wall
+    clock moves them.
+    """
+
     model: str
     key: Key
     severity: Severity
     summary: str  # one line
-    description: str  # whole sentences, as of the latest evaluation that bore the alert out
+    description: str  # whole sentences, as of the latest cycle in which it was active
     pending_since: datetime
     fired_at: datetime | None = None  # None while `for` is running
     metric: str | None = None
-    # The clocks add up time that the daemon watched, so downtime and steps of the wall clock move none of them.
-    waited: timedelta | None = None  # toward `for`
-    clear_for: timedelta | None = None  # toward `keep_firing_for`
-    absent_for: timedelta | None = None  # since its segment last had rows
-    paged_until: datetime | None = (
-        None  # the end of the significant period that this breach stands for
-    )
+    waited: timedelta | None = None  # timer toward `for`
+    clear_for: timedelta | None = None  # timer toward `keep_firing_for`
+    absent_for: timedelta | None = None  # timer since its segment last had rows
+    paged_until: datetime | None = None  # the end of the significant period of this breach
     incident: int = 1  # rises when a separate period breaches while the alert is still firing
     fired_as: str | None = None  # its target's name when it fired, if that has changed since
+    checkpoint: Checkpoint | None = None  # the source's rows when it was last active
 
     @property
     def first_key(self) -> Key:
-        """What receivers know it by. To them another name would be one alert ending and another beginning."""
+        """The key that it fired under. To a receiver, another key would be another alert."""
         return self.key._replace(target=self.fired_as or self.key.target)
-
-    footing: Footing | None = None  # the rows that last bore it out
 
 
 @dataclass(frozen=True)
@@ -61,10 +70,10 @@ class Transition:
     status: Literal["firing", "resolved"]
     alert: Alert
     reason: str
-    replaced: bool = False  # resolved only because another page carries on from it
+    replaced: bool = False  # resolved only because another alert carries on from it
 
 
-class Scope(NamedTuple):
+class TargetScope(NamedTuple):
     """What a target judges, overall or by a segment. It tells a renamed target from a new one."""
 
     target: str
@@ -82,14 +91,13 @@ class AlertState:
     """All that one model's alerts remember from one cycle to the next."""
 
     alerts: tuple[Alert, ...] = ()  # pending and firing
-    judged: frozenset[str] = (
-        frozenset()
-    )  # the overall targets that have ever had a verdict other than unknown
-    patience: Patience = field(default_factory=Patience)
+    # The overall targets that have ever had a verdict other than unknown.
+    judged: frozenset[str] = frozenset()
+    usual_lag: UsualLag = field(default_factory=UsualLag)
     stall: Stall | None = None
     past_incidents: tuple[PastIncidents, ...] = ()
-    scopes: tuple[Scope, ...] = ()  # as of the latest cycle
-    label_footing: Footing | None = None
+    scopes: tuple[TargetScope, ...] = ()  # as of the latest cycle
+    label_checkpoint: Checkpoint | None = None
 
 
 class Failure(NamedTuple):
@@ -100,4 +108,4 @@ class Failure(NamedTuple):
 
     @property
     def lasting(self) -> bool:
-        return self.in_a_row >= 3
+        return self.in_a_row >= _FAILURES_TO_ALERT

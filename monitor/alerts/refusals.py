@@ -1,4 +1,4 @@
-"""The alert that tells the other receivers that one of them refuses its messages. No I/O and no clock."""
+"""The alert that tells the other receivers that one refuses its messages. No I/O and no clock."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -8,25 +8,30 @@ from monitor.alerts.records import Alert, AlertState, Key, Transition
 from monitor.config.service import Receiver
 
 RECEIVER_REFUSING = "ReceiverRefusing"
-# The alert is about no model, so it is stored and shown under this and the receiver's name, in a model's place.
+# The alert is about no model. This and the receiver's name take the place of a model's name.
 RECEIVER_PREFIX = "receiver "
 
 
 def refusing(
     receiver: str, state: AlertState, refused: Sequence[Alert], answer: str, now: datetime
 ) -> tuple[AlertState, list[Transition]]:
-    """`refused` has an alert of each message that waits. The gravest of them sets the severity, which never falls."""
-    gravest = min(refused, key=lambda alert: alert.severity != "critical")
-    summary = f"The receiver {receiver} refuses messages"
-    description = f"It answered: {answer}. {len(refused)} message(s) wait and are tried again, one about: {gravest.summary}."
+    """Fires or updates the alert. `refused` has an alert of each message that waits.
+
+    The most severe of them sets the severity, which never falls.
+    """
+    most_severe = min(refused, key=lambda alert: alert.severity != "critical")
+    description = (
+        f"It answered: {answer}. {len(refused)} message(s) wait and are tried again, one about:"
+        f" {most_severe.summary}."
+    )
     alert = Alert(
         RECEIVER_PREFIX + receiver,
         Key(RECEIVER_REFUSING),
-        gravest.severity,
-        summary,
+        most_severe.severity,
+        f"The receiver {receiver} refuses messages",
         description,
-        now,
-        now,
+        pending_since=now,
+        fired_at=now,
     )
     transitions = []
     for old in state.alerts:
@@ -51,7 +56,6 @@ def audience(name: str, receivers: Mapping[str, Receiver]) -> dict[str, Receiver
     for other, settings in receivers.items():
         shares_a_model = not models or not settings.models or models.intersection(settings.models)
         if other != name and shares_a_model:
-            others[other] = settings.model_copy(
-                update={"models": (), "severities": ("critical", *settings.severities)}
-            )
+            route = {"models": (), "severities": ("critical", *settings.severities)}
+            others[other] = settings.model_copy(update=route)
     return others

@@ -20,8 +20,8 @@ class Subject(NamedTuple):
     segment_value: str | None = None
 
 
-class Patience(NamedTuple):
-    """How old the newest rows have been seen to get between one load and the next, in microseconds.
+class UsualLag(NamedTuple):
+    """How old the newest rows get between one load and the next, in microseconds.
 
     None until a daemon has seen some arrive.
     """
@@ -31,7 +31,7 @@ class Patience(NamedTuple):
 
 
 class Stall(NamedTuple):
-    """A stop in labels that carry no time, which the rows cannot show after a restart. Times are microseconds."""
+    """A stop in labels that carry no time, which the rows cannot show. Times are microseconds."""
 
     since: int
     noticed_at: int
@@ -40,44 +40,44 @@ class Stall(NamedTuple):
 
 
 class PastIncidents(NamedTuple):
-    """The policy's `Memory` of one subject, as it is stored."""
+    """What keeps one subject's incidents from paging twice. Times are microseconds."""
 
     subject: Subject
-    stale: int
-    closed: int | None
+    known_until: int  # an incident that was over by this prediction time is no news
+    resolved_until: int | None  # rows up to this time belong to an incident that has resolved
 
 
-class Stock(NamedTuple):
-    """What a source holds for a period of prediction time. A retracted label counts as a label, and as no error."""
+class SourceCounts(NamedTuple):
+    """What a source holds for a period. A retracted label counts as a label, and as no error."""
 
     rows: int
     labels: int
     no_errors: int  # of the labels
 
 
-class Footing(NamedTuple):
-    """The rows that a verdict rested on, kept so that their loss can be noticed. Times are microseconds."""
+class Checkpoint(NamedTuple):
+    """The rows that a verdict rested on, kept so that their loss shows. Times are microseconds."""
 
     start: int
     end: int
-    stock: Stock
-    judged: int = 0  # the rows that its figure rested on
-    reach: int = 0  # a window that ends earlier cannot overturn it
+    counts: SourceCounts
+    figure_rows: int = 0  # the rows that its figure rested on
+    min_window_end: int = 0  # a window that ends earlier cannot overturn the verdict
 
 
 @dataclass(frozen=True)
 class OpenAlerts:
-    """The alerts that are firing for a model. They stay so until the evidence clears them, not merely fades."""
+    """A model's firing alerts, and what else its earlier cycles left for the next."""
 
     breached: frozenset[Subject] = frozenset()
     lingering: frozenset[Subject] = frozenset()
     unknown: frozenset[Subject] = frozenset()
-    patience: Patience = field(default_factory=Patience)
+    usual_lag: UsualLag = field(default_factory=UsualLag)
     stall: Stall | None = None
     past_incidents: tuple[PastIncidents, ...] = ()
     data_missing: bool = False
-    footings: Mapping[Subject, Footing] = field(default_factory=dict)
-    label_footing: Footing | None = None
+    checkpoints: Mapping[Subject, Checkpoint] = field(default_factory=dict)
+    label_checkpoint: Checkpoint | None = None
 
 
 class Measurement(NamedTuple):
@@ -100,37 +100,36 @@ class Measurement(NamedTuple):
 
 @dataclass(frozen=True)
 class Verdict:
+    """Whether one subject meets its target, and why."""
+
     subject: Subject
     status: Status
-    reason: str  # whole sentences: what broke, by how much, on how many rows, over which period, at which threshold
+    reason: str  # sentences: what broke, by how much, on how many rows, when, at which threshold
     metric: str
     window: str
     bound: Literal["min", "max"]
     limit: float
     severity: Severity
     measurement: Measurement | None
-    # When breached, the prediction times of the latest significant period. One that starts after the
-    # end of the period already paged is a new incident.
+
+    # Past the limit. `period` has the prediction times of a breach's latest significant period.
+    # One that starts after the end of the period already paged for is a new incident.
     period: tuple[datetime, datetime] | None = None
-    recovering: bool = False  # still breached, but the latest rows meet the target
+    recovering: bool = False  # the latest rows meet the target
     lingering: bool = False  # past the limit for so long that it deserves ModelTargetAtRisk
-    model_failed: bool = False  # unknown because the scores went missing or the flags stopped
-    cleared: bool = (
-        False  # unknown, but the labels that proved a firing breach no longer do: it resolves
-    )
-    idle: bool = False  # unknown only because the window has no rows, as on a quiet night
-    can_page: bool = True  # False when too few rows get labels for any drop to reach significance
-    never_pages: bool = (
-        False  # nor could it in any recent window, which deserves ModelTargetCannotPage
-    )
-    needs_attention: bool = (
-        False  # unknown for a cause that deserves a warning, even if it was never judged
-    )
-    spoilt: bool = False  # unknown, and its figure undefined, through a fault in the labels
-    labels_unusable: bool = (
-        False  # that fault is a rise in labels that are not understood, unreadable or disputed
-    )
-    footing: Footing | None = None  # where it calls for an alert
+
+    # Why it is unknown.
+    model_failed: bool = False  # the scores went missing, or the flags stopped
+    cleared: bool = False  # the labels that proved a firing breach no longer do, so it resolves
+    idle: bool = False  # the window has no rows, as on a quiet night
+    needs_attention: bool = False  # a cause that deserves a warning, even if it was never judged
+    figure_withheld: bool = False  # a fault in the labels leaves its figure undefined
+    labels_unusable: bool = False  # that fault is a rise in labels that cannot be used
+
+    can_page: bool = True  # False when too few rows get labels for any drop to be significant
+    never_pages: bool = False  # nor could it lately, which deserves ModelTargetCannotPage
+
+    checkpoint: Checkpoint | None = None  # where it calls for an alert
     advice: str | None = None  # the threshold that would meet the policy, as a sentence
     diagnosis: str | None = None  # where the excess errors are, as sentences
 
@@ -230,10 +229,10 @@ class Evaluation:
     data_missing: str | None = None  # why ModelDataMissing should fire
     awaiting_first_load: bool = False  # the missing predictions may yet come with a nightly load
     labels_stalled: str | None = None  # why ModelLabelsStalled should fire
-    patience: Patience = field(default_factory=Patience)
+    usual_lag: UsualLag = field(default_factory=UsualLag)
     stall: Stall | None = None
     past_incidents: tuple[PastIncidents, ...] = ()
-    label_footing: Footing | None = None  # of a model with labels.default
+    label_checkpoint: Checkpoint | None = None  # of a model with labels.default
     confusions: tuple[Confusion, ...] = ()
     calibration: tuple[CalibrationBin, ...] = ()  # of the longest settled window
     reference: Mapping[str, float] = field(default_factory=dict)  # offline figures by metric

@@ -61,7 +61,7 @@ class Farewells:
                 new_name = min(users & added)
                 continue
             kept = {page.key for user in users for page in self._alert_store.pages(user)}
-            if messages := [message for message in resolves if message.page not in kept]:
+            if messages := [message for message in resolves if message.group not in kept]:
                 arguments = notifier.idle, destination, transport, messages
                 self._threads.append(
                     threading.Thread(target=self._send, args=arguments, daemon=True)
@@ -86,7 +86,10 @@ class Farewells:
                 transport.send(message)
             except Undelivered as error:
                 log.warning(
-                    "Former receiver %s did not resolve %s: %s", transport.name, message.page, error
+                    "Former receiver %s did not resolve %s: %s",
+                    transport.name,
+                    message.group,
+                    error,
                 )
                 messages.append(message)
                 pause = backoff(pause)
@@ -96,13 +99,13 @@ class Farewells:
                     else max(pause, error.retry_after)
                 )
             else:
-                log.info("Former receiver %s resolved %s", transport.name, message.page)
-                self._reopen(destination, message.page)
+                log.info("Former receiver %s resolved %s", transport.name, message.group)
+                self._reopen(destination, message.group)
                 time.sleep(transport.spacing)
         for message in messages:
             log.error(
                 "Gave up on resolving %s at former receiver %s; close it there",
-                message.page,
+                message.group,
                 transport.name,
             )
 

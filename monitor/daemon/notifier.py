@@ -179,7 +179,7 @@ class Notifier:
         # Where alerts stay open until resolved, a needless resolve does no harm and a missing one does.
         if (
             not message.firing
-            and self._heard.get(message.page) is False
+            and self._heard.get(message.group) is False
             and not transport.destinations()
         ):
             self._finish(transport, message)
@@ -187,17 +187,17 @@ class Notifier:
         try:
             transport.send(message)
         except Refused as error:
-            self._refused(error, message.page)
+            self._refused(error, message.group)
             self._keep_or_give_up(transport, message, error)
         except (
             Exception
         ) as error:  # a fault of ours is tried again too: the alternative is to lose the page
-            self._failed(error, message.page)
+            self._failed(error, message.group)
             self._failed_at[model] = time.monotonic()
             return
         else:
             self._succeeded()
-            self._heard[message.page] = True
+            self._heard[message.group] = True
             self._finish(transport, message)
         self._failed_at.pop(model, None)
         self._not_before = time.monotonic() + transport.spacing
@@ -216,12 +216,12 @@ class Notifier:
                     self._refusals.retry_now()
                 return
         if message.kind == "opened":
-            self._heard.setdefault(message.page, False)
+            self._heard.setdefault(message.group, False)
         self._finish(transport, message)
 
     def _finish(self, transport: Transport[Any], message: Message) -> None:
         if not message.firing:
-            self._heard.pop(message.page, None)
+            self._heard.pop(message.group, None)
         with self._alert_store.changed:
             self._alert_store.finish(message)
             if resolves := transport.resolves_to_repeat(message):

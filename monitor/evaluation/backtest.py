@@ -5,13 +5,13 @@ from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
 from typing import Literal
 
-from monitor.alerts.groups import Page, notify
+from monitor.alerts.groups import AlertGroup, notify
 from monitor.alerts.records import Alert, AlertState, Key, Transition
 from monitor.alerts.transitions import advance, open_alerts
 from monitor.backends.ledger.replay import Replay
 from monitor.config.model import Model, ThresholdQuery
 from monitor.config.service import Receiver
-from monitor.core.results import Evaluation, Patience
+from monitor.core.results import Evaluation, UsualLag
 from monitor.core.times import micros, moment, spoken_duration, spoken_time
 from monitor.counts.decision_rule import DecisionRule
 from monitor.evaluation.cycle import Cycle
@@ -57,7 +57,7 @@ class _Recorder:
     def __init__(self, result: Backtest, receivers: Mapping[str, Receiver]) -> None:
         self._result = result
         self._receivers = receivers
-        self._pages: tuple[Page, ...] = ()
+        self._pages: tuple[AlertGroup, ...] = ()
         self._open: dict[str, PastPage] = {}
         self._firing: dict[Key, PastAlert] = {}
 
@@ -79,7 +79,7 @@ class _Recorder:
         for page in self._pages:
             if page.key not in self._open:
                 self._open[page.key] = PastPage(
-                    at, list(page.told), sent=bool(page.told) or not self._receivers
+                    at, list(page.notified), sent=bool(page.notified) or not self._receivers
                 )
                 self._result.pages.append(self._open[page.key])
             self._open[page.key].alerts += [
@@ -112,7 +112,7 @@ def backtest(
             list(_notes(model, evaluator.history.newest, micros(times[0]))),
         )
         state = AlertState(
-            patience=Patience(0, 0)
+            usual_lag=UsualLag(0, 0)
         )  # replayed rows arrive at their own times, not in loads
         recorder = _Recorder(result, receivers or {})
         for at, previous in zip(times, [times[0], *times], strict=False):

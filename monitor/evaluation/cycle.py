@@ -9,7 +9,7 @@ from monitor.backends.cache import CountCache
 from monitor.backends.interface import Backend
 from monitor.backends.inventory import Inventory
 from monitor.config.model import Model
-from monitor.core.results import Evaluation, Footing, OpenAlerts, Patience, Verdict
+from monitor.core.results import Checkpoint, Evaluation, OpenAlerts, UsualLag, Verdict
 from monitor.core.times import DAY, moment
 from monitor.counts.decision_rule import DecisionRule
 from monitor.counts.model_queries import ModelQueries, Strata
@@ -22,7 +22,7 @@ from monitor.labels.profile import learn_profile, profile_requests
 from monitor.labels.strata import StrataSearch
 from monitor.metrics.measurements import calibration, confusion, measurement_requests, measurements
 from monitor.metrics.windowed import WindowedMetrics
-from monitor.policy.safeguards import Safeguards, unusable_labels_requests, without_spoilt
+from monitor.policy.safeguards import Safeguards, unusable_labels_requests, without_withheld_figures
 from monitor.policy.stoppages import data_missing, labels_stalled
 from monitor.policy.verdicts import Memory, judge, verdict_requests
 
@@ -108,8 +108,8 @@ class Cycle:
         # Judge the targets, and withhold the verdicts whose evidence is in doubt.
         safeguards = Safeguards(windowed, judge(windowed, open_alerts, self._memory), open_alerts)
         count(safeguards.requests())
-        verdicts, label_footing = safeguards.checked()
-        evaluation = self._for_alerts(windowed, verdicts, label_footing, open_alerts)
+        verdicts, label_checkpoint = safeguards.checked()
+        evaluation = self._for_alerts(windowed, verdicts, label_checkpoint, open_alerts)
 
         # Measure, and analyse.
         if breakdowns is not None:
@@ -135,18 +135,18 @@ class Cycle:
         self,
         windowed: WindowedMetrics,
         verdicts: tuple[Verdict, ...],
-        label_footing: Footing | None,
+        label_checkpoint: Checkpoint | None,
         open_alerts: OpenAlerts,
     ) -> Evaluation:
         at = windowed.at
         newest = self._history.newest
         age = at - (newest or at)
         stalled_for = windowed.label_profile.stalled_for
-        patience = Patience(
-            self._predictions.patience(at, age, open_alerts.patience.predictions),
-            self._labels.patience(at, stalled_for, open_alerts.patience.labels),
+        usual_lag = UsualLag(
+            self._predictions.patience(at, age, open_alerts.usual_lag.predictions),
+            self._labels.patience(at, stalled_for, open_alerts.usual_lag.labels),
         )
-        missing = data_missing(windowed, newest, self._predictions, patience.predictions or 0)
+        missing = data_missing(windowed, newest, self._predictions, usual_lag.predictions or 0)
         if newest is None and open_alerts.data_missing:
             missing = "Predictions had stopped, and now the source has none at all."
         stall = None
@@ -161,11 +161,11 @@ class Cycle:
             windowed.queries.rule.fixed_negative_below,
             lower_is_positive=self._model.lower_is_positive,
             data_missing=missing,
-            awaiting_first_load=patience.predictions is None and 0 < age <= NIGHTLY_AGE,
-            labels_stalled=labels_stalled(windowed, self._labels, patience.labels or 0),
-            patience=patience,
+            awaiting_first_load=usual_lag.predictions is None and 0 < age <= NIGHTLY_AGE,
+            labels_stalled=labels_stalled(windowed, self._labels, usual_lag.labels or 0),
+            usual_lag=usual_lag,
             stall=stall,
-            label_footing=label_footing,
+            label_checkpoint=label_checkpoint,
             past_incidents=self._memory.past_incidents(),
         )
 
@@ -183,7 +183,7 @@ def _alerting_values(open_alerts: OpenAlerts) -> set[tuple[str, str]]:
 def _with_figures(
     evaluation: Evaluation, windowed: WindowedMetrics, inventory: Inventory
 ) -> Evaluation:
-    measured = without_spoilt(tuple(measurements(windowed)), evaluation.verdicts)
+    measured = without_withheld_figures(tuple(measurements(windowed)), evaluation.verdicts)
     confusions = [confusion(windowed, window) for window in windowed.lengths]
     return replace(
         evaluation,

@@ -8,7 +8,7 @@ import numpy as np
 
 from monitor.config.model import Target
 from monitor.core.metric_specs import METRICS
-from monitor.core.results import Footing, Measurement, OpenAlerts, Stock, Subject, Verdict
+from monitor.core.results import Checkpoint, Measurement, OpenAlerts, SourceCounts, Subject, Verdict
 from monitor.core.times import micros, moment, spoken_time
 from monitor.counts import unusable
 from monitor.counts.model_queries import DECISIONS
@@ -37,18 +37,18 @@ def _unusable_request(
     )
 
 
-def without_spoilt(
+def without_withheld_figures(
     measurements: tuple[Measurement, ...], verdicts: Sequence[Verdict]
 ) -> tuple[Measurement, ...]:
     """Leaves undefined the figures that rest on a spoilt verdict's labels, unless a verdict of their own stands."""
     reasons = {
         (each.subject.segment, each.subject.segment_value): each.reason
         for each in verdicts
-        if each.spoilt
+        if each.figure_withheld
     }
     if not reasons:
         return measurements
-    judged = {each.measurement for each in verdicts if not each.spoilt}
+    judged = {each.measurement for each in verdicts if not each.figure_withheld}
 
     def checked(measurement: Measurement) -> Measurement:
         reason = reasons.get((measurement.segment, measurement.segment_value)) or reasons.get(
@@ -79,7 +79,9 @@ def _withheld(verdict: Verdict, reason: str) -> Verdict:
 
 def _without_figure(verdict: Verdict, reason: str) -> Verdict:
     measurement = verdict.measurement and _undefined(verdict.measurement, reason)
-    return replace(_withheld(verdict, reason), measurement=measurement, spoilt=True, idle=False)
+    return replace(
+        _withheld(verdict, reason), measurement=measurement, figure_withheld=True, idle=False
+    )
 
 
 class Safeguards:
@@ -93,13 +95,15 @@ class Safeguards:
         self._open_alerts = open_alerts
         self._targets = {target.name: target for target in windowed.model.targets}
         self._doubts: dict[tuple[str, str | None], dict[str, list[Rise]]] = {}
-        self._stocks: dict[tuple[str | None, int, int], dict[str, Stock]] = {}
+        self._stocks: dict[tuple[str | None, int, int], dict[str, SourceCounts]] = {}
 
     def requests(self) -> Iterator[AnyRequest]:
         """What `checked` reads."""
         windowed = self._windowed
         if (start := self._first_defaulted) is not None:
-            if (before := self._remembered(self._open_alerts.label_footing)) and start < before.end:
+            if (
+                before := self._remembered(self._open_alerts.label_checkpoint)
+            ) and start < before.end:
                 yield self._stock_request(None, before.start, before.end)
             yield self._stock_request(None, max(start, windowed.scope.since), windowed.at)
         for verdict in self._verdicts:
@@ -107,14 +111,14 @@ class Safeguards:
             doubtful = METRICS[verdict.metric].needs_labels and self._any_unusable
             if doubtful:
                 yield from self._doubt_requests(self._targets[verdict.subject.target], by)
-            if before := self._remembered(self._open_alerts.footings.get(verdict.subject)):
+            if before := self._remembered(self._open_alerts.checkpoints.get(verdict.subject)):
                 yield self._stock_request(by, before.start, before.end)
             if doubtful or verdict.status == "breached" or verdict.lingering:
                 yield self._stock_request(by, self._footing_start(verdict), windowed.at)
 
-    def checked(self) -> tuple[tuple[Verdict, ...], Footing | None]:
+    def checked(self) -> tuple[tuple[Verdict, ...], Checkpoint | None]:
         """The verdicts, and the model's own footing, which the next evaluation is to be given."""
-        label_footing, emptied = self._label_source()
+        label_checkpoint, emptied = self._label_source()
         checked = []
         for verdict in self._verdicts:
             if METRICS[verdict.metric].needs_labels and not verdict.model_failed:
@@ -124,7 +128,7 @@ class Safeguards:
                 ):
                     verdict = _without_figure(verdict, fault)
             checked.append(self._against_vanished_rows(verdict))
-        return tuple(checked), label_footing
+        return tuple(checked), label_checkpoint
 
     def _against_unusable_labels(self, verdict: Verdict) -> Verdict:
         target, by, value = verdict.subject
@@ -137,16 +141,18 @@ class Safeguards:
 
     def _against_vanished_rows(self, verdict: Verdict) -> Verdict:
         """Holds an open alert whose rows are gone, and gives a verdict that calls for one its footing."""
-        before = self._remembered(self._open_alerts.footings.get(verdict.subject))
+        before = self._remembered(self._open_alerts.checkpoints.get(verdict.subject))
         loss = before and self._loss(verdict, before)
         if verdict.status == "breached" or verdict.labels_unusable:
-            return replace(verdict, footing=before if loss else self._footing_of(verdict))
+            return replace(verdict, checkpoint=before if loss else self._footing_of(verdict))
         if loss:
             return _withheld(
                 verdict,
                 f"{loss} The alert is held until that is mended, or later rows fill a window.",
             )
-        return replace(verdict, footing=self._footing_of(verdict)) if verdict.lingering else verdict
+        return (
+            replace(verdict, checkpoint=self._footing_of(verdict)) if verdict.lingering else verdict
+        )
 
     @cached_property
     def _first_defaulted(self) -> int | None:
@@ -162,13 +168,13 @@ class Safeguards:
             for target in judged
         )
 
-    def _label_source(self) -> tuple[Footing | None, str | None]:
+    def _label_source(self) -> tuple[Checkpoint | None, str | None]:
         """Where silence has a meaning, labels that vanish look like a failing model. Also says whether they have."""
         windowed = self._windowed
         start = self._first_defaulted
         if start is None:
             return None, None
-        before = self._remembered(self._open_alerts.label_footing)
+        before = self._remembered(self._open_alerts.label_checkpoint)
         if before and start < before.end:
             now = self._stock(None, before.start, before.end)
             if loss := footing.emptied(before, now):
@@ -177,11 +183,11 @@ class Safeguards:
                     f"{loss} Their predictions would all be given labels.default. Restore the labels.",
                 )
             if (
-                2 * now.rows < before.stock.rows
+                2 * now.rows < before.counts.rows
             ):  # both sides are being reloaded, and the labels may come back last
                 return before, None
         start = max(start, windowed.scope.since)
-        return Footing(start, windowed.at, self._stock(None, start, windowed.at)), None
+        return Checkpoint(start, windowed.at, self._stock(None, start, windowed.at)), None
 
     def _labels_begin_late(self, verdict: Verdict) -> str | None:
         """A source that was emptied, and has been filling since, shows it even to one who never saw it full."""
@@ -204,7 +210,7 @@ class Safeguards:
         bucket = footing.late_beginning(timeline.labelled.sum(axis=0), timeline.rows.sum(axis=0))
         return None if bucket is None else timeline.end_of(bucket)
 
-    def _remembered(self, before: Footing | None) -> Footing | None:
+    def _remembered(self, before: Checkpoint | None) -> Checkpoint | None:
         """Rows that have left the history, or that the clock has stepped back past, cannot be counted again."""
         if (
             before
@@ -214,7 +220,7 @@ class Safeguards:
             return before
         return None
 
-    def _loss(self, verdict: Verdict, before: Footing) -> str | None:
+    def _loss(self, verdict: Verdict, before: Checkpoint) -> str | None:
         window, figure = self._windowed.lengths[verdict.window], verdict.measurement
         end = self._windowed.end(verdict.window, verdict.metric)
         if figure and footing.superseded(before, end - window, figure.n):
@@ -223,10 +229,8 @@ class Safeguards:
         loss = footing.vanished(
             before, now, window, needs_labels=METRICS[verdict.metric].needs_labels
         )
-        if loss is None and end < before.reach:
-            return (
-                f"The window no longer reaches the rows up to {spoken_time(moment(before.reach))}."
-            )
+        if loss is None and end < before.min_window_end:
+            return f"The window no longer reaches the rows up to {spoken_time(moment(before.min_window_end))}."
         return loss
 
     def _footing_start(self, verdict: Verdict) -> int:
@@ -239,7 +243,7 @@ class Safeguards:
         )
         return min(start, windowed.at - 1)
 
-    def _footing_of(self, verdict: Verdict) -> Footing:
+    def _footing_of(self, verdict: Verdict) -> Checkpoint:
         windowed, figure = self._windowed, verdict.measurement
         start = self._footing_start(verdict)
         # The ladder tests the rows after the window too. A verdict by the figure alone sees none of them.
@@ -248,12 +252,12 @@ class Safeguards:
         )
         reach = micros(figure.window_end) if figure and by_figure else 0
         stock = self._stock(verdict.subject, start, windowed.at)
-        return Footing(start, windowed.at, stock, figure.n if figure else 0, reach)
+        return Checkpoint(start, windowed.at, stock, figure.n if figure else 0, reach)
 
     def _stock_request(self, by: str | None, start: int, end: int) -> CountsRequest:
         return self._windowed.scope.counts(self._windowed.queries.stock(by), start, end)
 
-    def _stock(self, subject: Subject | None, start: int, end: int) -> Stock:
+    def _stock(self, subject: Subject | None, start: int, end: int) -> SourceCounts:
         by, value = (subject.segment, subject.segment_value) if subject else (None, None)
         if (by, start, end) not in self._stocks:
             columns = self._windowed.answers[self._stock_request(by, start, end)].columns
@@ -267,9 +271,9 @@ class Safeguards:
                 [np.bincount(columns["group"], rows, len(names)) for rows in counted], np.int64
             )
             self._stocks[by, start, end] = dict(
-                zip(names, map(Stock._make, counts.T.tolist()), strict=True)
+                zip(names, map(SourceCounts._make, counts.T.tolist()), strict=True)
             )
-        return self._stocks[by, start, end].get(value or "", Stock(0, 0, 0))
+        return self._stocks[by, start, end].get(value or "", SourceCounts(0, 0, 0))
 
     def _doubt_requests(
         self, target: Target, by: str | None

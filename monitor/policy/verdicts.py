@@ -45,9 +45,9 @@ class Memory:
     def recall(self, stored: tuple[PastIncidents, ...]) -> None:
         """What is stored wins: a restart has no memory, and a follower's lacks the incidents that the leader ended."""
         for past in stored:
-            self.stale[past.subject] = past.stale
-            if past.closed is not None:
-                self.closed[past.subject] = past.closed
+            self.stale[past.subject] = past.known_until
+            if past.resolved_until is not None:
+                self.closed[past.subject] = past.resolved_until
 
     def past_incidents(self) -> tuple[PastIncidents, ...]:
         return tuple(

@@ -47,7 +47,7 @@ class AlertmanagerTransport(Transport[Alertmanager]):
 
     def keys(self, message: Message) -> set[str]:
         alerts = [*message.firing, *(end.alert for end in message.resolved)]
-        return {message.page, *map(self._identity, alerts)}
+        return {message.group, *map(self._identity, alerts)}
 
     def send(self, message: Message) -> None:
         now = datetime.now(UTC)

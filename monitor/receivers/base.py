@@ -67,7 +67,7 @@ class Transport(ABC, Generic[Settings]):
 
     def keys(self, message: Message) -> set[str]:
         """What the receiver files the message under. Messages that share a key must arrive in order."""
-        return {message.page}
+        return {message.group}
 
     def resolves_to_repeat(self, message: Message) -> tuple[Transition, ...]:
         """Those of the message's resolves that the receiver needs to hear more than once."""
@@ -99,7 +99,9 @@ class Transport(ABC, Generic[Settings]):
 
     def page_key(self, message: Message) -> str:
         """The same for a page's every message, on every replica. Labels tell staging from production."""
-        return f"ontarget/{message.page[-200:]}/{fingerprint([message.page, self.settings.labels])}"
+        return (
+            f"ontarget/{message.group[-200:]}/{fingerprint([message.group, self.settings.labels])}"
+        )
 
 
 def fingerprint(value: object) -> str:

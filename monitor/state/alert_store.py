@@ -10,7 +10,7 @@ from datetime import datetime, timedelta
 from typing import Literal
 
 from monitor.alerts import refusals
-from monitor.alerts.groups import Message, ModelState, Page, merge, notify
+from monitor.alerts.groups import AlertGroup, Message, ModelState, merge, notify
 from monitor.alerts.records import Alert, AlertState, Failure, Transition
 from monitor.alerts.transitions import advance, retire
 from monitor.config.root import Config
@@ -119,7 +119,7 @@ class AlertStore:
                 del self._models[name]
                 _announce(transitions)
             for page in self._pages():
-                for name in page.told.keys() - config.receivers.keys():
+                for name in page.notified.keys() - config.receivers.keys():
                     log.warning(
                         "Receiver %s was removed, and will get no resolve for %s", name, page.key
                     )
@@ -131,7 +131,7 @@ class AlertStore:
                 elif receiver is None:
                     log.warning(
                         "Dropped a message about %s: receiver %s was removed",
-                        message.page,
+                        message.group,
                         message.receiver,
                     )
                     self.finish(message)
@@ -145,14 +145,14 @@ class AlertStore:
         now: datetime,
     ) -> None:
         before = self._models.get(name, _NOTHING)
-        pages, messages = notify(before.pages, alerting.alerts, transitions, receivers, now)
+        pages, messages = notify(before.groups, alerting.alerts, transitions, receivers, now)
         if (after := ModelState(alerting, pages)) == before:
             return
         self._models[name] = self._fresh.models[name] = after
         self._fresh.log += transitions
         for message in messages:
             if message.kind != "repeated" or all(
-                each.page != message.page for each in self.queue(message.receiver)
+                each.group != message.group for each in self.queue(message.receiver)
             ):
                 self._post(message)
         self.unsaved.set()
@@ -175,13 +175,13 @@ class AlertStore:
     def _messages(self, receiver: str) -> list[Message]:
         return [message for message in self._outbox.values() if message.receiver == receiver]
 
-    def _pages(self) -> list[Page]:
-        return [page for state in self._models.values() for page in state.pages]
+    def _pages(self) -> list[AlertGroup]:
+        return [page for state in self._models.values() for page in state.groups]
 
-    def pages(self, receiver: str) -> list[Page]:
+    def pages(self, receiver: str) -> list[AlertGroup]:
         """The open pages that the receiver has been told of, or has in its queue."""
         with self.changed:
-            return [page for page in self._pages() if receiver in page.told]
+            return [page for page in self._pages() if receiver in page.notified]
 
     def sendable(self, receiver: str) -> list[Message]:
         """A leader stores a message before it goes, and records that before the next: a crash repeats one at most."""
@@ -200,7 +200,7 @@ class AlertStore:
     def firing(self, receiver: str) -> list[Alert]:
         """The alerts that the receiver has been told of, but for those with news still in its queue."""
         with self.changed:
-            queued = {message.page for message in self.queue(receiver)}
+            queued = {message.group for message in self.queue(receiver)}
             return [
                 alert
                 for page in self.pages(receiver)
@@ -220,7 +220,7 @@ class AlertStore:
     ) -> None:
         """Keep resolves in the outbox but out of the queue, so that their repeats outlive a reload or restart."""
         with self.changed:
-            self._post(Message(message.receiver, message.page, "repeated", now, (), resolves))
+            self._post(Message(message.receiver, message.group, "repeated", now, (), resolves))
 
     def repeated_resolves(self, receiver: str) -> list[Message]:
         with self.changed:
@@ -233,7 +233,7 @@ class AlertStore:
             if self.role == "follower":
                 return []
             for message in self._messages(receiver):
-                ends.setdefault(message.page, []).extend(
+                ends.setdefault(message.group, []).extend(
                     replace(end, at=at) for end in message.resolved
                 )
             for page in self.pages(receiver):
@@ -256,9 +256,9 @@ class AlertStore:
                 if new is not None:
                     self._post(replace(message, receiver=new, id=uuid.uuid4().hex))
             for name, state in self._models.items():
-                pages = tuple(_readdressed(page, old, new) for page in state.pages)
-                if pages != state.pages:
-                    self._models[name] = self._fresh.models[name] = replace(state, pages=pages)
+                pages = tuple(_readdressed(page, old, new) for page in state.groups)
+                if pages != state.groups:
+                    self._models[name] = self._fresh.models[name] = replace(state, groups=pages)
             self.unsaved.set()
 
     def finish(self, message: Message) -> None:
@@ -284,7 +284,7 @@ class AlertStore:
         with self.changed:
             self._saving.absorb(self._fresh)
             self._fresh = Changes()
-            paging = {name: state for name, state in self._models.items() if state.pages}
+            paging = {name: state for name, state in self._models.items() if state.groups}
             return self._saving, paging, self.role == "alone"
 
     def settle(self, exchange: Exchange, claimed: float) -> None:
@@ -330,12 +330,12 @@ def _repeats_resolves(message: Message) -> bool:
     return message.kind == "repeated" and not message.firing
 
 
-def _readdressed(page: Page, old: str, new: str | None) -> Page:
-    told = dict(page.told)
+def _readdressed(page: AlertGroup, old: str, new: str | None) -> AlertGroup:
+    told = dict(page.notified)
     last = told.pop(old, None)
     if last and new is not None:
         told[new] = last
-    return replace(page, told=told)
+    return replace(page, notified=told)
 
 
 def _announce(transitions: Iterable[Transition]) -> None:

@@ -5,9 +5,9 @@ from typing import Any, TypeVar
 
 from sqlalchemy import Row
 
-from monitor.alerts.groups import Message, ModelState, Page, Told
-from monitor.alerts.records import Alert, AlertState, Key, Scope, Transition
-from monitor.core.results import Footing, PastIncidents, Patience, Stall, Stock, Subject
+from monitor.alerts.groups import AlertGroup, LastNotified, Message, ModelState
+from monitor.alerts.records import Alert, AlertState, Key, TargetScope, Transition
+from monitor.core.results import Checkpoint, PastIncidents, SourceCounts, Stall, Subject, UsualLag
 from monitor.core.times import micros, moment
 from monitor.state import records
 from monitor.state.database import NewerState
@@ -21,13 +21,13 @@ def dump_state(state: ModelState) -> str:
     return records.ModelState(
         version=records.VERSION,
         alerts=[_dump_alert(alert) for alert in alerting.alerts],
-        groups=[_dump_group(group) for group in state.pages],
+        groups=[_dump_group(group) for group in state.groups],
         judged_targets=sorted(alerting.judged),
         targets=[_dump_target(target) for target in alerting.scopes],
-        usual_prediction_lag=alerting.patience.predictions,
-        usual_label_lag=alerting.patience.labels,
+        usual_prediction_lag=alerting.usual_lag.predictions,
+        usual_label_lag=alerting.usual_lag.labels,
         label_stall=_dump_stall(alerting.stall),
-        label_checkpoint=_dump_checkpoint(alerting.label_footing),
+        label_checkpoint=_dump_checkpoint(alerting.label_checkpoint),
         past_incidents=[_dump_past_incidents(past) for past in alerting.past_incidents],
     ).model_dump_json()
 
@@ -38,9 +38,9 @@ def load_state(text: str) -> ModelState:
         alerts=tuple(map(_load_alert, record.alerts)),
         judged=frozenset(record.judged_targets),
         scopes=tuple(map(_load_target, record.targets)),
-        patience=Patience(predictions=record.usual_prediction_lag, labels=record.usual_label_lag),
+        usual_lag=UsualLag(predictions=record.usual_prediction_lag, labels=record.usual_label_lag),
         stall=_load_stall(record.label_stall),
-        label_footing=_load_checkpoint(record.label_checkpoint),
+        label_checkpoint=_load_checkpoint(record.label_checkpoint),
         past_incidents=tuple(map(_load_past_incidents, record.past_incidents)),
     )
     return ModelState(alerting, tuple(map(_load_group, record.groups)))
@@ -51,7 +51,7 @@ def dump_message(message: Message) -> str:
         version=records.VERSION,
         id=message.id,
         receiver=message.receiver,
-        group=message.page,
+        group=message.group,
         kind=message.kind,
         at=message.at,
         firing=[_dump_alert(alert) for alert in message.firing],
@@ -64,7 +64,7 @@ def load_message(text: str) -> Message:
     return Message(
         id=record.id,
         receiver=record.receiver,
-        page=record.group,
+        group=record.group,
         kind=record.kind,
         at=record.at,
         firing=tuple(map(_load_alert, record.firing)),
@@ -125,7 +125,7 @@ def _dump_alert(alert: Alert) -> records.Alert:
         paged_until=alert.paged_until,
         incident=alert.incident,
         fired_as=alert.fired_as,
-        checkpoint=_dump_checkpoint(alert.footing),
+        checkpoint=_dump_checkpoint(alert.checkpoint),
     )
 
 
@@ -145,7 +145,7 @@ def _load_alert(record: records.Alert) -> Alert:
         paged_until=record.paged_until,
         incident=record.incident,
         fired_as=record.fired_as,
-        footing=_load_checkpoint(record.checkpoint),
+        checkpoint=_load_checkpoint(record.checkpoint),
     )
 
 
@@ -169,53 +169,53 @@ def _load_transition(record: records.Transition) -> Transition:
     )
 
 
-def _dump_group(group: Page) -> records.Group:
+def _dump_group(group: AlertGroup) -> records.Group:
     return records.Group(
         key=group.key,
         opened_at=group.opened_at,
         alerts=[_dump_alert(alert) for alert in group.alerts],
         notified={
             receiver: records.Notified(destination=last.destination, at=last.at)
-            for receiver, last in group.told.items()
+            for receiver, last in group.notified.items()
         },
     )
 
 
-def _load_group(record: records.Group) -> Page:
-    return Page(
+def _load_group(record: records.Group) -> AlertGroup:
+    return AlertGroup(
         key=record.key,
         opened_at=record.opened_at,
         alerts=tuple(map(_load_alert, record.alerts)),
-        told={
-            receiver: Told(destination=last.destination, at=last.at)
+        notified={
+            receiver: LastNotified(destination=last.destination, at=last.at)
             for receiver, last in record.notified.items()
         },
     )
 
 
-def _dump_checkpoint(checkpoint: Footing | None) -> records.Checkpoint | None:
+def _dump_checkpoint(checkpoint: Checkpoint | None) -> records.Checkpoint | None:
     if checkpoint is None:
         return None
     return records.Checkpoint(
         start=checkpoint.start,
         end=checkpoint.end,
-        rows=checkpoint.stock.rows,
-        labels=checkpoint.stock.labels,
-        non_errors=checkpoint.stock.no_errors,
-        figure_rows=checkpoint.judged,
-        min_window_end=checkpoint.reach,
+        rows=checkpoint.counts.rows,
+        labels=checkpoint.counts.labels,
+        non_errors=checkpoint.counts.no_errors,
+        figure_rows=checkpoint.figure_rows,
+        min_window_end=checkpoint.min_window_end,
     )
 
 
-def _load_checkpoint(record: records.Checkpoint | None) -> Footing | None:
+def _load_checkpoint(record: records.Checkpoint | None) -> Checkpoint | None:
     if record is None:
         return None
-    return Footing(
+    return Checkpoint(
         start=record.start,
         end=record.end,
-        stock=Stock(rows=record.rows, labels=record.labels, no_errors=record.non_errors),
-        judged=record.figure_rows,
-        reach=record.min_window_end,
+        counts=SourceCounts(rows=record.rows, labels=record.labels, no_errors=record.non_errors),
+        figure_rows=record.figure_rows,
+        min_window_end=record.min_window_end,
     )
 
 
@@ -246,17 +246,19 @@ def _dump_past_incidents(past: PastIncidents) -> records.PastIncidents:
         target=past.subject.target,
         segment=past.subject.segment,
         segment_value=past.subject.segment_value,
-        known_until=past.stale,
-        resolved_until=past.closed,
+        known_until=past.known_until,
+        resolved_until=past.resolved_until,
     )
 
 
 def _load_past_incidents(record: records.PastIncidents) -> PastIncidents:
     subject = Subject(record.target, record.segment, record.segment_value)
-    return PastIncidents(subject=subject, stale=record.known_until, closed=record.resolved_until)
+    return PastIncidents(
+        subject=subject, known_until=record.known_until, resolved_until=record.resolved_until
+    )
 
 
-def _dump_target(scope: Scope) -> records.Target:
+def _dump_target(scope: TargetScope) -> records.Target:
     return records.Target(
         name=scope.target,
         segment=scope.segment,
@@ -269,8 +271,8 @@ def _dump_target(scope: Scope) -> records.Target:
     )
 
 
-def _load_target(record: records.Target) -> Scope:
-    return Scope(
+def _load_target(record: records.Target) -> TargetScope:
+    return TargetScope(
         target=record.name,
         segment=record.segment,
         metric=record.metric,

@@ -29,7 +29,7 @@ class Pager:
             self.pages, line.state.alerts, line.transitions, self.receivers, line.now
         )
         return [
-            f"{message.receiver} {message.kind} {message.page[-1]}" for message in self.messages
+            f"{message.receiver} {message.kind} {message.group[-1]}" for message in self.messages
         ]
 
 
@@ -127,5 +127,5 @@ def test_a_page_taken_over_from_another_replica_is_repeated_or_resolved():
     theirs.step("breached")
     for status, expected in [("breached", "hook repeated 1"), ("met", "hook closed 1")]:
         ours, merged = Pager(), merge(ModelState(), ModelState(theirs.line.state, theirs.pages))
-        ours.line.state, ours.pages = merged.alerting, merged.pages
+        ours.line.state, ours.pages = merged.alerting, merged.groups
         assert ours.step(status) == [expected]

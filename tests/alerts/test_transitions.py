@@ -116,7 +116,7 @@ def test_a_warning_does_not_mask_the_death_of_the_model():
     [
         ({"data_missing": "x"}, "ModelDataMissing", "critical"),
         ({"labels_stalled": "x"}, "ModelLabelsStalled", "warning"),
-        ({"outlook": Estimation(warnings={"p": "x"})}, "ModelTargetEstimatedAtRisk", "warning"),
+        ({"estimation": Estimation(warnings={"p": "x"})}, "ModelTargetEstimatedAtRisk", "warning"),
     ],
 )
 def test_alerts_that_follow_the_evaluation(fields, name, severity):

@@ -139,7 +139,7 @@ def test_removing_the_receiver_resolves_the_alert_about_it(start, webhook):
 
 
 def test_a_refused_resolve_never_follows_the_same_alert_s_next_page_to_alertmanager():
-    queue = [closed(alert()), replace(opened(alert()), page="fraud/2")]
+    queue = [closed(alert()), replace(opened(alert()), group="fraud/2")]
     assert outdated(queue, transport("alertmanager", urls=NOWHERE)) == {queue[0].id}
     assert outdated(queue, transport("webhook", url=NOWHERE)) == set()
 

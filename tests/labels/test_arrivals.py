@@ -9,7 +9,7 @@ import numpy as np
 from monitor.alerts.records import AlertState
 from monitor.alerts.transitions import advance, open_alerts
 from monitor.backends.ledger.store import Ledgers
-from monitor.core.results import Patience
+from monitor.core.results import UsualLag
 from monitor.core.times import HOUR
 from monitor.evaluation.evaluator import Evaluator
 from monitor.sources.databases.connections import Connections
@@ -64,7 +64,7 @@ def test_a_restart_remembers_that_rows_are_loaded_nightly(tmp_path):
     hours = range(
         310, 380, 2
     )  # the first load comes two hours after the restart, and the last a day later
-    after = list(watch(tmp_path, loaded, hours, AlertState(patience=last.patience)))
+    after = list(watch(tmp_path, loaded, hours, AlertState(usual_lag=last.usual_lag)))
     assert [hour for hour, each in zip(hours, after, strict=True) if each.data_missing] == [
         374,
         376,
@@ -76,7 +76,7 @@ def test_a_restart_remembers_that_rows_are_loaded_nightly(tmp_path):
 def test_a_remembered_nightly_load_gives_way_to_a_stream(tmp_path, monkeypatch):
     monkeypatch.setattr("monitor.labels.arrivals._SIGHTINGS_OF_A_STREAM", 12)
     rows = simulate(np.random.default_rng(0), 12, 5000)
-    hours, nightly = np.arange(252, 255, 1 / 12), AlertState(patience=Patience(36 * HOUR))
+    hours, nightly = np.arange(252, 255, 1 / 12), AlertState(usual_lag=UsualLag(36 * HOUR))
     *_, last = watch(tmp_path, lambda hour: rows.only(rows.time < min(hour, 254)), hours, nightly)
     assert last.data_missing
 

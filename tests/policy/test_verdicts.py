@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from monitor.policy.burn_rate import rungs
+from monitor.policy.burn_rate import burn_rate_windows
 from tests.support import PRECISION_90, ago, configure, evaluate, write_csv
 
 
@@ -45,8 +45,8 @@ def test_the_exact_test_over_the_whole_window(judge, rows, errors, status):
 
 
 def test_limits_stay_below_one_for_a_low_target():
-    assert rungs(6400, 0.1)[1] == pytest.approx([0.1, 0.125, 0.15, 0.2])
-    assert rungs(6400, 0.7)[1] == pytest.approx([0.7, 0.7375, 0.775, 0.85])
+    assert burn_rate_windows(6400, 0.1)[1] == pytest.approx([0.1, 0.125, 0.15, 0.2])
+    assert burn_rate_windows(6400, 0.7)[1] == pytest.approx([0.7, 0.7375, 0.775, 0.85])
 
 
 def test_the_plain_rule_compares_value_with_limit(judge):

@@ -171,7 +171,8 @@ def test_replicas_that_are_alone_use_one_key_and_the_leader_resolves_their_pages
         replica.alert_store.go_alone()
         replica.see("breached")
     assert (
-        leader.alert_store.sendable("hook")[0].page == follower.alert_store.sendable("hook")[0].page
+        leader.alert_store.sendable("hook")[0].group
+        == follower.alert_store.sendable("hook")[0].group
     )
     follower.see("breached", "spam")
     assert leader.send() == ["opened"]

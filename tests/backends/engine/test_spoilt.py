@@ -38,7 +38,9 @@ def test_half_of_the_labels_resolve_no_page(engine, rows):
     (breach,) = evaluate(
         in_engine(engine, rows.predictions(), rows.labels(), targets=[PRECISION_90])
     ).verdicts
-    open_alerts = OpenAlerts(frozenset([breach.subject]), footings={breach.subject: breach.footing})
+    open_alerts = OpenAlerts(
+        frozenset([breach.subject]), checkpoints={breach.subject: breach.checkpoint}
+    )
     with evaluators(
         in_engine(engine, rows.predictions(), rows.labels(rows.age > 120), targets=[PRECISION_90])
     ) as models:
