@@ -60,8 +60,8 @@ class Figures:
     def rankings(self) -> list[curves.Ranking]:
         outcomes = self.outcomes
         return [
-            curves.rank(scores, outcomes.strata, weights, self._defaulted)
-            for scores, weights in zip(self._histogram().groups, outcomes.weights, strict=True)
+            curves.rank(scores, outcomes.strata, factors, self._defaulted)
+            for scores, factors in zip(self._histogram().groups, outcomes.weights, strict=True)
         ]
 
     def _evaluate(self, metric: str, design_effect: float, tail: float | None) -> Figure:

@@ -1,102 +1,143 @@
-"""Metrics of how far a number is from the truth: a probability from its outcome, or a regression from its label."""
+"""How far a predicted number is from its label: a probability, or a regression's value."""
 
 import numpy as np
 
+from monitor.core.cells import UNSCORED, YES
 from monitor.core.formulas import Residuals
 from monitor.core.results import CalibrationBin
-from monitor.counts.model_queries import NOT_A_PROBABILITY, UNSCORED
+from monitor.counts.model_queries import NOT_A_PROBABILITY
 from monitor.counts.query import Array
-from monitor.metrics.intervals import Figure, bounded_mean, normal, positive_mean, ratio
-from monitor.metrics.outcomes import Outcomes
+from monitor.metrics.intervals import (
+    Figure,
+    bounded_mean,
+    most_effective_rows,
+    normal,
+    positive_mean,
+    ratio,
+)
+from monitor.metrics.outcomes import Outcomes, sum_by
+
+_BINS = NOT_A_PROBABILITY + 1  # ten deciles, and one for the scores outside 0 to 1
+_ROUNDING = 1e-12  # a variance under this share of the mean square is rounding error
 
 
 class Probabilities:
-    """Labelled rows by group and decile of the score."""
+    """The labelled rows, in arrays of shape (groups, bins of the score)."""
 
     def __init__(self, outcomes: Outcomes) -> None:
-        columns, scored = outcomes.columns, outcomes.decision != UNSCORED
-        chosen, positive = outcomes.labelled & scored, outcomes.true_class == 1
-        slots = outcomes.group * (NOT_A_PROBABILITY + 1) + columns["decile"]
+        slots = outcomes.group * _BINS + outcomes.columns["decile"]
 
-        def by_decile(values: Array) -> Array:
-            return outcomes.by(slots, values, outcomes.groups, NOT_A_PROBABILITY + 1)
+        def by_bin(values: Array) -> Array:
+            return sum_by(slots, values, outcomes.groups, _BINS)
 
-        weight = outcomes.weight * chosen
-        errors = columns["chance2"] + positive * (outcomes.n - 2 * columns["chance"])
-        self.apply = by_decile(outcomes.n * scored)[:, NOT_A_PROBABILITY] == 0
-        self.rows, self.weights = by_decile(outcomes.n * chosen), by_decile(outcomes.n * weight)
-        self.chances, self.positives = (
-            by_decile(columns["chance"] * weight),
-            by_decile(outcomes.n * weight * positive),
-        )
-        self.total = np.where(self.apply, self.weights.sum(axis=1), 0)
-        self.brier = np.clip(ratio(by_decile(errors * weight).sum(axis=1), self.total), 0, 1)
-        self._noise = by_decile(errors * weight**2)
-        self._spread = by_decile(
-            outcomes.n * (weight * (errors / outcomes.n - self.brier[outcomes.group])) ** 2
-        )
+        scored = outcomes.decision != UNSCORED
+        judged = outcomes.labelled & scored
+        positive = outcomes.true_class == YES
+        total = outcomes.total * judged
+        squares = outcomes.squares * judged
+        probability = outcomes.mean("chance")
+        squared_error = outcomes.mean("chance2") + positive * (1 - 2 * probability)
+
+        self.are_valid = by_bin(outcomes.n * scored)[:, NOT_A_PROBABILITY] == 0  # by group
+        self._rows = by_bin(outcomes.n * judged)
+        self._weights = by_bin(total)
+        self._expected = by_bin(total * probability)
+        self._observed = by_bin(total * positive)
+        self._total = np.where(self.are_valid, self._weights.sum(axis=1), 0)
+        self._brier = np.clip(ratio(by_bin(total * squared_error).sum(axis=1), self._total), 0, 1)
+        self._brier_spread = by_bin(squares * (squared_error - self._brier[outcomes.group]) ** 2)
+        self._gap_variance = by_bin(squares * squared_error)
 
     def brier_score(self, design_effect: float, tail: float | None) -> Figure:
-        n, variance = self.rows.sum(axis=1), ratio(self._spread.sum(axis=1), self.total**2)
-        effective = np.fmin(
-            ratio(self.brier * (1 - self.brier), variance), n * (1 + np.minimum(n, 100) / 10)
-        )
-        return bounded_mean(self.brier, effective / design_effect, n, tail)
+        """Σ w (p - y)² / Σw: Brier (1950), Monthly Weather Review 78."""
+        n = self._rows.sum(axis=1)
+        variance = ratio(self._brier_spread.sum(axis=1), self._total**2)
+        by_variance = ratio(self._brier * (1 - self._brier), variance)
+        effective_rows = np.fmin(by_variance, most_effective_rows(n))
+        return bounded_mean(self._brier, effective_rows / design_effect, n, tail)
 
     def calibration_error(self, design_effect: float, tail: float | None) -> Figure:
-        gaps, noise = (
-            np.abs(self.chances - self.positives),
-            np.maximum(self._noise, 0) * design_effect,
-        )
-        value = ratio(gaps.sum(axis=1), self.total)
-        figure = normal(value, ratio(noise.sum(axis=1), self.total**2), self.rows.sum(axis=1), tail)
-        # Noise alone makes a gap in every bin, so the value reads high by up to this much.
-        inflation = ratio(np.minimum(np.sqrt(2 / np.pi * noise), gaps).sum(axis=1), self.total)
-        return figure._replace(
-            lower=np.maximum(figure.lower - inflation, 0), upper=np.minimum(figure.upper, 1)
-        )
+        """The sum over the bins of |Σ w (p - y)| / Σw: the expected calibration error.
+
+        Naeini, Cooper and Hauskrecht (2015), "Obtaining Well Calibrated Probabilities Using
+        Bayesian Binning".
+        """
+        gaps = np.abs(self._expected - self._observed)
+        gap_variance = np.maximum(self._gap_variance, 0) * design_effect
+        value = ratio(gaps.sum(axis=1), self._total)
+        variance = ratio(gap_variance.sum(axis=1), self._total**2)
+        figure = normal(value, variance, self._rows.sum(axis=1), tail)
+        # Noise alone makes a gap in every bin, so the value is too high by up to this much.
+        mean_noise = np.sqrt(2 / np.pi * gap_variance)  # the mean of a half-normal
+        bias = ratio(np.minimum(mean_noise, gaps).sum(axis=1), self._total)
+        lower = np.maximum(figure.lower - bias, 0)
+        return figure._replace(lower=lower, upper=np.minimum(figure.upper, 1))
 
     def bins(self) -> tuple[CalibrationBin, ...]:
         """Of all groups together."""
-        columns = (
-            each[-1].tolist() for each in (self.chances, self.positives, self.weights, self.rows)
-        )
+        if not self.are_valid[-1]:
+            return ()
+        columns = np.array([self._expected, self._observed, self._weights, self._rows])[:, -1]
         return tuple(
-            CalibrationBin(chance / weight, positives / weight, int(rows))
-            for chance, positives, weight, rows in zip(*columns, strict=True)
-            if rows and self.apply[-1]
+            CalibrationBin(expected / weight, observed / weight, int(rows))
+            for expected, observed, weight, rows in columns.T.tolist()
+            if weight
         )
 
 
 def regression_figure(residuals: Residuals, outcomes: Outcomes, tail: float | None) -> Figure:
-    """A regression has one stratum, so its rows need no weights."""
-    judged = outcomes.answered & outcomes.labelled
-    n = outcomes.by(outcomes.group, outcomes.n * judged, outcomes.groups)
-
-    def mean(name: str) -> Array:
-        return ratio(
-            outcomes.by(
-                outcomes.group, np.where(judged, outcomes.columns[name], 0), outcomes.groups
-            ),
-            n,
-        )
-
-    def mean_figure(name: str, squared: str) -> Figure:
-        return positive_mean(mean(name), ratio(mean(squared) - mean(name) ** 2, n), n, tail)
-
+    """By group."""
+    errors = _RegressionErrors(outcomes, tail)
     if residuals.summary == "mean_absolute":
-        return mean_figure("error", "error2")
-    value, lower, upper, *_ = mean_figure("error2", "error4")
+        return errors.mean_figure("error", squared="error2")
+    mean_squared = errors.mean_figure("error2", squared="error4")
     if residuals.summary == "root_mean_square":
-        return Figure(np.sqrt(value), np.sqrt(lower), np.sqrt(upper), n)
-    spread = mean("truth2") - mean("truth") ** 2
-    spread = np.where(spread > 1e-12 * mean("truth2"), spread, 0)
-    unexplained = ratio(value, spread)
-    # The labels' own variance is an estimate too; it is taken to be as precise as a normal sample's.
-    known = positive_mean(spread, ratio(2 * spread**2, n), n, tail)
-    below = np.hypot(np.log(ratio(upper, value)), np.log(ratio(spread, known.lower)))
-    above = np.hypot(np.log(ratio(lower, value)), np.log(ratio(spread, known.upper)))
-    below, above = np.nan_to_num(below), np.nan_to_num(above)
-    return Figure(
-        1 - unexplained, 1 - unexplained * np.exp(below), 1 - unexplained * np.exp(-above), n
-    )
+        return mean_squared.transformed(np.sqrt)
+    return _r_squared(mean_squared, errors.label_variance())
+
+
+class _RegressionErrors:
+    """Weighted means over the answered, labelled rows, by group."""
+
+    def __init__(self, outcomes: Outcomes, tail: float | None) -> None:
+        self._outcomes = outcomes
+        self._tail = tail
+        self._judged = outcomes.answered & outcomes.labelled
+        self._n = self._sum(outcomes.n)
+        self._total = self._sum(outcomes.total)
+        self._effective_rows = ratio(self._total**2, self._sum(outcomes.squares))  # Kish's
+
+    def mean_figure(self, name: str, squared: str) -> Figure:
+        mean = self._mean(name)
+        variance = ratio(self._mean(squared) - mean**2, self._effective_rows)
+        return positive_mean(mean, variance, self._n, self._tail)
+
+    def label_variance(self) -> Figure:
+        """It is taken to be as precise as the variance of a normal sample."""
+        mean_square = self._mean("truth2")
+        variance = mean_square - self._mean("truth") ** 2
+        variance = np.where(variance > _ROUNDING * mean_square, variance, 0)
+        its_variance = ratio(2 * variance**2, self._effective_rows)
+        return positive_mean(variance, its_variance, self._n, self._tail)
+
+    def _mean(self, name: str) -> Array:
+        return ratio(self._sum(self._outcomes.total * self._outcomes.mean(name)), self._total)
+
+    def _sum(self, values: Array) -> Array:
+        outcomes = self._outcomes
+        return sum_by(outcomes.group, np.where(self._judged, values, 0), outcomes.groups)
+
+
+def _r_squared(error: Figure, variance: Figure) -> Figure:
+    """1 - mean squared error / variance. The margins of their logarithms add in quadrature."""
+    unexplained = ratio(error.value, variance.value)
+
+    def log_margin(error_limit: Array, variance_limit: Array) -> Array:
+        of_error = np.log(ratio(error_limit, error.value))
+        of_variance = np.log(ratio(variance.value, variance_limit))
+        margin: Array = np.nan_to_num(np.hypot(of_error, of_variance))
+        return margin
+
+    lower = 1 - unexplained * np.exp(log_margin(error.upper, variance.lower))
+    upper = 1 - unexplained * np.exp(-log_margin(error.lower, variance.upper))
+    return Figure(1 - unexplained, lower, upper, error.n)

@@ -1,4 +1,4 @@
-"""One window's rows by decision and label, each labelled row weighted to stand for the unlabelled ones like it."""
+"""One window's rows by decision and label, with the labelled ones weighted to stand for all."""
 
 from collections.abc import Collection
 from functools import cached_property
@@ -6,141 +6,178 @@ from math import prod
 
 import numpy as np
 
+from monitor.core.cells import ABSTAINED, DECISIONS, FLAGGED, LABELS, NO, PASSED, PENDING, YES
 from monitor.counts.counts import Counts
-from monitor.counts.model_queries import (
-    ABSTAINED,
-    DECISIONS,
-    FLAGGED,
-    LABELS,
-    NO,
-    PASSED,
-    PENDING,
-    YES,
-    ModelQueries,
-    Strata,
-)
+from monitor.counts.model_queries import ModelQueries, Strata
 from monitor.counts.query import Array
-from monitor.labels.profile import NEARLY_ALL
+from monitor.labels.weights import StratumWeights, weigh_strata
 from monitor.metrics.cell_totals import CellTotals
-from monitor.metrics.intervals import ratio
+
+_MOMENTS = 3  # rows, Σw and Σw²
+
+
+def sum_by(slots: Array, values: Array, *shape: int) -> Array:
+    """Adds up the values that share a slot. A slot is a flat index into an array of that shape."""
+    return np.bincount(slots, values, prod(shape)).reshape(shape)
 
 
 class Outcomes:
-    """Arrays are by group: each segment value, then all together."""
+    """The cells of a count, each with its decision, label, stratum and final weight.
+
+    The groups are each segment value, then all rows together, so with several groups each cell is
+    held twice. `rows`, `labelled_rows` and `weights` have shape (groups, decisions, strata), and
+    `unrepresented` has shape (groups, decisions). The other arrays are by cell.
+    """
 
     def __init__(
         self,
-        table: Counts,
+        counts: Counts,
         queries: ModelQueries,
         strata: Strata,
         groups: int,
         unsampled: Collection[int] | None,
     ) -> None:
-        """`unsampled` holds the calls whose labels do not stand for their other rows. None asks for plain counts."""
-        self.queries, self.strata = queries, strata
-        self.columns = columns = dict(table.columns)
-        self.groups = groups + (groups > 1)
-        if groups > 1:
-            self.columns = columns = {
-                name: np.concatenate([column, column]) for name, column in columns.items()
-            }
-            columns["group"][len(table.cells) :] = groups
-        self.group, self.predicted_class, self.true_class, self.n = (
-            columns[key] for key in ("group", "predicted_class", "true_class", "n")
-        )
+        """`unsampled` holds the decisions whose labels do not stand for their other rows.
+
+        None asks for plain counts: every row weighs 1, and none takes the default label.
+        """
+        self.queries = queries
+        self.strata = strata
+        self._weighted = unsampled is not None
+        self._has_own_weights = False
+        self.groups = groups + 1 if groups > 1 else groups
+        self.columns = _with_overall_group(counts.columns, groups)
+        self.group = self.columns["group"]
+        self.n = self.columns["n"]
+        self._own_total = self.n
+        self._own_squares = self.n
+
+        self.predicted_class = self.columns["predicted_class"]
         self.answered = self.predicted_class < queries.classes
-        self.decision = self.predicted_class
-        if queries.model.task != "binary":
-            self.decision = np.where(
-                self.answered, FLAGGED, self.predicted_class - queries.abstained + ABSTAINED
-            )
-        if unsampled is not None and queries.default is not None:
-            default = (
-                queries.default
-                if queries.default >= 0
-                else np.minimum(self.predicted_class, queries.unlabelled)
-            )
-            self.true_class = np.where(
-                self.true_class == queries.unlabelled, default, self.true_class
-            )
+        self.decision = self._decisions()
+        self.true_class = self._true_classes()
         self.labelled = self.true_class != queries.unlabelled
-        self.stratum = (self.group * DECISIONS + self.decision) * strata.size + columns["stratum"]
-        shape = (self.groups, DECISIONS, strata.size)
-        self.rows = self.by(self.stratum, self.n, *shape)
-        self.labelled_rows = self.by(self.stratum, self.n * self.labelled, *shape)
-        self.weights, self.unrepresented = np.ones(shape), np.zeros(shape[:2], bool)
-        if unsampled is not None:
-            self._weigh(unsampled)
+
+        decision_slot = self.group * DECISIONS + self.decision
+        self.stratum = decision_slot * strata.size + self.columns["stratum"]
+        self.rows = self._by_stratum(self.n)
+        self.labelled_rows = self._by_stratum(self.n * self.labelled)
+        self.weights, self.unrepresented = self._stratum_weights(unsampled)
         self.blind = self.unrepresented
-        self.weight = np.where(self.labelled, self.weights.ravel()[self.stratum], 1)
 
-    def _weigh(self, unsampled: Collection[int]) -> None:
-        rows, labelled = self.rows.sum(axis=-1), self.labelled_rows.sum(axis=-1)
-        represented = np.where(self.labelled_rows > 0, self.rows, 0).sum(axis=-1)
-        # A stratum left empty by chance is spoken for by its neighbours. One that never gets labels is not.
-        unseen = (rows - represented) / np.maximum(rows, 1)
-        self.unrepresented = (unseen == 1) | ((unseen > 1 - NEARLY_ALL) & (unseen * labelled >= 5))
-        weights = ratio(self.rows, self.labelled_rows) * ratio(rows, represented)[..., None]
-        self.weights = np.where(self.labelled_rows > 0, weights, 1)
-        for decision in unsampled:
-            self.unrepresented[:, decision] |= (
-                labelled[:, decision] < NEARLY_ALL * rows[:, decision]
-            )
-            self.weights[:, decision] = 1
+    by = staticmethod(sum_by)
 
-    @staticmethod
-    def by(slots: Array, values: Array, *shape: int) -> Array:
-        return np.bincount(slots, values, prod(shape)).reshape(shape)
+    @cached_property
+    def total(self) -> Array:
+        """The sum of the final weights, by cell. An unlabelled row weighs 1."""
+        return self._final(self._own_total, power=1)
+
+    @cached_property
+    def squares(self) -> Array:
+        """The sum of the squared final weights, by cell."""
+        return self._final(self._own_squares, power=2)
+
+    def mean(self, name: str) -> Array:
+        """The weighted mean, in each cell, of one of the sums that were counted."""
+        mean: Array = self.columns[name] / np.where(self._own_total > 0, self._own_total, 1)
+        return mean
 
     @cached_property
     def heaviest(self) -> Array:
-        """By group and call."""
-        heaviest: Array = self.weights.max(axis=-1)
+        """The largest weight that one more labelled row could have, by group and decision."""
+        heaviest: Array = self._heaviest_by_stratum.max(axis=-1)
         return heaviest
 
-    def moments(self, slots: Array, chosen: Array | None, *shape: int) -> Array:
-        """Rows, weights and squared weights of the chosen entries, by group and slot."""
-        rows = self.n if chosen is None else self.n * chosen
-        weighted = rows * self.weight
-        slots = self.group * prod(shape) + slots
-        return np.array(
-            [
-                self.by(slots, each, self.groups, *shape)
-                for each in (rows, weighted, weighted * self.weight)
-            ]
-        )
+    def moments(self, slots: Array, chosen: Array | None, size: int) -> Array:
+        """Rows, Σw and Σw² of the chosen cells, or of all. The shape is (3, groups, size)."""
+        moments = [self.n, self.total, self.squares]
+        if chosen is not None:
+            moments = [moment * chosen for moment in moments]
+        slots = self.group * size + slots
+        return np.array([sum_by(slots, moment, self.groups, size) for moment in moments])
 
     @cached_property
     def totals(self) -> CellTotals:
-        label = (
-            self.true_class
-            if self.queries.model.task == "binary"
-            else self.true_class == self.predicted_class
-        )
+        """By group. Outside a binary model, the label is whether the answer was right."""
+        label = self.true_class
+        if self.queries.model.task != "binary":
+            label = self.true_class == self.predicted_class
         slots = self.decision * LABELS + np.where(self.labelled, label, PENDING)
         return CellTotals(self.moments(slots, None, DECISIONS * LABELS), self.heaviest)
 
     @cached_property
     def class_totals(self) -> CellTotals:
-        """For each class against the rest. True negatives are left out: no per-class metric uses them."""
-        classes, judged, right = (
-            self.queries.classes,
-            self.answered & self.labelled,
-            self.true_class == self.predicted_class,
-        )
-        moments = np.zeros((3, self.groups, classes, DECISIONS * LABELS))
+        """By group and class, each against the rest. No per-class metric uses true negatives."""
+        classes = self.queries.classes
+        judged = self.answered & self.labelled
+        right = self.true_class == self.predicted_class
+        moments = np.zeros((_MOMENTS, self.groups, classes, DECISIONS * LABELS))
         for decision, label, of_class, chosen in (
             (FLAGGED, YES, self.true_class, right),
             (FLAGGED, NO, self.predicted_class, ~right),
             (PASSED, YES, self.true_class, ~right),
         ):
-            moments[..., decision * LABELS + label] = self.moments(
-                of_class * judged, chosen & judged, classes
-            )
+            cell = decision * LABELS + label
+            moments[..., cell] = self.moments(of_class * judged, chosen & judged, classes)
+        return CellTotals(moments, self._heaviest_by_class())
+
+    def _heaviest_by_class(self) -> Array:
+        """By group, class and decision. A row predicted as a class is in that class's family."""
+        classes = self.queries.classes
         heaviest = np.empty((self.groups, classes, DECISIONS))
         heaviest[:] = self.heaviest[:, FLAGGED, None, None]
-        by_family = (
-            self.weights[:, FLAGGED].reshape(self.groups, -1, self.strata.bands).max(axis=-1)
-        )
+        answered = self._heaviest_by_stratum[:, FLAGGED]
+        by_family = answered.reshape(self.groups, -1, self.strata.bands).max(axis=-1)
         heaviest[..., FLAGGED] = by_family[:, list(self.strata.families or [0] * classes)]
-        return CellTotals(moments, heaviest)
+        return heaviest
+
+    @cached_property
+    def _heaviest_by_stratum(self) -> Array:
+        """Counts do not hold the largest weight. Σw²/Σw in the heaviest cell stands in for it."""
+        if not (self._weighted and self._has_own_weights):
+            return self.weights
+        chosen = self.labelled & (self._own_total > 0)
+        heaviest = np.ones(self.weights.size)
+        np.maximum.at(heaviest, self.stratum[chosen], self.squares[chosen] / self.total[chosen])
+        return heaviest.reshape(self.weights.shape)
+
+    def _decisions(self) -> Array:
+        if self.queries.model.task == "binary":
+            return self.predicted_class
+        unanswered = self.predicted_class - self.queries.abstained + ABSTAINED
+        return np.where(self.answered, FLAGGED, unanswered)
+
+    def _true_classes(self) -> Array:
+        true_class = self.columns["true_class"]
+        default = self.queries.default
+        if not self._weighted or default is None:
+            return true_class
+        unlabelled = true_class == self.queries.unlabelled
+        if default >= 0:
+            return np.where(unlabelled, default, true_class)
+        predicted = np.minimum(self.predicted_class, self.queries.unlabelled)
+        return np.where(unlabelled, predicted, true_class)
+
+    def _by_stratum(self, values: Array) -> Array:
+        return sum_by(self.stratum, values, self.groups, DECISIONS, self.strata.size)
+
+    def _stratum_weights(self, unsampled: Collection[int] | None) -> StratumWeights:
+        if unsampled is None:
+            return StratumWeights.ones(self.rows.shape)
+        labelled_weight = self._by_stratum(self._own_total * self.labelled)
+        return weigh_strata(self.rows, self.labelled_rows, labelled_weight, unsampled)
+
+    def _final(self, own: Array, power: int) -> Array:
+        if not self._weighted:
+            return self.n
+        factors = (self.weights**power).ravel()[self.stratum]
+        return np.where(self.labelled, own * factors, self.n)
+
+
+def _with_overall_group(columns: dict[str, Array], groups: int) -> dict[str, Array]:
+    """Where there are several groups, repeats every cell in one more."""
+    if groups <= 1:
+        return dict(columns)
+    doubled = {name: np.concatenate([column, column]) for name, column in columns.items()}
+    doubled["group"][len(columns["group"]) :] = groups
+    return doubled

@@ -1,4 +1,4 @@
-"""One model at one moment: the figures of its windows, worked out from the counts that it is given."""
+"""One model at one moment: the figures of its windows, from the counts that it is given."""
 
 from collections.abc import Collection, Iterable, Iterator
 from copy import copy
@@ -28,7 +28,7 @@ from monitor.metrics.figures import Figures
 from monitor.metrics.outcomes import Outcomes
 from monitor.metrics.shares import SHARES, Share
 
-_MARKS = 1024
+_MARKS = 1024  # scores that divide the histogram behind an area; finer ones change it little
 
 
 class WindowedMetrics:
@@ -81,7 +81,7 @@ class WindowedMetrics:
                 yield self._histogram_request(end - length, end, by)
 
     def _possible_ends(self, window: str, metrics: Iterable[str]) -> list[int]:
-        """Oldest first. Only the counts can tell that a window is complete, unless all recent rows have a label."""
+        """Oldest first. Unless all recent rows have labels, only counts tell if it is complete."""
         recent = max(length_of(window), self.label_profile.wait())
         if self._may_be_complete and self._all_labelled_since(self.at - recent):
             return [self.at]
@@ -119,7 +119,7 @@ class WindowedMetrics:
         return twin
 
     def showing(self, subjects: Iterable[Subject]) -> "WindowedMetrics":
-        """A scene in which each subject's segment value is a group."""
+        """The same moment, with each subject's segment value as a group."""
         folded = any(
             each.segment and each.segment_value not in self.queries.groups(each.segment)
             for each in subjects
@@ -127,16 +127,15 @@ class WindowedMetrics:
         return self.unfolded() if folded else self
 
     def wait(self, metric: str) -> int:
+        """How long the labels that the metric needs take to settle."""
         if not METRICS[metric].needs_labels:
             return 0
-        return self.label_profile.wait(
-            [FLAGGED]
-            if METRICS[metric].label_decisions == (FLAGGED,) or self.model.task != "binary"
-            else SCORED_DECISIONS
-        )
+        if METRICS[metric].label_decisions == (FLAGGED,) or self.model.task != "binary":
+            return self.label_profile.wait([FLAGGED])
+        return self.label_profile.wait(SCORED_DECISIONS)
 
     def complete(self, window: str) -> bool:
-        """Whether the window that ends now needs no waiting, because every row of it is labelled."""
+        """Whether every row of the window that ends now is labelled, so that it needs no wait."""
         if window not in self._complete:
             self._complete[window] = self._is_complete(window)
         return self._complete[window]
@@ -158,11 +157,14 @@ class WindowedMetrics:
         return bool((self.timeline.rows[:, buckets] == self.timeline.labelled[:, buckets]).all())
 
     def end(self, window: str, metric: str) -> int:
-        """Where the window ends for the figure to trust."""
+        """Where the metric's settled window ends."""
         wait = self.wait(metric)
-        return self.at if not wait or self.complete(window) else self.at - wait
+        if not wait or self.complete(window):
+            return self.at
+        return self.at - wait
 
     def trusted(self, window: str, metric: str, by: str | None = None) -> Figures:
+        """The figures that the metric's `value` is taken from."""
         settled = METRICS[metric].needs_labels and not self.complete(window)
         return self.figures(window, self.end(window, metric), by, settled=settled)
 
@@ -176,9 +178,8 @@ class WindowedMetrics:
         if key not in self._figures:
             counts = self.answers[self._outcomes_request(end - length, end, by)]
             groups = len(self.queries.groups(by))
-            outcomes = Outcomes(
-                counts, self.queries, self.strata, groups, self.unsampled if settled else None
-            )
+            unsampled = self.unsampled if settled else None
+            outcomes = Outcomes(counts, self.queries, self.strata, groups, unsampled)
             self._figures[key] = Figures(
                 outcomes,
                 partial(self.answers.__getitem__, self._histogram_request(end - length, end, by)),
@@ -188,19 +189,20 @@ class WindowedMetrics:
         return self._figures[key]
 
     def age(self, at: int) -> int:
-        """How long the model had existed. One whose rows begin about where reading does is taken to be older still."""
+        """How long the model had existed. One whose rows begin where reading does may be older."""
         if self.oldest - self.scope.since <= DAY:
             return at - self.scope.since
         return at - self.oldest
 
     def days_between(self, start: int, end: int) -> float:
-        """What a figure per day divides by. Part of a first day is not scaled up: traffic swings within a day."""
+        """What a figure per day divides by. Traffic swings daily, so a first day counts whole."""
         length = end - start
         return min(length, max(self.age(end), DAY)) / DAY
 
     def growth(self, window: str, metric: str) -> list[float]:
-        """The extremes of what a figure may be multiplied by, at the same rate, once the model fills the window."""
-        length, end = length_of(window), self.end(window, metric)
+        """The least and most that a figure may be multiplied by once the model fills the window."""
+        length = length_of(window)
+        end = self.end(window, metric)
         age = max(self.age(end), 1)
         if not METRICS[metric].is_volume or age >= length:
             return [1]
@@ -234,9 +236,8 @@ class WindowedMetrics:
 
     def rows_between(self, start: int, end: int) -> int:
         """To the nearest bucket."""
-        return int(
-            self.timeline.rows[:, self.timeline.upto(start) : self.timeline.upto(end) + 1].sum()
-        )
+        buckets = slice(self.timeline.upto(start), self.timeline.upto(end) + 1)
+        return int(self.timeline.rows[:, buckets].sum())
 
     def settle(self, timeline: Timeline, metric: str) -> Timeline:
         """With the default label, if there is one, on the rows that are old enough for it."""
@@ -245,6 +246,7 @@ class WindowedMetrics:
         return timeline.defaulted(self.at - self.wait(metric))
 
     def design_effect(self, metric: str) -> float:
+        """How many correlated rows are worth one independent row, for the metric's interval."""
         like = metric if metric in SHARES else METRICS[metric].design_effect_from
         if self.model.task != "binary" and METRICS[like].needs_labels:
             like = "accuracy"

@@ -1,0 +1,125 @@
+"""Says why a figure is undefined, and what would give it a value."""
+
+from monitor.core.cells import ABSTAINED, FLAGGED, FN, FP, NO, PASSED, PENDING, TP, cells_where
+from monitor.core.formulas import ProbabilityLoss
+from monitor.core.metric_specs import METRICS
+from monitor.core.times import moment, spoken_duration, spoken_time
+from monitor.metrics.outcomes import Outcomes
+from monitor.metrics.windowed import WindowedMetrics
+
+NO_ROWS = "There are no predictions in this window."
+
+_DECISION_NAMES = {PASSED: "unflagged", FLAGGED: "flagged", ABSTAINED: "abstained"}
+# The ratios that are highest if every flagged row without a label is positive, and their errors.
+_KNOWN_ERRORS = {"precision": FP, "recall": FN}
+_POSSIBLE_HITS = TP | cells_where([FLAGGED], [PENDING])
+# The label profile accepts a wait only once it is under this much of the history.
+_SETTLED_WITHIN_PERCENT = 70
+
+
+def why_undefined(
+    windowed: WindowedMetrics,
+    window: str,
+    metric: str,
+    by: str | None,
+    group: int,
+    of_class: str | None,
+) -> str:
+    spec = METRICS[metric]
+    figures = windowed.trusted(window, metric, by)
+    outcomes = figures.outcomes
+    has_rows = outcomes.rows[group].any(axis=-1).tolist()  # by decision
+    if not any(has_rows):
+        if windowed.end(window, metric) < windowed.oldest and windowed.timeline.rows.any():
+            return _not_settled(windowed, metric)
+        return NO_ROWS
+    for decision in spec.label_decisions:
+        if outcomes.unrepresented[group, decision]:
+            return _not_given_by_labels(windowed, outcomes, metric, group, decision)
+    scored_abstentions = spec.needs_scores and has_rows[ABSTAINED]
+    if not (has_rows[PASSED] or has_rows[FLAGGED] or scored_abstentions):
+        return "The model answered no row in this window."
+    flagged_only = spec.label_decisions == (FLAGGED,)
+    if of_class is not None:
+        return (
+            f"No labelled row was {'predicted' if flagged_only else 'found'} to be of this class."
+        )
+    if flagged_only and spec.unit == "ratio" and not has_rows[FLAGGED]:
+        return "The model flagged no row in this window."
+    if isinstance(spec.formula, ProbabilityLoss) and not figures.probabilities.are_valid[group]:
+        return "The scores are not probabilities: some lie outside 0 to 1."
+    return spec.if_undefined
+
+
+def _not_settled(windowed: WindowedMetrics, metric: str) -> str:
+    wait = windowed.wait(metric)
+    if "still growing" in windowed.label_profile.bases.values():
+        history_needed = wait * 100 // _SETTLED_WITHIN_PERCENT
+        earliest = spoken_time(moment(windowed.at + history_needed - wait))
+        return (
+            "No row has settled yet: labels are still arriving for the oldest predictions, made"
+            f" {spoken_duration(wait)} ago. Expect a figure after {earliest} at the earliest, or"
+            " declare how long labels take in labels.maturity."
+        )
+    expected = spoken_time(moment(windowed.oldest + wait))
+    return (
+        f"No row has settled yet: labels take {spoken_duration(wait)}."
+        f" Expect a figure from {expected}."
+    )
+
+
+def _not_given_by_labels(
+    windowed: WindowedMetrics, outcomes: Outcomes, metric: str, group: int, decision: int
+) -> str:
+    labels = windowed.model.labels
+    binary = windowed.model.task == "binary"
+    rows = f"{_DECISION_NAMES[decision]} rows" if binary else "answered rows"
+    if labels.default is not None and windowed.queries.default is None:
+        return (
+            "The source has no labels at all, so labels.default is not applied."
+            " If it has been emptied, restore it."
+        )
+    if not windowed.timeline.labelled.any():
+        return "No prediction has a label yet."
+    if not outcomes.labelled_rows[group, decision].any() and not labels.constant:
+        if windowed.timeline.labelled[decision].any():
+            return f"None of the {rows} in this window has a label."
+        cause = f"No {rows} ever get a label"
+    elif labels.missing == "unknown":
+        cause = (
+            f"Some {rows} have no label, and labels.missing says that the others do not stand"
+            " for them"
+        )
+    elif decision in windowed.unsampled:
+        cause = f"The {rows} only ever get one kind of label"
+    else:
+        strata = "score" if binary else "score or class"
+        cause = f"Some of the {rows}, by {strata}, never get a label"
+    bound = _upper_bound(outcomes, metric, group) if binary else ""
+    return (
+        f"{cause}, so the labels cannot give this figure{bound}. Label a random sample of them, or"
+        f" if silence has a meaning, set labels.default: {_likely_default(windowed, decision)} and"
+        " labels.maturity."
+    )
+
+
+def _likely_default(windowed: WindowedMetrics, decision: int) -> str:
+    """The label that is never written down."""
+    if windowed.model.task != "binary":
+        return "predicted"
+    if windowed.model.labels.constant == "negative":
+        return "positive"
+    if decision == FLAGGED and windowed.label_profile.one_sided.get(decision) == NO:
+        return "positive"
+    return "negative"
+
+
+def _upper_bound(outcomes: Outcomes, metric: str, group: int) -> str:
+    """The most that the figure could be, were every missing label in the model's favour."""
+    if metric not in _KNOWN_ERRORS:
+        return ""
+    right = outcomes.totals.rows_in(_POSSIBLE_HITS).rows[group]
+    wrong = outcomes.totals.rows_in(_KNOWN_ERRORS[metric]).rows[group]
+    if not wrong:
+        return ""
+    return f" ({metric} is at most {right / (right + wrong):.1%})"
