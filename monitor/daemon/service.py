@@ -26,9 +26,9 @@ from monitor.receivers.open import open_transport
 from monitor.state.alert_store import AlertStore
 from monitor.state.database import locate, open_engine
 from monitor.state.history import StoredHistory
-from monitor.state.keeper import Keeper
+from monitor.state.session import DatabaseSession
 from monitor.state.snapshot import Snapshot
-from monitor.state.store import Store
+from monitor.state.synchroniser import Synchroniser
 from monitor.views.gauges.exposition import Exposition
 
 log = logging.getLogger(__name__)
@@ -63,15 +63,15 @@ class Daemon:
         engine = open_engine(place)
         self._state_file = StateFile(place, engine) if isinstance(place, Path) else None
         self._ledger_claim = claim_ledger_folder(config.data_dir)
-        store = Store(engine, config.retention)
-        self._alert_store = AlertStore(store.shared)
+        session = DatabaseSession(engine, config.retention)
+        self._alert_store = AlertStore(session.shared)
         self._farewells = Farewells(self._alert_store)
-        self._keeper = Keeper(self._alert_store, store)
+        self._synchroniser = Synchroniser(self._alert_store, session)
         gauges = Exposition()
         self._fleet = ModelRunners(
             config, self._ledger_claim.path.parent, self._alert_store, gauges
         )
-        history = StoredHistory(engine, lambda: self._keeper.error is None)
+        history = StoredHistory(engine, lambda: self._synchroniser.error is None)
         self._app = App(config.web, self._snapshot, gauges, history, self._ready, self._ask_reload)
         self._listener = Listener(config.listen, self._app, self._loaded.tls)
 
@@ -82,13 +82,15 @@ class Daemon:
         )
         if not config.receivers:
             log.info("No receiver is configured, so alerts are only logged")
-        self._keeper.start()
+        self._synchroniser.start()
         self._start_sending()
-        self._keeper.tried.wait(2)  # the first cycles need to know what is already firing
+        self._synchroniser.tried.wait(2)  # the first cycles need to know what is already firing
+        self._refuse_newer_state()
         epoch = self._alert_store.epoch
         self._alert_store.retain(config, datetime.now(UTC))
         self._fleet.start()
         while (order := self._next_order()) != "stop":
+            self._refuse_newer_state()
             if order:
                 self._reload(order)
             self._tend_files()
@@ -98,6 +100,12 @@ class Daemon:
                 self._alert_store.retain(self._loaded.config, datetime.now(UTC))
                 self._fleet.wake()
         self._stop()
+
+    def _refuse_newer_state(self) -> None:
+        """Paging from memory would repeat its open pages, and resolve none of them."""
+        if refusal := self._synchroniser.refusal:
+            self._stop()
+            raise refusal
 
     def _tend_files(self) -> None:
         """Put back what was deleted from data_dir."""
@@ -114,7 +122,7 @@ class Daemon:
                 "%s was deleted. Alerts will be stored again, but their history is lost",
                 self._state_file.path,
             )
-            self._keeper.start_afresh()
+            self._synchroniser.start_afresh()
 
     def _next_order(self) -> Order | None:
         began = time.monotonic()
@@ -123,7 +131,7 @@ class Daemon:
         except Empty:
             return None
         finally:
-            self._keeper.tick(min(time.monotonic() - began, _TICK))
+            self._synchroniser.tick(min(time.monotonic() - began, _TICK))
 
     def _load(self) -> Loaded:
         config = load_config(self._path)
@@ -148,7 +156,7 @@ class Daemon:
             if self._loaded.pulse:
                 self._loaded.pulse.stop()
             self._loaded, self._reload_error = loaded, None
-            self._keeper.store.retention = loaded.config.retention
+            self._synchroniser.session.retention = loaded.config.retention
             self._app.settings = loaded.config.web
             self._listener.use(loaded.tls)
             self._start_sending()
@@ -189,7 +197,7 @@ class Daemon:
             reloaded_at=self._loaded.at,
             reload_error=self._reload_error,
             leader=self._alert_store.sending,
-            state_error=self._keeper.error,
+            state_error=self._synchroniser.error,
         )
 
     def _ready(self) -> bool:
@@ -220,7 +228,7 @@ class Daemon:
         ):  # a message on its way is recorded, so that it is not sent again
             notifier.thread.join(deadline - 1 - time.monotonic())
         self._farewells.wait(deadline - 1)
-        self._keeper.stop(deadline - time.monotonic())
+        self._synchroniser.stop(deadline - time.monotonic())
         for thread in closers:
             thread.join(deadline - time.monotonic())
 

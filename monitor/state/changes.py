@@ -7,18 +7,17 @@ from monitor.alerts.groups import Message, ModelState
 from monitor.alerts.records import Transition
 from monitor.state.snapshot import Point
 
-_HISTORY_HELD = 10_000  # rows of history that wait for a database that is down
+_HISTORY_HELD = 10_000  # rows of history that wait in memory for a database that is down
 
 
 @dataclass
 class Changes:
-    """Written in one transaction."""
+    """What one transaction writes."""
 
     models: dict[str, ModelState] = field(default_factory=dict)
     messages: dict[str, Message] = field(default_factory=dict)  # by id, oldest first
-    finished: dict[str, str] = field(
-        default_factory=dict
-    )  # the receiver of each delivered or refused message, by id
+    # The receiver of each message that was delivered or given up, by the message's id.
+    finished: dict[str, str] = field(default_factory=dict)
     log: list[Transition] = field(default_factory=list)
     points: list[tuple[str, str, Point]] = field(default_factory=list)  # model, target, point
     handovers_taken: set[int] = field(default_factory=set)
@@ -26,30 +25,31 @@ class Changes:
     def absorb(self, later: "Changes") -> None:
         self.models |= later.models
         self.finished |= later.finished
-        self.messages = {
-            id: each
-            for id, each in (self.messages | later.messages).items()
-            if id not in self.finished
-        }
+        messages = self.messages | later.messages
+        self.messages = {id: each for id, each in messages.items() if id not in self.finished}
         self.log = (self.log + later.log)[-_HISTORY_HELD:]
         self.points = (self.points + later.points)[-_HISTORY_HELD:]
         self.handovers_taken |= later.handovers_taken
 
 
 class Stored(NamedTuple):
+    """All the alert state and queued messages in the database."""
+
     models: dict[str, ModelState]
     outbox: dict[str, Message]
 
 
 class Handover(NamedTuple):
+    """What a replica paged for a model while it was cut off, for the leader to take over."""
+
     position: int
     model: str
     state: ModelState
 
 
 class Exchange(NamedTuple):
-    """The outcome of one transaction. The changes were written if `leader` is set and `stored` is not."""
+    """The outcome of one transaction. It wrote the changes if `leader` is set and `stored` is not."""
 
     leader: bool
-    stored: Stored | None  # everything, when another process has written since the exchange before
+    stored: Stored | None  # when another process has written since the exchange before
     handovers: list[Handover]

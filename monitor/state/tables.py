@@ -1,4 +1,4 @@
-"""The state database's tables. Names have a prefix, because the database may be shared with other programs."""
+"""The state's tables. Their names have a prefix, because other programs may share the database."""
 
 from sqlalchemy import (
     BigInteger,
@@ -13,7 +13,7 @@ from sqlalchemy import (
     Text,
 )
 
-REVISION = "0001"  # the latest migration. Knowing it saves importing Alembic at every start
+REVISION = "0002"  # the latest migration. Knowing it saves importing Alembic at every start
 VERSION_TABLE = "ontarget_version"
 
 metadata = MetaData()
@@ -31,10 +31,9 @@ lease = Table(
     Column("holder", String(32)),
     Column("backend", Integer),  # the holder's PostgreSQL process; NULL behind a pooler
     Column("expires", DateTime(timezone=True)),
-    Column(
-        "revision", BigInteger, nullable=False
-    ),  # rises with each change to the models or the outbox
+    Column("generation", BigInteger, nullable=False),  # rises as the models or the outbox change
 )
+# The columns `state`, `message` and `transition` hold the JSON that `records` describes.
 models = Table(
     "ontarget_models",
     metadata,

@@ -1,4 +1,4 @@
-"""A book and its store without the keeper's thread, so that a test chooses when they meet."""
+"""An alert store and its database session, with no thread, so that a test chooses when they meet."""
 
 import time
 from datetime import UTC, datetime, timedelta
@@ -6,22 +6,22 @@ from datetime import UTC, datetime, timedelta
 from monitor.config.root import Config
 from monitor.state.alert_store import AlertStore
 from monitor.state.database import locate, open_engine
-from monitor.state.store import Store
+from monitor.state.session import DatabaseSession
 from tests.alerts.timeline import MINUTE, found, model
 
 
 class Replica:
     def __init__(self, url, folder=None, receiver=None, **target):
         self.engine = open_engine(locate(url, folder))
-        self.store = Store(self.engine, timedelta(days=30))
-        self.alert_store = AlertStore(self.store.shared)
+        self.session = DatabaseSession(self.engine, timedelta(days=30))
+        self.alert_store = AlertStore(self.session.shared)
         receivers = {"hook": receiver or {"type": "webhook", "url": "http://127.0.0.1:1"}}
         models = {"fraud": model(**target), "spam": model(**target)}
         self.config = Config.model_validate({"models": models, "receivers": receivers})
 
     def sync(self):
         self.alert_store.settle(
-            self.store.exchange(*self.alert_store.take_changes()), time.monotonic()
+            self.session.exchange(*self.alert_store.take_changes()), time.monotonic()
         )
         return self
 
@@ -38,5 +38,5 @@ class Replica:
         return kinds
 
     def die(self):
-        self.store.close()
+        self.session.close()
         self.engine.dispose()

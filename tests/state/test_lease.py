@@ -37,9 +37,9 @@ def test_the_lease_outlives_the_pooled_connection_that_claimed_it(pair, postgres
 
 def test_a_leader_that_stops_gives_up_the_lease(pair):
     leader, follower = pair
-    follower.store.resign()
+    follower.session.resign()
     assert roles(follower) == ["follower"]
-    leader.store.resign()
+    leader.session.resign()
     assert roles(follower) == ["leader"]
 
 
