@@ -77,7 +77,7 @@ def test_a_message_goes_only_once_it_and_the_delivery_before_it_are_stored(start
 def test_state_and_outbox_are_one_transaction(start):
     replica = start().see("breached")
 
-    @event.listens_for(replica.store._connection, "before_cursor_execute")
+    @event.listens_for(replica.session._connection, "before_cursor_execute")
     def fail(_connection, _cursor, statement, *_):
         if statement.startswith("INSERT INTO ontarget_outbox"):
             raise OSError("disk full")
@@ -133,7 +133,7 @@ def test_a_page_stored_before_an_outage_is_resolved_by_a_daemon_that_started_dur
 def test_an_open_page_survives_the_database_going_back_in_time(pair, postgres):
     leader, _ = pair
     leader.see("breached").send()
-    execute(postgres, "DELETE FROM ontarget_models; UPDATE ontarget_lease SET revision = 0")
+    execute(postgres, "DELETE FROM ontarget_models; UPDATE ontarget_lease SET generation = 0")
     assert leader.sync().sync().see("met").send() == ["closed"]
 
 
