@@ -1,4 +1,4 @@
-"""Adds to an evaluation what helps a person act on it: a threshold to try, where a breach is, and what is coming."""
+"""Adds to an evaluation a threshold to try, where each breach is, and what is coming."""
 
 import logging
 from collections import defaultdict, deque
@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 from math import log1p
+from typing import NamedTuple
 
 import numpy as np
 
@@ -18,8 +19,8 @@ from monitor.analysis.estimation.estimator import (
     calibrate,
     estimate_window,
 )
-from monitor.analysis.thresholds.advice import ThresholdAnalysis, filled
-from monitor.analysis.thresholds.goals import Goal, moved_metrics
+from monitor.analysis.thresholds.advice import ThresholdAnalysis, window_within_history
+from monitor.analysis.thresholds.goals import Goal, has_two_cuts, moved_metrics
 from monitor.analysis.thresholds.policy_goal import policy_goal
 from monitor.analysis.thresholds.sweep import candidate_requests, candidates
 from monitor.core.expiring import Expiring
@@ -29,21 +30,39 @@ from monitor.core.times import HOUR, MINUTE
 from monitor.evaluation.cycle import Count
 from monitor.metrics.windowed import WindowedMetrics
 
-_MARKS = 1024
+_MARKS = 1024  # candidate thresholds: coarser than the command's, since this runs unasked
+_CHANGES_REMEMBERED = 20  # a threshold from a query may change in every cycle
+_CHANGES_TOLD = 2  # enough for one of each setting
+_LABEL_STEPS = 20  # for each factor of e, so that about 5% more labels make results stale
+# A result is kept while the rows behind it change little: for a part of its window, up to a limit.
+_LONGEST_LIFETIME = 3 * HOUR
+_LONGEST_ESTIMATE_LIFETIME = 20 * MINUTE  # bounds the delay of an early warning
+_FINDINGS_PER_WINDOW = 24
+_CALIBRATIONS_PER_WINDOW = 8
+_ESTIMATES_PER_WINDOW = 20
+_SPEED_UP_IN_NEW_BREACH = 18  # with a day's window, findings are renewed about every 3 minutes
+_SPEED_UP_IN_OLD_BREACH = 3  # and later every 20
 
 log = logging.getLogger(__name__)
 
 
+class _Findings(NamedTuple):
+    """The threshold advice, and each breach's diagnosis."""
+
+    advice: Advice | None
+    diagnoses: dict[Subject, str | None]
+
+
 class Adviser:
-    """One for each model. It can outlive a change of configuration, and so notices a new threshold."""
+    """One for each model. It outlives a reload, and so notices a new threshold."""
 
     def __init__(self) -> None:
-        self._findings: Expiring[tuple[Advice | None, dict[Subject, str | None]]] = Expiring()
+        self._findings: Expiring[_Findings] = Expiring()
         self._calibration: Expiring[Calibration] = Expiring()
         self._estimates: dict[str, Expiring[WindowEstimates]] = defaultdict(Expiring)
         self._estimator = Estimator()
         self._cuts: dict[str, float | None] = {}
-        self._changes: deque[CutChange] = deque(maxlen=20)
+        self._changes: deque[CutChange] = deque(maxlen=_CHANGES_REMEMBERED)
         self._breached_at: dict[Subject, int] = {}
 
     def advise(self, windowed: WindowedMetrics, evaluation: Evaluation, count: Count) -> Evaluation:
@@ -61,11 +80,11 @@ class Adviser:
         self._remember(windowed, breached)
         if not windowed.lengths:
             return evaluation
-        circumstances = _circumstances(windowed, evaluation)
+        key = _cache_key(windowed, evaluation)
         advice, diagnoses = self._findings.get(
             windowed.at,
             self._lifetime(windowed),
-            (circumstances, set(self._breached_at)),
+            (key, set(self._breached_at)),
             lambda: self._investigate(windowed, breached, count),
         )
         verdicts = tuple(
@@ -75,12 +94,10 @@ class Adviser:
         evaluation = replace(evaluation, verdicts=verdicts, advice=advice)
         if not windowed.model.scored:
             return evaluation
-        return replace(
-            evaluation, estimation=self._estimate(windowed, evaluation, circumstances, count)
-        )
+        return replace(evaluation, estimation=self._estimate(windowed, evaluation, key, count))
 
     def _estimate(
-        self, windowed: WindowedMetrics, evaluation: Evaluation, circumstances: object, count: Count
+        self, windowed: WindowedMetrics, evaluation: Evaluation, key: object, count: Count
     ) -> Estimation:
         def learn() -> Calibration:
             plan = CalibrationPlan(windowed)
@@ -92,11 +109,11 @@ class Adviser:
             count([calibration.latest_request(windowed, window)])
             return estimate_window(windowed, calibration, window)
 
-        lifetime = min(windowed.longest // 8, 3 * HOUR)
-        calibration = self._calibration.get(windowed.at, lifetime, circumstances, learn)
+        lifetime = min(windowed.longest // _CALIBRATIONS_PER_WINDOW, _LONGEST_LIFETIME)
+        calibration = self._calibration.get(windowed.at, lifetime, key, learn)
         by_window = {}
         for window, length in windowed.lengths.items():
-            lifetime = min(length // 20, 20 * MINUTE)
+            lifetime = min(length // _ESTIMATES_PER_WINDOW, _LONGEST_ESTIMATE_LIFETIME)
             by_window[window] = self._estimates[window].get(
                 windowed.at, lifetime, calibration, partial(estimate, window)
             )
@@ -104,15 +121,16 @@ class Adviser:
 
     def _lifetime(self, windowed: WindowedMetrics) -> int:
         """Findings change fastest early in a breach, while its first rows settle."""
-        usual = min(windowed.longest // 24, 3 * HOUR)
+        usual = min(windowed.longest // _FINDINGS_PER_WINDOW, _LONGEST_LIFETIME)
         if not self._breached_at:
             return usual
-        return min(
-            max((windowed.at - max(self._breached_at.values())) // 2, usual // 18), usual // 3
-        )
+        age = windowed.at - max(self._breached_at.values())
+        shortest = usual // _SPEED_UP_IN_NEW_BREACH
+        return min(max(age // 2, shortest), usual // _SPEED_UP_IN_OLD_BREACH)
 
     def _remember(self, windowed: WindowedMetrics, breached: list[Verdict]) -> None:
-        cuts = {"threshold": windowed.queries.cut, "negative_below": windowed.queries.low_cut}
+        rule = windowed.queries.rule
+        cuts = {"threshold": rule.fixed_threshold, "negative_below": rule.fixed_negative_below}
         for setting, new in cuts.items():
             old = self._cuts.get(setting)
             if old is not None and new is not None and old != new:
@@ -124,24 +142,28 @@ class Adviser:
 
     def _investigate(
         self, windowed: WindowedMetrics, breached: list[Verdict], count: Count
-    ) -> tuple[Advice | None, dict[Subject, str | None]]:
+    ) -> _Findings:
         windowed = windowed.showing(verdict.subject for verdict in breached)
-        breaches, diagnoses = breaches_to_diagnose(windowed, breached), {}
+        breaches = breaches_to_diagnose(windowed, breached)
         count(request for breach in breaches for request in diagnosis_requests(breach))
+        diagnoses = {}
         for breach in breaches:
             seen = self._breached_at[breach.verdict.subject]
             changes = [change for change in self._changes if 0 <= seen - change.at <= breach.window]
-            diagnoses[breach.verdict.subject] = diagnose(breach, changes[-2:])
+            diagnoses[breach.verdict.subject] = diagnose(breach, changes[-_CHANGES_TOLD:])
         if not windowed.model.scored:
-            return None, diagnoses
+            return _Findings(None, diagnoses)
         goal = policy_goal(windowed, breaches)
-        window = filled(windowed, max(windowed.lengths, key=windowed.lengths.__getitem__))
+        window = window_within_history(
+            windowed, max(windowed.lengths, key=windowed.lengths.__getitem__)
+        )
         analysis = analyse_thresholds(windowed, count, window, _MARKS, [goal])
         advice = analysis.advice(goal)
-        if advice.recommended is None and analysis.has_two_cuts and goal.requirements:
+        if advice.recommended is None and has_two_cuts(windowed.model) and goal.requirements:
             point, reason = analysis.recommend(goal._replace(both_cuts=True))
-            advice = replace(advice, recommended=point, reason=reason) if point else advice
-        return advice, diagnoses
+            if point:
+                advice = replace(advice, recommended=point, reason=reason)
+        return _Findings(advice, diagnoses)
 
 
 def _explained(
@@ -162,12 +184,10 @@ def analyse_thresholds(
     given: Sequence[float] = (),
     extra: Sequence[float] = (),
 ) -> ThresholdAnalysis:
-    """Ready to answer for those goals. `given` are the only thresholds to consider; `extra` are to be shown too."""
+    """Counts what the goals need. `given` are the only candidates; `extra` are shown as well."""
     metrics = moved_metrics(windowed.model)
-    windows = [
-        window,
-        *(measure.window for goal in goals for measure in goal.measures if measure.window),
-    ]
+    measures = [measure for goal in goals for measure in goal.measures]
+    windows = [window, *(measure.window for measure in measures if measure.window)]
     count(request for each in windows for request in windowed.requests(each, metrics))
     if given:
         thresholds = np.unique(given)
@@ -179,7 +199,7 @@ def analyse_thresholds(
     return analysis
 
 
-def _circumstances(windowed: WindowedMetrics, evaluation: Evaluation) -> object:
+def _cache_key(windowed: WindowedMetrics, evaluation: Evaluation) -> object:
     """What makes earlier findings stale at once: other settings, or a batch of labels."""
-    labels = round(20 * log1p(evaluation.rows.get("labelled", 0)))
-    return windowed.model, windowed.queries.cut, windowed.queries.low_cut, labels
+    labels = round(_LABEL_STEPS * log1p(evaluation.rows.get("labelled", 0)))
+    return windowed.model, windowed.queries.rule, labels

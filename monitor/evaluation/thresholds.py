@@ -7,18 +7,17 @@ from typing import NamedTuple
 import numpy as np
 
 from monitor.analysis.diagnosis.errors import breaches_to_diagnose
-from monitor.analysis.thresholds.advice import filled
+from monitor.analysis.thresholds.advice import window_within_history
 from monitor.analysis.thresholds.cuts import Cuts
 from monitor.analysis.thresholds.goals import (
     Goal,
     Measure,
     Requirement,
-    parse_measure,
-    parse_number,
-    parse_requirement,
+    has_two_cuts,
 )
+from monitor.analysis.thresholds.parsing import parse_measure, parse_number, parse_requirement
 from monitor.analysis.thresholds.policy_goal import policy_goal
-from monitor.config.model import Model, ThresholdColumn
+from monitor.config.model import Model
 from monitor.config.root import Config
 from monitor.core.errors import UserError
 from monitor.core.names import suggest
@@ -29,18 +28,22 @@ from monitor.evaluation.evaluator import evaluators
 from monitor.metrics.windowed import WindowedMetrics
 
 _USUAL_WINDOW = "7d"
-_MARKS = 16_384
-_MOST_THRESHOLDS = 10_000
-_MOST_CAPACITIES = 100
+_MARKS = 16_384  # every threshold is tried up to twice so many rows
+_MOST_THRESHOLDS = 10_000  # none that is typed is skipped, so this bounds the work
+_MOST_CAPACITIES = 100  # each takes a search of its own
 
 
 class Capacity(NamedTuple):
+    """The best threshold within one limit on flags."""
+
     flags_per_day: float
     recommended: SweepPoint | None
     reason: str
 
 
 class Answer(NamedTuple):
+    """All that the command prints."""
+
     model: str
     at: datetime
     window_end: datetime
@@ -64,13 +67,12 @@ class ThresholdRequest:
     both_cuts: bool = False
 
     def answer(self, config: Config, name: str, at: datetime) -> Answer:
-        model, window = config.models[name], self.window or _USUAL_WINDOW
+        model = config.models[name]
+        window = self.window or _USUAL_WINDOW
         self._check(name, model, window)
         goal = self._goal(model)
-        given, compared = (
-            _thresholds(self.candidates, "--candidates"),
-            _thresholds(self.compare, "--compare"),
-        )
+        given = _thresholds(self.candidates, "--candidates")
+        compared = _thresholds(self.compare, "--compare")
         limits = [
             parse_requirement(f"flagged_per_day<={each}", model, "--capacity")
             for each in self.capacity
@@ -82,19 +84,18 @@ class ThresholdRequest:
             models[name].explained(),
         ):
             found = models[name].look(micros(at))
-            evaluation = found.evaluation
+            verdicts = found.evaluation.verdicts
             windowed = found.windowed
             count = found.count
             _check_classes(windowed, goal)
             count(request for each in windowed.lengths for request in windowed.requests(each, ()))
             if not self.require:
-                windowed = windowed.showing(verdict.subject for verdict in evaluation.verdicts)
-                breaches = [] if self.plain else breaches_to_diagnose(windowed, evaluation.verdicts)
+                windowed = windowed.showing(verdict.subject for verdict in verdicts)
+                breaches = [] if self.plain else breaches_to_diagnose(windowed, verdicts)
                 count(breach.request(None) for breach in breaches)
-                goal = goal._replace(
-                    requirements=policy_goal(windowed, breaches).requirements, of_targets=True
-                )
-            window = self.window or filled(windowed, window)
+                requirements = policy_goal(windowed, breaches).requirements
+                goal = goal._replace(requirements=requirements, of_targets=True)
+            window = self.window or window_within_history(windowed, window)
             goals = [goal, *(_within(goal, limit) for limit in limits)]
             analysis = analyse_thresholds(windowed, count, window, _MARKS, goals, given, compared)
             return Answer(
@@ -113,9 +114,7 @@ class ThresholdRequest:
             raise UserError(
                 f"--window {window} is longer than the history of model {name}; raise `history`."
             )
-        if self.both_cuts and (
-            model.negative_below is None or isinstance(model.negative_below, ThresholdColumn)
-        ):
+        if self.both_cuts and not has_two_cuts(model):
             raise UserError(
                 f"--both-cuts needs model {name} to have one negative_below for all rows."
             )
@@ -123,7 +122,8 @@ class ThresholdRequest:
             raise UserError("Give --maximize or --minimize, not both.")
         if self.capacity and model.task != "binary":
             raise UserError(
-                f"--capacity limits flags, and model {name} is not binary. Try --require 'coverage>=0.9'."
+                f"--capacity limits flags, and model {name} is not binary."
+                " Try --require 'coverage>=0.9'."
             )
         if len(self.capacity) > _MOST_CAPACITIES:
             raise UserError(f"Give --capacity at most {_MOST_CAPACITIES} times.")
@@ -161,8 +161,7 @@ def _thresholds(text: str | None, option: str) -> list[float]:
 
 def _check_classes(windowed: WindowedMetrics, goal: Goal) -> None:
     vocabulary = windowed.queries.vocabulary
-    for measure in filter(None, [goal.objective, *(each.measure for each in goal.requirements)]):
+    for measure in goal.measures:
         if measure.of_class and vocabulary.class_code(measure.of_class) is None:
-            raise UserError(
-                f"There is no class {measure.of_class!r}; {suggest(measure.of_class, vocabulary.classes)}"
-            )
+            hint = suggest(measure.of_class, vocabulary.classes)
+            raise UserError(f"There is no class {measure.of_class!r}; {hint}")

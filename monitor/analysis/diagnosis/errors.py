@@ -13,17 +13,10 @@ from monitor.counts.model_queries import DECISIONS, NO, PENDING, YES
 from monitor.counts.query import Array, Axis, CountQuery
 from monitor.counts.requests import CountsRequest
 from monitor.labels.delays import shortfall
-from monitor.metrics.outcomes import Outcomes
+from monitor.metrics.outcomes import sum_by
 from monitor.metrics.shares import SHARES
 from monitor.metrics.windowed import WindowedMetrics
 
-# A metric that is no share of rows is located by the share most like it; by default, accuracy.
-_PROXIES = {
-    "flagged_per_day": "flag_rate",
-    "true_positives": "recall",
-    "false_negatives": "recall",
-    "false_positives": "precision",
-}
 _WINDOWS_READ = 4  # before the breach: those that the onset may lie in, and a baseline
 _WINDOWS_SEARCHED = 2  # before the breach, for its onset
 _BUCKETS_PER_WINDOW = 128  # places the onset of a day's window to about ten minutes
@@ -68,10 +61,10 @@ class Breach:
         self.of_class = verdict.measurement and verdict.measurement.of_class
         self.window = windowed.lengths[verdict.window]
 
-        per_class = windowed.model.task == "multiclass" and METRICS[verdict.metric].per_class
-        macro_average = per_class and not self.of_class
+        spec = METRICS[verdict.metric]
+        macro_average = spec.is_class_mean(windowed.model.task, self.of_class)
         is_share = verdict.metric in SHARES and not macro_average
-        self.metric = verdict.metric if is_share else _PROXIES.get(verdict.metric, "accuracy")
+        self.metric = verdict.metric if is_share else spec.diagnosed_by
         self.share = SHARES[self.metric]
         self.hits_are_bad = verdict.bound == "max" and (is_share or self.metric == "flag_rate")
         self.allowed: float | None = None  # the share of errors at the limit; a proxy has none
@@ -182,8 +175,8 @@ class Breach:
         errors = weighted * bad[decision, label]
 
         slots = columns["group"] * self.buckets + columns["bucket"]
-        wrong = Outcomes.by(slots, errors, groups, self.buckets)
-        right = Outcomes.by(slots, successes, groups, self.buckets)
+        wrong = sum_by(slots, errors, groups, self.buckets)
+        right = sum_by(slots, successes, groups, self.buckets)
         mean_weight = (errors * weighted / rows).sum() / errors.sum() if errors.any() else 1
         scale = float(mean_weight * windowed.design_effect(self.metric))
         return Errors(wrong, wrong + right, scale)
@@ -207,8 +200,8 @@ class Breach:
         kinds = self.windowed.strata.size * DECISIONS
         slots = columns["group"] * kinds + columns["stratum"] * DECISIONS + columns["decision"]
         settled_rows = columns["n"] * settled
-        rows = Outcomes.by(slots, settled_rows, groups, kinds)
-        labels = Outcomes.by(slots, settled_rows * labelled, groups, kinds)
+        rows = sum_by(slots, settled_rows, groups, kinds)
+        labels = sum_by(slots, settled_rows * labelled, groups, kinds)
         overall = np.where(labels.any(axis=0), rows.sum(axis=0) / labels.sum(axis=0), 1)
         weights = (rows + _PRIOR_LABELS * overall) / (labels + _PRIOR_LABELS)
         unsampled = np.isin(columns["decision"], list(self.windowed.unsampled))

@@ -14,7 +14,7 @@ from monitor.core.times import WEEK
 from monitor.counts.model_queries import DECISIONS, FLAGGED, NO, PASSED, PENDING, YES, bits
 from monitor.counts.query import Array, Axis, CountQuery
 from monitor.counts.requests import CountsRequest
-from monitor.metrics.outcomes import Outcomes
+from monitor.metrics.outcomes import sum_by
 from monitor.metrics.shares import SHARES
 from monitor.metrics.windowed import WindowedMetrics
 from monitor.sql.dialect import Dialect
@@ -174,7 +174,7 @@ class Calibration:
         """The rows of the window that ends now, by decision and bin."""
         columns = windowed.answers[self.latest_request(windowed, window)].columns
         slots = columns["decision"] * self._bins + columns["score_bin"]
-        return Outcomes.by(slots, columns["n"], DECISIONS, self._bins)
+        return sum_by(slots, columns["n"], DECISIONS, self._bins)
 
     def drift(self, window: str, rows: Array) -> float | None:
         """The Kolmogorov-Smirnov distance, max |F - G|, from the scores before the window."""
@@ -195,7 +195,7 @@ class Calibration:
         for decision, metric in ((PASSED, "accuracy"), (FLAGGED, "precision")):
             outcomes = windowed.trusted(longest, metric).outcomes
             weights[decision] = outcomes.weights[-1, decision]
-            if outcomes.rows[-1, decision].any() and not outcomes.blind[-1, decision]:
+            if outcomes.rows[-1, decision].any() and not outcomes.unrepresented[-1, decision]:
                 usable.append(decision)
 
         columns = windowed.answers[request].columns
@@ -208,7 +208,7 @@ class Calibration:
         shape = (self._buckets + 1, DECISIONS, self._bins)
         places = (columns["bucket"] + 1, columns["decision"], columns["score_bin"])
         slots = np.ravel_multi_index(places, shape)
-        return usable, np.cumsum([Outcomes.by(slots, each, *shape) for each in by_cell], axis=1)
+        return usable, np.cumsum([sum_by(slots, each, *shape) for each in by_cell], axis=1)
 
     def _sums(self, end: int, length: int) -> _Sums:
         """Over the `length` buckets before `end`."""

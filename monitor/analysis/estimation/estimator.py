@@ -5,12 +5,11 @@ from math import isnan, sqrt
 from typing import NamedTuple
 
 from monitor.analysis.estimation.calibration import Calibration, CalibrationPlan
-from monitor.core.metric_specs import METRICS
+from monitor.core.metric_specs import METRICS, estimated_metrics
 from monitor.core.results import Estimate, Estimation, Verdict
 from monitor.counts.query import Array
 from monitor.metrics.windowed import WindowedMetrics
 
-_ESTIMATED = {"binary": ["precision", "recall", "f1", "accuracy"], "multiclass": ["accuracy"]}
 _STANDARD_ERRORS = 3  # to begin a warning; with fewer, chance would begin many over the cycles
 
 
@@ -22,7 +21,7 @@ class WindowEstimates(NamedTuple):
 
 
 def calibrate(plan: CalibrationPlan) -> Calibration:
-    return Calibration(plan, _ESTIMATED[plan.windowed.model.task])
+    return Calibration(plan, estimated_metrics(plan.windowed.model.task))
 
 
 class _Comparison(NamedTuple):
@@ -77,7 +76,8 @@ class Estimator:
                 drifts[window] = drift
 
         model = windowed.model
-        cleared = {each.name for each in model.targets if each.metric not in _ESTIMATED[model.task]}
+        estimated = estimated_metrics(model.task)
+        cleared = {each.name for each in model.targets if each.metric not in estimated}
         warnings = {}
         for verdict in verdicts:
             estimate = estimates.get((verdict.window, verdict.metric))
@@ -130,7 +130,7 @@ def estimate_window(
 ) -> WindowEstimates:
     rows = calibration.latest(windowed, window)
     estimates = []
-    for metric in _ESTIMATED[windowed.model.task]:
+    for metric in estimated_metrics(windowed.model.task):
         value = calibration.probabilities.figure(metric, rows)
         if not isnan(value):
             past_error = calibration.past_errors[window, metric]

@@ -1,0 +1,1 @@
+"""The figures at other thresholds, and which of them to recommend."""

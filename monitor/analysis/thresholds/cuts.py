@@ -1,4 +1,4 @@
-"""Which thresholds to try: one between each pair of neighbouring scores, as round a number as fits there."""
+"""Which thresholds to try: the roundest number between each pair of neighbouring scores."""
 
 from typing import NamedTuple
 
@@ -8,6 +8,8 @@ from monitor.counts.decision_rule import as_written
 from monitor.counts.query import Array
 
 _DECIMALS = range(-15, 23)  # powers of ten that a double holds exactly
+_END_MARGIN_DIVISOR = 100  # the outermost thresholds lie within 1% of the range beyond the scores
+_ENDS = 3  # kept on top of one for each stretch: both ends, and the last one's own stretch
 
 
 class Cuts(NamedTuple):
@@ -27,24 +29,28 @@ class Cuts(NamedTuple):
 
 
 def between(scores: Array, strict: bool) -> Array:
-    """Thresholds that give every way of splitting the scores, from flagging all of them to flagging none."""
+    """Thresholds for every way of splitting the scores, from flagging all to flagging none."""
     scores = np.unique(as_written(scores[np.isfinite(scores)]))
     if not len(scores):
         return scores
-    margin = (scores[-1] - scores[0] or abs(scores[0]) or 1) / 100
-    below, above = np.append(scores[0] - margin, scores), np.append(scores, scores[-1] + margin)
+    margin = (scores[-1] - scores[0] or abs(scores[0]) or 1) / _END_MARGIN_DIVISOR
+    below = np.append(scores[0] - margin, scores)
+    above = np.append(scores, scores[-1] + margin)
     if strict:
         return np.unique(_roundest(below, np.nextafter(above, -np.inf), below))
     return np.unique(_roundest(np.nextafter(below, np.inf), above, above))
 
 
 def _roundest(least: Array, most: Array, otherwise: Array) -> Array:
-    found, open_ = otherwise.copy(), np.arange(len(least))
+    """For each range from `least` to `most`, a number in it with the fewest decimals."""
+    found = otherwise.copy()
+    pending = np.arange(len(least))
     for decimals in _DECIMALS:
         for aim in (least / 2 + most / 2, otherwise):
-            rounded = np.round(aim[open_], decimals)
-            fits = (least[open_] <= rounded) & (rounded <= most[open_])
-            found[open_[fits]], open_ = rounded[fits], open_[~fits]
+            rounded = np.round(aim[pending], decimals)
+            fits = (least[pending] <= rounded) & (rounded <= most[pending])
+            found[pending[fits]] = rounded[fits]
+            pending = pending[~fits]
     return found + 0.0  # never -0
 
 
@@ -53,11 +59,11 @@ def thinned(thresholds: Array, count: int) -> Array:
     """About so many of the sorted thresholds, the roundest of each stretch. Both ends stay."""
     if len(thresholds) <= count:
         return thresholds
-    # Half are spread over the range of scores, and half crowd where the thresholds, and so the rows, do.
-    along = (thresholds - thresholds[0]) / (thresholds[-1] - thresholds[0]) + np.linspace(
-        0, 1, len(thresholds)
-    )
-    stretch = np.floor(along * max(count - 3, 1) / 2)
+    # Half are spread over the range of scores, and half crowd where the rows do.
+    by_value = (thresholds - thresholds[0]) / (thresholds[-1] - thresholds[0])
+    by_rank = np.linspace(0, 1, len(thresholds))
+    stretch = np.floor((by_value + by_rank) * max(count - _ENDS, 1) / 2)
     decimals = sum(np.round(thresholds, places) != thresholds for places in _DECIMALS)
     order = np.lexsort((decimals, stretch))
-    return np.unique(thresholds[[0, -1, *order[np.unique(stretch[order], return_index=True)[1]]]])
+    _, roundest = np.unique(stretch[order], return_index=True)
+    return np.unique(thresholds[[0, -1, *order[roundest]]])

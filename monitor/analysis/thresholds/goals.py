@@ -1,25 +1,17 @@
 """What a threshold is asked to do: one measure to make best, and requirements to meet."""
 
-import math
-import re
 from collections.abc import Iterator, Mapping
 from typing import Literal, NamedTuple
 
-from monitor.config.model import Model
-from monitor.core.errors import UserError
+from monitor.config.model import Model, ThresholdColumn
 from monitor.core.metric_specs import METRICS, SWEPT_METRICS
-from monitor.core.names import suggest
 from monitor.core.results import Verdict
 from monitor.core.times import moment, spoken_time
 
-_MEASURE = re.compile(
-    r"\s*(?P<metric>\w+)\s*(?:\[(?P<of_class>.+)\])?(?:\s*\bby\s+(?P<by>\S.*?))?\s*"
-)
-_REQUIREMENT = re.compile(r"(?P<measure>.+?)(?P<sign>[<>]=?|[≤≥])(?P<limit>[^<>=]+)")
-_THOUSANDS = re.compile(r"[1-9]\d{0,2}(,\d{3})+")
-
 
 class Measure(NamedTuple):
+    """A metric, and the rows to take it over."""
+
     metric: str
     of_class: str | None = None
     by: str | None = None
@@ -31,6 +23,8 @@ class Measure(NamedTuple):
 
 
 class Requirement(NamedTuple):
+    """A limit that a threshold must keep a measure within."""
+
     measure: Measure
     bound: Literal["min", "max"]
     limit: float
@@ -45,7 +39,9 @@ class Requirement(NamedTuple):
         limit = METRICS[self.measure.metric].spell(self.limit)
         words = [f"{self.measure} at {'least' if self.bound == 'min' else 'most'} {limit}"]
         if self.measure.by:
-            words.append(f"for each {self.measure.by}{' in breach' * bool(self.only)}")
+            words.append(f"for each {self.measure.by}")
+        if self.only:
+            words.append("in breach")
         if self.measure.since:
             words.append(f"since {spoken_time(moment(self.measure.since))}")
         elif self.measure.window:
@@ -54,6 +50,8 @@ class Requirement(NamedTuple):
 
 
 class Goal(NamedTuple):
+    """The best objective among the thresholds that meet every requirement."""
+
     requirements: tuple[Requirement, ...]
     objective: Measure | None = None  # None leaves it to the kind of model
     sign: int = 1  # -1 minimises
@@ -71,6 +69,12 @@ def abstains(model: Model) -> bool:
     return model.task == "multiclass" or model.negative_below is not None
 
 
+def has_two_cuts(model: Model) -> bool:
+    """Whether negative_below is one number for all rows, so that it can be advised too."""
+    low = model.negative_below
+    return low is not None and not isinstance(low, ThresholdColumn)
+
+
 def moved_metrics(model: Model) -> list[str]:
     """Those that depend on the threshold."""
     return [metric for metric in SWEPT_METRICS if metric in model.metrics]
@@ -79,80 +83,25 @@ def moved_metrics(model: Model) -> list[str]:
 def from_targets(model: Model) -> Iterator[Requirement]:
     """A ratio means the same over any window. A volume is held to its own."""
     for target in model.targets:
-        if target.metric in SWEPT_METRICS:
-            window = None if METRICS[target.metric].unit == "ratio" else target.window
-            overall = Requirement(
-                Measure(target.metric, target.of_class, None, window), target.bound, target.limit
-            )
-            yield overall
-            if target.by:
-                yield overall._replace(measure=overall.measure._replace(by=target.by))
+        if target.metric not in SWEPT_METRICS:
+            continue
+        window = None if METRICS[target.metric].unit == "ratio" else target.window
+        measure = Measure(target.metric, target.of_class, None, window)
+        yield Requirement(measure, target.bound, target.limit)
+        if target.by:
+            yield Requirement(measure._replace(by=target.by), target.bound, target.limit)
 
 
 def from_breaches(model: Model, onsets: Mapping[Verdict, int | None]) -> Iterator[Requirement]:
-    """A breached target must also hold on the rows since it broke, which the healthy ones before would dilute."""
+    """A breached target must also hold on the rows since its onset, undiluted by earlier ones."""
     for target in model.targets:
-        for by in (
-            (None, target.by)[: 1 + bool(target.by)] if target.metric in SWEPT_METRICS else ()
-        ):
+        if target.metric not in SWEPT_METRICS:
+            continue
+        for by in dict.fromkeys((None, target.by)):
             own = [each for each in onsets if each.subject[:2] == (target.name, by)]
-            if own:
-                since = max(filter(None, map(onsets.get, own)), default=None)
-                only = frozenset(str(each.subject.segment_value) for each in own) if by else None
-                measure = Measure(target.metric, target.of_class, by, target.window, since)
-                yield Requirement(measure, target.bound, target.limit, only)
-
-
-def parse_measure(text: str, model: Model) -> Measure:
-    """Reads `recall`, `recall[CLASS]` and `recall by SEGMENT`."""
-    match = _MEASURE.fullmatch(text)
-    metric = match["metric"].lower() if match else text
-    if metric in model.metrics and metric not in SWEPT_METRICS:
-        raise UserError(
-            f"No threshold changes {metric}. Choose from {', '.join(moved_metrics(model))}."
-        )
-    if not match or metric not in moved_metrics(model):
-        raise UserError(
-            f"{metric!r} is not a metric of this model; {suggest(metric, moved_metrics(model))}"
-        )
-    if match["of_class"] and not (model.task == "multiclass" and METRICS[metric].per_class):
-        raise UserError(
-            f"{text.strip()!r}: only the precision, recall and f1 of a multiclass model take a class."
-        )
-    if match["by"] and match["by"] not in model.segments:
-        raise UserError(
-            f"{match['by']!r} is not a segment of this model; {suggest(match['by'], model.segments)}"
-        )
-    return Measure(metric, match["of_class"], match["by"])
-
-
-def parse_requirement(text: str, model: Model, option: str) -> Requirement:
-    match = _REQUIREMENT.fullmatch(text) if len(text) < 1000 else None
-    if not match:
-        raise UserError(
-            f"{option} {text[:60]!r}: write a metric, >= or <=, and a number, in quotes so that the shell leaves it"
-            " alone: --require 'precision>=0.9'"
-        )
-    measure, spelled = parse_measure(match["measure"], model), match["limit"].strip()
-    is_ratio = METRICS[measure.metric].unit == "ratio"
-    if is_ratio and spelled.endswith("%"):
-        limit = parse_number(spelled[:-1], option) / 100
-    else:
-        limit = parse_number(
-            spelled.replace(",", "") if _THOUSANDS.fullmatch(spelled) else spelled, option
-        )
-    if is_ratio and not 0 <= limit <= 1:
-        raise UserError(f"{option} {text!r}: {measure.metric} runs from 0 to 1; write 0.9 or 90%.")
-    requirement = Requirement(measure, "min" if match["sign"][0] in ">≥" else "max", limit)
-    if match["sign"] in "<>":
-        return requirement._replace(limit=limit + requirement.sign * 1e-10 * max(1, abs(limit)))
-    return requirement
-
-
-def parse_number(text: str, option: str) -> float:
-    try:
-        if math.isfinite(number := float(text)):
-            return number
-    except ValueError:
-        pass
-    raise UserError(f"{option}: {text.strip()[:60]!r} is not a number; write it like 0.75 or 5000.")
+            if not own:
+                continue
+            since = max(filter(None, map(onsets.get, own)), default=None)
+            only = frozenset(str(each.subject.segment_value) for each in own) if by else None
+            measure = Measure(target.metric, target.of_class, by, target.window, since)
+            yield Requirement(measure, target.bound, target.limit, only)

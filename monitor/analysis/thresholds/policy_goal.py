@@ -1,7 +1,7 @@
 """What a threshold must do to meet a model's targets."""
 
 from monitor.analysis.diagnosis.errors import Breach
-from monitor.analysis.thresholds.advice import filled
+from monitor.analysis.thresholds.advice import window_within_history
 from monitor.analysis.thresholds.goals import Goal, Requirement, from_breaches, from_targets
 from monitor.core.metric_specs import METRICS
 from monitor.core.results import Verdict
@@ -21,21 +21,18 @@ def policy_goal(windowed: WindowedMetrics, breaches: list[Breach]) -> Goal:
 
 
 def _for_history(windowed: WindowedMetrics, requirement: Requirement) -> Requirement:
-    """A count over a window that the rows do not fill yet will grow, so it is held to the part that they do."""
-    measure, limit = requirement.measure, requirement.limit
+    """A count will grow until the rows fill its window, so its limit is scaled down till then."""
+    measure = requirement.measure
     if METRICS[measure.metric].unit != "rows" or measure.window is None:
         return requirement
-    window = filled(windowed, measure.window, measure.metric)
-    limit *= length_of(window) / length_of(measure.window)
+    window = window_within_history(windowed, measure.window, measure.metric)
+    limit = requirement.limit * (length_of(window) / length_of(measure.window))
     return requirement._replace(measure=measure._replace(window=window), limit=limit)
 
 
 def _unsettled_start(verdict: Verdict) -> int | None:
     """Where a breach starts that lies wholly beyond the settled rows."""
-    if (
-        verdict.period
-        and verdict.measurement
-        and verdict.period[0] > verdict.measurement.window_end
-    ):
-        return micros(verdict.period[0])
-    return None
+    if not (verdict.period and verdict.measurement):
+        return None
+    start = verdict.period[0]
+    return micros(start) if start > verdict.measurement.window_end else None

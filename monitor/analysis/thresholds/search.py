@@ -1,4 +1,4 @@
-"""Finds the best threshold among those that meet the requirements, or the one that comes nearest."""
+"""Finds the best threshold that meets the requirements, or the one that comes nearest."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -9,14 +9,21 @@ from scipy.special import ndtri
 
 from monitor.analysis.thresholds.cuts import Cuts
 from monitor.analysis.thresholds.goals import Goal, Measure, Requirement, abstains
-from monitor.analysis.thresholds.sweep import Sweep, width
+from monitor.analysis.thresholds.sweep import Sweep, figures_per_cut
 from monitor.counts.query import Array
 from monitor.metrics.shares import SHARES
 
-_RISK = 0.05
-_FEWEST_ROWS = 100
-_TINY_RISK = 0.2
-_FIGURES_PER_STEP = 2000
+_RISK = 0.05  # of recommending a threshold that misses a requirement: the stated 95% confidence
+_FEWEST_ROWS = 100  # with fewer, a segment's figure is too noisy to be held to the limit
+_TINY_RISK = 0.2  # that such segments block a good threshold; lenient, to catch a really bad one
+_DETECTABLE = 0.25  # a segment must prove its case if so many fewer errors than allowed would show
+_FIGURES_PER_STEP = 2000  # with confidence limits, which are slow to work out
+_FEWEST_CUTS_PER_STEP = 50  # still a fair sample of the candidates
+_FIRST_STEP_DIVISOR = 16  # the best few usually pass, so the steps start small and double
+_LOOKS_PER_LOG_ROWS = 4  # see `Search.tail`
+_ROWS_BEFORE_FIRST_LOOK = 30  # fewer prove little
+_DECIMALS = 12  # figures that agree this far differ only by rounding
+_TOLERANCE = 10.0**-_DECIMALS
 
 
 class Shortfall(NamedTuple):
@@ -27,70 +34,80 @@ class Shortfall(NamedTuple):
     cuts: Cuts | None = None  # None where it cannot be judged at all
     segment_value: str | None = None
     value: float = np.nan
-    assured: float = np.nan
+    assured: float = np.nan  # the confidence limit on the requirement's side
     rows: int = 0
+
+
+class _SmallSegments(NamedTuple):
+    """Masks over the segment values."""
+
+    thin: Array  # too few rows to prove the requirement, so the figure itself must meet it
+    tiny: Array  # too few even to go by the figure
 
 
 @dataclass(eq=False)
 class Search:
+    """One goal, pursued among one set of candidates."""
+
     sweep: Sweep
     goal: Goal
     candidates: Cuts
 
     def best(self) -> Cuts | None:
-        # Confidence limits are dear, so they are worked out only for the best of those that pass on the rows seen.
+        # Only the best of those that pass on the rows seen get confidence limits.
         cuts = self._by_merit
-        for requirement in sorted(
-            self.goal.requirements, key=lambda each: each.measure.by is not None
-        ):
-            cuts = cuts.take(self._margins(requirement, cuts, None).min(axis=0) >= 0)
-        start, step = 0, max(1, self._step // 16)
-        while len((some := cuts.take(slice(start, start + step))).high):
+        overall_first = sorted(self.goal.requirements, key=lambda each: each.measure.by is not None)
+        for requirement in overall_first:
+            cuts = self._meeting(requirement, cuts, None)
+        start = 0
+        step = max(1, self._step // _FIRST_STEP_DIVISOR)
+        while start < len(cuts.high):
+            some = cuts.take(slice(start, start + step))
             for requirement in self.goal.requirements:
-                some = some.take(self._margins(requirement, some, self.tail).min(axis=0) >= 0)
+                some = self._meeting(requirement, some, self.tail)
             if len(some.high):
                 return some.take(slice(1))
-            start, step = start + step, step * 2
+            start += step
+            step *= 2
         return None
 
     def shortfall(self) -> Shortfall | None:
         """None where no candidate could be ranked, so that no requirement is to blame."""
-        cuts = self._by_merit.take(slice(None, None, len(self._by_merit.high) // self._step + 1))
-        if not len(cuts.high) or not self.goal.requirements:
+        requirements = self.goal.requirements
+        cuts = _sample(self._by_merit, self._step)
+        if not len(cuts.high) or not requirements:
             return None
-        margins = np.array(
-            [self._margins(each, cuts, self.tail).min(axis=0) for each in self.goal.requirements]
-        )
+        # These three have the shape (requirements, candidates).
+        margins = np.array([self._margins(r, cuts, self.tail).min(axis=0) for r in requirements])
         met = margins >= 0
-        # Blame one that nothing meets; else the first that can be given up to meet the most of the others.
-        others = met.sum(axis=0) - met
-        blocker = int(np.lexsort((-np.where(met, -1, others).max(axis=1), met.any(axis=1)))[0])
-        requirement, alone = self.goal.requirements[blocker], not met[blocker].any()
-        nearest = np.lexsort((-margins[blocker], -others[blocker] * (not alone), met[blocker]))[:1]
-        if np.isinf(margins[blocker, nearest[0]]):
+        others_met = met.sum(axis=0) - met
+        # Blame one that nothing meets; else the first whose loss lets the most others be met.
+        gain = np.where(met, -1, others_met).max(axis=1)
+        blocker = int(np.lexsort((-gain, met.any(axis=1)))[0])
+        requirement = requirements[blocker]
+        alone = not met[blocker].any()
+        if alone:
+            order = np.argsort(-margins[blocker], kind="stable")
+        else:
+            order = np.lexsort((-margins[blocker], -others_met[blocker], met[blocker]))
+        if np.isinf(margins[blocker, order[0]]):
             return Shortfall(requirement, alone)
-        cuts = cuts.take(nearest)
-        group = int(self._margins(requirement, cuts, self.tail).argmin())
-        value, lower, upper, rows = np.array(
-            self.sweep.figure(requirement.measure, cuts, self.tail)[:4]
-        )[:, group, 0]
+
+        nearest = cuts.take(order[:1])
+        group = int(self._margins(requirement, nearest, self.tail).argmin())
         name = self.sweep.windowed.queries.groups(requirement.measure.by)[group] or None
-        return Shortfall(
-            requirement,
-            alone,
-            cuts,
-            name,
-            value,
-            lower if requirement.sign > 0 else upper,
-            round(rows),
-        )
+        figure = self.sweep.figure(requirement.measure, nearest, self.tail)
+        assured = figure.lower if requirement.sign > 0 else figure.upper
+        value = figure.value[group, 0]
+        rows = round(figure.n[group, 0])
+        return Shortfall(requirement, alone, nearest, name, value, assured[group, 0], rows)
 
     def thin_segments(self) -> dict[str, set[str]]:
         """By segment column: the values that were not asked to prove their requirement."""
         thin: dict[str, set[str]] = {}
-        for requirement, (groups, _) in self._thin.items():
+        for requirement, small in self._small_segments.items():
             by = str(requirement.measure.by)
-            for group in np.flatnonzero(groups).tolist():
+            for group in np.flatnonzero(small.thin).tolist():
                 thin.setdefault(by, set()).add(self.sweep.windowed.queries.groups(by)[group])
         return thin
 
@@ -103,101 +120,110 @@ class Search:
         replaceable = model.task == "binary" and (
             objective.metric == "recall" or self.goal.objective is None
         )
-        spread = self.candidates.take(slice(None, None, len(self.candidates.high) // 50 + 1))
+        spread = _sample(self.candidates, _FEWEST_CUTS_PER_STEP)
         if replaceable and np.isnan(self.sweep.figure(objective, spread, None).value).all():
             return Measure("true_positives")
         return objective
 
     @cached_property
     def tail(self) -> float | None:
-        """The chance left to each limit, so that among all the candidates it is _RISK that any passes by luck.
+        """The chance left to each confidence limit: _RISK / looks (Bonferroni's correction).
 
-        Neighbouring thresholds share most of their rows. A standardised running sum over n rows crosses a high bar
-        about as often as 4 ln n independent looks would, and the first few rows prove little.
+        Neighbouring thresholds share most of their rows. A standardised running sum over n rows
+        crosses a high level about as often as 4 ln n independent looks would. For the logarithm,
+        see Miller and Siegmund, "Maximally selected chi square statistics", Biometrics 38, 1982.
         """
         if self.goal.plain:
             return None
-        rows = self.sweep.windowed.rows_between(*self.sweep.span(Measure("precision"))[:2])
-        looks = (1 + 4 * np.log(max(rows / 30, 1))) ** (1 if self.candidates.low is None else 2)
+        span = self.sweep.span(Measure("precision"))
+        rows = self.sweep.windowed.rows_between(span.start, span.end)
+        looks = 1 + _LOOKS_PER_LOG_ROWS * np.log(max(rows / _ROWS_BEFORE_FIRST_LOOK, 1))
+        if self.candidates.low is not None:
+            looks **= 2
         return float(_RISK / max(1, min(looks, len(self.candidates.high))))
 
     @cached_property
     def _step(self) -> int:
-        return max(
-            50,
-            _FIGURES_PER_STEP
-            // width(self.sweep.windowed, *(each.measure for each in self.goal.requirements)),
-        )
+        """How many candidates to work out confidence limits for at once."""
+        measures = [each.measure for each in self.goal.requirements]
+        figures = figures_per_cut(self.sweep.windowed, *measures)
+        return max(_FEWEST_CUTS_PER_STEP, _FIGURES_PER_STEP // figures)
 
     @cached_property
     def _by_merit(self) -> Cuts:
-        """The candidates that may be recommended. Ties go to the more accurate, then to the smaller change."""
-        sweep, queries = self.sweep, self.sweep.windowed.queries
-        cuts = self.candidates.take(~sweep.unseen_moves(self.candidates))
+        """Those that may be recommended. Ties go to the more accurate, then the smaller change."""
+        sweep = self.sweep
+        rule = sweep.windowed.queries.rule
+        cuts = self.candidates.take(~sweep.moves_unlabelled(self.candidates))
         merit = self.goal.sign * sweep.figure(self.objective, cuts, None).value[0]
         second = "precision" if self.objective.metric == "true_positives" else "accuracy"
         accuracy = sweep.figure(Measure(second), cuts, None).value[0]
-        change = abs(cuts.high - (queries.cut or 0))
+        change = abs(cuts.high - (rule.fixed_threshold or 0))
         if cuts.low is not None:
-            change += abs(cuts.low - (queries.low_cut or 0))
-        order = np.lexsort((change, -accuracy.round(12), -merit.round(12)))
+            change += abs(cuts.low - (rule.fixed_negative_below or 0))
+        order = np.lexsort((change, -accuracy.round(_DECIMALS), -merit.round(_DECIMALS)))
         return cuts.take(order[~np.isnan(merit[order])])
 
     @cached_property
-    def _thin(self) -> dict[Requirement, tuple[Array, Array]]:
-        """By segment value: whether it has too few rows to prove its case, and too few even to go by its figure.
+    def _small_segments(self) -> dict[Requirement, _SmallSegments]:
+        return {
+            requirement: self._find_small_segments(requirement)
+            for requirement in self.goal.requirements
+            if requirement.measure.by and not requirement.only
+        }
 
-        This goes by the live threshold, so that no candidate escapes a segment by leaving it few rows.
+    def _find_small_segments(self, requirement: Requirement) -> _SmallSegments:
+        """At the live threshold, so that no candidate escapes a segment by leaving it few rows.
+
+        With a share p of errors allowed, a segment is thin when n·p < (z / _DETECTABLE)²·(1 - p).
         """
-        thin: dict[Requirement, tuple[Array, Array]] = {}
-        live, tried = self.sweep.windowed.queries.cut, self.candidates.high
-        usual = Cuts(np.array([tried[len(tried) // 2] if live is None else live]))
-        for requirement in (
-            each for each in self.goal.requirements if each.measure.by and not each.only
-        ):
-            metric, figure = (
-                requirement.measure.metric,
-                self.sweep.figure(requirement.measure, usual, None),
-            )
-            few = np.isnan(figure.value[:, 0])
-            if metric in SHARES and self.tail:
-                rows, limit = (
-                    figure.n[:, 0] / self.sweep.windowed.design_effect(metric),
-                    SHARES[metric].share(requirement.limit),
-                )
-                allowed = 1 - limit if requirement.sign > 0 else limit
-                # With fewer rows, it would fail to convince even with a quarter fewer errors than allowed.
-                few |= rows * allowed < 16 * ndtri(self.tail) ** 2 * (1 - allowed)
-            few &= self.sweep.has_rows(requirement.measure)
-            thin[requirement] = (
-                few,
-                few & ~((figure.n[:, 0] >= _FEWEST_ROWS) & np.isfinite(figure.value[:, 0])),
-            )
-        return thin
+        windowed = self.sweep.windowed
+        metric = requirement.measure.metric
+        threshold = windowed.queries.rule.fixed_threshold
+        if threshold is None:
+            threshold = self.candidates.high[len(self.candidates.high) // 2]
+        figure = self.sweep.figure(requirement.measure, Cuts(np.array([threshold])), None)
+        value = figure.value[:, 0]
+        rows = figure.n[:, 0]
+        thin = np.isnan(value)
+        if metric in SHARES and self.tail:
+            limit = SHARES[metric].share(requirement.limit)
+            allowed = 1 - limit if requirement.sign > 0 else limit
+            allowed_errors = rows / windowed.design_effect(metric) * allowed
+            thin |= allowed_errors < (ndtri(self.tail) / _DETECTABLE) ** 2 * (1 - allowed)
+        thin &= self.sweep.has_rows(requirement.measure)
+        return _SmallSegments(thin, tiny=thin & ((rows < _FEWEST_ROWS) | ~np.isfinite(value)))
+
+    def _meeting(self, requirement: Requirement, cuts: Cuts, tail: float | None) -> Cuts:
+        return cuts.take(self._margins(requirement, cuts, tail).min(axis=0) >= 0)
 
     def _margins(self, requirement: Requirement, cuts: Cuts, tail: float | None) -> Array:
-        """By segment value and candidate: how far the figure is inside the limit. Undefined is never inside."""
+        """By segment value and candidate: how far inside the limit. Undefined is never inside."""
+        tolerance = _TOLERANCE * max(1, abs(requirement.limit))
 
         def inside(tail: float | None, *, at_worst: bool) -> Array:
             figure = self.sweep.figure(requirement.measure, cuts, tail)
             edge = figure.lower if at_worst == (requirement.sign > 0) else figure.upper
-            room: Array = requirement.sign * (edge - requirement.limit) + 1e-12 * max(
-                1, abs(requirement.limit)
-            )
-            return room
+            margin: Array = requirement.sign * (edge - requirement.limit) + tolerance
+            return margin
 
         margins = inside(tail, at_worst=True)
         if requirement.only:
             names = self.sweep.windowed.queries.groups(requirement.measure.by)
             margins[[name not in requirement.only for name in names]] = np.inf
         elif requirement.measure.by:
-            thin, tiny = self._thin[requirement]
+            thin, tiny = self._small_segments[requirement]
             if tail:
                 margins[thin] = inside(None, at_worst=True)[thin]
-            # A tiny segment blocks only where it is worse than the worst of so many would be by chance.
+            # A tiny segment blocks only if it is worse than the worst of so many is by chance.
             margins[tiny] = np.inf
             if tiny.any() and tail == self.tail:
-                hoped = inside(tail and _TINY_RISK / tiny.sum(), at_worst=False)
-                margins[tiny] = np.where(hoped < 0, hoped, np.inf)[tiny]
+                at_best = inside(tail and _TINY_RISK / tiny.sum(), at_worst=False)
+                margins[tiny] = np.where(at_best < 0, at_best, np.inf)[tiny]
             margins[~self.sweep.has_rows(requirement.measure)] = np.inf
         return np.where(np.isnan(margins), -np.inf, margins)
+
+
+def _sample(cuts: Cuts, most: int) -> Cuts:
+    """Evenly spaced in their order."""
+    return cuts.take(slice(None, None, len(cuts.high) // most + 1))

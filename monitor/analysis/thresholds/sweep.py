@@ -7,9 +7,9 @@ from math import isnan
 import numpy as np
 
 from monitor.analysis.thresholds.cuts import Cuts, between
+from monitor.analysis.thresholds.decided import Decided
 from monitor.analysis.thresholds.goals import Measure, moved_metrics
 from monitor.analysis.thresholds.ranked import (
-    Decided,
     Ranked,
     rank,
     rank_requests,
@@ -20,14 +20,14 @@ from monitor.core.metric_specs import METRICS, USUAL_TAIL
 from monitor.core.results import Band, SweepPoint
 from monitor.core.times import length_of
 from monitor.counts.decision_rule import BinEdges
-from monitor.counts.model_queries import ABSTAINED, FLAGGED, PASSED
+from monitor.counts.model_queries import ABSTAINED, DECISIONS, FLAGGED, PASSED
 from monitor.counts.query import Array, Span
 from monitor.counts.requests import AnyRequest, SampleRequest
 from monitor.metrics.figures import decisions_judged
 from monitor.metrics.intervals import Figure, class_mean
 from monitor.metrics.windowed import WindowedMetrics
 
-_MOST_FIGURES_AT_ONCE = 50_000
+_MOST_FIGURES_AT_ONCE = 50_000  # bounds the memory of one step to tens of megabytes
 _ROWS_PER_MARK = 32  # in the sample that candidates are drawn from
 
 
@@ -46,7 +46,7 @@ def candidate_requests(windowed: WindowedMetrics, window: str, marks: int) -> li
 
 
 def candidates(windowed: WindowedMetrics, window: str, marks: int) -> Array:
-    """Every threshold that makes a difference while the rows are at most twice `marks`; else a spread of them."""
+    """Every threshold that makes a difference, up to twice `marks` rows; else a spread of them."""
     scores = [
         windowed.answers[request].overall.marks
         for request in candidate_requests(windowed, window, marks)
@@ -57,13 +57,18 @@ def candidates(windowed: WindowedMetrics, window: str, marks: int) -> Array:
 
 
 def live_cuts(windowed: WindowedMetrics) -> list[float]:
-    return [cut for cut in (windowed.queries.cut, windowed.queries.low_cut) if cut is not None]
+    rule = windowed.queries.rule
+    return [cut for cut in (rule.fixed_threshold, rule.fixed_negative_below) if cut is not None]
 
 
 class Sweep:
+    """Works out any measure at any of the thresholds that it was made for."""
+
     def __init__(self, windowed: WindowedMetrics, window: str, thresholds: Array) -> None:
         """`thresholds` holds every cut that will be asked about, besides the live ones."""
-        self.windowed, self.window, self.model = windowed, window, windowed.model
+        self.windowed = windowed
+        self.window = window
+        self.model = windowed.model
         self._rule = windowed.queries.rule
         self._edges = self._rule.bin_edges(np.union1d(thresholds, live_cuts(windowed)))
         self._ranked: dict[tuple[Span, str | None], Ranked] = {}
@@ -80,31 +85,34 @@ class Sweep:
             yield from filter(None, rank_requests(self.windowed, span, by, self._edges))
 
     def figure(self, measure: Measure, cuts: Cuts, tail: float | None) -> Figure:
-        """By segment value and candidate."""
-        rows, groups = self._rows(measure), self._groups(measure.by)
-        step = max(1, _MOST_FIGURES_AT_ONCE // width(self.windowed, measure))
-        parts = [
-            self._figure(
-                measure, self._decided(rows, groups, cuts.take(slice(start, start + step))), tail
-            )[:4]
-            for start in range(0, len(cuts.high) or 1, step)
-        ]
-        return Figure(*np.concatenate(parts, axis=-1)[:, : -1 if measure.by else None])
+        """Its arrays have the shape (segment values, candidates)."""
+        rows = self._rows(measure)
+        groups = self._groups(measure.by)
+        step = max(1, _MOST_FIGURES_AT_ONCE // figures_per_cut(self.windowed, measure))
+        parts = []
+        for start in range(0, len(cuts.high) or 1, step):
+            decided = self._decided(rows, groups, cuts.take(slice(start, start + step)))
+            part = self._figure(measure, decided, tail)
+            parts.append((part.value, part.lower, part.upper, part.n))
+        joined: Array = np.concatenate(parts, axis=-1)
+        if measure.by:
+            joined = joined[:, :-1]  # without the group of all rows
+        return Figure(*joined)
 
     def has_rows(self, measure: Measure) -> Array:
         """By segment value."""
         return np.bincount(self._rows(measure).group, minlength=self._groups(measure.by))[:-1] > 0
 
-    def unseen_moves(self, cuts: Cuts) -> Array:
-        """Whether each candidate would change the decision on a range of scores that has no labels."""
-        dark, decided = self._dark, self._decided(self._dark, 1, cuts)
-        flagged, passed = (
-            side(dark.n, dark.decision, 3)[0] for side in (decided.flagged, decided.passed)
-        )
-        abstained = (
-            dark.n[dark.decision == ABSTAINED].sum() - flagged[:, ABSTAINED] - passed[:, ABSTAINED]
-        )
-        moved: Array = flagged[:, FLAGGED] + passed[:, PASSED] + abstained < dark.n.sum()
+    def moves_unlabelled(self, cuts: Cuts) -> Array:
+        """Whether each candidate changes the decision on a range of scores that has no labels."""
+        rows = self._unlabelled
+        decided = self._decided(rows, 1, cuts)
+        # By candidate and live decision.
+        flagged = decided.flagged(rows.n, rows.decision, DECISIONS)[0]
+        passed = decided.passed(rows.n, rows.decision, DECISIONS)[0]
+        abstained = rows.n[rows.decision == ABSTAINED].sum()
+        still_abstained = abstained - flagged[:, ABSTAINED] - passed[:, ABSTAINED]
+        moved: Array = flagged[:, FLAGGED] + passed[:, PASSED] + still_abstained < rows.n.sum()
         return moved
 
     def points(self, cuts: Cuts) -> list[SweepPoint]:
@@ -124,29 +132,28 @@ class Sweep:
         ]
 
     def live(self) -> SweepPoint:
-        """The very figures that `check` gives. The threshold is NaN where each row brings its own."""
-        windowed, bands = self.windowed, {}
+        """The figures that `check` gives. The threshold is NaN where each row brings its own."""
+        bands = {}
         for metric in moved_metrics(self.model):
-            figure = windowed.trusted(self.window, metric).of(
-                metric, windowed.design_effect(metric), USUAL_TAIL
-            )
+            figures = self.windowed.trusted(self.window, metric)
+            figure = figures.of(metric, self.windowed.design_effect(metric), USUAL_TAIL)
             bands[metric] = _bands(figure, slice(-1, None))[0]
-        cut = 0.0 if self.model.threshold is None else windowed.queries.cut
-        return SweepPoint(np.nan if cut is None else cut, bands, windowed.queries.low_cut)
+        cut = 0.0 if self.model.threshold is None else self._rule.fixed_threshold
+        return SweepPoint(np.nan if cut is None else cut, bands, self._rule.fixed_negative_below)
 
     def span(self, measure: Measure) -> Span:
         span = span_of(self.windowed, measure.window or self.window, measure.metric)
         return Span(min(max(span.start, measure.since or span.start), span.end), span.end)
 
     @cached_property
-    def _dark(self) -> Ranked:
+    def _unlabelled(self) -> Ranked:
         return without_labels(self._rows(Measure("precision")))
 
     def _groups(self, by: str | None) -> int:
         return len(self.windowed.queries.groups(by)) + 1 if by else 1
 
     def _spans(self, measure: Measure) -> list[Span]:
-        """The measure's own. Where only its flagged rows have settled, also an older one for the rest."""
+        """The measure's own, and an older one too where only its flagged rows have settled."""
         window = measure.window or self.window
         span = self.span(measure)
         settled = self.windowed.at - self.windowed.label_profile.wait()
@@ -168,7 +175,7 @@ class Sweep:
         return self._ranked[span, by]
 
     def _low(self, cuts: Cuts) -> Array | None:
-        live = self.windowed.queries.low_cut
+        live = self._rule.fixed_negative_below
         if cuts.low is not None or live is None:
             return cuts.low
         nearer_negative = np.maximum if self.model.lower_is_positive else np.minimum
@@ -188,14 +195,19 @@ class Sweep:
         return Decided(rows, groups, high, first_bins(self._rule.negative_below_edges(low)))
 
     def _figure(self, measure: Measure, decided: Decided, tail: float | None) -> Figure:
-        metric, binary, span = measure.metric, self.model.task == "binary", self.span(measure)
+        metric = measure.metric
+        span = self.span(measure)
         design_effect = self.windowed.design_effect(metric)
         if METRICS[metric].is_class_mean(self.model.task):
             totals = decided.class_totals(self._classes(measure))
             figure = class_mean(totals.figure(metric, design_effect, tail))
         else:
             rows = decided.rows
-            label = rows.true_class if binary else rows.true_class == rows.predicted
+            label = (
+                rows.true_class
+                if self.model.task == "binary"
+                else rows.true_class == rows.predicted
+            )
             totals = decided.totals(label, METRICS[metric].needs_labels)
             days = np.float64(self.windowed.days_between(span.start, span.end))
             figure = totals.figure(metric, design_effect, tail, days=days, costs=self.model.costs)
@@ -212,21 +224,15 @@ class Sweep:
         return range(first, first + 1)
 
 
-def width(windowed: WindowedMetrics, *measures: Measure) -> int:
-    """How many figures one candidate takes at most."""
-
-    def classes(measure: Measure) -> int:
-        macro = (
-            windowed.model.task == "multiclass"
-            and METRICS[measure.metric].per_class
-            and not measure.of_class
-        )
-        return max(windowed.queries.classes, 1) if macro else 1
-
-    return max(
-        (len(windowed.queries.groups(measure.by)) * classes(measure) for measure in measures),
-        default=1,
-    )
+def figures_per_cut(windowed: WindowedMetrics, *measures: Measure) -> int:
+    """The most that any of the measures takes: one for each segment value and class."""
+    most = 1
+    for measure in measures:
+        figures = len(windowed.queries.groups(measure.by))
+        if METRICS[measure.metric].is_class_mean(windowed.model.task, measure.of_class):
+            figures *= max(windowed.queries.classes, 1)
+        most = max(most, figures)
+    return most
 
 
 def _bands(figure: Figure, group: int | slice) -> list[Band]:
