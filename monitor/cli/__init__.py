@@ -1,4 +1,4 @@
-"""The command line. A command imports its machinery when it runs, so `--help` and `validate` start at once."""
+"""The command line. A command imports what it needs when it runs, so `--help` starts at once."""
 
 import gc
 import os
@@ -11,6 +11,7 @@ from monitor.cli import (
     backtest,
     check,
     completion,
+    exit_status,
     report,
     run,
     test_receiver,
@@ -24,16 +25,20 @@ from monitor.core.interruption import interrupted, watch_for_interruption
 from monitor.core.printable import printable
 from monitor.core.secrets import redact
 
+# Imports make many lasting objects, which the default threshold would scan again and again.
+_ALLOCATIONS_BETWEEN_COLLECTIONS = 50_000
+
 
 class _Commands(click.Group):
+    """Reports a closed pipe as an error, and whatever fails after Ctrl-C as an interruption."""
+
     def invoke(self, ctx: click.Context) -> object:
         try:
             return super().invoke(ctx)
         except BrokenPipeError:  # click's own status, 1, would mean a breached target
-            os.dup2(
-                os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno()
-            )  # or the last flush fails too
-            sys.exit(2)
+            # Without this, the last flush would fail too.
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+            sys.exit(exit_status.ERROR)
         except Exception:
             if interrupted.is_set():
                 raise click.Abort from None
@@ -62,11 +67,9 @@ ontarget.add_command(validate.validate)
 
 
 def main() -> None:
-    # No matrix here is large, and a pool of BLAS threads only spins on the cores that queries need.
+    # No matrix here is large, and BLAS threads would only spin on the cores that queries need.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    gc.set_threshold(
-        50_000
-    )  # imports make many lasting objects, which the default would scan again and again
+    gc.set_threshold(_ALLOCATIONS_BETWEEN_COLLECTIONS)
     watch_for_interruption()
     try:
         sys.exit(ontarget(prog_name="ontarget", standalone_mode=False))
@@ -82,4 +85,4 @@ def main() -> None:
         )
     finally:
         gc.freeze()  # or the interpreter spends a tenth of a second collecting them as it exits
-    sys.exit(2)
+    sys.exit(exit_status.ERROR)

@@ -7,10 +7,12 @@ from monitor.cli import options
 from monitor.core.errors import UserError
 
 MOST_STEPS = 100_000
+_DEFAULT_PERIOD = timedelta(days=30)
 
 
 @click.command(
-    epilog="Example: ontarget backtest --from 2026-02-01T00:00:00Z --to 2026-03-01T00:00:00Z --step 1h"
+    epilog="Example: ontarget backtest --from 2026-02-01T00:00:00Z"
+    " --to 2026-03-01T00:00:00Z --step 1h"
 )
 @options.config
 @click.option(
@@ -52,7 +54,7 @@ def backtest(
 ) -> None:
     """Replay history and list the pages that the policy would have sent."""
     end = end or datetime.now(UTC).replace(microsecond=0)
-    start = start or end - timedelta(days=30)
+    start = start or end - _DEFAULT_PERIOD
     if start > end:
         raise UserError("--from is later than --to")
     if (end - start) / step > MOST_STEPS:
@@ -69,14 +71,18 @@ def backtest(
     from monitor.views import backtest as output
     from monitor.views.documents.check import encode
 
-    config, times, results = load_config(config_path), replaying.steps(start, end, step), []
+    config = load_config(config_path)
+    times = replaying.steps(start, end, step)
+    results = []
     # Replaying takes every row's past, which only the ledger holds.
     local = {
         name: model.model_copy(update={"compute": "local"}) for name, model in config.models.items()
     }
     detail: replaying.Detail = "alerts"
-    if output_format == "json" or openmetrics:
-        detail = "figures" if everything or openmetrics else "targets"
+    if openmetrics or (output_format == "json" and everything):
+        detail = "figures"
+    elif output_format == "json":
+        detail = "targets"
     with (
         evaluators(config.model_copy(update={"models": local})) as models,
         Progress(console=Console(stderr=True), refresh_per_second=2) as progress,
@@ -95,11 +101,10 @@ def backtest(
     if openmetrics:
         from monitor.views.gauges.openmetrics import write_openmetrics
 
+        evaluations = [each for result in results for each in result.evaluations]
         try:
             with openmetrics.open("wb") as file:
-                write_openmetrics(
-                    file, [each for result in results for each in result.evaluations], step
-                )
+                write_openmetrics(file, evaluations, step)
         except OSError as error:
             raise UserError(
                 f"--openmetrics: cannot write {openmetrics}: {error.strerror}"

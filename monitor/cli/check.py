@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from monitor.cli import options
+from monitor.cli import exit_status, options
 from monitor.core.printable import printable
 from monitor.core.results import Evaluation
 
@@ -15,8 +15,9 @@ if TYPE_CHECKING:
 
 
 @click.command(
-    epilog="Exit status: 2 on any error, else 1 if a target is breached, else 3 if an overall target is unknown, "
-    "else 0.\n\nExample: ontarget check --at 2026-03-10T12:00:00Z --format json"
+    epilog="Exit status: 2 on any error, else 1 if a target is breached, else 3 if an overall"
+    " target is unknown, else 0."
+    "\n\nExample: ontarget check --at 2026-03-10T12:00:00Z --format json"
 )
 @options.config
 @options.at
@@ -63,7 +64,7 @@ def check(
 
         click.echo(printable(explanation(account(config, at))), err=not for_people, nl=False)
     print_errors(errors)
-    sys.exit(exit_status(evaluations, errors))
+    sys.exit(_status(evaluations, errors))
 
 
 def evaluate_all(
@@ -75,9 +76,10 @@ def evaluate_all(
 
     outcomes = evaluate_once(config, at, advise=advise)
     evaluations = [outcome for outcome in outcomes.values() if isinstance(outcome, Evaluation)]
-    return evaluations, {
+    errors = {
         model: redact(str(each)) for model, each in outcomes.items() if isinstance(each, Exception)
     }
+    return evaluations, errors
 
 
 def print_errors(errors: Mapping[str, str]) -> None:
@@ -85,16 +87,13 @@ def print_errors(errors: Mapping[str, str]) -> None:
         click.echo(printable(f"Error in model {model}: {error}"), err=True)
 
 
-def exit_status(evaluations: Sequence[Evaluation], errors: Mapping[str, str]) -> int:
+def _status(evaluations: Sequence[Evaluation], errors: Mapping[str, str]) -> int:
     verdicts = [verdict for evaluation in evaluations for verdict in evaluation.verdicts]
     if errors:
-        return 2
+        return exit_status.ERROR
     if any(verdict.status == "breached" for verdict in verdicts):
-        return 1
-    return (
-        3
-        if any(
-            verdict.status == "unknown" and verdict.subject.segment is None for verdict in verdicts
-        )
-        else 0
-    )
+        return exit_status.BREACHED
+    overall = [verdict for verdict in verdicts if verdict.subject.segment is None]
+    if any(verdict.status == "unknown" for verdict in overall):
+        return exit_status.UNKNOWN
+    return exit_status.OK

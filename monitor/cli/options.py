@@ -12,21 +12,24 @@ from monitor.core.times import parse_duration
 Command = TypeVar("Command", bound=Callable[..., Any])
 
 
-def time(text: str | datetime) -> datetime:
-    try:
-        parsed = text if isinstance(text, datetime) else datetime.fromisoformat(text)
-    except ValueError:
-        raise ValueError(
-            f"{text!r} is not an RFC 3339 time, such as 2026-03-10T12:00:00Z"
-        ) from None
-    return parsed.astimezone(UTC) if parsed.tzinfo else parsed.replace(tzinfo=UTC)
+def time(given: str | datetime) -> datetime:
+    if isinstance(given, str):
+        try:
+            given = datetime.fromisoformat(given)
+        except ValueError:
+            message = f"{given!r} is not an RFC 3339 time, such as 2026-03-10T12:00:00Z"
+            raise ValueError(message) from None
+    if given.tzinfo is None:
+        return given.replace(tzinfo=UTC)
+    return given.astimezone(UTC)
 
 
-def duration(text: str | timedelta) -> timedelta:
-    parsed = text if isinstance(text, timedelta) else parse_duration(text)
-    if not parsed:
+def duration(given: str | timedelta) -> timedelta:
+    if isinstance(given, str):
+        given = parse_duration(given)
+    if not given:
         raise ValueError("must be longer than zero")
-    return parsed
+    return given
 
 
 def listen_address(text: str) -> str:

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import click
 
-from monitor.cli import options
+from monitor.cli import exit_status, options
 from monitor.cli.check import evaluate_all, print_errors
 from monitor.core.errors import UserError
 
@@ -36,4 +36,4 @@ def report(config_path: Path, at: datetime, output: Path) -> None:
             raise UserError(f"Cannot write {output}: {error.strerror}.") from None
         click.echo(f"Wrote {output}", err=True)
     print_errors(errors)
-    sys.exit(2 if errors else 0)
+    sys.exit(exit_status.ERROR if errors else exit_status.OK)

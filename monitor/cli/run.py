@@ -3,7 +3,7 @@ from pathlib import Path
 
 import click
 
-from monitor.cli import options
+from monitor.cli import exit_status, options
 
 
 @click.command(
@@ -33,6 +33,5 @@ def run(config_path: Path, listen: str | None, log_format: str, log_level: str) 
 
     logs.start(log_format, log_level)
     daemon.run(config_path, listen)
-    os._exit(
-        0
-    )  # all is stored; the interpreter's own exit is slow, and may wait for a query that will not stop
+    # All is stored. The interpreter's own exit is slow, and may wait for a query that hangs.
+    os._exit(exit_status.OK)

@@ -14,7 +14,8 @@ from monitor.cli import options
     "--resolve-after",
     type=options.duration,
     metavar="DURATION",
-    help="Wait this long, then resolve the test. Otherwise close it yourself; in Alertmanager it lapses.",
+    help="Wait this long, then resolve the test. Otherwise close it yourself;"
+    " in Alertmanager it lapses.",
 )
 def test_receiver(name: str, config_path: Path, resolve_after: timedelta | None) -> None:
     """Send the receiver NAME an alert that is marked as a test."""

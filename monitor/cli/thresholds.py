@@ -14,7 +14,8 @@ def window_text(text: str) -> str:
 
 
 @click.command(
-    epilog="A metric may name a class, as in 'recall[cat]', and a requirement a segment: 'recall by country>=0.75'."
+    epilog="A metric may name a class, as in 'recall[cat]', and a requirement a segment:"
+    " 'recall by country>=0.75'."
     "\n\nExample: ontarget thresholds fraud --maximize recall --require 'precision>=0.9'"
 )
 @click.argument("model")

@@ -26,26 +26,26 @@ from monitor.cli import options
 def demo(
     listen: str | None, alertmanager: str | None, state: str | None, duration: timedelta | None
 ) -> None:
-    """Watch the daemon catch an incident in simulated traffic. It takes a minute and needs no set-up."""
+    """Watch the daemon catch an incident in simulated traffic.
+
+    It takes a minute and needs no set-up.
+    """
     from monitor.daemon import require_posix
     from monitor.daemon.orders import Order
 
     require_posix()
     orders: SimpleQueue[Order] = SimpleQueue()
-    for ending in (
-        signal.SIGINT,
-        signal.SIGTERM,
-        signal.SIGHUP,
-    ):  # closing the terminal ends a demo
+    # SIGHUP too, so that closing the terminal ends a demo.
+    for ending in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         signal.signal(ending, lambda *_: orders.put("stop"))
 
-    from monitor.cli.demo.director import playing
-    from monitor.cli.demo.stage import staged
+    from monitor.cli.demo.environment import demo_environment
+    from monitor.cli.demo.runner import running
     from monitor.core import logs
     from monitor.daemon.service import Daemon
 
-    logs.start("text", "error")  # the story tells of the alerts
-    with staged(listen, alertmanager, state) as stage:
-        daemon = Daemon(stage.config_path, None, orders)
-        with playing(stage, duration, lambda: orders.put("stop")):
+    logs.start("text", "error")  # the scenario prints the alerts
+    with demo_environment(listen, alertmanager, state) as environment:
+        daemon = Daemon(environment.config_path, None, orders)
+        with running(environment, duration, lambda: orders.put("stop")):
             daemon.serve()

@@ -78,7 +78,8 @@ from monitor.core.times import rfc3339
 def init(places: tuple[str, ...], config_path: Path, **flags: Any) -> None:
     """Write a configuration from a look at a database or at files.
 
-    Whatever is not given is worked out from the data. Where that is unclear it asks or, in a script, names the flag.
+    Whatever is not given is worked out from the data. Where that is unclear it asks or, in a
+    script, names the flag.
     """
     if config_path.exists():
         raise UserError(
@@ -87,21 +88,21 @@ def init(places: tuple[str, ...], config_path: Path, **flags: Any) -> None:
     from monitor.cli.init.draft import Draft
     from monitor.cli.init.interview import Interview
 
-    interview, draft = (
-        Interview(flags, _ask if _someone_can_answer() else None),
-        Draft(config_path.absolute().parent),
-    )
-    draft.write_up(places, interview, datetime.now(UTC))
+    interview = Interview(flags, _ask if _someone_can_answer() else None)
+    draft = Draft(config_path.absolute().parent)
+    draft.build(places, interview, datetime.now(UTC))
     try:
         with config_path.open("x", encoding="utf-8") as file:
             file.write(draft.text)
     except OSError as error:
         raise UserError(f"cannot write {config_path}: {error.strerror}") from None
     check = ["ontarget", "check"]
-    check += ["-c", str(config_path)] if config_path != Path("ontarget.yaml") else []
-    check += ["--at", rfc3339(draft.ends_at)] if draft.ends_at else []
     lines = [draft.text, f"Wrote {config_path}.", *interview.assumptions]
-    lines += ["The data ends in the past, so evaluate it as of then."] * bool(draft.ends_at)
+    if config_path != Path("ontarget.yaml"):
+        check += ["-c", str(config_path)]
+    if draft.ends_at:
+        check += ["--at", rfc3339(draft.ends_at)]
+        lines.append("The data ends in the past, so evaluate it as of then.")
     lines += ["Next:", *(f"  export {name}=...  # from the URL" for name in draft.unset_variables)]
     click.echo(printable("\n".join([*lines, f"  {shlex.join(check)}"])))
 
@@ -111,14 +112,9 @@ def _someone_can_answer() -> bool:
 
 
 def _ask(question: str, choices: Sequence[str], default: str | None) -> str:
-    click.echo(
-        printable(
-            "\n".join(
-                [question, *(f"  {number}. {each}" for number, each in enumerate(choices, 1))]
-            )
-        ),
-        err=True,
-    )
+    numbered = [f"  {number}. {each}" for number, each in enumerate(choices, 1)]
+    click.echo(printable("\n".join([question, *numbered])), err=True)
     if not choices:
         return str(click.prompt("Answer", default, type=float, err=True))
-    return choices[int(click.prompt("Number", type=click.IntRange(1, len(choices)), err=True)) - 1]
+    chosen = click.prompt("Number", type=click.IntRange(1, len(choices)), err=True)
+    return choices[int(chosen) - 1]

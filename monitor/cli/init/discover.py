@@ -12,7 +12,7 @@ from tempfile import TemporaryDirectory
 import duckdb
 from pydantic import SecretStr
 
-from monitor.cli.init.clues import table_hints
+from monitor.cli.init.heuristics import table_hints
 from monitor.cli.init.profile import SAMPLED_ROWS, Table, profile
 from monitor.config.root import Config
 from monitor.core.errors import UserError
@@ -35,14 +35,14 @@ def database_tables(
     """The `named` tables, and the others whose names promise most."""
     import pyarrow as pa
 
-    with closing(
-        Connections(Config.model_construct(sources={source: SecretStr(url)}, models={}))
-    ) as connections:
+    def priority(name: str) -> tuple[bool, int]:
+        return prefix + name not in named, -len(table_hints(name))
+
+    config = Config.model_construct(sources={source: SecretStr(url)}, models={})
+    with closing(Connections(config)) as connections:
         with connections.session(source) as session:
             listed = session.tables()
-        for name in sorted(
-            listed, key=lambda name: (prefix + name not in named, -len(table_hints(name)))
-        )[:MOST_TABLES]:
+        for name in sorted(listed, key=priority)[:MOST_TABLES]:
             try:
                 with connections.session(source) as session:
                     relation = session.table(name)
@@ -50,9 +50,8 @@ def database_tables(
                     selected = ", ".join(
                         f"{column} AS c{index}" for index, column in enumerate(columns.values())
                     )
-                    schema, batches = session.stream(
-                        session.limited(f"SELECT {selected} FROM {relation}", SAMPLED_ROWS)
-                    )
+                    query = session.limited(f"SELECT {selected} FROM {relation}", SAMPLED_ROWS)
+                    schema, batches = session.stream(query)
                     db.register("fetched", pa.Table.from_batches(list(batches), schema))
             except Exception as error:  # each driver has its own classes
                 if prefix + name in named:
@@ -76,26 +75,24 @@ def file_tables(
             paths = list(list_files(pattern))
             spread = paths[:: -max(1, len(paths) // _SAMPLED_FILES)]
             opened = [each for path in spread if (each := _open(db, path, encoding, Path(scratch)))]
-            names = list(dict.fromkeys(name for _, columns in opened for name in columns))[
-                :MOST_COLUMNS
-            ]
-            selects = [
-                f"(SELECT {', '.join(f'{columns.get(name, _NULL)} AS c{i}' for i, name in enumerate(names))}"
-                f" FROM {relation} LIMIT {SAMPLED_ROWS // len(opened)})"
-                for relation, columns in opened
-            ]
+            names = list(dict.fromkeys(name for _, columns in opened for name in columns))
+            names = names[:MOST_COLUMNS]
             if not names:
                 raise UserError(f"{pattern} holds no rows yet")
+            rows = _sample_query(opened, names)
             try:
-                yield profile(
-                    db,
-                    os.path.relpath(pattern),
-                    {"path": str(pattern)},
-                    " UNION ALL ".join(selects),
-                    names,
-                )
+                yield profile(db, os.path.relpath(pattern), {"path": str(pattern)}, rows, names)
             except duckdb.Error as error:
                 raise UserError(f"cannot read {pattern}: {gist(error)}") from None
+
+
+def _sample_query(files: list[tuple[str, dict[str, str]]], names: list[str]) -> str:
+    """As many rows from each file, with NULL for the columns that it lacks."""
+    selects = []
+    for relation, columns in files:
+        cells = ", ".join(f"{columns.get(name, _NULL)} AS c{i}" for i, name in enumerate(names))
+        selects.append(f"(SELECT {cells} FROM {relation} LIMIT {SAMPLED_ROWS // len(files)})")
+    return " UNION ALL ".join(selects)
 
 
 def _open(
@@ -116,49 +113,40 @@ def _open(
 def _tables_among(
     patterns: Sequence[str], columns_of: Callable[[Path], set[str]]
 ) -> Iterator[Path]:
-    """A path or glob for each table. Files are one if their names differ only in numbers, or their columns match."""
+    """A path or glob for each table.
+
+    Files are one table if their names differ only in numbers, or if their columns match.
+    """
     series: dict[str, list[Path]] = defaultdict(list)
     for pattern in map(Path, patterns):
-        inside = (
-            [path for path in sorted(pattern.iterdir()) if path.name[0] not in "._"]
-            if pattern.is_dir()
-            else []
-        )
-        mixed = (
-            len(
-                {
-                    _numbers_as_glob(path)
-                    for path in inside
-                    if "=" not in path.name and "part-" not in path.name
-                }
-            )
-            > 1
-        )
-        for path in (
-            [path for path in inside if path.is_dir() or _DATA.search(path.name)]
-            if mixed
-            else [pattern]
-        ):
+        for path in _split_folder(pattern):
             series[_numbers_as_glob(path)].append(path.absolute())
     folders: dict[Path, list[list[Path]]] = defaultdict(list)
     for paths in series.values():
         folders[paths[0].parent].append(paths)
     for groups in folders.values():
-        if len(groups) > 1 and (
-            whole := _one_glob([path for paths in groups for path in paths], columns_of)
-        ):
+        everything = [path for paths in groups for path in paths]
+        if len(groups) > 1 and (whole := _one_glob(everything, columns_of)):
             yield whole
             continue
         for paths in groups:
-            if (
-                len(paths) == 2
-                and all(map(Path.is_file, paths))
-                and _unrelated(*map(columns_of, paths))
-            ):
+            is_pair = len(paths) == 2 and all(map(Path.is_file, paths))
+            if is_pair and _unrelated(*map(columns_of, paths)):
                 yield from paths
             else:
                 shared = Path(os.path.commonpath(paths))
                 yield shared / _numbers_as_glob(paths[0].relative_to(shared))
+
+
+def _split_folder(pattern: Path) -> list[Path]:
+    """The entries of a folder that holds several tables, or else the pattern itself."""
+    if not pattern.is_dir():
+        return [pattern]
+    entries = [path for path in sorted(pattern.iterdir()) if path.name[0] not in "._"]
+    unpartitioned = [path for path in entries if "=" not in path.name and "part-" not in path.name]
+    if len(set(map(_numbers_as_glob, unpartitioned))) <= 1:
+        return [pattern]
+    return [path for path in entries if path.is_dir() or _DATA.search(path.name)]
 
 
 def _unrelated(ours: set[str], theirs: set[str]) -> bool:
@@ -166,18 +154,21 @@ def _unrelated(ours: set[str], theirs: set[str]) -> bool:
 
 
 def _one_glob(paths: list[Path], columns_of: Callable[[Path], set[str]]) -> Path | None:
-    """For files of one folder that have the same columns, if a glob matches them and nothing else."""
+    """A glob that matches just these files of one folder, if they have the same columns."""
     if not all(map(Path.is_file, paths)) or len({table_hints(path.name) for path in paths}) > 1:
         return None
     first, *others = map(columns_of, paths[:: max(1, len(paths) // _SAMPLED_FILES)])
     if any(columns != first for columns in others):
         return None
-    names, folder = [path.name for path in paths], paths[0].parent
+    names = [path.name for path in paths]
+    folder = paths[0].parent
     start = glob.escape(os.path.commonprefix(names))  # noqa: RUF071 - of names, not paths
     end = paths[0].suffix if len({path.suffix for path in paths}) == 1 else ""
-    globs = [folder / f"*{end}"] * bool(end) + [folder / f"{start.removesuffix(end)}*{end}"] * bool(
-        start
-    )
+    globs = []
+    if end:
+        globs.append(folder / f"*{end}")
+    if start:
+        globs.append(folder / f"{start.removesuffix(end)}*{end}")
     return next((each for each in globs if list_files(each).keys() == set(map(str, paths))), None)
 
 

@@ -38,9 +38,13 @@ from monitor.core.errors import UserError
 from monitor.core.secrets import PASSWORD_AS_PARAMETER, hide_passwords
 from monitor.evaluation.evaluator import evaluate_once
 
+_HEADER_BYTES = 16  # hold the magic numbers of SQLite and DuckDB
+
 
 @dataclass
 class Draft:
+    """The configuration that `init` is about to write, in `folder`."""
+
     folder: Path
     text: str = ""
     ends_at: datetime | None = None  # if that is long ago
@@ -48,7 +52,7 @@ class Draft:
     _urls: dict[str, str] = field(default_factory=dict)
     _written_urls: dict[str, str] = field(default_factory=dict)
 
-    def write_up(self, places: Sequence[str], interview: Interview, now: datetime) -> None:
+    def build(self, places: Sequence[str], interview: Interview, now: datetime) -> None:
         name = interview.flags["name"]
         _check_flags(interview.flags)
         with closing(Ledgers(None, Config.model_fields["memory"].default)) as ledgers:
@@ -57,49 +61,45 @@ class Draft:
             for rows in (model["predictions"], model["labels"]):
                 if "path" in rows:
                     rows["path"] = self._shortened(Path(rows["path"]))
-                    rows |= (
-                        {"encoding": interview.flags["encoding"]}
-                        if interview.flags["encoding"]
-                        else {}
-                    )
-            for_now = (
-                {"threshold": 0.5} if threshold.score else {}
-            )  # the history does not depend on it
+                    if encoding := interview.flags["encoding"]:
+                        rows["encoding"] = encoding
+            # A score needs a threshold to be valid, though the history does not depend on it.
+            for_now = {"threshold": 0.5} if threshold.score else {}
             history = read_history(db, self._config(name, model | for_now), now)
             if model["task"] == "binary" and "label" in model["labels"]:
                 model["labels"] |= meanings(history, interview)
-            model |= threshold.propose(
-                threshold.score is not None and positives_score_lower(db, model["labels"])
-            )
+            is_lower = threshold.score is not None and positives_score_lower(db, model["labels"])
+            model |= threshold.propose(is_lower)
         if "label" in model["labels"]:
             model["labels"] |= how_chosen(history, interview)
         model["windows"] = history.windows
         outcome = evaluate_once(self._config(name, model), history.end)[name]
         if isinstance(outcome, UserError):
             raise UserError(
-                f"{outcome}\nNothing was written; `ontarget init --help` lists the flags that correct a guess."
+                f"{outcome}\nNothing was written;"
+                " `ontarget init --help` lists the flags that correct a guess."
             )
         used = {model[side].get("source") for side in ("predictions", "labels")}
         sources = {source: url for source, url in self._written_urls.items() if source in used}
         self.text = render(name, model, sources, list(targets(outcome, model["task"])))
-        self.ends_at = history.end if history.end != now else None
+        if history.end != now:
+            self.ends_at = history.end
 
     def _tables(
         self, db: duckdb.DuckDBPyConnection, places: Sequence[str], interview: Interview
     ) -> list[Table]:
         urls = [url for url in map(_as_url, places) if url]
-        tables = list(
-            file_tables(
-                db, [place for place in places if not _as_url(place)], interview.flags["encoding"]
-            )
-        )
+        paths = [place for place in places if not _as_url(place)]
+        tables = list(file_tables(db, paths, interview.flags["encoding"]))
         named = {interview.flags["predictions"], interview.flags["labels"]}
         for number, url in enumerate(urls, 1):
-            source = "db" if len(urls) == 1 else f"db{number}"
+            source = "db"
+            prefix = ""
+            if len(urls) > 1:
+                source = f"db{number}"
+                prefix = f"{source}:"
             self._add_source(source, url)
-            tables += database_tables(
-                db, source, self._urls[source], named, f"{source}:" * (len(urls) > 1)
-            )
+            tables += database_tables(db, source, self._urls[source], named, prefix)
         if not tables:
             raise UserError("there is no table that can be read")
         return tables
@@ -119,7 +119,8 @@ class Draft:
                 (name for name in holders if re.search("PASS|SECRET|TOKEN|KEY", name.upper())), None
             )
             if name is None:
-                name = f"{source.upper()}_{'PASSWORD' if found.re is PASSWORD else found[1][:-1].upper()}"
+                secret = "password" if found.re is PASSWORD else found[1][:-1]
+                name = f"{source}_{secret}".upper()
                 self.unset_variables.append(name)
             return f"{found[1]}${{{name}}}"
 
@@ -173,20 +174,15 @@ def _as_url(place: str) -> str | None:
         raise UserError("files must be local; mount or copy them")
     if re.match(r"[\w+]{2,}:/|\$\{", place):
         return place
-    if (
-        re.match(r"jdbc:|[\w.-]{2,}:.*@|(host|dbname|server)=\S*[ ;]", place, re.IGNORECASE)
-        and not Path(place).exists()
-    ):
+    is_connection_string = re.match(r"(?i)jdbc:|[\w.-]{2,}:.*@|(host|dbname|server)=\S*[ ;]", place)
+    if is_connection_string and not Path(place).exists():
         return place  # to be refused as a URL, which does not repeat its password
     if not Path(place).is_file():
         return None
     with Path(place).open("rb") as file:
-        start = file.read(16)
-    kind = (
-        "sqlite"
-        if start.startswith(b"SQLite format 3")
-        else "duckdb"
-        if start[8:12] == b"DUCK"
-        else None
-    )
-    return kind and file_url(kind, Path(place))
+        header = file.read(_HEADER_BYTES)
+    if header.startswith(b"SQLite format 3"):
+        return file_url("sqlite", Path(place))
+    if header[8:12] == b"DUCK":
+        return file_url("duckdb", Path(place))
+    return None

@@ -7,13 +7,18 @@ from typing import Any
 from monitor.core.errors import UserError
 from monitor.core.names import folded, suggest
 
-Ask = Callable[
-    [str, Sequence[str], str | None], str
-]  # question, choices (none for a number), default
+# Takes a question, its choices (none for a number) and a default.
+Ask = Callable[[str, Sequence[str], str | None], str]
+
+ANY_FIT = 0.1  # below the fewest points that a heuristic gives
+_CLEAR_LEAD = 0.95  # one point, less a margin for fits that are fractions
+_MOST_CHOICES_LISTED = 30
 
 
 @dataclass
 class Interview:
+    """The user's flags and answers, and what was assumed without them."""
+
     flags: Mapping[str, Any]
     ask: Ask | None  # None when nobody is there to answer
     assumptions: list[str] = field(default_factory=list)
@@ -24,21 +29,23 @@ class Interview:
         return self.answer(flag, question, list(fits))
 
     def prefer(
-        self, flag: str, question: str, fits: Mapping[str, float], least: float = 0.1
+        self, flag: str, question: str, fits: Mapping[str, float], least: float = ANY_FIT
     ) -> str | None:
         """Like `choose`, but None where nothing fits at `least`."""
         if given := self.flags.get(flag):
             return existing(flag, given, list(fits))
-        ranked = sorted(
-            (name for name in fits if fits[name] >= least), key=lambda name: -fits[name]
-        )
-        rivals = [name for name in ranked if fits[ranked[0]] - fits[name] < 0.95]
-        return self.answer(flag, question, rivals) if len(rivals) > 1 else next(iter(rivals), None)
+        ranked = [name for name in best_first(fits) if fits[name] >= least]
+        if not ranked:
+            return None
+        rivals = [name for name in ranked if fits[ranked[0]] - fits[name] < _CLEAR_LEAD]
+        if len(rivals) > 1:
+            return self.answer(flag, question, rivals)
+        return ranked[0]
 
     def answer(self, flag: str, question: str, choices: Sequence[str] = ()) -> str:
         if self.ask:
             return self.ask(question, choices, None)
-        listed = f": {', '.join(map(repr, choices[:30]))}" if choices else ""
+        listed = f": {', '.join(map(repr, choices[:_MOST_CHOICES_LISTED]))}" if choices else ""
         raise UserError(f"{question} Say with --{flag.replace('_', '-')}{listed}")
 
     def assume(self, flag: str, question: str, default: str) -> str:
@@ -46,6 +53,10 @@ class Interview:
             return self.ask(question, (), default)
         self.assumptions.append(f"{question} {default} is assumed; set `{flag}` if that is wrong.")
         return default
+
+
+def best_first(fits: Mapping[str, float]) -> list[str]:
+    return sorted(fits, key=lambda name: -fits[name])
 
 
 def existing(flag: str, given: str, names: Sequence[str]) -> str:

@@ -1,68 +1,90 @@
 """Proposes the task, the columns that hold the model's output, and its threshold."""
 
-from monitor.cli.init import clues
+from monitor.cli.init import heuristics
+from monitor.cli.init import vocabulary as vocab
 from monitor.cli.init.picker import Picker, Settings
 from monitor.cli.init.profile import MOST_CLASSES, Field, words
-from monitor.cli.init.threshold import ThresholdClues, find_column, gap_between
+from monitor.cli.init.threshold import ThresholdFindings, find_column, gap_between
 from monitor.core.errors import UserError
 from monitor.core.names import folded
 
+# The points that a score needs when another column already holds the decision.
+_BINARY_SCORE_FIT = 2
+_CONFIDENCE_FIT = 3
+# With more distinct values than these, a number is taken for a quantity rather than a class.
+_MOST_FRACTIONAL_CLASSES = 10
+_MOST_NUMBERED_CLASSES = 100
+_QUANTITY_UNIQUENESS = 0.05
 
-def propose_outputs(scores: Picker, label: Field | None) -> tuple[str, Settings, ThresholdClues]:
+
+def propose_outputs(scores: Picker, label: Field | None) -> tuple[str, Settings, ThresholdFindings]:
     """The task, the settings for the predictions, and what is known of the threshold."""
     flags = scores.interview.flags
-    predicted = scores.find("predicted", "holds the predicted class or value", clues.as_predicted)
-    logged = clues.logged_class(scores.table)
-    if not predicted and logged and logged is not label:
-        [predicted] = scores.named("predicted", [logged.name])
-    if label and not predicted and _scores_are_confidences(scores, label):
-        predicted = scores.find(
-            "predicted", "holds the predicted class", lambda field: clues.as_class_of(field, label)
-        )
-    classes = (
-        {folded(value): value for value in label.values}
-        if label and label.distinct <= MOST_CLASSES
-        else {}
-    )
+    predicted = _predicted(scores, label)
+    classes = _spellings(label)
+    probabilities = _probability_columns(scores, classes)
+    task = flags["task"] or _task(label, predicted, len(probabilities))
+    complete = len(probabilities) > 1 and (len(probabilities) == len(classes) or not predicted)
+    if task == "multiclass" and complete and not (flags["predicted"] or flags["score"]):
+        scores.named("score", list(probabilities.values()))
+        threshold = ThresholdFindings(scores, column=find_column(scores, None))
+        return task, {"probabilities": probabilities}, threshold
+    if task == "binary":
+        return task, *_binary_outputs(scores, predicted, label)
+    if not predicted:
+        predicted = scores.require("predicted", "holds the prediction", heuristics.as_score)
+    score = None
+    if task == "multiclass" and (flags["score"] or not probabilities):
+        score = scores.find("score", "holds the score", heuristics.as_score, _CONFIDENCE_FIT)
+    column = find_column(scores, score) if score else None
+    return task, _names(predicted=predicted, score=score), ThresholdFindings(scores, column=column)
+
+
+def _predicted(scores: Picker, label: Field | None) -> Field | None:
+    role = "holds the predicted class"
+    if predicted := scores.find("predicted", f"{role} or value", heuristics.as_predicted):
+        return predicted
+    logged = heuristics.logged_class(scores.table)
+    if logged and logged is not label:
+        return scores.named("predicted", [logged.name])[0]
+    if label and _scores_are_confidences(scores, label):
+        return scores.find("predicted", role, lambda field: heuristics.as_class_of(field, label))
+    return None
+
+
+def _spellings(label: Field | None) -> list[str]:
+    """One spelling of each class."""
+    if label is None or label.distinct > MOST_CLASSES:
+        return []
+    return sorted({folded(value): value for value in label.values}.values())
+
+
+def _probability_columns(scores: Picker, classes: list[str]) -> dict[str, str]:
+    """By class, for the classes that have one."""
     columns = {
-        clues.class_words(field.name): field.name
+        heuristics.class_words(field.name): field.name
         for field in scores.table.fields
         if field.is_probability
     }
-    chances = {
-        name: columns[key]
-        for name in sorted(classes.values())
-        if (key := clues.class_words(name)) in columns
+    return {
+        name: columns[key] for name in classes if (key := heuristics.class_words(name)) in columns
     }
-    task = flags["task"] or _task(label, predicted, len(chances))
-    complete = len(chances) > 1 and (len(chances) == len(classes) or not predicted)
-    if task == "multiclass" and complete and not (flags["predicted"] or flags["score"]):
-        scores.named("score", list(chances.values()))
-        return (
-            task,
-            {"probabilities": chances},
-            ThresholdClues(scores, column=find_column(scores, None)),
-        )
-    if task != "binary" and not predicted:
-        predicted = scores.require("predicted", "holds the prediction", clues.as_score)
-    score = None
+
+
+def _binary_outputs(
+    scores: Picker, predicted: Field | None, label: Field | None
+) -> tuple[Settings, ThresholdFindings]:
     if not predicted:
-        score = scores.require("score", "holds the score", clues.as_score)
-    elif task == "binary" or (task == "multiclass" and (flags["score"] or not chances)):
-        score = scores.find(
-            "score", "holds the score", clues.as_score, least=2 if task == "binary" else 3
-        )
-    column = find_column(scores, score) if score else None
-    if task != "binary":
-        return task, _names(predicted=predicted, score=score), ThresholdClues(scores, column=column)
-    if score is None or (predicted and not _score_decides(scores, score, predicted, column, label)):
-        return (
-            task,
-            _names(predicted=predicted),
-            ThresholdClues(scores, is_needless=score is not None),
-        )
-    gap = gap_between(scores, score, predicted) if predicted else None
-    return task, _names(score=score), ThresholdClues(scores, score, column, gap)
+        only = scores.require("score", "holds the score", heuristics.as_score)
+        return _names(score=only), ThresholdFindings(scores, only, find_column(scores, only))
+    score = scores.find("score", "holds the score", heuristics.as_score, _BINARY_SCORE_FIT)
+    if score is None:
+        return _names(predicted=predicted), ThresholdFindings(scores)
+    column = find_column(scores, score)
+    if not _score_decides(scores, score, predicted, column, label):
+        return _names(predicted=predicted), ThresholdFindings(scores, is_needless=True)
+    gap = gap_between(scores, score, predicted)
+    return _names(score=score), ThresholdFindings(scores, score, column, gap)
 
 
 def _names(**fields: Field | None) -> Settings:
@@ -74,13 +96,12 @@ def _score_decides(
 ) -> bool:
     """Not so a confidence in either class, nor a score that did not decide alone."""
     flags = scores.interview.flags
-    gap = gap_between(scores, score, predicted) or (
-        cut and gap_between(scores, score, predicted, cut)
-    )
-    is_confidence = clues.may_be_confidence(score) and predicted.distinct == 2
-    if is_confidence and (
-        not gap or gap.is_positive_below
-    ):  # a rare class may have all the lowest confidences
+    gap = gap_between(scores, score, predicted)
+    if cut and not gap:
+        gap = gap_between(scores, score, predicted, cut)
+    is_confidence = heuristics.may_be_confidence(score) and predicted.distinct == 2
+    # A rare class may have all the lowest confidences.
+    if is_confidence and (not gap or gap.is_positive_below):
         _set_confidence_aside(scores, score, predicted)
         return False
     if gap or cut or flags["score"] or flags["threshold"] is not None:
@@ -94,7 +115,8 @@ def _set_confidence_aside(scores: Picker, score: Field, predicted: Field) -> Non
     )
     if (scores.interview.flags["threshold"] or 0) > (score.low or 0):
         raise UserError(
-            f"--threshold: {finding} Leave the flag out or, if the model abstains below it, add --task multiclass"
+            f"--threshold: {finding} Leave the flag out or, if the model abstains below it,"
+            " add --task multiclass"
         )
     scores.interview.assumptions.append(finding)
 
@@ -102,44 +124,44 @@ def _set_confidence_aside(scores: Picker, score: Field, predicted: Field) -> Non
 def _scores_are_confidences(scores: Picker, label: Field) -> bool:
     """Such a score does not say which class it is a confidence in, so another column must."""
     outputs = [
-        field for field in scores.table.fields if clues.as_score(field) and field.is_probability
+        field
+        for field in scores.table.fields
+        if heuristics.as_score(field) and field.is_probability
     ]
-    return len(_classes(label)) > 2 or (
-        bool(outputs) and all(map(clues.may_be_confidence, outputs))
-    )
+    if len(_classes(label)) > 2:
+        return True
+    return bool(outputs) and all(map(heuristics.may_be_confidence, outputs))
 
 
 def _classes(label: Field | None) -> set[str]:
-    return {
-        folded(value)
-        for value in (label.values if label else ())
-        if not words(value) & clues.UNDECIDED_WORDS
-    }
+    if label is None:
+        return set()
+    return {folded(value) for value in label.values if not words(value) & vocab.UNDECIDED}
 
 
 def _is_an_action(predicted: Field, label: Field | None) -> bool:
     """Such as allow, review or block: what was done about the score, which no label spells."""
-    said, known = set(map(folded, predicted.values)), _classes(label)
-    return (
-        len(known) <= 2 and not predicted.is_number and not said & (known | clues.UNDERSTOOD_WORDS)
-    )
+    classes = _classes(label)
+    if len(classes) > 2 or predicted.is_number:
+        return False
+    return set(map(folded, predicted.values)).isdisjoint(classes | vocab.YES_OR_NO)
 
 
 def _task(label: Field | None, predicted: Field | None, probabilities: int) -> str:
     if probabilities > 2:
         return "multiclass"
-    if label is None or predicted is None:
-        return (
-            "regression"
-            if label and label.is_number and label.distinct > (10 if label.is_continuous else 100)
-            else "binary"
-        )
-    if predicted.is_continuous or (
-        label.is_number and predicted.distinct > 100 and predicted.uniqueness > 0.05
-    ):
-        return "regression"
-    return (
-        "multiclass"
-        if len(set(map(folded, predicted.values))) > 2 and not _is_an_action(predicted, label)
-        else "binary"
+    if label is None:
+        return "binary"
+    if predicted is None:
+        most = _MOST_FRACTIONAL_CLASSES if label.is_continuous else _MOST_NUMBERED_CLASSES
+        if label.is_number and label.distinct > most:
+            return "regression"
+        return "binary"
+    is_varied = (
+        predicted.distinct > _MOST_NUMBERED_CLASSES and predicted.uniqueness > _QUANTITY_UNIQUENESS
     )
+    if predicted.is_continuous or (label.is_number and is_varied):
+        return "regression"
+    if len(set(map(folded, predicted.values))) > 2 and not _is_an_action(predicted, label):
+        return "multiclass"
+    return "binary"

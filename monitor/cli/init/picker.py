@@ -6,7 +6,7 @@ from typing import Any
 
 import duckdb
 
-from monitor.cli.init.interview import Interview, existing
+from monitor.cli.init.interview import ANY_FIT, Interview, existing
 from monitor.cli.init.profile import Field, Table
 
 Settings = dict[str, Any]
@@ -15,6 +15,8 @@ Fit = Callable[[Field], float]
 
 @dataclass
 class Picker:
+    """A sampled table, and which of its columns have a role already."""
+
     db: duckdb.DuckDBPyConnection
     table: Table
     interview: Interview
@@ -30,14 +32,15 @@ class Picker:
             for column in self.table.fields
         }
 
-    def find(self, flag: str, role: str, fit: Fit, least: float = 0.1) -> Field | None:
+    def find(self, flag: str, role: str, fit: Fit, least: float = ANY_FIT) -> Field | None:
         name = self.interview.prefer(flag, self.question(role), self.fits(fit), least)
-        return None if name is None else self.named(flag, [name])[0]
+        if name is None:
+            return None
+        return self.named(flag, [name])[0]
 
     def require(self, flag: str, role: str, fit: Fit) -> Field:
-        return self.named(flag, [self.interview.choose(flag, self.question(role), self.fits(fit))])[
-            0
-        ]
+        name = self.interview.choose(flag, self.question(role), self.fits(fit))
+        return self.named(flag, [name])[0]
 
     def named(self, flag: str, given: Sequence[str]) -> list[Field]:
         columns = {column.name: column for column in self.table.fields}
@@ -47,10 +50,11 @@ class Picker:
 
     def uniqueness(self, columns: Sequence[Field | None]) -> float:
         """Of the columns together."""
-        [(distinct,)] = self.select(
-            f"count(DISTINCT ({', '.join(column.sql for column in columns if column)}))"
-        )
-        return float(distinct / self.table.rows) if self.table.rows else 1
+        if not self.table.rows:
+            return 1
+        key = ", ".join(column.sql for column in columns if column)
+        [(distinct,)] = self.select(f"count(DISTINCT ({key}))")
+        return float(distinct / self.table.rows)
 
     def select(self, columns: str, rest: str = "") -> list[tuple[Any, ...]]:
         return self.db.execute(f"SELECT {columns} FROM {self.table.sample} {rest}").fetchall()

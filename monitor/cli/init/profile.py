@@ -16,19 +16,26 @@ from monitor.sql import quoting
 SAMPLED_ROWS = 10_000
 MOST_CLASSES = 1000
 
+# The shares of a column's values that decide its kind. They leave room for stray text.
+_NUMBER_SHARE = 0.9
+_FRACTION_SHARE = 0.5
+_TIME_SHARE = 0.7
+
 
 @dataclass(frozen=True, eq=False)
 class Field:
+    """One column of a sample: how many values of each kind it has, and their range."""
+
     name: str
     sql: str  # its canonical text in the table's sample
-    filled: int
-    distinct: int
-    numbers: int
-    fractions: int
-    times: int
-    low: float | None
-    high: float | None
-    values: frozenset[str]
+    filled: int = 0
+    distinct: int = 0
+    numbers: int = 0
+    fractions: int = 0
+    times: int = 0
+    low: float | None = 0
+    high: float | None = 0
+    values: frozenset[str] = frozenset()
 
     @cached_property
     def words(self) -> frozenset[str]:
@@ -36,21 +43,20 @@ class Field:
 
     @property
     def is_number(self) -> bool:
-        return self.numbers > 0.9 * self.filled
+        return self.numbers > _NUMBER_SHARE * self.filled
 
     @property
     def is_continuous(self) -> bool:
-        return self.is_number and self.fractions > 0.5 * self.filled
+        return self.is_number and self.fractions > _FRACTION_SHARE * self.filled
 
     @property
     def is_probability(self) -> bool:
-        return (
-            self.is_number and self.fractions > 0 and 0 <= (self.low or 0) <= (self.high or 0) <= 1
-        )
+        in_range = 0 <= (self.low or 0) <= (self.high or 0) <= 1
+        return self.is_number and self.fractions > 0 and in_range
 
     @property
     def is_time(self) -> bool:
-        return self.times > 0.7 * self.filled
+        return self.times > _TIME_SHARE * self.filled
 
     @property
     def uniqueness(self) -> float:
@@ -59,6 +65,8 @@ class Field:
 
 @dataclass(frozen=True, eq=False)
 class Table:
+    """A table or a set of files, and a sample of its rows."""
+
     name: str
     location: Mapping[str, str]  # as the configuration says it
     sample: str
@@ -68,9 +76,8 @@ class Table:
 
 def words(name: str) -> frozenset[str]:
     """predictedAt, predicted_at and "Predicted At" all have the words predicted and at."""
-    return frozenset(
-        re.findall(r"[^\W\d_]+|\d+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower())
-    )
+    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name)
+    return frozenset(re.findall(r"[^\W\d_]+|\d+", spaced.lower()))
 
 
 def profile(
@@ -85,10 +92,11 @@ def profile(
     db.execute(f"CREATE OR REPLACE TABLE {sample} AS {rows}")
     text = Column("raw", origin="otherwise separated")
     found: dict[str, list[Any]] = {
-        cell: facts
-        for cell, *facts in db.execute(f"""
+        cell: [*facts, frozenset(values)]
+        for cell, *facts, values in db.execute(f"""
             WITH spellings AS (
-                SELECT cell, raw, count(*) AS n FROM (UNPIVOT {sample} ON * INTO NAME cell VALUE raw) GROUP BY ALL),
+                SELECT cell, raw, count(*) AS n
+                FROM (UNPIVOT {sample} ON * INTO NAME cell VALUE raw) GROUP BY ALL),
             parsed AS (
                 SELECT cell, n, {canonical(text)} AS text, {number(text)} AS number,
                     {instant(text, "UTC", None)} IS NOT NULL
@@ -101,23 +109,7 @@ def profile(
     }
     fields = []
     for index, column in enumerate(names):
-        filled, distinct, numbers, fractions, times, low, high, values = found.get(
-            f"c{index}", [0] * 7 + [()]
-        )
         expression = canonical(Column(f"c{index}", origin=text.origin))
-        fields.append(
-            Field(
-                column,
-                expression,
-                filled,
-                distinct,
-                numbers,
-                fractions,
-                times,
-                low,
-                high,
-                frozenset(values),
-            )
-        )
+        fields.append(Field(column, expression, *found.get(f"c{index}", [])))
     [(count,)] = db.execute(f"SELECT count(*) FROM {sample}").fetchall()
     return Table(name, location, sample, count, tuple(field for field in fields if field.name))

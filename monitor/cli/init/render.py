@@ -17,10 +17,9 @@ _COMMENTS = {
     ("labels", "time"): "when the label became known; the wait for labels is learned",
     ("labels", "constant"): "every row listed here is a positive",
     ("labels", "default"): "and the others are negatives, once labels have had time to arrive",
-    (
-        "labels",
-        "missing",
-    ): "random if the labelled rows stand for the rest; unknown if they may not, as with appeals",
+    ("labels", "missing"): (
+        "random if the labelled rows stand for the rest; unknown if they may not, as with appeals"
+    ),
     ("", "lower_is_positive"): "scores up to the threshold are the positive ones",
     ("", "threshold"): "the one that is live; keep it equal to what the model serves",
 }
@@ -40,10 +39,8 @@ def render(
         "# Written by `ontarget init`. Try it with `ontarget check`, then start `ontarget run`."
     ]
     if sources:
-        lines += [
-            "sources:",
-            *(f"  {_inline(source)}: {_inline(url)}" for source, url in sources.items()),
-        ]
+        lines.append("sources:")
+        lines += [f"  {_inline(source)}: {_inline(url)}" for source, url in sources.items()]
     lines += ["models:", f"  {_inline(name)}:", *_entries(model, "", "    ")]
     if targets:
         lines.append("    targets:  # recent history meets these; replace them with your policy")
@@ -51,13 +48,10 @@ def render(
             figure = METRICS[measured.metric].spell(measured.value or 0)
             lines.append(f"      - {_inline(target)}  # was {figure} on {measured.n:,} rows")
     else:
-        lines += [
-            "    # Too few rows are labelled to suggest targets. One looks like this:",
-            "    # targets:",
-        ]
-        lines.append(
-            f"    #   - {{metric: {'mae, max: 10' if model['task'] == 'regression' else 'accuracy, min: 0.9'}}}"
-        )
+        example = "mae, max: 10" if model["task"] == "regression" else "accuracy, min: 0.9"
+        lines.append("    # Too few rows are labelled to suggest targets. One looks like this:")
+        lines.append("    # targets:")
+        lines.append(f"    #   - {{metric: {example}}}")
     return "\n".join([*lines, _RECEIVERS, ""])
 
 
@@ -67,8 +61,10 @@ def _entries(settings: Settings, section: str, indent: str) -> Iterator[str]:
             yield f"{indent}{key}:"
             yield from _entries(value, key, indent + "  ")
         else:
-            comment = _COMMENTS.get((section, key))
-            yield f"{indent}{key}: {_inline(value).replace('${', '$${')}{f'  # {comment}' if comment else ''}"
+            text = _inline(value).replace("${", "$${")  # or it would be read as a variable
+            if comment := _COMMENTS.get((section, key)):
+                text += f"  # {comment}"
+            yield f"{indent}{key}: {text}"
 
 
 def _inline(value: Any) -> str:

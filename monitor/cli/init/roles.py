@@ -4,76 +4,88 @@ from collections.abc import Sequence
 
 import duckdb
 
-from monitor.cli.init import clues
-from monitor.cli.init.interview import Interview
+from monitor.cli.init import heuristics
+from monitor.cli.init.interview import Interview, best_first
 from monitor.cli.init.keys import joins, propose_ids
 from monitor.cli.init.labels import propose_label
 from monitor.cli.init.outputs import propose_outputs
 from monitor.cli.init.picker import Picker, Settings
 from monitor.cli.init.profile import Field, Table
-from monitor.cli.init.threshold import ThresholdClues
+from monitor.cli.init.threshold import ThresholdFindings
 from monitor.sources.base import is_day_and_month, time_formats
 from monitor.sql import quoting
 
 _MOST_SEGMENTS = 3
+_NAMED_LABEL_TIME = 3  # beside a prediction, a time must be named as the label's to be taken for it
 
 
 def propose(
     db: duckdb.DuckDBPyConnection, tables: Sequence[Table], interview: Interview
-) -> tuple[Settings, ThresholdClues]:
+) -> tuple[Settings, ThresholdFindings]:
     """One model's settings, but for the threshold."""
-    scores, truth = _sides(
-        {table.name: Picker(db, table, interview) for table in tables}, interview
-    )
-    time = scores.require("time", "says when a prediction was made", clues.as_time)
-    version = scores.find("version", "names the model's version", clues.as_version)
-    ids, label_ids = propose_ids(scores, truth, version)
+    pickers = {table.name: Picker(db, table, interview) for table in tables}
+    predictions = _prediction_table(pickers, interview)
+    labels = _label_table(pickers, predictions)
+    time = predictions.require("time", "says when a prediction was made", heuristics.as_time)
+    version = predictions.find("version", "names the model's version", heuristics.as_version)
+    ids, label_ids = propose_ids(predictions, labels, version)
     if predicted := interview.flags["predicted"]:
-        scores.named("predicted", [predicted])  # so that it is not taken for the label
-    label = propose_label(scores, truth)
-    task, outputs, threshold = propose_outputs(scores, label)
-    predictions = {**scores.table.location, **ids, **_time(scores, time), **outputs}
-    labels = {} if truth is scores else {**truth.table.location, **label_ids}
-    labels |= {"label": label.name} if label else {"constant": "positive", "default": "negative"}
-    if known := truth.find(
-        "label_time",
-        "says when a label became known",
-        clues.as_label_time,
-        3 if truth is scores else 0.5,
-    ):
-        labels |= _time(truth, known)
-    predictions |= _segments(scores) | ({"version": version.name} if version else {})
-    return {"task": task, "predictions": predictions, "labels": labels}, threshold
+        predictions.named("predicted", [predicted])  # so that it is not taken for the label
+    label = propose_label(predictions, labels)
+    task, outputs, threshold = propose_outputs(predictions, label)
+    settings = {**predictions.table.location, **ids, **_time(predictions, time), **outputs}
+    label_settings = _label_settings(predictions, labels, label, label_ids)
+    settings |= _segments(predictions)
+    if version:
+        settings["version"] = version.name
+    return {"task": task, "predictions": settings, "labels": label_settings}, threshold
 
 
-def _sides(pickers: dict[str, Picker], interview: Interview) -> tuple[Picker, Picker]:
+def _prediction_table(pickers: dict[str, Picker], interview: Interview) -> Picker:
     if len(pickers) == 1:
-        [only] = pickers.values()
-        return only, only
-    fits = {name: clues.holds_predictions(each.table) for name, each in pickers.items()}
-    scores = pickers[
-        interview.choose("predictions", "Which table or file holds the predictions?", fits)
-    ]
-    fits = {
-        name: clues.holds_labels(each.table, scores.table)
-        if each is scores or joins(scores.table, each.table)
-        else 0
-        for name, each in pickers.items()
-    }
-    if any(
-        clues.label_repeats(scores.table, each.table)
-        for name, each in pickers.items()
-        if fits[name] > 2
-    ):
-        fits[scores.table.name] = 0
-    return scores, pickers[
-        interview.choose("labels", "Which table or file holds the true labels?", fits)
-    ]
+        return next(iter(pickers.values()))
+    fits = {name: heuristics.holds_predictions(each.table) for name, each in pickers.items()}
+    question = "Which table or file holds the predictions?"
+    return pickers[interview.choose("predictions", question, fits)]
+
+
+def _label_table(pickers: dict[str, Picker], predictions: Picker) -> Picker:
+    if len(pickers) == 1:
+        return predictions
+    fits = dict.fromkeys(pickers, 0.0)
+    for name, each in pickers.items():
+        if each is predictions or joins(predictions.table, each.table):
+            fits[name] = heuristics.holds_labels(each.table, predictions.table)
+    likely = [each for name, each in pickers.items() if fits[name] > heuristics.LIKELY_LABEL]
+    if any(heuristics.label_repeats(predictions.table, each.table) for each in likely):
+        fits[predictions.table.name] = 0
+    question = "Which table or file holds the true labels?"
+    return pickers[predictions.interview.choose("labels", question, fits)]
+
+
+def _label_settings(
+    predictions: Picker, labels: Picker, label: Field | None, ids: Settings
+) -> Settings:
+    settings: Settings = {}
+    least: float = _NAMED_LABEL_TIME
+    if labels is not predictions:
+        settings = {**labels.table.location, **ids}
+        least = heuristics.WEAK_FIT
+    if label:
+        settings["label"] = label.name
+    else:
+        settings |= {"constant": "positive", "default": "negative"}
+    role = "says when a label became known"
+    if time := labels.find("label_time", role, heuristics.as_label_time, least):
+        settings |= _time(labels, time)
+    return settings
 
 
 def _time(picker: Picker, time: Field) -> Settings:
     flags = picker.interview.flags
-    settings = {"time": time.name} | ({"timezone": flags["timezone"]} if flags["timezone"] else {})
+    settings = {"time": time.name}
+    if flags["timezone"]:
+        settings["timezone"] = flags["timezone"]
     sample = next(filter(is_day_and_month, sorted(time.values)), None)
     if flags["time_format"] and (sample or not time.is_time):
         settings["time_format"] = flags["time_format"]
@@ -87,10 +99,8 @@ def _time(picker: Picker, time: Field) -> Settings:
     return settings
 
 
-def _segments(scores: Picker) -> Settings:
-    fits = scores.fits(clues.as_segment)
-    likely = sorted((name for name in fits if fits[name]), key=lambda name: -fits[name])[
-        :_MOST_SEGMENTS
-    ]
-    segments = scores.named("segment", scores.interview.flags["segment"] or likely)
+def _segments(predictions: Picker) -> Settings:
+    fits = predictions.fits(heuristics.as_segment)
+    likely = [name for name in best_first(fits) if fits[name]][:_MOST_SEGMENTS]
+    segments = predictions.named("segment", predictions.interview.flags["segment"] or likely)
     return {"segments": [field.name for field in segments]} if segments else {}

@@ -19,7 +19,9 @@ from monitor.config.service import Service, address
 
 
 @dataclass(frozen=True)
-class Stage:
+class Environment:
+    """The demo's configuration, database and pager."""
+
     config_path: Path
     url: str  # of the daemon, as seen from this computer
     traffic: Traffic
@@ -27,12 +29,14 @@ class Stage:
 
 
 @contextmanager
-def staged(listen: str | None, alertmanager: str | None, state: str | None) -> Iterator[Stage]:
+def demo_environment(
+    listen: str | None, alertmanager: str | None, state: str | None
+) -> Iterator[Environment]:
     # A proxy could not reach the pager.
-    os.environ["no_proxy"] = (
-        f"127.0.0.1,{os.environ.get('no_proxy') or os.environ.get('NO_PROXY', '')}"
-    )
-    listen, pages = listen or _free_address(), Pages()
+    unproxied = os.environ.get("no_proxy") or os.environ.get("NO_PROXY", "")
+    os.environ["no_proxy"] = f"127.0.0.1,{unproxied}"
+    listen = listen or _free_address()
+    pages = Pages()
     with (
         tempfile.TemporaryDirectory(prefix="ontarget-demo-", ignore_cleanup_errors=True) as folder,
         closing(Traffic(Path(folder, "traffic.db"), time.time() - KEPT_SECONDS)) as traffic,
@@ -53,7 +57,7 @@ def staged(listen: str | None, alertmanager: str | None, state: str | None) -> I
         config_path = Path(folder, "ontarget.yaml")
         models = (files("monitor.cli.demo") / "models.yaml").read_text("utf-8")
         config_path.write_text(models + yaml.safe_dump(settings), "utf-8")
-        yield Stage(config_path, _url(listen), traffic, pages)
+        yield Environment(config_path, _url(listen), traffic, pages)
 
 
 def _free_address() -> str:
@@ -70,4 +74,6 @@ def _free_address() -> str:
 def _url(listen: str) -> str:
     host, port = address(listen)
     host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
-    return f"http://{f'[{host}]' if ':' in host else host}:{port}"
+    if ":" in host:
+        host = f"[{host}]"
+    return f"http://{host}:{port}"

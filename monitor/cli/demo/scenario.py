@@ -1,4 +1,4 @@
-"""Breaks the demo's model, mends it, and tells the viewer what the daemon makes of that."""
+"""Breaks the demo's model, repairs it, and prints what the daemon makes of that."""
 
 import shlex
 import shutil
@@ -12,38 +12,43 @@ import click
 import httpx
 from prometheus_client.parser import text_string_to_metric_families
 
-from monitor.cli.demo.stage import Stage
+from monitor.cli.demo.environment import Environment
 from monitor.cli.demo.traffic import BROKEN_COUNTRY
 from monitor.views import words
 
 _CALM_SECONDS = 10
-_SECONDS_TO_MEND = 4
-_SECONDS_BETWEEN_READINGS = 4
+_SECONDS_TO_ROLLBACK = 4
+_SECONDS_BETWEEN_SCRAPES = 4
+_LABEL_WIDTH = 10
+_WIDEST_LINE = 120
+_NARROWEST_TEXT = 20
 _COLOURS = {"met": "green", "at_risk": "yellow", "breached": "red"}
 
 
-class Story:
-    """Each turn waits for what the daemon really did, so the story holds on a slow computer too."""
+class Scenario:
+    """Each step waits for what the daemon really did, so it works on a slow computer too."""
 
-    def __init__(self, stage: Stage) -> None:
-        self._stage = stage
+    def __init__(self, environment: Environment) -> None:
+        self._environment = environment
         self._began = time.monotonic()
-        self._next_reading = 0.0
+        self._next_scrape = 0.0
         self._client = httpx.Client(
-            base_url=stage.url, trust_env=False, headers={"Connection": "close"}
+            base_url=environment.url, trust_env=False, headers={"Connection": "close"}
         )
 
     def steps(self) -> Iterator[None]:
         """Yields whenever it has to wait."""
-        url, traffic = self._stage.url, self._stage.traffic
+        url = self._environment.url
+        traffic = self._environment.traffic
+        link = click.style(f"{url}/model?name=fraud", bold=True, underline=True)
         click.echo(
             "A fraud model scores simulated payments, and their true labels arrive late.\n"
             "Hours are played as seconds: its policy is 90% precision over the last 20s.\n\n"
-            f"  Watch it live  {click.style(f'{url}/model?name=fraud', bold=True, underline=True)}\n"
+            f"  Watch it live  {link}\n"
             f"  All targets    {url}/\n"
             f"  Gauges         {url}/metrics\n"
         )
-        yield from self._until(lambda: self._next_reading > 0)
+        yield from self._until(lambda: self._next_scrape > 0)
         yield from self._pause(_CALM_SECONDS)
         traffic.broken = True
         self._say(
@@ -53,7 +58,7 @@ class Story:
         )
         page = yield from self._message("firing")
         self._say("PAGE", "red", f"{page['summary']}\n{page['description']}")
-        yield from self._pause(_SECONDS_TO_MEND)
+        yield from self._pause(_SECONDS_TO_ROLLBACK)
         traffic.broken = False
         self._say(
             "FIX",
@@ -62,13 +67,14 @@ class Story:
         )
         page = yield from self._message("resolved")
         self._say("RESOLVED", "green", page["resolution"])
-        program = (
-            shlex.quote(sys.argv[0]) if Path(sys.argv[0]).stem == "ontarget" else "ontarget"
-        )  # it may not be on PATH
+        program = "ontarget"
+        if Path(sys.argv[0]).stem == program:
+            program = shlex.quote(sys.argv[0])  # it may not be on PATH
+        config = shlex.quote(str(self._environment.config_path))
         click.echo(
             "\nThe demo runs until you press Ctrl-C, and leaves no files behind. Meanwhile:\n\n"
             f"  Try other thresholds  {url}/model?name=fraud\n"
-            f"  Ask in a terminal     {program} check -c {shlex.quote(str(self._stage.config_path))}\n"
+            f"  Ask in a terminal     {program} check -c {config}\n"
             f"  Use your own data     {program} init --help"
         )
 
@@ -79,17 +85,17 @@ class Story:
     def _message(self, status: str) -> Generator[None, None, dict[str, str]]:
         """Wait for the pager. With --state, what an earlier run left may come first."""
         while True:
-            yield from self._until(lambda: not self._stage.pages.empty())
-            if (message := self._stage.pages.get())["status"] == status:
+            yield from self._until(lambda: not self._environment.pages.empty())
+            if (message := self._environment.pages.get())["status"] == status:
                 return dict(message["alerts"][0]["annotations"])
 
     def _until(self, done: Callable[[], bool]) -> Iterator[None]:
         while not done():
-            if time.monotonic() >= self._next_reading and self._read_out():
-                self._next_reading = time.monotonic() + _SECONDS_BETWEEN_READINGS
+            if time.monotonic() >= self._next_scrape and self._show_gauges():
+                self._next_scrape = time.monotonic() + _SECONDS_BETWEEN_SCRAPES
             yield
 
-    def _read_out(self) -> bool:
+    def _show_gauges(self) -> bool:
         """Say what the gauges show, as Prometheus would see them. False while they show nothing."""
         try:
             text = self._client.get("/metrics").text
@@ -103,24 +109,26 @@ class Story:
         if "ontarget_target_value" not in found:
             return False
         status = found["ontarget_target_status"].labels["status"]
-        value, hits, rows = (
-            found[f"ontarget_{name}"].value
-            for name in ("target_value", "numerator_rows", "denominator_rows")
-        )
-        recovering = ", recovering" if "ontarget_target_recovering" in found else ""
-        reading = f"precision {words.figure(value, 'precision')} ({hits:.0f} of {rows:.0f} flags were right){recovering}"
-        self._say(words.plain(status), _COLOURS.get(status, "reset"), reading)
+        precision = words.figure(found["ontarget_target_value"].value, "precision")
+        hits = found["ontarget_numerator_rows"].value
+        rows = found["ontarget_denominator_rows"].value
+        summary = f"precision {precision} ({hits:.0f} of {rows:.0f} flags were right)"
+        if "ontarget_target_recovering" in found:
+            summary += ", recovering"
+        self._say(words.plain(status), _COLOURS.get(status, "reset"), summary)
         return True
 
     def _say(self, label: str, colour: str, text: str) -> None:
         margin = f"{time.monotonic() - self._began:3.0f}s  "
-        indent = " " * (len(margin) + 10)
-        width = max(min(shutil.get_terminal_size().columns, 120) - len(indent), 20)
+        indent = " " * (len(margin) + _LABEL_WIDTH)
+        width = max(
+            min(shutil.get_terminal_size().columns, _WIDEST_LINE) - len(indent), _NARROWEST_TEXT
+        )
         lines = [
             line for paragraph in text.splitlines() for line in textwrap.wrap(paragraph, width)
         ]
         click.echo(
             margin
-            + click.style(f"{label:<10}", colour, bold=label.isupper())
+            + click.style(f"{label:<{_LABEL_WIDTH}}", colour, bold=label.isupper())
             + f"\n{indent}".join(lines)
         )
