@@ -1,4 +1,7 @@
-"""Does an advised threshold meet its requirement on fresh rows? Run: python -m benchmarks.advice [HISTORIES]"""
+"""Does an advised threshold meet its requirement on fresh rows?
+
+Usage: python -m benchmarks.advice [HISTORIES]
+"""
 
 import sys
 import tempfile
@@ -72,7 +75,9 @@ def advised(traffic, folder, requirement, objective):
 
 
 def trial(rng, case, folder):
-    """By default and with --plain: whether it holds in truth, whether on a fresh week, and the true figures."""
+    """By default and with --plain: whether it holds in truth, whether on a fresh week, and the true
+    figures.
+    """
     objective = "recall" if case.metric == "precision" else "precision"
     thresholds = advised(
         case.history(rng), folder, Requirement(Measure(case.metric), "min", case.limit), objective
@@ -89,7 +94,9 @@ def trial(rng, case, folder):
 
 
 def lured(rng, folder):
-    """The worst case for a search: precision is 89.9% at every threshold, so that any advice is wrong."""
+    """The worst case for a search: precision is 89.9% at every threshold, so that any advice is
+    wrong.
+    """
     traffic = scored(rng, DAYS, 2000)
     traffic = replace(traffic, label=rng.random(len(traffic.time)) < 0.899)
     return [

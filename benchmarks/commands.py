@@ -1,4 +1,5 @@
-"""Whole commands on files, `check` beside a pandas and scikit-learn script. Each figure is the median of some runs.
+"""Whole commands on files, `check` beside a pandas and scikit-learn script. Each figure is the
+median of some runs.
 
 Usage: python -m benchmarks.commands [check | backtest | formats | huge]...
 """

@@ -1,7 +1,10 @@
-"""The daemon on PostgreSQL beside hand-written SQL. CPU is that of the daemon and the database together.
+"""The daemon on PostgreSQL beside hand-written SQL. CPU is that of the daemon and the database
+together.
 
-Usage: python -m benchmarks.cycles ROWS   one model: start, restart and cycles of the real daemon, then a simulated hour
-       python -m benchmarks.cycles fleet  200 models of 100,000 rows, and the time that /metrics and the pages take
+Usage: python -m benchmarks.cycles ROWS
+           one model: start, restart and cycles of the real daemon, then a simulated hour
+       python -m benchmarks.cycles fleet
+           200 models of 100,000 rows, and the time that /metrics and the pages take
 """
 
 import statistics
@@ -84,7 +87,9 @@ def real_cycles(folder, workload, peer_seconds, peer_cpu):
 
 
 def simulated_hour(folder, workload, peer_cpu):
-    """The daemon's own evaluator with the time passed in, so that an hour of re-checks takes a minute or two."""
+    """The daemon's own evaluator with the time passed in, so that an hour of re-checks takes a
+    minute or two.
+    """
     config, start, spent = load_config(folder / "ontarget.yaml"), workload.until, []
     with (
         closing(Ledgers(config.data_dir, config.memory)) as ledgers,

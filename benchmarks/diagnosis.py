@@ -1,4 +1,7 @@
-"""Does a breach name the segment that broke, and only then? Run: python -m benchmarks.diagnosis [RUNS]"""
+"""Does a breach name the segment that broke, and only then?
+
+Usage: python -m benchmarks.diagnosis [RUNS]
+"""
 
 import sys
 import tempfile

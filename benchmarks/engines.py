@@ -1,8 +1,10 @@
-"""`compute: source`: the daemon's peak memory, and the bytes that the engine returns, for one evaluation.
+"""`compute: source`: the daemon's peak memory, and the bytes that the engine returns, for one
+evaluation.
 
     python -m benchmarks.engines postgresql|trino|clickhouse [ROWS ...]
 
-ClickHouse runs inside this process, so there the counts are measured as arrays, and memory by tracemalloc.
+ClickHouse runs inside this process, so there the counts are measured as arrays, and memory by
+tracemalloc.
 """
 
 import re

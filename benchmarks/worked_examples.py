@@ -1,4 +1,7 @@
-"""Writes the simulated models of docs/thresholds.md. Run: python -m benchmarks.worked_examples FOLDER"""
+"""Writes the simulated models of docs/thresholds.md.
+
+Usage: python -m benchmarks.worked_examples FOLDER
+"""
 
 import sys
 from pathlib import Path

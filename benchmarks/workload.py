@@ -1,4 +1,6 @@
-"""The job that the speed benchmarks time: a week of predictions in ten segments, 70% labelled, some corrected."""
+"""The job that the speed benchmarks time: a week of predictions in ten segments, 70% labelled, some
+corrected.
+"""
 
 from pathlib import Path
 
@@ -12,7 +14,10 @@ WINDOWS = {"1h": 3600, "24h": 86_400, "7d": 604_800}
 
 
 def define_rows(db, rows, end, days=7, first=0, last=None, segments=SEGMENTS):
-    """Views `scores` and `reviews` of the rows numbered `first` to `last`. Row number `rows` is scored at `end`."""
+    """Views `scores` and `reviews` of the rows numbered `first` to `last`.
+
+    Row number `rows` is scored at `end`.
+    """
     span = days * 86_400e6
 
     def chance(salt):

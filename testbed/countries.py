@@ -15,7 +15,10 @@ TARGET = {"metric": "precision", "min": 0.9}
 
 
 def flags(rng, per_day, errors=USUAL_ERRORS, shares=SHARES, delay=1):
-    """Flagged rows by country. From the hour ONSET they have those error rates and shares of the traffic."""
+    """Flagged rows by country.
+
+    From the hour ONSET they have those error rates and shares of the traffic.
+    """
     traffic = simulate(rng, NOW / 24, per_day, flag_rate=1)
     late, rows = traffic.time > ONSET, len(traffic.time)
     country = np.where(

@@ -12,9 +12,11 @@ METRICS = ("precision", "recall", "accuracy")
 
 
 def drifting(rng, per_day, shift=(0, 1), *, days=DAYS, since=24 * (DAYS - 1), audited=1):
-    """5% of rows are flagged. From the hour `since`, the input's mean moves and its spread is multiplied.
+    """5% of rows are flagged. From the hour `since`, the input's mean moves and its spread is
+    multiplied.
 
-    The chance of a positive at a given input never changes, and the score ranks it without being calibrated.
+    The chance of a positive at a given input never changes, and the score ranks it without being
+    calibrated.
     """
     time = np.sort(rng.uniform(0, days * 24, rng.poisson(days * per_day)))
     inputs = rng.normal(size=len(time))

@@ -1,4 +1,7 @@
-"""Traffic whose labels fall behind its flags. Precision goes from `before` to `after` at `start`."""
+"""Traffic whose labels fall behind its flags.
+
+Precision goes from `before` to `after` at `start`.
+"""
 
 import numpy as np
 

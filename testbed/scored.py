@@ -10,7 +10,10 @@ SEPARATION = 3.4  # between the classes' means, in standard deviations
 
 
 def scored(rng, days, per_day, *, prevalence=0.05, separation=SEPARATION):
-    """Rows with prompt labels. Each score is the true chance of a positive at the usual prevalence and separation."""
+    """Rows with prompt labels.
+
+    Each score is the true chance of a positive at the usual prevalence and separation.
+    """
     time = np.sort(rng.uniform(0, days * 24, rng.poisson(days * per_day)))
     label = rng.random(len(time)) < prevalence
     separation = separation(time) if callable(separation) else separation

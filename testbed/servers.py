@@ -37,7 +37,10 @@ def free_port():
 
 
 def wait_until(condition, timeout=60, what=None):
-    """Poll until the condition gives something true, and return that. A server that is not up yet counts as false."""
+    """Poll until the condition gives something true, and return that.
+
+    A server that is not up yet counts as false.
+    """
     deadline = time.monotonic() + timeout
     while True:
         try:
@@ -142,7 +145,10 @@ def _serve(program, folder, config, *options):
 
 
 def prometheus(folder, *targets, options=()):
-    """A context that gives the URL of a Prometheus scraping each HOST:PORT. Its blocks are in `folder / "tsdb"`."""
+    """A context that gives the URL of a Prometheus scraping each HOST:PORT.
+
+    Its blocks are in `folder / "tsdb"`.
+    """
     jobs = [
         {"job_name": "ontarget", "scrape_interval": "1s", "static_configs": [{"targets": targets}]}
     ]
@@ -161,7 +167,9 @@ def promql(url, query, **parameters):
 
 
 def alertmanager(folder, webhook_url):
-    """A context that gives the URL of an Alertmanager which passes every alert to the webhook at once."""
+    """A context that gives the URL of an Alertmanager which passes every alert to the webhook at
+    once.
+    """
     config = {
         "route": {
             "receiver": "hook",
@@ -181,7 +189,10 @@ def alertmanager(folder, webhook_url):
 
 
 class Webhook:
-    """Records the JSON that it accepts. Replace `answer(body) -> (status, headers, text)` to refuse or to stall."""
+    """Records the JSON that it accepts.
+
+    Replace `answer(body) -> (status, headers, text)` to refuse or to stall.
+    """
 
     def __init__(self, tls=None):
         self.bodies = []
@@ -223,7 +234,9 @@ class Webhook:
         self._server.server_close()
 
     def alerts(self, status=None, **labels):
-        """The alerts in the Alertmanager-style payloads so far that have this status and these labels."""
+        """The alerts in the Alertmanager-style payloads so far that have this status and these
+        labels.
+        """
         alerts = (alert for body in self.bodies for alert in body["alerts"])
         return [
             a

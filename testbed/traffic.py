@@ -91,7 +91,8 @@ def simulate(
 ):
     """Rows with prompt labels. `precision` and `recall` are numbers, or functions of the hour.
 
-    `swing` is the daily sine in volume; `burst` is the mean length of a run of like rows within a minute.
+    `swing` is the daily sine in volume; `burst` is the mean length of a run of like rows within a
+    minute.
     """
     time = rng.uniform(0, days * 24, rng.poisson(days * per_day * (1 + swing) / burst))
     time = time[rng.random(len(time)) * (1 + swing) < 1 + swing * np.sin(time * 2 * np.pi / 24)]

@@ -1,6 +1,7 @@
 """Labels that fall behind the flags: a model that collapses must page, and a healthy one must not.
 
-5,000 rows a day with a daily swing, 500 of them flagged; precision at least 0.90 over 24h; labels take 3h.
+5,000 rows a day with a daily swing, 500 of them flagged; precision at least 0.90 over 24h; labels
+take 3h.
 Usage: python -m benchmarks.paging.collapses [RUNS [SCENARIO...]]
 """
 

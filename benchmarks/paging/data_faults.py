@@ -113,7 +113,10 @@ def repairs(rng, rows):
 
 
 def open_after_each(states, **model):
-    """Whether the breach is paging after each state of the source. The daemon restarts in between."""
+    """Whether the breach is paging after each state of the source.
+
+    The daemon restarts in between.
+    """
     state, paging = AlertState(), []
     for minute, traffic in enumerate(states):
         at = time_of(LOOK + minute / 60)

@@ -1,6 +1,7 @@
 """Late, uneven and missing labels: false pages, time to page, and the bias and coverage of `value`.
 
-20,000 rows a day with a daily swing in volume, 5,000 of them flagged; targets precision 0.90 and recall 0.80 over 24h.
+20,000 rows a day with a daily swing in volume, 5,000 of them flagged; targets precision 0.90 and
+recall 0.80 over 24h.
 Usage: python -m benchmarks.paging.delays [RUNS [SCENARIO...]]
 """
 
@@ -57,7 +58,9 @@ def appeals(rng, rows):
 
 
 def by_score(rng, rows):
-    """The lowest fifth of the flags holds three fifths of the false ones, and is reviewed eight times as often."""
+    """The lowest fifth of the flags holds three fifths of the false ones, and is reviewed eight
+    times as often.
+    """
     doubtful = rows.flagged & (rng.random(len(rows.time)) < np.where(rows.label, 0.16, 0.6))
     score = np.where(
         doubtful, rng.uniform(0.5, 0.63, len(rows.time)), rng.uniform(0.63, 1, len(rows.time))

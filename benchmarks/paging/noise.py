@@ -1,4 +1,5 @@
-"""Sampling noise with prompt labels: false pages, time to page and pages per incident, for precision at least 0.90.
+"""Sampling noise with prompt labels: false pages, time to page and pages per incident, for
+precision at least 0.90.
 
 Every rule is evaluated each five minutes. Usage: python -m benchmarks.paging.noise [SCALE | speed]
 """
@@ -98,7 +99,9 @@ def incidents(rng, scale, dropped):
 
 
 def against_three_sigma(runs=300):
-    """The headline comparison, on more runs than the table affords: each ends two days after the drop begins."""
+    """The headline comparison, on more runs than the table affords: each ends two days after the
+    drop begins.
+    """
     rng = np.random.default_rng(1)
     for per_day in (500, 5000):
         began = WARM_UP + 24 * (np.arange(runs) + rng.random(runs)) / runs

@@ -1,4 +1,6 @@
-"""Paging rules, each giving the hours at which it pages: the product's, and three that teams use in its place."""
+"""Paging rules, each giving the hours at which it pages: the product's, and three that teams use in
+its place.
+"""
 
 import tempfile
 from pathlib import Path
@@ -43,7 +45,8 @@ def _onsets(hours, fires, clears):
 def peer_pages(rng, hours, right, rows, target, healthy, usual_rows):
     """`right` of `rows` are what SQL would count over the 24 hours before each of `hours`.
 
-    3-sigma judges each midnight against 30 fully labelled days of a model whose figure is `healthy`.
+    3-sigma judges each midnight against 30 fully labelled days of a model whose figure is
+    `healthy`.
     """
     value = right / np.where(rows > 0, rows, np.nan)
     reference = rng.binomial(usual_rows, healthy, 30) / usual_rows

@@ -1,4 +1,6 @@
-"""Each worked example's configuration, on the traffic that it describes, prints what the page shows."""
+"""Each worked example's configuration, on the traffic that it describes, prints what the page
+shows.
+"""
 
 import os
 import re

@@ -26,7 +26,7 @@ def test_an_unrelated_flag_is_not_taken_for_the_label(column):
     save(
         "a.csv",
         f"time,{column},prob1,prob1_outcome",
-        [(r.time, r.key % 2, r.score, r.truth) for r in ROWS],
+        [(r.time, r.key % 2, r.score, r.label) for r in ROWS],
     )
     with pytest.raises(UserError, match=r"--label: .*'prob1_outcome'"):
         run("init", "a.csv")
@@ -47,7 +47,7 @@ def test_a_label_that_says_what_it_is_needs_no_question(column):
     save(
         "a.csv",
         f"time,target_country,score,{column}",
-        [(r.time, r.key % 2, r.score, r.truth) for r in ROWS],
+        [(r.time, r.key % 2, r.score, r.label) for r in ROWS],
     )
     assert start("a.csv")[1]["precision"] == pytest.approx(precision())
 
@@ -62,14 +62,14 @@ def test_a_label_that_says_what_it_is_needs_no_question(column):
 )
 def test_a_table_of_positives_comes_before_unrelated_flags(name, column, values):
     scores(", is_mobile", lambda r: [r.key % 2])
-    table(name, f"txn_id, {column}", [(r.key, values[r.key % 2]) for r in ROWS if r.truth])
+    table(name, f"txn_id, {column}", [(r.key, values[r.key % 2]) for r in ROWS if r.label])
     model, figures = start("app.db")
     assert (model["labels"]["table"], figures["precision"]) == (name, pytest.approx(precision()))
 
 
 def test_labels_that_are_all_positive_are_asked_about():
     scores()
-    table("labels", "txn_id, label", [(r.key, 1) for r in ROWS if r.truth])
+    table("labels", "txn_id, label", [(r.key, 1) for r in ROWS if r.label])
     with pytest.raises(UserError, match="--positives-only"):
         run("init", "app.db")
     assert start("app.db", "--positives-only")[1]["precision"] == pytest.approx(precision())
@@ -77,7 +77,7 @@ def test_labels_that_are_all_positive_are_asked_about():
 
 @pytest.mark.parametrize("column", ["thresh", "cut_off", "decisionThreshold"])
 def test_a_threshold_column_is_used(column):
-    scores(f", label, {column}, amount_threshold", lambda r: [r.truth, 0.7, 500])
+    scores(f", label, {column}, amount_threshold", lambda r: [r.label, 0.7, 500])
     model, figures = start("app.db")
     assert (model["threshold"], figures["precision"]) == (
         {"column": column},
@@ -86,7 +86,7 @@ def test_a_threshold_column_is_used(column):
 
 
 def test_two_threshold_columns_are_asked_about():
-    scores(", label, review_threshold, block_threshold", lambda r: [r.truth, 0.3, 0.7])
+    scores(", label, review_threshold, block_threshold", lambda r: [r.label, 0.3, 0.7])
     with pytest.raises(
         UserError, match="--threshold-column: 'review_threshold', 'block_threshold'"
     ):
@@ -111,7 +111,7 @@ def partly_labelled(is_labelled):
     save(
         "a.csv",
         "time,score,label",
-        [(r.time, r.score, r.truth if is_labelled(r) else None) for r in ROWS],
+        [(r.time, r.score, r.label if is_labelled(r) else None) for r in ROWS],
     )
 
 
@@ -165,9 +165,9 @@ def confident(r):
 )
 @pytest.mark.parametrize("inline", [True, False])
 def test_a_confidence_in_either_class_is_not_the_score(columns, values, flags, inline):
-    rows = [(r.key, r.time, *values(r), *[r.truth] * inline) for r in ROWS]
+    rows = [(r.key, r.time, *values(r), *[r.label] * inline) for r in ROWS]
     save("preds.csv", f"id,time,{columns}" + ",is_fraud" * inline, rows)
-    save("truth.csv", "id,is_fraud", [(r.key, r.truth) for r in ROWS])
+    save("truth.csv", "id,is_fraud", [(r.key, r.label) for r in ROWS])
     model, figures = start("preds.csv", *["truth.csv"] * (not inline), *flags.split())
     assert "score" not in model["predictions"]
     assert figures["precision"] == pytest.approx(precision())
@@ -177,7 +177,7 @@ def test_no_threshold_is_assumed_that_would_flag_every_row():
     save(
         "a.csv",
         "time,sentiment,score,is_toxic",
-        [(r.time, int(r.score >= 0.5), confident(r), r.truth) for r in ROWS],
+        [(r.time, int(r.score >= 0.5), confident(r), r.label) for r in ROWS],
     )
     with pytest.raises(UserError, match=r"--predicted.*--threshold"):
         run("init", "a.csv")
@@ -187,7 +187,7 @@ def test_no_threshold_is_assumed_that_would_flag_every_row():
 def test_high_scores_that_a_threshold_column_parts_are_scores():
     cuts = {r.key: [0.7, 0.8][r.key % 2] for r in ROWS}
     rows = [
-        (r.time, confident(r), cuts[r.key], int(confident(r) >= cuts[r.key]), r.truth) for r in ROWS
+        (r.time, confident(r), cuts[r.key], int(confident(r) >= cuts[r.key]), r.label) for r in ROWS
     ]
     save("a.csv", "time,score,threshold,flagged,label", rows)
     assert start("a.csv")[0]["threshold"] == {"column": "threshold"}
@@ -195,7 +195,7 @@ def test_high_scores_that_a_threshold_column_parts_are_scores():
 
 @pytest.mark.parametrize("classes", [(0, 1), ("legit", "fraud"), ("normal", "anomaly")])
 def test_lower_scores_are_positive_where_the_labels_show_it(classes):
-    save("a.csv", "time,score,label", [(r.time, 0.5 - r.score, classes[r.truth]) for r in ROWS])
+    save("a.csv", "time,score,label", [(r.time, 0.5 - r.score, classes[r.label]) for r in ROWS])
     with pytest.raises(UserError, match="Up to which score"):
         run("init", "a.csv")
     model, figures = start("a.csv", "--threshold", "0")
@@ -223,7 +223,7 @@ def test_a_score_that_says_nothing_is_not_turned_round():
     [("p_fraud", lambda r: [r.score]), ("score,flagged", lambda r: [r.score, r.score >= 0.5])],
 )
 def test_a_model_that_is_wrong_way_round_is_not_made_to_look_good(columns, values):
-    save("a.csv", f"time,{columns},label", [(r.time, *values(r), 1 - r.truth) for r in ROWS])
+    save("a.csv", f"time,{columns},label", [(r.time, *values(r), 1 - r.label) for r in ROWS])
     said = run("init", "a.csv").stdout
     assert "lower_is_positive: true" not in said
     assert "worse than chance" in said
@@ -235,11 +235,11 @@ def test_decisions_of_minus_one_and_one_leave_the_direction_to_the_labels(sign):
     save(
         "a.csv",
         "time,score,predicted,label",
-        [(r.time, m, 1 if m > 0 else -1, r.truth) for r, m in margins],
+        [(r.time, m, 1 if m > 0 else -1, r.label) for r, m in margins],
     )
     assert start("a.csv")[1]["precision"] == pytest.approx(precision())
 
 
 def test_the_direction_follows_the_class_that_is_named_positive():
-    save("a.csv", "time,score,label", [(r.time, r.score, r.truth) for r in ROWS])
+    save("a.csv", "time,score,label", [(r.time, r.score, r.label) for r in ROWS])
     assert start("a.csv", "--positive", "0")[0]["lower_is_positive"]

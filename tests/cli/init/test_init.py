@@ -33,7 +33,7 @@ def simulate():
             key=key,
             time=(AT - timedelta(minutes=2 * (600 - key))).replace(tzinfo=None),
             score=score,
-            truth=int(rng.random() < score),
+            label=int(rng.random() < score),
             country=rng.choice(["NA", "DE", "NZ"]),
             amount=round(rng.uniform(1, 500), 2),
             chances=[round(each / sum(chances), 5) for each in chances],
@@ -48,7 +48,7 @@ SHUFFLED = random.Random(1).sample(ROWS, len(ROWS))
 
 def precision(threshold=0.5):
     return metrics.precision_score(
-        [row.truth for row in ROWS], [row.score >= threshold for row in ROWS]
+        [row.label for row in ROWS], [row.score >= threshold for row in ROWS]
     )
 
 
@@ -97,7 +97,7 @@ def test_a_database_whose_tables_each_have_a_counter():
         "id, payment_id, scored_at, p_fraud, amount, country, model_version, threshold",
         rows,
     )
-    rows = [(i, f"pay_{r.key}", r.truth, r.time, "ann") for i, r in enumerate(SHUFFLED)]
+    rows = [(i, f"pay_{r.key}", r.label, r.time, "ann") for i, r in enumerate(SHUFFLED)]
     table("reviews", "id, payment_id, is_fraud, decided_at, reviewer", rows)
     model, figures = start("app.db")
     assert figures["precision"] == pytest.approx(precision(0.7))
@@ -116,7 +116,7 @@ def test_two_european_exports_with_words_for_labels():
     save(
         "checked.csv",
         "order_no,Verdict",
-        [(f"{r.key:05}", ["Cleared", "Blocked"][r.truth]) for r in SHUFFLED],
+        [(f"{r.key:05}", ["Cleared", "Blocked"][r.label]) for r in SHUFFLED],
         ";",
     )
     with pytest.raises(UserError, match=r"--time-format: '%d.%m.%Y %H:%M', '%m.%d.%Y %H:%M'"):
@@ -135,7 +135,7 @@ def test_a_series_of_nested_json_logs_with_their_decisions(tmp_path):
         events = [
             {"requestId": f"r{r.key}", "ts": f"{r.time}Z"}
             | {"output": {"probability": r.score, "flagged": r.score >= 0.35}}
-            | {"feedback": {"label": bool(r.truth)}}
+            | {"feedback": {"label": bool(r.label)}}
             for r in rows
         ]
         (tmp_path / f"log-2026-03-0{day}.jsonl").write_text("\n".join(map(json.dumps, events)))
@@ -174,7 +174,7 @@ def test_regression_with_a_composite_id_in_a_folder(tmp_path):
 
 def test_a_table_that_lists_only_positives():
     table("predictions", "id, created_at, score", [(r.key, r.time, r.score) for r in ROWS])
-    rows = [(i, r.key, r.time, r.country) for i, r in enumerate(ROWS) if r.truth]
+    rows = [(i, r.key, r.time, r.country) for i, r in enumerate(ROWS) if r.label]
     table("chargebacks", "id, prediction_id, reported_at, reason", rows)
     model, figures = start("sqlite:///app.db")
     assert (model["labels"]["id"], figures["precision"]) == (
@@ -185,7 +185,7 @@ def test_a_table_that_lists_only_positives():
 
 def test_the_password_goes_to_a_variable(postgres, tmp_path, monkeypatch):
     values = ", ".join(
-        f"(md5('{r.key}')::uuid, '{r.time}Z'::timestamptz, {r.score}, {bool(r.truth)})"
+        f"(md5('{r.key}')::uuid, '{r.time}Z'::timestamptz, {r.score}, {bool(r.label)})"
         for r in ROWS
     )
     execute(
@@ -205,7 +205,7 @@ def test_a_tie_is_asked_about_or_names_its_flag(monkeypatch):
     save(
         "a.csv",
         "time,score_a,score_b,label",
-        [(r.time, r.chances[0], r.score, r.truth) for r in ROWS],
+        [(r.time, r.chances[0], r.score, r.label) for r in ROWS],
     )
     with pytest.raises(UserError, match=re.escape("Say with --score: 'score_a', 'score_b'")):
         run("init", "a.csv")
@@ -217,7 +217,7 @@ def test_a_tie_is_asked_about_or_names_its_flag(monkeypatch):
 
 def test_customers_scored_again_and_again_are_asked_about():
     save("scores.csv", "customer_id,time,score", [(r.key % 100, r.time, r.score) for r in ROWS])
-    save("labels.csv", "customer_id,label", [(r.key, r.truth) for r in ROWS[:100]])
+    save("labels.csv", "customer_id,label", [(r.key, r.label) for r in ROWS[:100]])
     with pytest.raises(UserError, match="--repeats"):
         run("init", "scores.csv", "labels.csv")
 
@@ -233,7 +233,7 @@ def test_a_file_is_never_overwritten(tmp_path):
 def test_an_output_logged_as_label_with_its_confidence(classes):
     rows = [(r.key, r.time, classes[r.score >= 0.5], max(r.score, 1 - r.score)) for r in ROWS]
     save("preds.csv", "id,ts,label,score", rows)
-    save("gold.csv", "id,label", [(r.key, classes[r.truth]) for r in SHUFFLED])
+    save("gold.csv", "id,label", [(r.key, classes[r.label]) for r in SHUFFLED])
     assert start("preds.csv", "gold.csv")[1]["precision"] == pytest.approx(precision())
 
 
@@ -251,17 +251,17 @@ def test_classes_that_are_numbers(ours, theirs):
 @pytest.mark.parametrize(
     ("columns", "values"),
     [
-        ("prob_ham,prob_spam,label", lambda r: (1 - r.score, r.score, ["ham", "spam"][r.truth])),
+        ("prob_ham,prob_spam,label", lambda r: (1 - r.score, r.score, ["ham", "spam"][r.label])),
         (
             "score,decision,is_fraud",
-            lambda r: (r.score, ["allow", "review", "block"][int(r.score * 2.9)], r.truth),
+            lambda r: (r.score, ["allow", "review", "block"][int(r.score * 2.9)], r.label),
         ),
         (
             "predicted,score,label",
-            lambda r: (["ham", "spam"][r.score >= 0.5], max(r.score, 1 - r.score), r.truth),
+            lambda r: (["ham", "spam"][r.score >= 0.5], max(r.score, 1 - r.score), r.label),
         ),
-        ("flagged,verdict", lambda r: (r.score >= 0.5, ["legit", "fraud"][r.truth])),
-        ("predicted,label", lambda r: (["ok", "bad"][r.score >= 0.5], ["legit", "fraud"][r.truth])),
+        ("flagged,verdict", lambda r: (r.score >= 0.5, ["legit", "fraud"][r.label])),
+        ("predicted,label", lambda r: (["ok", "bad"][r.score >= 0.5], ["legit", "fraud"][r.label])),
     ],
 )
 def test_outputs_and_labels_in_other_words(columns, values):
@@ -272,20 +272,20 @@ def test_outputs_and_labels_in_other_words(columns, values):
 @pytest.mark.parametrize("name", ["fraud_reports", "chargeback"])
 def test_positives_under_another_name(name):
     table("scores", "txn_id, ts, score", [(r.key, r.time, r.score) for r in ROWS])
-    rows = [(r.key, r.time, r.time, r.country) for r in ROWS if r.truth]
+    rows = [(r.key, r.time, r.time, r.country) for r in ROWS if r.label]
     table(name, "txn_id, created_at, updated_at, currency", rows)
     assert start("app.db")[1]["precision"] == pytest.approx(precision())
 
 
 @pytest.mark.parametrize("column", ["country", "is_correct"])
 def test_a_column_of_two_values_need_not_be_the_label(column):
-    save("a.csv", f"time,score,{column}", [(r.time, r.score, r.truth) for r in ROWS])
+    save("a.csv", f"time,score,{column}", [(r.time, r.score, r.label) for r in ROWS])
     with pytest.raises(UserError, match="holds the true label"):
         run("init", "a.csv")
 
 
 def test_a_score_for_the_other_class_is_pointed_out():
-    save("a.csv", "time,prob_legit,is_fraud", [(r.time, 1 - r.score, r.truth) for r in ROWS])
+    save("a.csv", "time,prob_legit,is_fraud", [(r.time, 1 - r.score, r.label) for r in ROWS])
     assert "positives have the lower prob_legit" in run("init", "a.csv").stdout
 
 
@@ -301,7 +301,7 @@ def test_files_with_the_same_columns_are_one_table(tmp_path, names, given, path)
     (tmp_path / "out").mkdir()
     (tmp_path / "notes.txt").write_text("mine")
     for name, rows in zip(names, (ROWS[:300], ROWS[300:]), strict=True):
-        save(name, "time,score,label", [(r.time, r.score, r.truth) for r in rows])
+        save(name, "time,score,label", [(r.time, r.score, r.label) for r in rows])
     model, figures = start(*(given or names))
     assert (model["predictions"]["path"], figures["precision"]) == (
         path,
@@ -311,7 +311,7 @@ def test_files_with_the_same_columns_are_one_table(tmp_path, names, given, path)
 
 def test_numbered_files_with_other_columns_are_two_tables():
     save("export1.csv", "id,time,score", [(r.key, r.time, r.score) for r in ROWS])
-    save("export2.csv", "id,label", [(r.key, r.truth) for r in SHUFFLED])
+    save("export2.csv", "id,label", [(r.key, r.label) for r in SHUFFLED])
     assert start("export1.csv", "export2.csv")[1]["precision"] == pytest.approx(precision())
 
 
