@@ -1,1 +1,1 @@
-"""What every layer shares: times, errors, secrets, the metric definitions and the result records."""
+"""What every layer shares: times, errors, secrets, metric definitions and result records."""

@@ -1,4 +1,4 @@
-"""A result that is dear to make and slow to change."""
+"""A cache for one result that is costly to compute and slow to change."""
 
 from collections.abc import Callable
 from typing import Generic, TypeVar
@@ -7,17 +7,17 @@ Result = TypeVar("Result")
 
 
 class Expiring(Generic[Result]):
-    def __init__(self) -> None:
-        self._kept: tuple[int, object, Result] | None = None
+    """Holds a result for a lifetime, measured in the times that are passed in."""
 
-    def get(
-        self, at: int, lifetime: int, circumstances: object, make: Callable[[], Result]
-    ) -> Result:
-        """What was made before, unless that is older than `lifetime` or the circumstances have changed."""
-        if (
-            self._kept is None
-            or not 0 <= at - self._kept[0] < lifetime
-            or circumstances != self._kept[1]
-        ):
-            self._kept = at, circumstances, make()
-        return self._kept[2]
+    def __init__(self) -> None:
+        self._cached: tuple[int, object, Result] | None = None
+
+    def get(self, at: int, lifetime: int, key: object, compute: Callable[[], Result]) -> Result:
+        """The cached result, unless it is older than `lifetime` or was for another key."""
+        if self._cached is not None:
+            computed_at, cached_key, result = self._cached
+            if 0 <= at - computed_at < lifetime and key == cached_key:
+                return result
+        result = compute()
+        self._cached = at, key, result
+        return result

@@ -1,4 +1,7 @@
-"""Whether Ctrl-C was pressed. DuckDB turns the KeyboardInterrupt into errors of its own, which would blame a source."""
+"""Whether Ctrl-C was pressed.
+
+DuckDB turns the KeyboardInterrupt into errors of its own, which would blame a source.
+"""
 
 import signal
 from threading import Event

@@ -4,33 +4,34 @@ import unicodedata
 from collections.abc import Iterable
 from difflib import get_close_matches
 
-_LISTED = 30
+_LISTED = 30  # choices in a message
+_LONGEST_LISTED = 60  # characters of each
+_LONGEST_COMPARED = 200  # difflib's time grows with the square of the length
 
 
 def folded(name: str) -> str:
-    """A name without the differences that people do not see: letter case, stray spaces and Unicode forms."""
+    """A name without what people do not see: letter case, stray spaces and Unicode forms."""
     visible = "".join(char for char in name if unicodedata.category(char) != "Cf")
     return " ".join(unicodedata.normalize("NFKC", visible).casefold().split())
 
 
 def nearest(name: str, known: Iterable[str]) -> str | None:
     choices = {folded(choice): choice for choice in known}
-    return next(
-        (choices[match] for match in get_close_matches(folded(name[:200]), choices, n=1)), None
-    )
+    matches = get_close_matches(folded(name[:_LONGEST_COMPARED]), choices, n=1)
+    return choices[matches[0]] if matches else None
 
 
 def suggest(name: str, known: Iterable[str]) -> str:
-    """The end of a message about a name that does not exist: the nearest one, or else the choices."""
+    """The end of a message about an unknown name: the nearest one, or else the choices."""
     choices = list(dict.fromkeys(known))
     if meant := nearest(name, choices):
         return f"did you mean {meant!r}?"
-    listed = ", ".join(repr(choice[:60]) for choice in choices[:_LISTED])
-    return (
-        f"the choices are {listed}{', ...' * (len(choices) > _LISTED)}"
-        if choices
-        else "there are none"
-    )
+    if not choices:
+        return "there are none"
+    listed = [repr(choice[:_LONGEST_LISTED]) for choice in choices[:_LISTED]]
+    if len(choices) > _LISTED:
+        listed.append("...")
+    return f"the choices are {', '.join(listed)}"
 
 
 def counted(count: int, noun: str) -> str:

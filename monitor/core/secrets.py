@@ -27,17 +27,16 @@ def hide(secret: str) -> None:
 
 
 def hide_passwords(url: str) -> None:
-    """Hide the passwords in a database URL, however malformed. Its host and database help in messages, and stay."""
+    """Hide the passwords in a database URL, however malformed. Its host and database stay."""
     for found in re.findall(r"^[^:]*:/*[^:/]*:(.+)@", url, re.DOTALL):
         hide(found)
-    for _, found in PASSWORD_AS_PARAMETER.findall(unquote(url)) + PASSWORD_AS_PARAMETER.findall(
-        url
-    ):
-        hide(found)
+    for spelling in (unquote(url), url):
+        for _, found in PASSWORD_AS_PARAMETER.findall(spelling):
+            hide(found)
 
 
 def hide_header(name: str, value: str) -> None:
-    """Only if it may be a credential: masking `X-Team: fraud` would blank a model's name in every message."""
+    """Only if it may be a credential: masking `X-Team: fraud` would blank a model's name."""
     if _CREDENTIAL_HEADER.search(name.replace("-", "_")) or _LIKE_A_KEY.search(value):
         hide(value)
 
@@ -49,7 +48,7 @@ def hide_in_query(value: str) -> None:
 
 
 def redact_database_error(text: str) -> str:
-    """Word by word, since a database may quote one token of a value, change its case, or cut it short."""
+    """Word by word: a database may quote one token of a value, change its case, or cut it."""
     return _WORD.sub(
         lambda word: MASK if _is_from_query(word[0].casefold()) else word[0], redact(text)
     )

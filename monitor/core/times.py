@@ -1,4 +1,4 @@
-"""Times and durations. Inside the ledger and the tally both are whole microseconds, counted from 1970 in UTC."""
+"""Times and durations. In counts both are whole microseconds, and times start at 1970 in UTC."""
 
 import re
 from datetime import UTC, datetime, timedelta
@@ -13,6 +13,7 @@ WEEK = 7 * DAY
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _TICK = timedelta(microseconds=1)
 _UNITS = {"y": 365 * DAY, "w": WEEK, "d": DAY, "h": HOUR, "m": MINUTE, "s": SECOND, "ms": 1000}
+_MOST_YEARS = 100  # keeps a time less a duration within the calendar
 _DURATION = re.compile("".join(rf"(?:(\d{{1,9}}){unit})?" for unit in _UNITS))
 
 
@@ -22,7 +23,9 @@ def length_of(window: str) -> int:
 
 
 def micros(time: datetime | timedelta) -> int:
-    return (time - _EPOCH if isinstance(time, datetime) else time) // _TICK
+    if isinstance(time, datetime):
+        return (time - _EPOCH) // _TICK
+    return time // _TICK
 
 
 def moment(time: int) -> datetime:
@@ -49,8 +52,8 @@ def parse_duration(text: str) -> timedelta:
         for count, unit in zip(match.groups(), _UNITS.values(), strict=True)
         if count
     )
-    if length > 100 * _UNITS["y"]:
-        raise ValueError(f"{text} is longer than the limit of 100y")
+    if length > _MOST_YEARS * _UNITS["y"]:
+        raise ValueError(f"{text} is longer than the limit of {_MOST_YEARS}y")
     return length * _TICK
 
 

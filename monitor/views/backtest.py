@@ -67,15 +67,13 @@ def _alert_json(past: PastAlert) -> Json:
 
 
 def print_backtest(results: Sequence[Backtest], times: Sequence[datetime]) -> None:
-    console, pages = blocks.console(), _by_time(results)
+    console = blocks.console()
+    pages = _by_time(results)
     severities = Counter(page.first.severity for page in pages if page.sent)
-    console.print(
-        blocks.text(
-            f"From {spoken_time(times[0])} to {spoken_time(times[-1])} the policy would have sent"
-            f" {counted(severities['critical'], 'page')} and {counted(severities['warning'], 'warning')}.",
-            "bold",
-        )
-    )
+    period = f"From {spoken_time(times[0])} to {spoken_time(times[-1])}"
+    sent = counted(severities["critical"], "page")
+    sent += f" and {counted(severities['warning'], 'warning')}"
+    console.print(blocks.text(f"{period} the policy would have sent {sent}.", "bold"))
     for result in results:
         for note in result.notes:
             console.print(blocks.text(f"{result.model}: {note}", "yellow"))
@@ -101,9 +99,8 @@ def _print_page(console: Console, page: PastPage) -> None:
     lines = [first.description]
     for past in page.alerts[1:]:
         fired_at = _fired_at(past)
-        lines.append(
-            f"Also, from {spoken_time(fired_at)}, {past.alert.summary}: {_outcome(fired_at, past.resolved_at)}"
-        )
+        outcome = _outcome(fired_at, past.resolved_at)
+        lines.append(f"Also, from {spoken_time(fired_at)}, {past.alert.summary}: {outcome}")
     console.print(blocks.labelled([(blocks.text(""), blocks.text(line)) for line in lines]))
 
 

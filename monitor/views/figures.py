@@ -19,6 +19,7 @@ from monitor.core.times import parse_duration
 
 STATUSES: tuple[Status, ...] = get_args(Status)  # worst first
 _HEADLINE = ("precision", "recall", "accuracy", "rmse", "mae", "r2", "coverage")
+_METRICS_IN_BREAKDOWN = 4  # the columns that fit
 
 
 class Target(NamedTuple):
@@ -32,9 +33,11 @@ class Target(NamedTuple):
 
     @property
     def order(self) -> tuple[float, ...]:
-        """Targets that are met tie, so that they keep their places from one evaluation to the next."""
+        """Targets that are met tie, so that they keep their places between evaluations."""
         rank = STATUSES.index(self.worst.status)
-        return (rank,) if self.worst.status == "met" else (rank, *urgency(self.worst)[1:])
+        if self.worst.status == "met":
+            return (rank,)
+        return rank, *urgency(self.worst)[1:]
 
 
 class Breakdown(NamedTuple):
@@ -47,28 +50,23 @@ class Breakdown(NamedTuple):
 
 
 def urgency(verdict: Verdict) -> tuple[int, bool, bool, float]:
-    """Sorts the worst first. A segment with too few rows to judge is routine, so it comes after those that are met."""
+    """Sorts the worst first."""
     in_segment = verdict.subject.segment is not None
-    rank = (
-        len(STATUSES)
-        if in_segment and verdict.status == "unknown"
-        else STATUSES.index(verdict.status)
-    )
-    value = (
-        _value(verdict)
-        if verdict.status == "met"
-        else _hopeful(verdict.measurement, verdict.bound == "min")
-    )
+    rank = STATUSES.index(verdict.status)
+    if in_segment and verdict.status == "unknown":
+        rank = len(STATUSES)  # a segment with too few rows is routine, so it comes last
+    value = _value(verdict)
+    if verdict.status != "met":
+        value = _better_limit(verdict.measurement, verdict.bound == "min")
     return rank, verdict.severity != "critical", in_segment, headroom(verdict, value)
 
 
 def headroom(verdict: Verdict, value: float | None) -> float:
-    """How far a value is within the verdict's limit, as a share of that limit. Past the limit it is negative."""
+    """How far a value is within the limit, as a share of the limit. Past it, negative."""
     if value is None:
         return math.inf
-    return (
-        (value - verdict.limit) * (1 if verdict.bound == "min" else -1) / (abs(verdict.limit) or 1)
-    )
+    above = (value - verdict.limit) / (abs(verdict.limit) or 1)
+    return above if verdict.bound == "min" else -above
 
 
 def past_limit(verdict: Verdict) -> bool:
@@ -88,10 +86,8 @@ def targets(evaluation: Evaluation) -> list[Target]:
     by_name = defaultdict(list)
     for verdict in evaluation.verdicts:
         by_name[verdict.subject.target].append(verdict)
-    return sorted(
-        (Target(sorted(each, key=urgency)) for each in by_name.values()),
-        key=lambda target: target.order,
-    )
+    found = [Target(sorted(verdicts, key=urgency)) for verdicts in by_name.values()]
+    return sorted(found, key=lambda target: target.order)
 
 
 def count_statuses(verdicts: Iterable[Verdict]) -> dict[Status, int]:
@@ -119,7 +115,7 @@ def by_metric(evaluation: Evaluation) -> dict[str, dict[str, Measurement]]:
 
 
 def headline_metrics(evaluation: Evaluation) -> list[str]:
-    """The metrics that everyone looks for, and those that this model's owner has set a target or a reference for."""
+    """The metrics that everyone looks for, and those with a target or a reference."""
     measured = {each.metric for each in overall(evaluation)}
     wanted = [
         *_HEADLINE,
@@ -130,7 +126,7 @@ def headline_metrics(evaluation: Evaluation) -> list[str]:
 
 
 def main_window(evaluation: Evaluation) -> str | None:
-    """The window to show in depth: that of the worst verdict, or else the one with the most labelled rows."""
+    """The window to show in depth: the worst verdict's, or else the one with most labels."""
     if evaluation.verdicts:
         return targets(evaluation)[0].worst.window
     fullest = max(
@@ -168,25 +164,21 @@ def _breakdown(
     column: str | None, window: str, rows: dict[str, dict[str, Measurement]], wanted: list[str]
 ) -> Breakdown:
     measured = {metric for figures in rows.values() for metric in figures}
-    metrics = [
-        metric for metric in dict.fromkeys([*wanted, *sorted(measured)]) if metric in measured
-    ][:4]
-    return Breakdown(
-        column,
-        window,
-        metrics,
-        sorted(rows.items(), key=lambda row: _strength(row[1].get(metrics[0]))),
-    )
+    metrics = list(dict.fromkeys(each for each in [*wanted, *sorted(measured)] if each in measured))
+    weakest_first = sorted(rows.items(), key=lambda row: _strength(row[1].get(metrics[0])))
+    return Breakdown(column, window, metrics[:_METRICS_IN_BREAKDOWN], weakest_first)
 
 
 def _strength(figure: Measurement | None) -> float:
     higher_is_better = figure is None or METRICS[figure.metric].higher_is_better
-    value = _hopeful(figure, higher_is_better)
-    return math.inf if value is None else value if higher_is_better else -value
+    value = _better_limit(figure, higher_is_better)
+    if value is None:
+        return math.inf
+    return value if higher_is_better else -value
 
 
-def _hopeful(figure: Measurement | None, higher_is_better: bool) -> float | None:
-    """The better end of the interval, so that two wrong rows of two do not outrank a thousand wrong rows."""
+def _better_limit(figure: Measurement | None, higher_is_better: bool) -> float | None:
+    """The interval's better end, so that two errors in two rows do not outrank a thousand."""
     if figure is None or figure.value is None:
         return None
     end = figure.upper if higher_is_better else figure.lower
@@ -194,14 +186,10 @@ def _hopeful(figure: Measurement | None, higher_is_better: bool) -> float | None
 
 
 def confusion_in(evaluation: Evaluation, window: str | None) -> Confusion | None:
-    return next(
-        (
-            each
-            for each in evaluation.confusions
-            if each.window == window and any(each.cells.values())
-        ),
-        None,
-    )
+    for confusion in evaluation.confusions:
+        if confusion.window == window and any(confusion.cells.values()):
+            return confusion
+    return None
 
 
 def label_totals(confusion: Confusion) -> dict[str, float]:
@@ -219,7 +207,7 @@ def commonest_mistakes(confusion: Confusion, limit: int) -> list[tuple[tuple[str
 
 
 def fold_confusion(confusion: Confusion, keep: int) -> Confusion:
-    """At most `keep` classes by name, those in the most rows, and one more that stands for the rest."""
+    """The `keep` classes in the most rows, and one more that stands for the rest."""
     if len(confusion.classes) <= keep:
         return confusion
     sizes = dict.fromkeys(confusion.classes, 0.0)
@@ -230,7 +218,7 @@ def fold_confusion(confusion: Confusion, keep: int) -> Confusion:
     kept = {name: name for name in heapq.nlargest(keep, sizes, key=sizes.__getitem__)}
     cells: dict[tuple[str, str], float] = defaultdict(float)
     for (decision, label), rows in confusion.cells.items():
-        cells[
-            kept.get(decision, FOLDED_SEGMENT_VALUES), kept.get(label, FOLDED_SEGMENT_VALUES)
-        ] += rows
+        row = kept.get(decision, FOLDED_SEGMENT_VALUES)
+        column = kept.get(label, FOLDED_SEGMENT_VALUES)
+        cells[row, column] += rows
     return Confusion(confusion.window, (*kept, FOLDED_SEGMENT_VALUES), dict(cells))

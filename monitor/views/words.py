@@ -14,6 +14,8 @@ _WAIT_BASIS = {
     "labelled share": "by the labelled share",
     "still growing": "so far, and still growing",
 }
+_VISIBLE_GAP = 5e-4  # half of the last digit of a percentage
+_MOST_NAMES = 4  # in a list within a sentence
 
 
 def plain(name: str) -> str:
@@ -36,21 +38,18 @@ def interval(measurement: Measurement) -> str:
 def counts(measurement: Measurement) -> str:
     if measurement.hits is None or not measurement.n:
         return counted(measurement.n, "row")
-    if (
-        measurement.value is not None
-        and abs(measurement.hits / measurement.n - measurement.value) > 5e-4
-    ):
-        return f"{counted(measurement.n, 'row')}, weighted"  # the plain counts would seem to contradict the figure
+    unweighted = measurement.hits / measurement.n
+    if measurement.value is not None and abs(unweighted - measurement.value) > _VISIBLE_GAP:
+        # The plain counts would seem to contradict the figure.
+        return f"{counted(measurement.n, 'row')}, weighted"
     return f"{measurement.hits:,} of {measurement.n:,}"
 
 
 def difference(change: float, metric: str) -> str:
     """The size of a change, without its sign."""
-    return (
-        f"{abs(change) * 100:.1f} points"
-        if METRICS[metric].is_percentage
-        else figure(abs(change), metric)
-    )
+    if METRICS[metric].is_percentage:
+        return f"{abs(change) * 100:.1f} points"
+    return figure(abs(change), metric)
 
 
 def limit(verdict: Verdict) -> str:
@@ -61,22 +60,18 @@ def limit(verdict: Verdict) -> str:
 
 
 def phase(verdict: Verdict) -> str:
-    """What the status alone does not say. A breach often comes before the settled figure crosses its limit."""
+    """What the status does not say. A breach often comes before the settled figure shows it."""
     if verdict.recovering:
         return "recovering"
-    return (
-        "breached in recent rows"
-        if verdict.status == "breached" and not past_limit(verdict)
-        else ""
-    )
+    if verdict.status == "breached" and not past_limit(verdict):
+        return "breached in recent rows"
+    return ""
 
 
 def segment(verdict: Verdict) -> str:
-    return (
-        ""
-        if verdict.subject.segment is None
-        else f"{verdict.subject.segment} = {verdict.subject.segment_value}"
-    )
+    if verdict.subject.segment is None:
+        return ""
+    return f"{verdict.subject.segment} = {verdict.subject.segment_value}"
 
 
 def statuses(verdicts: Iterable[Verdict]) -> str:
@@ -103,15 +98,15 @@ def setting(evaluation: Evaluation) -> str:
     return ", ".join(parts)
 
 
-def label_habit(habit: LabelSummary) -> str:
-    rows = (
-        "Answered rows"
-        if habit.decision == "answered"
-        else f"{habit.decision.capitalize()} decisions"
-    )
-    wait = f"settle in {spoken_duration(habit.wait)}" if habit.wait else "need no wait"
-    share = "" if habit.share is None else f"; {figure(habit.share, 'labelled_share')} get a label"
-    return f"{rows} {wait} ({_WAIT_BASIS[habit.basis]}){share}."
+def label_summary(summary: LabelSummary) -> str:
+    rows = f"{summary.decision.capitalize()} decisions"
+    if summary.decision == "answered":
+        rows = "Answered rows"
+    wait = f"settle in {spoken_duration(summary.wait)}" if summary.wait else "need no wait"
+    sentence = f"{rows} {wait} ({_WAIT_BASIS[summary.basis]})"
+    if summary.share is not None:
+        sentence += f"; {figure(summary.share, 'labelled_share')} get a label"
+    return f"{sentence}."
 
 
 def settled_lags(evaluation: Evaluation, measurements: Iterable[Measurement]) -> str:
@@ -119,26 +114,28 @@ def settled_lags(evaluation: Evaluation, measurements: Iterable[Measurement]) ->
     metrics: dict[str, list[str]] = {}
     for each in measurements:
         if each.value is not None and each.window_end < evaluation.at:
-            metrics.setdefault(spoken_duration(evaluation.at - each.window_end), []).append(
-                each.metric
-            )
+            lag = spoken_duration(evaluation.at - each.window_end)
+            metrics.setdefault(lag, []).append(each.metric)
+    if not metrics:
+        return ""
     lags = "; ".join(f"{lag} ago for {_some(names)}" for lag, names in metrics.items())
     return (
-        lags
-        and f"Windows end where labels have settled: {lags}. Provisional counts the labels in so far, up to now."
+        f"Windows end where labels have settled: {lags}."
+        " Provisional counts the labels in so far, up to now."
     )
 
 
-def estimate(guess: Estimate) -> str:
+def estimate(estimated: Estimate) -> str:
     record = "no record yet"
-    if guess.past_error is not None:
-        record = f"past error {difference(guess.past_error, guess.metric)}"
-    return f"{figure(guess.value, guess.metric)} ({record})"
+    if estimated.past_error is not None:
+        record = f"past error {difference(estimated.past_error, estimated.metric)}"
+    return f"{figure(estimated.value, estimated.metric)} ({record})"
 
 
 def gap(value: float, reference: float, metric: str) -> str:
     side = "below" if value < reference else "above"
-    return f"{difference(value - reference, metric)} {side} the reference of {figure(reference, metric)}"
+    size = difference(value - reference, metric)
+    return f"{size} {side} the reference of {figure(reference, metric)}"
 
 
 def left_out(evaluation: Evaluation) -> str:
@@ -163,16 +160,17 @@ def undefined_reasons(measurements: Iterable[Measurement]) -> list[str]:
     for each in measurements:
         if each.value is None and each.reason:
             explained.setdefault(each.reason, []).append(each)
-    return [
-        f"{_some(each.metric for each in figures)} ({_some(each.window for each in figures)}): {reason}"
-        for reason, figures in explained.items()
-    ]
+    reasons = []
+    for reason, figures in explained.items():
+        metrics = _some(each.metric for each in figures)
+        windows = _some(each.window for each in figures)
+        reasons.append(f"{metrics} ({windows}): {reason}")
+    return reasons
 
 
 def _some(names: Iterable[str]) -> str:
     distinct = list(dict.fromkeys(names))
-    return (
-        ", ".join(distinct)
-        if len(distinct) <= 4
-        else f"{', '.join(distinct[:3])} and {len(distinct) - 3} more"
-    )
+    if len(distinct) <= _MOST_NAMES:
+        return ", ".join(distinct)
+    shown = distinct[: _MOST_NAMES - 1]
+    return f"{', '.join(shown)} and {len(distinct) - len(shown)} more"

@@ -1,4 +1,4 @@
-"""Evaluations as JSON. Scripts wait for this, so it imports nothing that the configuration has not loaded already."""
+"""Evaluations as JSON. To start quickly, it imports no more than the configuration does."""
 
 from collections.abc import Iterable, Mapping
 from dataclasses import asdict
@@ -85,7 +85,7 @@ def _model_json(evaluation: Evaluation) -> Json:
         "newest_prediction": evaluation.newest_prediction and _time(evaluation.newest_prediction),
         "rows": dict(evaluation.rows),
         "left_out": dict(evaluation.left_out),
-        "labels": [_habit_json(habit) for habit in evaluation.label_profile],
+        "labels": [_label_summary_json(summary) for summary in evaluation.label_profile],
         "data_missing": evaluation.data_missing,
         "labels_stalled": evaluation.labels_stalled,
         "confusions": [_confusion_json(confusion) for confusion in evaluation.confusions],
@@ -105,21 +105,21 @@ def _model_json(evaluation: Evaluation) -> Json:
     }
 
 
-def _habit_json(habit: LabelSummary) -> Json:
+def _label_summary_json(summary: LabelSummary) -> Json:
     return {
-        "decision": habit.decision,
-        "wait_seconds": habit.wait.total_seconds(),
-        "basis": habit.basis,
+        "decision": summary.decision,
+        "wait_seconds": summary.wait.total_seconds(),
+        "basis": summary.basis,
         "wait_seconds_by_label": {
-            label: wait.total_seconds() for label, wait in habit.wait_by_label.items()
+            label: wait.total_seconds() for label, wait in summary.wait_by_label.items()
         },
-        "share": habit.share,
+        "share": summary.share,
     }
 
 
 def _confusion_json(confusion: Confusion) -> Json:
     cells = [
-        {"decision": pair[0], "label": pair[1], "rows": rows}
-        for pair, rows in confusion.cells.items()
+        {"decision": decision, "label": label, "rows": rows}
+        for (decision, label), rows in confusion.cells.items()
     ]
     return {"window": confusion.window, "classes": confusion.classes, "cells": cells}

@@ -35,20 +35,12 @@ def as_json(answer: Answer) -> bytes:
 def as_csv(answer: Answer) -> str:
     """Every cell is a number or a word of ours, so a spreadsheet finds nothing in it to obey."""
     advice = answer.advice
-    roles = [("curve", point) for point in advice.curve] + [
-        ("compared", point) for point in answer.compared
-    ]
-    roles += [
-        (f"capacity {each.flags_per_day:.15g}", each.recommended)
-        for each in answer.capacities
-        if each.recommended
-    ]
-    roles += [
-        (role, point)
-        for role, point in (("live", advice.live), ("recommended", advice.recommended))
-        if point
-    ]
-    rows = [_row(point) | {"role": role} for role, point in roles]
+    roles: list[tuple[str, SweepPoint | None]] = [("curve", point) for point in advice.curve]
+    roles += [("compared", point) for point in answer.compared]
+    for capacity in answer.capacities:
+        roles.append((f"capacity {capacity.flags_per_day:.15g}", capacity.recommended))
+    roles += [("live", advice.live), ("recommended", advice.recommended)]
+    rows = [_row(point) | {"role": role} for role, point in roles if point]
     written = io.StringIO()
     writer = csv.DictWriter(written, list(rows[0]), lineterminator="\n")
     writer.writeheader()

@@ -12,15 +12,14 @@ from monitor.views.gauges.quality import add_evaluation
 
 
 def families(evaluations: Iterable[Evaluation], *, timestamps: bool = False) -> list[Metric]:
-    """What the evaluations found. With `timestamps` each sample carries its evaluation's time, for a backfill."""
+    """With `timestamps` each sample carries its evaluation's time, for a backfill."""
     built: dict[str, Metric] = {}
     for evaluation in evaluations:
         time = evaluation.at.timestamp() if timestamps else None
         add_evaluation(Builder(built, {"model": evaluation.model}, time), evaluation)
-    for family in built.values() if timestamps else ():
-        family.samples.sort(
-            key=lambda sample: tuple(sample.labels.values())
-        )  # OpenMetrics keeps a series together
+    if timestamps:  # OpenMetrics keeps the samples of a series together
+        for family in built.values():
+            family.samples.sort(key=lambda sample: tuple(sample.labels.values()))
     return list(built.values())
 
 

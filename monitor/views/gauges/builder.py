@@ -13,7 +13,7 @@ from monitor.state.snapshot import DURATION_BOUNDS, Durations
 
 @dataclass(frozen=True)
 class Builder:
-    """Adds samples that share some labels. An undefined value adds nothing: never 0, NaN or a stale figure."""
+    """Adds samples that share labels. An undefined value adds none: never 0, NaN or an old one."""
 
     families: dict[str, Metric]
     labels: dict[str, str]
@@ -36,7 +36,8 @@ class Builder:
 
     def histogram(self, name: str, durations: Durations, meaning: str) -> None:
         for bound, count in zip(DURATION_BOUNDS, durations.counts, strict=True):
-            self.where(le=floatToGoString(bound))._add(name, "histogram", meaning, "_bucket", count)  # type: ignore[no-untyped-call]
+            bucket = self.where(le=floatToGoString(bound))  # type: ignore[no-untyped-call]
+            bucket._add(name, "histogram", meaning, "_bucket", count)
         self._add(name, "histogram", meaning, "_count", durations.counts[-1])
         self._add(name, "histogram", meaning, "_sum", durations.total)
 

@@ -1,13 +1,13 @@
-"""The text of /metrics. Rendering costs microseconds a series, so it is done once a cycle and a scrape only joins."""
+"""The text of /metrics. It is rendered once a cycle, so that a scrape only joins the parts."""
 
 from collections import defaultdict
 from collections.abc import Iterable
-from dataclasses import dataclass
 
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, PROCESS_COLLECTOR, Metric, generate_latest
 
 from monitor.state.snapshot import ModelView, Snapshot
 from monitor.views.gauges import model_families, service_families
+from monitor.views.gauges.collector import OneFamily
 
 CONTENT_TYPE = CONTENT_TYPE_PLAIN_0_0_4
 
@@ -15,11 +15,13 @@ Rendered = dict[bytes, bytes]  # a family's sample lines, under its HELP and TYP
 
 
 class Exposition:
+    """Keeps each model's rendered series until its next cycle."""
+
     def __init__(self) -> None:
         self._models: dict[str, tuple[ModelView, Rendered]] = {}
 
     def prepare(self, view: ModelView) -> Rendered:
-        """Render a model's series, unless that is done. Calling this as its cycle ends spares the next scrape."""
+        """Renders a model's series once. Calling it as a cycle ends spares the next scrape."""
         known = self._models.get(view.name)
         if known is None or known[0] is not view:
             known = self._models[view.name] = view, _render(model_families(view))
@@ -36,14 +38,6 @@ class Exposition:
         return b"".join(part for heading, samples in lines.items() for part in (heading, *samples))
 
 
-@dataclass
-class _OneFamily:
-    family: Metric
-
-    def collect(self) -> list[Metric]:
-        return [self.family]
-
-
 def _render(families: Iterable[Metric]) -> Rendered:
-    texts = (generate_latest(_OneFamily(family)).split(b"\n", 2) for family in families)
+    texts = (generate_latest(OneFamily(family)).split(b"\n", 2) for family in families)
     return {b"%s\n%s\n" % (meaning, kind): samples for meaning, kind, samples in texts}

@@ -5,29 +5,22 @@ from dataclasses import replace
 from datetime import timedelta
 from typing import BinaryIO
 
-from prometheus_client import Metric
 from prometheus_client.openmetrics.exposition import generate_latest
 
 from monitor.core.results import Evaluation
 from monitor.views.gauges import families
+from monitor.views.gauges.collector import OneFamily
 
-# Prometheus looks back five minutes for a sample, so one is repeated until the next step or graphs would have gaps.
+# Prometheus looks back five minutes for a sample. Each is repeated so that graphs have no gaps.
 _LOOKBACK = 300
 _END = b"# EOF\n"
-
-
-class _Only:
-    def __init__(self, family: Metric) -> None:
-        self._family = family
-
-    def collect(self) -> list[Metric]:
-        return [self._family]
 
 
 def write_openmetrics(file: BinaryIO, evaluations: Sequence[Evaluation], step: timedelta) -> None:
     end = max(evaluation.at for evaluation in evaluations).timestamp()
     for family in families(map(_with_judged_segments, evaluations), timestamps=True):
-        for line in generate_latest(_Only(family)).removesuffix(_END).split(b"\n")[:-1]:  # type: ignore[no-untyped-call]
+        text = generate_latest(OneFamily(family))  # type: ignore[no-untyped-call]
+        for line in text.removesuffix(_END).split(b"\n")[:-1]:
             if line.startswith(b"#"):
                 file.write(line + b"\n")
                 continue

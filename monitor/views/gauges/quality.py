@@ -1,13 +1,14 @@
 """Series about a model: its figures, verdicts, labels and rows."""
 
 from functools import cache
+from itertools import product
 
 from monitor.core.metric_specs import METRICS
 from monitor.core.results import Evaluation, Measurement, Verdict
 from monitor.views.figures import fold_confusion, headline_metrics, reference_gaps
 from monitor.views.gauges.builder import Builder
 
-_CLASSES_IN_CONFUSION = 10
+_CLASSES_IN_CONFUSION = 10  # the series grow as the square of this
 _UNIT_SUFFIX = {"ratio": "_ratio", "rows": "_rows", "number": ""}
 _FORMS = {
     "{}": "in the latest window whose labels have settled",
@@ -25,9 +26,9 @@ _FORMS = {
 
 @cache
 def _series(form: str, metric: str) -> tuple[str, str]:
-    return form.format(metric) + _UNIT_SUFFIX[
-        METRICS[metric].unit
-    ], f"{METRICS[metric].meaning}, {_FORMS[form]}."
+    """The name and the help text."""
+    spec = METRICS[metric]
+    return form.format(metric) + _UNIT_SUFFIX[spec.unit], f"{spec.meaning}, {_FORMS[form]}."
 
 
 def _figure(builder: Builder, form: str, metric: str, value: float | None) -> None:
@@ -41,29 +42,27 @@ def add_evaluation(model: Builder, evaluation: Evaluation) -> None:
     _add_confusions(model, evaluation)
     _add_thresholds(model, evaluation)
     _add_references(model, evaluation)
-    _add_outlook(model, evaluation)
+    _add_estimates(model, evaluation)
     _add_labels(model, evaluation)
     _add_rows(model, evaluation)
 
 
 def _add_measurements(model: Builder, evaluation: Evaluation) -> None:
-    counted = set(
-        headline_metrics(evaluation)
-    )  # counts for every metric would treble the series of each segment
+    # Counts for every metric would treble the series of each segment.
+    counted = set(headline_metrics(evaluation))
     where = cache(model.where)
     for each in evaluation.measurements:
         if each.segment is None and each.of_class is None:
             _add_overall(where(window=each.window), each)
             continue
         if each.of_class is None:
-            prefix, part = (
-                "segment_",
-                where(window=each.window, segment=each.segment, segment_value=each.segment_value),
-            )
+            prefix = "segment_"
+            part = where(window=each.window, segment=each.segment, segment_value=each.segment_value)
         elif each.segment is None:
-            prefix, part = "class_", where(window=each.window, **{"class": each.of_class})
+            prefix = "class_"
+            part = where(window=each.window, **{"class": each.of_class})
         else:
-            continue  # a class within a segment is measured only for a target, and is in ontarget_target_value
+            continue  # a class in a segment is measured for a target, and is in its target_value
         _figure(part, prefix + "{}", each.metric, each.value)
         if each.metric in counted:
             _add_counts(part.where(metric=each.metric), prefix, each)
@@ -124,18 +123,14 @@ def _add_verdicts(model: Builder, verdicts: tuple[Verdict, ...]) -> None:
 
 
 def _add_confusions(model: Builder, evaluation: Evaluation) -> None:
+    meaning = "Weighted rows of the settled window, by decision and label."
     for confusion in evaluation.confusions:
-        if any(confusion.cells.values()):
-            folded = fold_confusion(confusion, _CLASSES_IN_CONFUSION)
-            for decision in folded.classes:
-                for label in folded.classes:
-                    cell = model.where(window=confusion.window, decision=decision, label=label)
-                    rows = folded.cells.get((decision, label), 0)
-                    cell.gauge(
-                        "confusion_rows",
-                        rows,
-                        "Weighted rows of the settled window, by decision and label.",
-                    )
+        if not any(confusion.cells.values()):
+            continue
+        folded = fold_confusion(confusion, _CLASSES_IN_CONFUSION)
+        for decision, label in product(folded.classes, repeat=2):
+            cell = model.where(window=confusion.window, decision=decision, label=label)
+            cell.gauge("confusion_rows", folded.cells.get((decision, label), 0), meaning)
 
 
 def _add_thresholds(model: Builder, evaluation: Evaluation) -> None:
@@ -161,7 +156,7 @@ def _add_references(model: Builder, evaluation: Evaluation) -> None:
         _figure(model.where(window=each.window), "{}_reference_gap", each.metric, gap)
 
 
-def _add_outlook(model: Builder, evaluation: Evaluation) -> None:
+def _add_estimates(model: Builder, evaluation: Evaluation) -> None:
     for estimate in evaluation.estimation.estimates:
         window = model.where(window=estimate.window)
         _figure(window, "estimated_{}", estimate.metric, estimate.value)
@@ -176,17 +171,17 @@ def _add_labels(model: Builder, evaluation: Evaluation) -> None:
     model.gauge(
         "labels_stalled", evaluation.labels_stalled is not None, "1 while labels are overdue."
     )
-    for habit in evaluation.label_profile:
-        decision = model.where(decision=habit.decision)
+    for summary in evaluation.label_profile:
+        decision = model.where(decision=summary.decision)
         decision.gauge(
-            "label_wait_seconds", habit.wait.total_seconds(), "How long labels take to settle."
+            "label_wait_seconds", summary.wait.total_seconds(), "How long labels take to settle."
         )
         decision.gauge(
             "label_expected_share_ratio",
-            habit.share,
+            summary.share,
             "The share of settled rows that ever get a label.",
         )
-        for label, wait in habit.wait_by_label.items():
+        for label, wait in summary.wait_by_label.items():
             delays = decision.where(label=label)
             delays.gauge(
                 "label_delay_seconds",

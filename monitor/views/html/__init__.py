@@ -1,1 +1,1 @@
-"""The status page, the report, and the server that serves them."""
+"""The status page and the report."""

@@ -1,4 +1,4 @@
-"""Line charts, laid out in percent so that the `chart` template can stretch them to any width with crisp text."""
+"""Line charts, laid out in percent so that they stretch to any width with crisp text."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -8,15 +8,15 @@ from typing import NamedTuple
 from monitor.core.results import Band
 from monitor.views.html.axes import Axis
 
-Reading = tuple[float, Band]  # a position along the horizontal axis, and the figure there
+Sample = tuple[float, Band]  # a position along the horizontal axis, and the figure there
 
 
 class Line(NamedTuple):
+    """One series. Its `limits` are drawn unlabelled in its colour, as several may lie close."""
+
     name: str
-    readings: Sequence[Reading]
-    limits: Sequence[
-        float
-    ] = ()  # drawn in its colour and unlabelled, as several may lie close together
+    samples: Sequence[Sample]
+    limits: Sequence[float] = ()
 
 
 class Mark(NamedTuple):
@@ -29,6 +29,8 @@ class Mark(NamedTuple):
 
 @dataclass(frozen=True)
 class Chart:
+    """What the `chart` template draws."""
+
     title: str
     x: Axis
     y: Axis
@@ -39,23 +41,28 @@ class Chart:
     follows_slider: bool = False
 
     def stroke(self, line: Line) -> str:
-        """SVG path data. It breaks where the figure is undefined, and a lone reading still leaves a dot."""
-        return "".join(f"M{self._points(run, 0)}h0" for run in _runs(line, 0))
+        """SVG path data. It breaks where the figure is undefined; a lone sample leaves a dot."""
+        return "".join(f"M{self._points(run, 'value')}h0" for run in _runs(line, "value"))
 
     def band(self, line: Line) -> str:
+        """SVG path data for the interval: along its lower limit, and back along the upper."""
         return "".join(
-            f"M{self._points(run, 1)} {self._points(run[::-1], 2)}Z" for run in _runs(line, 1, 2)
+            f"M{self._points(run, 'lower')} {self._points(run[::-1], 'upper')}Z"
+            for run in _runs(line, "lower", "upper")
         )
 
-    def _points(self, run: list[Reading], field: int) -> str:
+    def _points(self, run: list[Sample], field: str) -> str:
         return " ".join(
-            f"{self.x.place(x):g},{100 - self.y.place(band[field] or 0):g}" for x, band in run
+            f"{self.x.place(x):g},{100 - self.y.place(getattr(band, field)):g}" for x, band in run
         )
 
 
-def _runs(line: Line, *fields: int) -> Iterator[list[Reading]]:
-    for defined, run in groupby(
-        line.readings, lambda reading: all(reading[1][each] is not None for each in fields)
-    ):
+def _runs(line: Line, *fields: str) -> Iterator[list[Sample]]:
+    """The stretches in which those fields of the band are defined."""
+
+    def is_defined(sample: Sample) -> bool:
+        return all(getattr(sample[1], field) is not None for field in fields)
+
+    for defined, run in groupby(line.samples, is_defined):
         if defined:
             yield list(run)

@@ -1,4 +1,4 @@
-"""What the threshold explorer shows at each stop of its slider, spelled here so that the script only swaps text."""
+"""The text at each stop of the threshold explorer's slider. The script only swaps it in."""
 
 from typing import NamedTuple
 
@@ -12,6 +12,8 @@ _CELLS = ("true_positives", "false_positives", "false_negatives", "true_negative
 
 
 class Explorer(NamedTuple):
+    """What the template needs to draw the slider and its tiles."""
+
     tiles: list[str]
     has_matrix: bool
     stops: list[dict[str, str]]  # text by the name of the slot that it fills
@@ -30,10 +32,8 @@ def explorer(evaluation: Evaluation) -> Explorer | None:
         if band.value is not None
     }
     limits = {metric: overall_limits(evaluation, metric) for metric in _TILES if metric in defined}
-    axis, places = (
-        threshold_axis(points),
-        {point.threshold: place for place, point in enumerate(points)},
-    )
+    axis = threshold_axis(points)
+    places = {point.threshold: place for place, point in enumerate(points)}
     named = {"Live": advice.live, "Advised": advice.recommended}
     jumps = {
         name: places[point.threshold]
@@ -44,13 +44,8 @@ def explorer(evaluation: Evaluation) -> Explorer | None:
         _stop(evaluation, point, limits) | {"cursor": f"{axis.place(point.threshold)}%"}
         for point in points
     ]
-    return Explorer(
-        list(limits),
-        not defined.isdisjoint(_CELLS),
-        stops,
-        jumps.get("Live", len(stops) // 2),
-        jumps,
-    )
+    start = jumps.get("Live", len(stops) // 2)
+    return Explorer(list(limits), not defined.isdisjoint(_CELLS), stops, start, jumps)
 
 
 def _stop(
@@ -59,21 +54,17 @@ def _stop(
     values = {metric: band_of(point, metric).value for metric in (*limits, *_CELLS)}
     stop = {metric: words.figure(value, metric) for metric, value in values.items()}
     for metric, verdicts in limits.items():
-        stop[f"{metric}_target"] = _standing(values[metric], verdicts)
-    lower_cut = (
-        ""
-        if point.negative_below is None
-        else words.negative_side(evaluation, point.negative_below)
-    )
+        stop[f"{metric}_target"] = _against_targets(values[metric], verdicts)
+    lower_cut = ""
+    if point.negative_below is not None:
+        lower_cut = words.negative_side(evaluation, point.negative_below)
     return stop | {"threshold": f"{point.threshold:.6g}", "lower_cut": lower_cut}
 
 
-def _standing(value: float | None, verdicts: list[Verdict]) -> str:
+def _against_targets(value: float | None, verdicts: list[Verdict]) -> str:
     if value is None or not verdicts:
         return ""
     missed = [each for each in verdicts if headroom(each, value) < 0]
-    return (
-        f"\N{BALLOT X} needs {words.limit(missed[0])}"
-        if missed
-        else f"\N{CHECK MARK} {words.limit(verdicts[0])}"
-    )
+    if missed:
+        return f"\N{BALLOT X} needs {words.limit(missed[0])}"
+    return f"\N{CHECK MARK} {words.limit(verdicts[0])}"

@@ -12,7 +12,7 @@ from monitor.views import figures, words
 
 
 class Problem(NamedTuple):
-    """Something wrong with a model apart from its verdicts. `look` is the status that it is drawn like."""
+    """Something wrong with a model apart from its verdicts, drawn like the status `look`."""
 
     look: Status
     heading: str
@@ -21,6 +21,8 @@ class Problem(NamedTuple):
 
 @dataclass(frozen=True)
 class ModelCard:
+    """One model on a page: its latest evaluation, if any, and its alerts."""
+
     name: str
     link: str
     evaluation: Evaluation | None
@@ -38,17 +40,13 @@ class ModelCard:
         if self.error:
             found.append(Problem("breached", "Evaluation failed", self.error))
         elif self.overdue:
-            found.append(
-                Problem(
-                    "at_risk", "Out of date", "The evaluation is overdue, so these figures are old."
-                )
-            )
+            detail = "The evaluation is overdue, so these figures are old."
+            found.append(Problem("at_risk", "Out of date", detail))
         elif self.evaluation is None:
             found.append(Problem("unknown", "Starting", "The first evaluation has not ended yet."))
         if self.evaluation:
-            return found + [
-                Problem("at_risk", *caution) for caution in words.cautions(self.evaluation)
-            ]
+            cautions = words.cautions(self.evaluation)
+            return found + [Problem("at_risk", *caution) for caution in cautions]
         held = [alert for alert in self.alerts if alert.fired_at and alert.key.name == BREACHED]
         return found + [Problem("breached", "Still firing", alert.summary) for alert in held]
 
@@ -96,7 +94,5 @@ def headline(found: Sequence[Row]) -> tuple[Status, str]:
     count = sum(row.look == worst.look and row.target is not None for row in found)
     if worst.look == "met":
         return "met", "The target is met" if count == 1 else f"All {count:,} targets are met"
-    return (
-        worst.look,
-        f"{words.counted(count, 'target')} {'is' if count == 1 else 'are'} {words.plain(worst.look)}",
-    )
+    verb = "is" if count == 1 else "are"
+    return worst.look, f"{words.counted(count, 'target')} {verb} {words.plain(worst.look)}"

@@ -1,7 +1,8 @@
-"""The status page: every target at `/`, and one model at `/model?name=NAME`. Links are relative, for proxies."""
+"""The status page: `/` for all targets and `/model?name=NAME`. Relative links suit proxies."""
 
 from collections.abc import Iterable, Mapping
 from datetime import UTC, datetime, timedelta
+from http import HTTPStatus
 from urllib.parse import urlencode
 
 from monitor.state.snapshot import History, ModelView, Snapshot
@@ -16,6 +17,12 @@ HEADERS = {
 }
 _HTML = "text/html; charset=utf-8"
 _LOG_LINES = 20
+# Figures are out of date once they are older than both of these: one slow cycle is not enough.
+_OVERDUE_INTERVALS = 3
+_OVERDUE_AGE = timedelta(minutes=5)
+# A page reloads once in each interval, within these limits.
+_FASTEST_REFRESH_SECONDS = 2
+_SLOWEST_REFRESH_SECONDS = 15
 
 
 def respond(
@@ -34,30 +41,26 @@ def respond(
     }
     if path == "/":
         models = [_card(view, now) for view in snapshot.models.values()]
-        return (
-            200,
-            _HTML,
-            render("fleet.html", models=models, log=history.log(limit=_LOG_LINES), **shared),
-        )
+        log = history.log(limit=_LOG_LINES)
+        return HTTPStatus.OK, _HTML, render("fleet.html", models=models, log=log, **shared)
     if path != "/model":
         return None
     name = query.get("name", "")
     if name not in snapshot.models:
-        return 404, _HTML, render("no_model.html", name=name, **shared)
-    model, log = _card(snapshot.models[name], now), history.log(name, _LOG_LINES)
-    return (
-        200,
-        _HTML,
-        render("model.html", model=model, log=log, history=history.series(name), **shared),
-    )
+        return HTTPStatus.NOT_FOUND, _HTML, render("no_model.html", name=name, **shared)
+    model = _card(snapshot.models[name], now)
+    log = history.log(name, _LOG_LINES)
+    page = render("model.html", model=model, log=log, history=history.series(name), **shared)
+    return HTTPStatus.OK, _HTML, page
 
 
 def _card(view: ModelView, now: datetime) -> ModelCard:
-    patience = max(3 * view.interval, timedelta(minutes=5))
-    overdue = view.stale or (view.last_success is not None and now - view.last_success > patience)
+    max_age = max(_OVERDUE_INTERVALS * view.interval, _OVERDUE_AGE)
+    overdue = view.stale or (view.last_success is not None and now - view.last_success > max_age)
     link = f"model?{urlencode({'name': view.name})}"
     return ModelCard(view.name, link, view.evaluation, view.error, view.alerts, overdue)
 
 
 def _refresh_seconds(views: Iterable[ModelView]) -> float:
-    return max(2, min([15, *(view.interval.total_seconds() for view in views)]))
+    shortest = min([_SLOWEST_REFRESH_SECONDS, *(view.interval.total_seconds() for view in views)])
+    return max(_FASTEST_REFRESH_SECONDS, shortest)

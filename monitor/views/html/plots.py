@@ -18,6 +18,9 @@ _AGAINST_THRESHOLD = {
     "Flagged per day": ("flagged_per_day",),
     "Coverage and accuracy": ("coverage", "accuracy"),
 }
+_GAUGE_MIDDLE = 50  # in percent of its width, where the limit is
+_GAUGE_REACH = 46  # to each side, which leaves room for the dot
+_LEAST_SCALE = 0.1  # of the limit, so that a tiny gap does not fill the gauge
 
 
 class Gauge(NamedTuple):
@@ -32,36 +35,29 @@ def gauge(verdict: Verdict) -> Gauge | None:
     figure = verdict.measurement
     if figure is None or figure.value is None:
         return None
-    gaps = [
-        (figure.value if edge is None else edge) - verdict.limit
-        for edge in (None, figure.lower, figure.upper)
-    ]
-    reach = max(*map(abs, gaps), abs(verdict.limit) * 0.1) or 1
-    return Gauge(*(round(50 + 46 * gap / reach, 1) for gap in gaps))
+    edges = [figure.value if edge is None else edge for edge in (figure.lower, figure.upper)]
+    gaps = [each - verdict.limit for each in (figure.value, *edges)]
+    scale = max(*map(abs, gaps), abs(verdict.limit) * _LEAST_SCALE) or 1
+    return Gauge(*(round(_GAUGE_MIDDLE + _GAUGE_REACH * gap / scale, 1) for gap in gaps))
 
 
 def history_chart(verdict: Verdict, points: Sequence[Point]) -> Chart | None:
     values = [point.value for point in points if point.value is not None]
     if len(points) < 2 or not values:
         return None
-    # The first intervals of a new model are huge, and would flatten the line if the axis had to hold them.
-    margin = (
-        median(
-            [each.upper - each.lower for each in points if each.upper and each.lower is not None]
-            or [0]
-        )
-        / 2
-    )
-    readings = [
+    # A new model's first intervals are huge, and would flatten the line if the axis held them.
+    widths = [each.upper - each.lower for each in points if each.upper and each.lower is not None]
+    margin = median(widths or [0]) / 2
+    samples = [
         (point.at.timestamp(), Band(point.value, point.lower, point.upper)) for point in points
     ]
     spans = groupby(pairwise(points), lambda pair: pair[0].status == "breached")
     breaches = [list(pairs) for breached, pairs in spans if breached]
     return Chart(
         "History, in UTC",
-        time_axis(readings[0][0], readings[-1][0]),
+        time_axis(samples[0][0], samples[-1][0]),
         _metric_axis(verdict.metric, [*values, verdict.limit], margin),
-        [Line(verdict.metric, readings)],
+        [Line(verdict.metric, samples)],
         [Mark(words.limit(verdict), y=verdict.limit)],
         [(pairs[0][0].at.timestamp(), pairs[-1][1].at.timestamp()) for pairs in breaches],
     )
@@ -105,14 +101,13 @@ def threshold_charts(evaluation: Evaluation) -> Iterator[Chart]:
     marks = [Mark(name, x=threshold) for threshold, name in cuts.items()]
     for title, metrics in _AGAINST_THRESHOLD.items():
         lines = [_swept_line(evaluation, points, metric) for metric in metrics]
-        if lines := [
-            line for line in lines if any(band.value is not None for _, band in line.readings)
-        ]:
-            values = [band.value for line in lines for _, band in line.readings]
-            y = _metric_axis(
-                metrics[0], [0, *values, *(limit for line in lines for limit in line.limits)]
-            )
-            yield Chart(title, threshold_axis(points), y, lines, marks, follows_slider=True)
+        lines = [line for line in lines if any(band.value is not None for _, band in line.samples)]
+        if not lines:
+            continue
+        values = [band.value for line in lines for _, band in line.samples]
+        limits = [limit for line in lines for limit in line.limits]
+        y = _metric_axis(metrics[0], [0, *values, *limits])
+        yield Chart(title, threshold_axis(points), y, lines, marks, follows_slider=True)
 
 
 def _swept_line(evaluation: Evaluation, points: Sequence[SweepPoint], metric: str) -> Line:
@@ -121,23 +116,21 @@ def _swept_line(evaluation: Evaluation, points: Sequence[SweepPoint], metric: st
 
 
 def score_charts(evaluation: Evaluation) -> Iterator[Chart]:
-    """How well the scores rank and how honest they are, whatever the threshold."""
-    if evaluation.advice and any(
-        "false_positive_rate" in point.figures for point in evaluation.advice.curve
-    ):
-        yield from _trade_off(
-            "ROC curve", evaluation.advice, "false_positive_rate", "recall", diagonal="chance"
-        )
-        yield from _trade_off("Precision against recall", evaluation.advice, "recall", "precision")
+    """How well the scores rank and how well they are calibrated, whatever the threshold."""
+    advice = evaluation.advice
+    if advice and any("false_positive_rate" in point.figures for point in advice.curve):
+        yield from _trade_off("ROC curve", advice, "false_positive_rate", "recall", "chance")
+        yield from _trade_off("Precision against recall", advice, "recall", "precision")
     if evaluation.calibration:
-        readings = [
+        samples = [
             (each.mean_score, Band(each.positive_share, None, None))
             for each in evaluation.calibration
         ]
         chance = "1 - score" if evaluation.lower_is_positive else "score"
-        x, y = number_axis([0, 1], chance), number_axis([0, 1], ratio=True)
+        x = number_axis([0, 1], chance)
+        y = number_axis([0, 1], ratio=True)
         yield Chart(
-            "Calibration", x, y, [Line("share that is positive", readings)], diagonal="perfect"
+            "Calibration", x, y, [Line("share that is positive", samples)], diagonal="perfect"
         )
 
 
@@ -145,13 +138,17 @@ def _trade_off(
     title: str, advice: Advice, across: str, up: str, diagonal: str = ""
 ) -> Iterator[Chart]:
     pairs = [(band_of(point, across).value, band_of(point, up)) for point in sweep(advice)]
-    if readings := [(x, band) for x, band in pairs if x is not None and band.value is not None]:
-        x, y = (
-            band_of(advice.live, metric).value if advice.live else None for metric in (across, up)
-        )
-        marks = [] if x is None or y is None else [Mark("live", x, y)]
-        axes = number_axis([0, 1], words.plain(across), ratio=True), number_axis([0, 1], ratio=True)
-        yield Chart(title, *axes, [Line(up, readings)], marks, diagonal=diagonal)
+    samples = [(x, band) for x, band in pairs if x is not None and band.value is not None]
+    if not samples:
+        return
+    marks = []
+    if advice.live:
+        live = Mark("live", band_of(advice.live, across).value, band_of(advice.live, up).value)
+        if live.x is not None and live.y is not None:
+            marks.append(live)
+    x = number_axis([0, 1], words.plain(across), ratio=True)
+    y = number_axis([0, 1], ratio=True)
+    yield Chart(title, x, y, [Line(up, samples)], marks, diagonal=diagonal)
 
 
 def band_of(point: SweepPoint, metric: str) -> Band:

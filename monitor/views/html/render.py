@@ -1,4 +1,4 @@
-"""Fills the templates. A page is one file: its style and script are inline, and its policy allows nothing else."""
+"""Fills the templates. A page is one file: its policy allows just its own style and script."""
 
 import base64
 import hashlib
@@ -14,10 +14,9 @@ from monitor.views import figures, words
 from monitor.views.html import overview, plots
 from monitor.views.html.explorer import explorer
 
-_STYLE, _SCRIPT = (
-    (files("monitor.views.html") / "templates" / name).read_text("utf-8")
-    for name in ("page.css", "page.js")
-)
+_TEMPLATES = files("monitor.views.html") / "templates"
+_STYLE = (_TEMPLATES / "page.css").read_text("utf-8")
+_SCRIPT = (_TEMPLATES / "page.js").read_text("utf-8")
 
 
 def _allowed(source: str) -> str:
@@ -51,6 +50,5 @@ _environment.globals.update(
 
 def render(template: str, **context: Any) -> bytes:
     page = _environment.get_template(template)
-    return page.render(context, policy=POLICY, style=Markup(_STYLE), script=Markup(_SCRIPT)).encode(
-        errors="replace"
-    )
+    html = page.render(context, policy=POLICY, style=Markup(_STYLE), script=Markup(_SCRIPT))
+    return html.encode(errors="replace")

@@ -1,4 +1,4 @@
-"""Building blocks for text in a terminal. Whatever passes through them is printed as text, never obeyed."""
+"""Building blocks for a terminal. What passes through them is printed as text, never obeyed."""
 
 import io
 import sys
@@ -11,7 +11,7 @@ from rich.text import Text
 
 from monitor.core.printable import printable
 
-_WIDEST = 120
+WIDEST = 120  # columns; longer lines are hard to read
 
 
 def text(words: str, style: str = "") -> Text:
@@ -20,11 +20,10 @@ def text(words: str, style: str = "") -> Text:
 
 def console() -> Console:
     if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(
-            errors="backslashreplace"
-        )  # a segment's name may not fit the terminal's encoding
+        # A segment's name may not fit the terminal's encoding.
+        sys.stdout.reconfigure(errors="backslashreplace")
     terminal = Console(markup=False, emoji=False, highlight=False)
-    terminal.width = min(terminal.width, _WIDEST)
+    terminal.width = min(terminal.width, WIDEST)
     return terminal
 
 

@@ -1,4 +1,4 @@
-"""Evaluations for a person at a terminal: the verdicts, then each model's figures, cut to what fits a reading."""
+"""Evaluations for a person at a terminal: the verdicts, then each model's main figures."""
 
 from collections.abc import Iterator, Sequence
 from datetime import datetime
@@ -13,7 +13,8 @@ from monitor.views.terminal.blocks import labelled, show, table, text
 from monitor.views.terminal.verdicts import verdict_lines
 
 _SHOWN = 5  # models, segment values, classes and mistakes, unless everything is asked for
-_LARGEST_MATRIX = 6
+_LARGEST_MATRIX = 6  # classes that fit across a terminal
+_METRICS_IN_BREAKDOWN = 3
 
 
 def print_evaluations(at: datetime, evaluations: Sequence[Evaluation], *, everything: bool) -> None:
@@ -37,31 +38,28 @@ def _blocks(
 
 
 def _model_blocks(evaluation: Evaluation, limit: int | None) -> Iterator[RenderableType]:
-    title = text(evaluation.model, "bold") + text(
-        f"  {words.setting(evaluation)}".rstrip(), "not bold"
-    )
-    yield Rule(title, align="left", style="dim")
-    measured, window = figures.by_metric(evaluation), figures.main_window(evaluation)
+    setting = text(f"  {words.setting(evaluation)}".rstrip(), "not bold")
+    yield Rule(text(evaluation.model, "bold") + setting, align="left", style="dim")
+    measured = figures.by_metric(evaluation)
+    window = figures.main_window(evaluation)
+    windows = figures.windows(evaluation)
     headline = [
         each
         for metric in figures.headline_metrics(evaluation)
         for each in measured.pop(metric).values()
     ]
-    telling = [each for each in headline if each.value is not None or each.provisional is not None]
-    for name in (windows := figures.windows(evaluation)):
-        if any(each.window == name for each in telling):
+    defined = [each for each in headline if each.value is not None or each.provisional is not None]
+    for name in windows:
+        if any(each.window == name for each in defined):
             yield _headline_table(name, [each for each in headline if each.window == name])
-    if telling and measured:
+    if defined and measured:
         yield _other_metrics_table(measured, windows)
     if confusion := figures.confusion_in(evaluation, window):
         yield _confusion_table(confusion, limit)
     for breakdown in figures.breakdowns(evaluation, window):
         yield _breakdown_table(breakdown, limit)
-    if remarks := [
-        (text(label, "dim"), text(remark))
-        for label, remark in _remarks(evaluation, window, headline)
-    ]:
-        yield labelled(remarks)
+    if remarks := list(_remarks(evaluation, window, headline)):
+        yield labelled((text(label, "dim"), text(remark)) for label, remark in remarks)
 
 
 def _headline_table(window: str, measurements: list[Measurement]) -> RenderableType:
@@ -76,8 +74,9 @@ def _headline_table(window: str, measurements: list[Measurement]) -> RenderableT
         for each in measurements
     ]
     headings = [f"Over {window}", "Value", "95% interval", "Rows", "Provisional"]
-    width = None if any(each.provisional != each.value for each in measurements) else -1
-    return table(headings[:width], [row[:width] for row in rows])
+    if all(each.provisional == each.value for each in measurements):
+        return table(headings[:-1], [row[:-1] for row in rows])
+    return table(headings, rows)
 
 
 def _other_metrics_table(
@@ -96,27 +95,23 @@ def _value(measurement: Measurement | None) -> str:
 
 def _confusion_table(confusion: Confusion, limit: int | None) -> RenderableType:
     if len(confusion.classes) > _LARGEST_MATRIX:
-        mistakes = figures.commonest_mistakes(confusion, limit or len(confusion.cells))
-        headings = [f"Commonest mistakes, {confusion.window}", "Truly", "Rows"]
-        return table(
-            headings,
-            [[f"said {said}", truly, f"{rows:,.0f}"] for (said, truly), rows in mistakes],
-            names=2,
-        )
-    rows = [
-        [
-            f"said {said}",
-            *(f"{confusion.cells.get((said, truly), 0):,.0f}" for truly in confusion.classes),
-        ]
-        for said in confusion.classes
-    ]
-    return table(
-        [f"Confusion, {confusion.window}", *(f"truly {name}" for name in confusion.classes)], rows
-    )
+        return _mistakes_table(confusion, limit)
+    rows = []
+    for decision in confusion.classes:
+        counts = [confusion.cells.get((decision, label), 0) for label in confusion.classes]
+        rows.append([f"said {decision}", *(f"{count:,.0f}" for count in counts)])
+    labels = [f"truly {label}" for label in confusion.classes]
+    return table([f"Confusion, {confusion.window}", *labels], rows)
+
+
+def _mistakes_table(confusion: Confusion, limit: int | None) -> RenderableType:
+    mistakes = figures.commonest_mistakes(confusion, limit or len(confusion.cells))
+    rows = [[f"said {decision}", label, f"{count:,.0f}"] for (decision, label), count in mistakes]
+    return table([f"Commonest mistakes, {confusion.window}", "Truly", "Rows"], rows, names=2)
 
 
 def _breakdown_table(breakdown: figures.Breakdown, limit: int | None) -> RenderableType:
-    first, *others = breakdown.metrics[:3]
+    first, *others = breakdown.metrics[:_METRICS_IN_BREAKDOWN]
     rows = [
         [
             name,
@@ -128,10 +123,8 @@ def _breakdown_table(breakdown: figures.Breakdown, limit: int | None) -> Rendera
     ]
     if hidden := len(breakdown.rows) - len(rows):
         rows.append([f"and {hidden:,} more (--all)"])
-    return table(
-        [f"Weakest by {breakdown.column or 'class'}, {breakdown.window}", first, "Rows", *others],
-        rows,
-    )
+    title = f"Weakest by {breakdown.column or 'class'}, {breakdown.window}"
+    return table([title, first, "Rows", *others], rows)
 
 
 def _remarks(
@@ -141,23 +134,20 @@ def _remarks(
         yield "Windows", lags
     for reason in words.undefined_reasons(figures.overall(evaluation)):
         yield "Undefined", reason
-    for habit in evaluation.label_profile:
-        yield "Labels", words.label_habit(habit)
+    for summary in evaluation.label_profile:
+        yield "Labels", words.label_summary(summary)
     for each, _ in figures.reference_gaps(evaluation):
         if each.window == window and each.value is not None:
             gap = words.gap(each.value, evaluation.reference[each.metric], each.metric)
             yield "Reference", f"{each.metric} over {window} is {gap}."
-    if lags and (
-        guesses := [each for each in evaluation.estimation.estimates if each.window == window]
-    ):
-        listed = ", ".join(f"{each.metric} {words.estimate(each)}" for each in guesses)
+    estimates = [each for each in evaluation.estimation.estimates if each.window == window]
+    if lags and estimates:
+        listed = ", ".join(f"{each.metric} {words.estimate(each)}" for each in estimates)
         yield "Estimate", f"From the scores of the last {window}, before labels: {listed}."
     if window in evaluation.estimation.score_drift:
         drift = evaluation.estimation.score_drift[str(window)]
-        yield (
-            "Drift",
-            f"Scores of the last {window} differ from the settled period by {drift:.2f}, out of 1.",
-        )
+        scores = f"Scores of the last {window}"
+        yield "Drift", f"{scores} differ from the settled period by {drift:.2f}, out of 1."
     if evaluation.advice and not any(verdict.advice for verdict in evaluation.verdicts):
         yield "Threshold", evaluation.advice.reason
     if left_out := words.left_out(evaluation):

@@ -12,17 +12,18 @@ from monitor.core.metric_specs import METRICS
 from monitor.core.results import Advice, SweepPoint
 from monitor.core.times import spoken_time
 from monitor.evaluation.thresholds import Answer
-from monitor.metrics.shares import OUTCOMES
 from monitor.views import words
-from monitor.views.terminal.blocks import console, table, text
+from monitor.views.terminal.blocks import WIDEST, console, table, text
 
-_ROWS = 20
+_ROWS = 20  # of the curve, so that the table fits a screen
+_NAMES_WIDTH = 14  # the characters that a table's first two columns take, at least
+_PART_WIDTH = 5  # a figure takes about two of these, and its margin one
 
 
 def print_answer(answer: Answer) -> None:
     terminal = console()
     if not terminal.is_terminal:
-        terminal.width = 120  # a file or a pipe has no edge to fold at
+        terminal.width = WIDEST  # a file or a pipe has no edge to fold at
     for place, block in enumerate(_blocks(answer, terminal.width)):
         if place:
             terminal.print()
@@ -38,11 +39,12 @@ def _blocks(answer: Answer, width: int) -> Iterator[RenderableType]:
         yield _points_table("", _marked(advice), width)
     if answer.compared:
         yield from _comparison(answer.compared)
-    if found := [
+    found = [
         (f"{each.flags_per_day:,.10g}", each.recommended)
         for each in answer.capacities
         if each.recommended
-    ]:
+    ]
+    if found:
         yield _points_table("Capacity", found, width)
     yield from (text(each.reason) for each in answer.capacities if not each.recommended)
     yield text(advice.reason, "bold")
@@ -53,7 +55,8 @@ def _marked(advice: Advice) -> list[tuple[str, SweepPoint]]:
     rows = {setting(point): ("", point) for point in advice.curve if point.threshold in shown}
     for mark, point in (("live", advice.live), ("advised", advice.recommended)):
         if point:
-            rows[setting(point)] = f"{rows.get(setting(point), ('',))[0]} {mark}".strip(), point
+            earlier_mark, _ = rows.get(setting(point), ("", point))
+            rows[setting(point)] = f"{earlier_mark} {mark}".strip(), point
     return sorted(rows.values(), key=lambda row: (not isnan(row[1].threshold), row[1].threshold))
 
 
@@ -61,26 +64,18 @@ def _points_table(
     heading: str, rows: Sequence[tuple[str, SweepPoint]], width: int
 ) -> RenderableType:
     points = [point for _, point in rows]
-    metrics = list(_headings(points))
+    headings = _headings(points)
     if all(point.figures["coverage"].value == 1 for point in points):
-        metrics.remove("coverage")
+        del headings["coverage"]
     # In a narrow terminal only the first columns have room for their margins.
-    margins = max(0, (width - 14) // 5 - 2 * len(metrics))
-    cells = [
-        [
-            mark,
-            _cuts(point),
-            *(_cell(point, metric, place < margins) for place, metric in enumerate(metrics)),
-        ]
-        for mark, point in rows
-    ]
-    drawn = table(
-        [heading, "Threshold", *map(_headings(points).__getitem__, metrics)], cells, names=2
-    )
-    drawn.caption, drawn.caption_justify = (
-        text("± reaches the further end of the 95% interval", "dim"),
-        "left",
-    )
+    margins = (width - _NAMES_WIDTH) // _PART_WIDTH - 2 * len(headings)
+    lines = []
+    for mark, point in rows:
+        cells = [_cell(point, metric, place < margins) for place, metric in enumerate(headings)]
+        lines.append([mark, _cuts(point), *cells])
+    drawn = table([heading, "Threshold", *headings.values()], lines, names=2)
+    drawn.caption = text("± reaches the further end of the 95% interval", "dim")
+    drawn.caption_justify = "left"
     return drawn
 
 
@@ -102,29 +97,39 @@ def _cell(point: SweepPoint, metric: str, with_margin: bool) -> str:
     value, lower, upper = point.figures[metric]
     if value is None or lower is None or upper is None or not with_margin:
         return words.figure(value, metric)
-    margin = max(value - lower, upper - value) * (100 if METRICS[metric].unit == "ratio" else 1)
-    reach = f"{margin:,.{0 if margin >= 10 else 1 if margin >= 0.1 else 2}f}"
-    return f"{words.figure(value, metric)} ±{reach}"
+    margin = max(value - lower, upper - value)
+    if METRICS[metric].unit == "ratio":
+        margin *= 100  # in points
+    return f"{words.figure(value, metric)} ±{_rounded(margin)}"
+
+
+def _rounded(margin: float) -> str:
+    if margin >= 10:
+        return f"{margin:,.0f}"
+    return f"{margin:.1f}" if margin >= 0.1 else f"{margin:.2f}"
 
 
 def _comparison(points: Sequence[SweepPoint]) -> Iterator[RenderableType]:
     if "true_positives" in points[0].figures:
-        tp, fp, fn, tn = (
-            [words.figure(point.figures[cell].value, cell) for point in points] for cell in OUTCOMES
-        )
-        headings = [
-            f"At {spelled(point.threshold)}\n{truth}"
-            for point in points
-            for truth in ("positive", "negative")
-        ]
-        rows = [
-            [decision, *(count for pair in zip(positive, negative, strict=True) for count in pair)]
-            for decision, positive, negative in (("Flagged", tp, fp), ("Passed", fn, tn))
-        ]
-        yield table(["\nTruly", *headings], rows)
-    metrics = list(_headings(points))
+        yield _confusion_matrices(points)
     rows = [
-        [_headings(points)[metric], *(_cell(point, metric, with_margin=True) for point in points)]
-        for metric in metrics
+        [heading, *(_cell(point, metric, with_margin=True) for point in points)]
+        for metric, heading in _headings(points).items()
     ]
     yield table(["Threshold", *(spelled(point.threshold) for point in points)], rows)
+
+
+def _confusion_matrices(points: Sequence[SweepPoint]) -> RenderableType:
+    """Side by side, one for each point."""
+
+    def counts(*metrics: str) -> list[str]:
+        return [_cell(point, metric, with_margin=False) for point in points for metric in metrics]
+
+    headings = [
+        f"At {spelled(point.threshold)}\n{label}"
+        for point in points
+        for label in ("positive", "negative")
+    ]
+    flagged = ["Flagged", *counts("true_positives", "false_positives")]
+    passed = ["Passed", *counts("false_negatives", "true_negatives")]
+    return table(["\nTruly", *headings], [flagged, passed])

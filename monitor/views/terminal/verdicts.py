@@ -31,10 +31,8 @@ def verdict_lines(evaluations: Sequence[Evaluation], *, everything: bool) -> Ite
             yield text(""), text(f"Its other verdicts: {words.statuses(rest)}.", "dim")
     for evaluation in evaluations:
         for heading, caution in words.cautions(evaluation):
-            yield (
-                text("WARNING", _STYLES["at_risk"]),
-                text(f"{evaluation.model}: {heading.lower()}. {caution}"),
-            )
+            warning = f"{evaluation.model}: {heading.lower()}. {caution}"
+            yield text("WARNING", _STYLES["at_risk"]), text(warning)
 
 
 def _worth_showing(target: figures.Target) -> list[Verdict]:
@@ -52,17 +50,20 @@ def _status(verdict: Verdict) -> Text:
 
 
 def _headline(model: str, verdict: Verdict) -> Text:
-    where = words.segment(verdict)
-    line = text(f"{model} {verdict.subject.target}{f' [{where}]' if where else ''}: ")
+    subject = f"{model} {verdict.subject.target}"
+    if segment := words.segment(verdict):
+        subject += f" [{segment}]"
+    line = text(f"{subject}: ")
     figure = verdict.measurement
     if figure is None or figure.value is None:
         line.append("no value")
     else:
-        line.append(words.figure(figure.value, figure.metric), "bold").append(
-            f" ({words.counts(figure)})"
-        )
-    phase = words.phase(verdict)
-    return line.append(f", needs {words.limit(verdict)}{f', {phase}' if phase else ''}")
+        line.append(words.figure(figure.value, figure.metric), "bold")
+        line.append(f" ({words.counts(figure)})")
+    line.append(f", needs {words.limit(verdict)}")
+    if phase := words.phase(verdict):
+        line.append(f", {phase}")
+    return line
 
 
 def _explanation(verdict: Verdict) -> Iterator[Line]:

@@ -79,10 +79,10 @@ def test_an_unknown_model_is_not_found_and_other_paths_are_not_pages():
 
 
 def test_a_line_breaks_where_the_figure_is_undefined():
-    readings = [(x, Band(y, None, None)) for x, y in enumerate([0, 1, None, 0.5, 0.5])]
+    samples = [(x, Band(y, None, None)) for x, y in enumerate([0, 1, None, 0.5, 0.5])]
     chart = Chart("", number_axis([0, 4]), number_axis([0, 1]), [])
-    assert chart.stroke(Line("", readings)) == "M0,100 25,0h0M75,50 100,50h0"
-    assert chart.band(Line("", readings)) == ""
+    assert chart.stroke(Line("", samples)) == "M0,100 25,0h0M75,50 100,50h0"
+    assert chart.band(Line("", samples)) == ""
 
 
 def test_history_shades_each_breach_until_it_ends():
