@@ -1,4 +1,4 @@
-"""What a cycle asks of the place where a model's joined rows are."""
+"""What a cycle asks of the place that holds a model's joined rows."""
 
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from typing import Protocol
@@ -8,26 +8,32 @@ from monitor.counts.query import CountQuery, Frame, Span
 from monitor.counts.requests import AnyRequest
 from monitor.sql.dialect import Dialect
 
+# What `sync` adds to `Backend.version`.
+INCREMENTAL_STEP = 1  # `count` can give what changed since the last version
+REBUILD_STEP = 2  # it cannot, so earlier counts are of no use
+
 
 class Backend(Protocol):
     """The local ledger, a replay of it, or the user's own engine."""
 
     dialect: Dialect
-    version: (
-        int  # one more than before when `count` can give what changed since; otherwise further on
-    )
-    # Whether it holds the rows itself. If not, two queries may see different rows, and scores come in no random order.
+    version: int
+    # If it does not hold the rows itself, two queries may see different rows, and `pieces` gives
+    # no random sample.
     holds_rows: bool
 
     def sync(self, at: int, since: int, pinned: Collection[tuple[str, str]] = ()) -> Inventory:
-        """Bring the rows after `since` to how they stand at `at`. `pinned` (segment, value) pairs are never folded."""
+        """Bring the rows after `since` to how they stand at `at`.
+
+        The (segment, value) pairs in `pinned` are never folded into (other).
+        """
 
     def history_held(self) -> int:
         """How far back the rows that it has stored were read."""
         return 0
 
     def unmatched_share(self, inventory: Inventory, at: int) -> float:
-        """Of the last week's labels, those whose prediction may lie further back than was read."""
+        """The share of last week's labels whose prediction may be older than what was read."""
         return 0.0
 
     def expect(self, requests: Iterable[AnyRequest]) -> None:
@@ -41,7 +47,7 @@ class Backend(Protocol):
         """
 
     def pieces(self, query: CountQuery, span: Span, one_in: int) -> Iterator[Frame]:
-        """The span's scores, a few at a time. If it holds the rows, a random one in so many come first."""
+        """The span's scores, in pieces. With `holds_rows`, the first is a sample of 1/`one_in`."""
 
     def end_cycle(self) -> None:
         """Let go of what only one cycle needs."""

@@ -44,7 +44,7 @@ def label_columns(model: Model) -> dict[str, str]:
 class Join:
     model: Model
     vocabulary: Vocabulary
-    named: str  # the condition under which `ident` names a prediction; a row without an id always counts
+    has_id: str  # the SQL condition for a row with an id; one without always counts
     dialect: Dialect
 
     @property
@@ -122,7 +122,7 @@ class Join:
             f"PARTITION BY ident{', build' if self.model.predictions.version else ''} ORDER BY "
         )
         window += ", ".join(f"{column} NULLS FIRST" for column in order)
-        next_t = f"CASE WHEN {self.named} THEN {self.dialect.next_value('t', window, NEVER)} ELSE {NEVER} END"
+        next_t = f"CASE WHEN {self.has_id} THEN {self.dialect.next_value('t', window, NEVER)} ELSE {NEVER} END"
         return f"SELECT p.*, {next_t} AS next_t FROM ({predictions}) p"
 
     def first_scorings(self, predictions: str) -> str:

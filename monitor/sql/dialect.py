@@ -23,6 +23,13 @@ class Dialect:
     def integer(self, expression: str) -> str:
         return f"CAST({expression} AS BIGINT)"
 
+    def double(self, expression: str) -> str:
+        return f"CAST({expression} AS DOUBLE)"
+
+    def median(self, number: str) -> str:
+        """An aggregate. In other engines it may be rough."""
+        return f"median({number})"
+
     def divide(self, dividend: str, divisor: int) -> str:
         """Whole division of a number that is not negative."""
         return f"(({dividend}) // {divisor})"

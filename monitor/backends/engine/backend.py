@@ -1,17 +1,19 @@
-"""`compute: source`. It stands where a ledger does, but the rows stay in the user's engine, which sends counts."""
+"""`compute: source`: the rows stay in the user's engine, which sends back counts."""
 
 from collections.abc import Collection, Iterable, Iterator, Sequence
+from dataclasses import replace
 from itertools import islice
 
 import numpy as np
 
-from monitor.backends.engine.accounting import Survey
+from monitor.backends.accounting import Accounting
 from monitor.backends.engine.batch import INTEGERS, Batch
 from monitor.backends.engine.connection import EngineConnection
 from monitor.backends.engine.dialects import DIALECTS
 from monitor.backends.engine.relation import Relation
-from monitor.backends.engine.sketch import MOST_EXACT_SCORES, spread_out
-from monitor.backends.interface import Backend
+from monitor.backends.engine.rows import EngineRows
+from monitor.backends.engine.sketch import MOST_EXACT_SCORES, row_by_row, spread_out
+from monitor.backends.interface import REBUILD_STEP, Backend
 from monitor.backends.inventory import Inventory, unmatched_share
 from monitor.config.model import Model
 from monitor.config.urls import backend
@@ -27,36 +29,37 @@ _MOST_QUERIES = 12  # in one query, which engines compile and limit in length
 
 
 class Engine(Backend):
-    """Counts in the user's own database. Every query runs the join again, so counts are fetched together."""
+    """Counts in the user's database. Each query runs the join again, so counts come in batches."""
 
     holds_rows = False
-    _survey: Survey
+    _rows: EngineRows  # set by `sync`
 
     def __init__(self, name: str, model: Model, connections: Connections) -> None:
         source = model.predictions.source or ""
-        self.name, self.model, self.version = name, model, 0
+        self.name = name
+        self.model = model
+        self.version = 0
         self._dialect = DIALECTS[backend(connections.url(source))]
         self.dialect: Dialect = self._dialect
-        self._connection = EngineConnection(
-            connections, source, tables_of(model.predictions, model.labels), f"models.{name}"
-        )
+        tables = tables_of(model.predictions, model.labels)
+        self._connection = EngineConnection(connections, source, tables, f"models.{name}")
         self._exact = True
         self._expected: dict[CountQuery, set[Span]] = {}
         self._answers: dict[tuple[CountQuery, Span], list[Frame]] = {}
 
     def sync(self, at: int, since: int, pinned: Collection[tuple[str, str]] = ()) -> Inventory:
-        self.version += 2  # nothing is carried forward
+        self.version += REBUILD_STEP
         self._forget()
-        predictions = self._reflect("predictions")
-        labels = predictions if self.model.labels.inline else self._reflect("labels")
-        for (
-            statement
-        ) in self._dialect.preamble:  # only now, since reflecting may begin the transaction again
+        relations: dict[Side, Relation] = {"predictions": self._reflect("predictions")}
+        if not self.model.labels.inline:
+            relations["labels"] = self._reflect("labels")
+        # Only now, since reflecting may begin the transaction again.
+        for statement in self._dialect.preamble:
             self._connection.rows(statement)
-        self._survey = Survey(self._connection, predictions, labels, at, since)
-        inventory = self._survey.take(pinned)
+        self._rows = EngineRows(self._connection, relations, at, since)
+        inventory = Accounting(self.model, self._rows).take_inventory(pinned)
         self._exact = inventory.rows["predictions"] <= MOST_ROWS_EXACT
-        return inventory
+        return replace(inventory, checked=at)
 
     def end_cycle(self) -> None:
         """Give the connection back and forget the counts, until the next evaluation."""
@@ -64,7 +67,7 @@ class Engine(Backend):
         self._connection.end()
 
     def unmatched_share(self, inventory: Inventory, at: int) -> float:
-        return unmatched_share(self.model, inventory, self._survey.recently_unmatched)
+        return unmatched_share(self.model, inventory, self._rows.recently_unmatched)
 
     def expect(self, requests: Iterable[AnyRequest]) -> None:
         self._forget()
@@ -75,22 +78,19 @@ class Engine(Backend):
     def count(self, query: CountQuery, spans: Sequence[Span], changed: Span | None = None) -> Frame:
         """One whole span, which has been expected."""
         [span] = spans
-        return _together(list(self.pieces(query, span, 1)))
+        return _concatenated(list(self.pieces(query, span, 1)))
 
     def pieces(self, query: CountQuery, span: Span, one_in: int) -> Iterator[Frame]:
-        """Scores that are spread out take many times the room of their runs, so they come by cell."""
+        """Scores take many times the memory of their sketch, so they come a cell at a time."""
         if span.start >= span.end:
             return
         while (query, span) not in self._answers:
             self._count_expected()
-        frame = _together(self._answers[query, span])
+        frame = _concatenated(self._answers[query, span])
         if not query.by_score:
             yield frame
         elif self._exact:  # row by row, as from a ledger, so that the same bins are fitted
-            yield {
-                "cell": np.repeat(frame["cell"], frame["n"]),
-                "score": np.repeat(frame["low"], frame["n"]),
-            }
+            yield row_by_row(frame)
         else:
             yield from spread_out(frame)
 
@@ -106,12 +106,11 @@ class Engine(Backend):
         queries = list(islice(self._expected, _MOST_QUERIES))
         batch = Batch({query: self._expected.pop(query) for query in queries}, self._dialect)
         most_exact = MOST_ROWS_EXACT if self._exact else MOST_EXACT_SCORES
-        statement = batch.query(self._survey.joined(batch.span.start), most_exact)
+        statement = batch.query(self._rows.joined(batch.span.start), most_exact)
         self._answers.update(batch.answers(self._connection.frame(statement, INTEGERS)))
 
 
-def _together(frames: Sequence[Frame]) -> Frame:
-    return {
-        name: np.concatenate([each[name] for each in frames])
-        for name in (frames[0] if frames else ())
-    }
+def _concatenated(frames: Sequence[Frame]) -> Frame:
+    if not frames:
+        return {}
+    return {name: np.concatenate([each[name] for each in frames]) for name in frames[0]}

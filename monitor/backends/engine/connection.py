@@ -1,4 +1,4 @@
-"""One evaluation's use of the engine. In PostgreSQL it is one transaction, so all of its queries see the same rows."""
+"""One evaluation's connection to the user's engine."""
 
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
@@ -14,19 +14,19 @@ from monitor.sources.turns import Tables
 
 
 class EngineConnection:
+    """Opened on first use. In PostgreSQL it is one transaction, so all queries see the same rows."""
+
     def __init__(self, connections: Connections, source: str, tables: Tables, place: str) -> None:
-        self._connections, self._source, self._tables, self._place = (
-            connections,
-            source,
-            tables,
-            place,
-        )
+        self._connections = connections
+        self._source = source
+        self._tables = tables
+        self._place = place
         self._stack = ExitStack()
         self._session: Session | None = None
 
     @contextmanager
     def session(self) -> Iterator[Session]:
-        """Begins the visit if need be, and words its failures."""
+        """Connects if need be, and turns the driver's errors into UserError."""
         if self._session is None:
             self._session = self._stack.enter_context(
                 self._connections.session(self._source, self._tables)
@@ -48,15 +48,13 @@ class EngineConnection:
             return session.rows(query)
 
     def frame(self, query: str, integers: tuple[str, ...]) -> Frame:
-        """The columns of an answer without NULLs: those named as whole numbers, the rest as fractions."""
+        """The columns of an answer without NULLs: `integers` as int64, the rest as float64."""
         with self.session() as session:
             schema, batches = session.stream(query)
-            wanted = pa.schema(
-                [(name, pa.int64() if name in integers else pa.float64()) for name in schema.names]
-            )
-            numbers = batches_of(
-                pa.Table.from_batches([batch.cast(wanted) for batch in batches], wanted)
-            )
+            types = dict.fromkeys(integers, pa.int64())
+            wanted = pa.schema([(name, types.get(name, pa.float64())) for name in schema.names])
+            table = pa.Table.from_batches([batch.cast(wanted) for batch in batches], wanted)
+        numbers = batches_of(table)
         return {name: gathered(numbers, name) for name in schema.names}
 
     def end(self) -> None:

@@ -1,4 +1,4 @@
-"""One model's ledger: a row per prediction with its current label, kept in step with the sources."""
+"""One model's ledger: a row per prediction with its current label, kept up with the sources."""
 
 import hashlib
 import json
@@ -8,30 +8,33 @@ from dataclasses import dataclass, field, replace
 
 import duckdb
 
-from monitor.backends.folding import admit_grown_values
-from monitor.backends.interface import Backend
+from monitor.backends.accounting import Accounting
+from monitor.backends.interface import INCREMENTAL_STEP, REBUILD_STEP, Backend
 from monitor.backends.inventory import Inventory, unmatched_share
 from monitor.backends.join import Join, label_columns, labels_since, prediction_columns
-from monitor.backends.ledger.accounting import NAMED, Builder
-from monitor.backends.ledger.amend import amend, note_passing_time
+from monitor.backends.ledger.amend import admit_grown_values, amend, touch_rows_dated_between
 from monitor.backends.ledger.cells import EdgeRows, fetch, stretches
-from monitor.backends.ledger.source_table import SourceTable
+from monitor.backends.ledger.rows import LedgerRows
+from monitor.backends.ledger.source_table import HAS_ID, SourceTable
 from monitor.config.model import Model
 from monitor.core.times import DAY, HOUR, MINUTE, WEEK
 from monitor.counts.query import CountQuery, Frame, Span, counting_query
 from monitor.counts.vocabulary import Vocabulary
+from monitor.sources.projection import Side
 from monitor.sources.source import Bookmark, Source
 from monitor.sql.dialect import Dialect
 
 FEWEST_ROWS_TO_AMEND = 20_000  # below this, building afresh is as quick
+_LARGEST_SHARE_TO_AMEND = 0.25  # amending joins in SQL, which costs more for each row than a build
 _REBUILD_AFTER = HOUR  # keeps the rows in time order, and the account of what is left out current
+_MOST_ROWS_REBUILT_HOURLY = 5_000_000  # a larger ledger waits longer, in proportion
 _LONGEST_STEP = 15 * MINUTE  # for which the rows at every edge are few enough to fetch one by one
-_LAYOUT = 2
+_LAYOUT = 2  # raise it when the tables change, so that stored ledgers are rebuilt
 
 
 @dataclass
 class _Checkpoint:
-    """What the ledger knows of itself. It is stored in the same transaction as the rows."""
+    """How far the ledger has got. It is stored in `memo`, in the same transaction as the rows."""
 
     fingerprint: str
     since: int = 0
@@ -57,35 +60,18 @@ class Ledger(Backend):
         persistent: bool,
     ) -> None:
         """`origin` tells apart the databases that the model's sources may point to."""
-        self.db, self.model, self.version = db, model, 0
+        self.db = db
+        self.model = model
+        self.version = 0
         self._persistent = persistent
-        described = prediction_columns(model) | (label_columns(model) if sources[1] is None else {})
-        self.predictions = SourceTable("predictions", described, sources[0], persistent)
-        self.labels = (
-            SourceTable("labels", label_columns(model), sources[1], persistent)
-            if sources[1]
-            else self.predictions
-        )
-        self._tables = list(
-            {table.name: table for table in (self.predictions, self.labels)}.values()
-        )
-        meaning = [
-            _LAYOUT,
-            duckdb.__version__,
-            origin,
-            model.task,
-            model.predictions,
-            model.labels,
-            model.segments,
-        ]
-        meaning += [
-            described,
-            *(getattr(cut, "column", None) for cut in (model.threshold, model.negative_below)),
-        ]
-        meaning += [model.lower_is_positive, sorted(model.judged_segments)]
-        self._fingerprint = hashlib.sha256(repr(meaning).encode()).hexdigest()
-        self._memo: _Checkpoint | None = None
-        self._changed, self._carried, self._built = False, False, 0
+        self._tables = _source_tables(model, sources, persistent)
+        self.predictions = self._tables["predictions"]
+        self.labels = self._tables.get("labels", self.predictions)
+        self._fingerprint = _fingerprint(model, origin, self.predictions.columns)
+        self._checkpoint: _Checkpoint | None = None
+        self._built_at = 0
+        self._amended = False  # by the last sync, and not built afresh
+        self._has_changes = False  # the table `changes` holds what that amendment did
         # What was last counted, which the next cycle will want again a little further on.
         self._queries: dict[CountQuery, None] = {}
         self._edges: set[int] = set()
@@ -93,59 +79,55 @@ class Ledger(Backend):
 
     def sync(self, at: int, since: int, pinned: Collection[tuple[str, str]] = ()) -> Inventory:
         """Bring the rows to how they stand at `at`. All or nothing."""
-        memo, self._memo = self._memo or self._recall(), None
+        checkpoint = self._checkpoint or self._load_checkpoint()
+        self._checkpoint = None  # after a failure, the stored one is read again
         self._edge_rows = None
-        self._carried = False
-        self.version += (
-            2  # counts made earlier cannot be carried forward unless the rows are amended
-        )
+        self._amended = False
+        last_version = self.version
+        self.version = last_version + REBUILD_STEP
         if self._persistent:
             self.db.begin()
         try:
-            inventory = self._update(memo, at, since, pinned)
-            if self._persistent and not self._changed and self._carried:
-                self.db.commit()  # the stored memo is older, but still true of the rows
-            elif self._persistent:
-                stored = json.dumps(memo, default=vars)
-                self.db.execute(
-                    f"DELETE FROM memo; INSERT INTO memo VALUES ({self.dialect.text(stored)}); COMMIT"
-                )
+            inventory = self._update(checkpoint, at, since, pinned)
+            if self._persistent:
+                self._commit(checkpoint)
         except BaseException:
             with suppress(duckdb.Error):
                 self.db.rollback()
             raise
-        self._memo = memo
-        checks = [table.bookmark.get("checked", at) for table in self._tables]
-        return replace(inventory, checked=min(checks))
+        self._checkpoint = checkpoint
+        if self._amended:
+            self.version = last_version + INCREMENTAL_STEP
+        checked = min(table.bookmark.get("checked", at) for table in self._tables.values())
+        return replace(inventory, checked=checked)
 
     def history_held(self) -> int:
-        """How far back the stored rows were last read."""
-        self._memo = self._memo or self._recall()
-        return self._memo.history
+        self._checkpoint = self._checkpoint or self._load_checkpoint()
+        return self._checkpoint.history
 
     def unmatched_share(self, inventory: Inventory, at: int) -> float:
-        query = (
-            "SELECT coalesce(avg(CAST(ident NOT IN (SELECT ident FROM joined) AS INTEGER)), 0) FROM labels"
-            f" WHERE {NAMED} AND known > {at - WEEK} AND known <= {at}"
-        )
-        return unmatched_share(
-            self.model, inventory, lambda: self.db.execute(query).fetchall()[0][0]
-        )
+        def recent_share() -> float:
+            [(share,)] = self.db.execute(
+                "SELECT coalesce(avg(CAST(ident NOT IN (SELECT ident FROM joined) AS INTEGER)), 0)"
+                f" FROM labels WHERE {HAS_ID} AND known > {at - WEEK} AND known <= {at}"
+            ).fetchall()
+            return float(share)
+
+        return unmatched_share(self.model, inventory, recent_share)
 
     def count(self, query: CountQuery, spans: Sequence[Span], changed: Span | None = None) -> Frame:
         if changed:
             self._queries[query] = None
             self._edges.update(span.end for span in spans)
-        if (
-            self._edge_rows
-            and (changed or not query.by_score)
-            and self._edge_rows.covers(query, spans)
-        ):
-            return self._edge_rows.count(query, spans, changed)
+        edge_rows = self._edge_rows
+        if edge_rows and (changed or not query.by_score) and edge_rows.covers(query, spans):
+            return edge_rows.count(query, spans, changed)
         relations = [("joined", span, str(span.sign)) for span in spans]
-        if changed and self._changed:
+        if changed and self._has_changes:
             relations.append(("changes", changed, "sign"))
-        return fetch(self.db, counting_query(query, relations, self.dialect)) if relations else {}
+        if not relations:
+            return {}
+        return fetch(self.db, counting_query(query, relations, self.dialect))
 
     def pieces(self, query: CountQuery, span: Span, one_in: int) -> Iterator[Frame]:
         def among(condition: str) -> Frame:
@@ -159,69 +141,125 @@ class Ledger(Backend):
             yield among(f"ident % {one_in} <> 0 AND {rows}")
 
     def joining(self, vocabulary: Vocabulary) -> Join:
-        return Join(self.model, vocabulary, NAMED, self.dialect)
+        return Join(self.model, vocabulary, HAS_ID, self.dialect)
 
-    def _recall(self) -> _Checkpoint:
+    def _load_checkpoint(self) -> _Checkpoint:
         self.db.execute("CREATE TABLE IF NOT EXISTS memo (content VARCHAR)")
         for (content,) in self.db.execute("FROM memo").fetchall():
             stored = json.loads(content)
             if stored["fingerprint"] == self._fingerprint:
                 vocabulary = Vocabulary(**stored["inventory"].pop("vocabulary"))
-                return _Checkpoint(
-                    **stored | {"inventory": Inventory(vocabulary, **stored["inventory"])}
-                )
+                stored["inventory"] = Inventory(vocabulary, **stored["inventory"])
+                return _Checkpoint(**stored)
         return _Checkpoint(self._fingerprint)
 
+    def _commit(self, checkpoint: _Checkpoint) -> None:
+        # If no row changed, the stored checkpoint is older but still true.
+        if self._has_changes or not self._amended:
+            stored = self.dialect.text(json.dumps(checkpoint, default=vars))
+            self.db.execute(f"DELETE FROM memo; INSERT INTO memo VALUES ({stored})")
+        self.db.commit()
+
     def _update(
-        self, memo: _Checkpoint, at: int, since: int, pinned: Collection[tuple[str, str]]
+        self, checkpoint: _Checkpoint, at: int, since: int, pinned: Collection[tuple[str, str]]
     ) -> Inventory:
-        # Old rows are shed a day's worth at a time, by reading afresh.
-        if not since - DAY <= memo.since <= since or not self._persistent:
-            memo.since, memo.bookmarks = since, {}
-        self.db.execute("CREATE OR REPLACE TEMP TABLE touched (ident UBIGINT)")
-        replaced = False
-        for table in self._tables:
-            table.bookmark = memo.bookmarks.setdefault(table.name, {})
-            oldest = (
-                memo.since if table is self.predictions else labels_since(self.model, memo.since)
-            )
-            replaced |= table.pull(self.db, oldest, at)
-        inventory = None if replaced else self._amend(memo, at)
-        self._queries, self._edges = {}, set()
+        inventory = None
+        replaced = self._pull(checkpoint, at, since)
+        if not replaced:
+            inventory = self._amend(checkpoint, at)
         if inventory is None:
-            builder = Builder(self.db, self.model, self.predictions, self.labels, at)
-            inventory = builder.build(pinned)
-            memo.texts, self._built = builder.texts, at
-        memo.inventory, memo.at, memo.history = inventory, at, at - since
+            inventory = self._build(checkpoint, at, pinned)
+        elif self._queries and 0 < at - checkpoint.at <= _LONGEST_STEP:
+            step = at - checkpoint.at
+            self._edge_rows = EdgeRows(self.db, self._queries, self._edges, step, self._has_changes)
+        self._queries = {}
+        self._edges = set()
+        checkpoint.inventory = inventory
+        checkpoint.at = at
+        checkpoint.history = at - since
         return inventory
 
-    def _amend(self, memo: _Checkpoint, at: int) -> Inventory | None:
-        inventory, self._built = memo.inventory, self._built or at
-        held = inventory.rows["predictions"] if inventory else 0
-        if inventory is None or abs(at - self._built) >= _REBUILD_AFTER * max(1, held / 5e6):
-            return None
-        touched = note_passing_time(self.db, self._tables, memo.at, at)
-        if touched > held / 4 or (
-            touched and (held < FEWEST_ROWS_TO_AMEND or not inventory.rows["labelled"])
-        ):
-            return None
-        if touched:
-            inventory = replace(
-                inventory,
-                vocabulary=admit_grown_values(self.db, inventory.vocabulary, self.model, at),
-            )
-            inventory = amend(
-                self.db,
-                self._tables,
-                self.joining(inventory.vocabulary),
-                inventory,
-                memo.texts,
-                at,
-            )
-        if inventory:
-            self.version, self._changed, self._carried = self.version - 1, touched > 0, True
-            if self._queries and 0 < at - memo.at <= _LONGEST_STEP:
-                self._edge_rows = EdgeRows(
-                    self.db, self._queries, self._edges, at - memo.at, self._changed
-                )
+    def _pull(self, checkpoint: _Checkpoint, at: int, since: int) -> bool:
+        """Read the sources. Return whether any table was replaced as a whole."""
+        # Old rows are dropped a day's worth at a time, by reading afresh.
+        if not self._persistent or not since - DAY <= checkpoint.since <= since:
+            checkpoint.since = since
+            checkpoint.bookmarks = {}
+        self.db.execute("CREATE OR REPLACE TEMP TABLE touched (ident UBIGINT)")
+        oldest = {
+            "predictions": checkpoint.since,
+            "labels": labels_since(self.model, checkpoint.since),
+        }
+        replaced = False
+        for side, table in self._tables.items():
+            table.bookmark = checkpoint.bookmarks.setdefault(table.name, {})
+            replaced |= table.pull(self.db, oldest[side], at)
+        return replaced
+
+    def _build(
+        self, checkpoint: _Checkpoint, at: int, pinned: Collection[tuple[str, str]]
+    ) -> Inventory:
+        accounting = Accounting(self.model, LedgerRows(self.db, self.model, self._tables, at))
+        with self.predictions.source_errors():
+            inventory = accounting.take_inventory(pinned)
+        checkpoint.texts = accounting.texts
+        self._built_at = at
         return inventory
+
+    def _amend(self, checkpoint: _Checkpoint, at: int) -> Inventory | None:
+        """Join again only the ids that changed. None if a fresh build is due, or quicker."""
+        self._built_at = self._built_at or at
+        inventory = checkpoint.inventory
+        if inventory is None:
+            return None
+        held = inventory.rows["predictions"]
+        if abs(at - self._built_at) >= _REBUILD_AFTER * max(1, held / _MOST_ROWS_REBUILT_HOURLY):
+            return None
+        tables = self._tables.values()
+        touched = touch_rows_dated_between(self.db, tables, checkpoint.at, at)
+        if touched:
+            is_small = held < FEWEST_ROWS_TO_AMEND or not inventory.rows["labelled"]
+            if is_small or touched > _LARGEST_SHARE_TO_AMEND * held:
+                return None
+            vocabulary = admit_grown_values(self.db, inventory.vocabulary, self.model, at)
+            grown = replace(inventory, vocabulary=vocabulary)
+            inventory = amend(
+                self.db, tables, self.joining(vocabulary), grown, checkpoint.texts, at
+            )
+        self._amended = inventory is not None
+        self._has_changes = self._amended and touched > 0
+        return inventory
+
+
+def _source_tables(
+    model: Model, sources: tuple[Source, Source | None], persistent: bool
+) -> dict[Side, SourceTable]:
+    predictions, labels = sources
+    if labels is None:
+        columns = prediction_columns(model) | label_columns(model)
+        return {"predictions": SourceTable("predictions", columns, predictions, persistent)}
+    return {
+        "predictions": SourceTable(
+            "predictions", prediction_columns(model), predictions, persistent
+        ),
+        "labels": SourceTable("labels", label_columns(model), labels, persistent),
+    }
+
+
+def _fingerprint(model: Model, origin: str, columns: dict[str, str]) -> str:
+    """A hash of all that the stored rows depend on."""
+    settings = [
+        _LAYOUT,
+        duckdb.__version__,
+        origin,
+        model.task,
+        model.predictions,
+        model.labels,
+        model.segments,
+        columns,
+        getattr(model.threshold, "column", None),
+        getattr(model.negative_below, "column", None),
+        model.lower_is_positive,
+        sorted(model.judged_segments),
+    ]
+    return hashlib.sha256(repr(settings).encode()).hexdigest()

@@ -1,80 +1,75 @@
-"""Fills `joined` from nothing. Rows too many to pair in memory are first dealt out to files, by id."""
+"""Builds the table `joined` from nothing."""
 
 import math
-import mmap
 import threading
-from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, nullcontext
-from itertools import pairwise, repeat
+from contextlib import nullcontext
 from pathlib import Path
-from tempfile import TemporaryFile
-from typing import IO
 
 import duckdb
-import numpy as np
-import pyarrow as pa
 
 from monitor.backends.join import LABEL_LEAD, Join
-from monitor.backends.ledger.current_labels import JoinCounts
 from monitor.backends.ledger.pairing import pair, queries_to_pair
+from monitor.backends.ledger.spill import partitions
 from monitor.backends.ledger.store import on_disk
-from monitor.core.errors import UserError
-from monitor.sources.arrow import Batches, as_arrow, as_numpy, batches_of, read_batches
+from monitor.backends.rows import JoinCounts
+from monitor.sources.arrow import read_batches
 
+# Estimates of the memory that pairing takes.
 _BYTES_PER_LABEL = 50
-_BYTES_PER_PREDICTION = 10  # and 8 for each column
-_LARGEST_PIECE = 400 * 10**6  # bytes; larger ones are no quicker
-_DEALT_AT_ONCE = 2**20  # rows
-_SMALL = 50 * 10**6
-_LARGE_PAIRING = threading.Lock()  # one may take all the room that there is for them
+_BYTES_PER_PREDICTION = 10
+_BYTES_PER_VALUE = 8  # in each column of a prediction
+_LARGEST_PARTITION = 400 * 10**6  # bytes; larger ones are no quicker
+# A pairing of more bytes than this may take all the memory that pairing has, so models take turns.
+_LARGEST_CONCURRENT_PAIRING = 50 * 10**6
+_LARGE_PAIRING = threading.Lock()
 
 
-def fill_joined(
+def build_joined(
     db: duckdb.DuckDBPyConnection, join: Join, at: int, prediction_rows: int, label_rows: int
 ) -> JoinCounts:
-    predictions, labels = join.predictions("predictions", at), join.labels("labels", at)
+    """Return what became of the labels and of repeated ids."""
+    predictions = join.predictions("predictions", at)
+    labels = join.labels("labels", at)
     if join.separate:
-        return _fill_by_query(db, join, predictions, labels)
-    size = (
-        prediction_rows * (_BYTES_PER_PREDICTION + 8 * len(join.described))
-        + label_rows * _BYTES_PER_LABEL
-    )
-    account = _fill_by_pairing(db, join, predictions, labels, size)
+        return _build_in_sql(db, join, predictions, labels)
+    per_prediction = _BYTES_PER_PREDICTION + _BYTES_PER_VALUE * len(join.described)
+    size = prediction_rows * per_prediction + label_rows * _BYTES_PER_LABEL
+    with _LARGE_PAIRING if size > _LARGEST_CONCURRENT_PAIRING else nullcontext():
+        counts = _build_by_pairing(db, join, predictions, labels, size)
     if join.bars_early_labels:
-        account.early_labels = _bar_early_labels(db, join, at)
-    return account
+        counts.early_labels = _bar_early_labels(db, join, at)
+    return counts
 
 
-def _fill_by_pairing(
+def _build_by_pairing(
     db: duckdb.DuckDBPyConnection, join: Join, predictions: str, labels: str, size: int
 ) -> JoinCounts:
-    room, scratch = db.execute(
+    """`size` is the bytes that pairing all at once would take."""
+    [(memory, scratch)] = db.execute(
         "SELECT getvariable('pairing_room'), current_setting('temp_directory')"
-    ).fetchall()[0]
+    ).fetchall()
     corrections = ", CAST(NULL AS INTEGER) AS mistaken_for" if join.model.tracks_corrections else ""
-    shape = join.rows(predictions, f"SELECT *{corrections} FROM ({labels})", distinct=True)
-    scored, given = queries_to_pair(join, predictions, labels)
-    account, turn = JoinCounts(), _LARGE_PAIRING if size > _SMALL else nullcontext()
-    with turn, nullcontext("joined") if size <= room else on_disk(db, "joined") as table:
-        db.execute(f"CREATE OR REPLACE TABLE {table} AS {shape} LIMIT 0")
-        if size <= room:
-            pair(
-                db,
-                join,
-                read_batches(db, scored),
-                read_batches(db, given) if given else None,
-                account,
-            )
-            return account
-        pieces = math.ceil(size / min(room, _LARGEST_PIECE))
-        of_labels = _dealt_out(db, given, Path(scratch), pieces) if given else repeat(None)
-        for piece in _dealt_out(db, scored, Path(scratch), pieces):
-            pair(db, join, piece, next(of_labels), account)
-    return account
+    joined = join.rows(predictions, f"SELECT *{corrections} FROM ({labels})", distinct=True)
+    queries = queries_to_pair(join, predictions, labels)
+    counts = JoinCounts()
+    if size <= memory:
+        db.execute(f"CREATE OR REPLACE TABLE joined AS {joined} LIMIT 0")
+        pair(db, join, counts, *(read_batches(db, query) for query in queries))
+        return counts
+    number = math.ceil(size / min(memory, _LARGEST_PARTITION))
+    with on_disk(db, "joined") as table:
+        db.execute(f"CREATE OR REPLACE TABLE {table} AS {joined} LIMIT 0")
+        sides = [partitions(db, query, Path(scratch), number) for query in queries]
+        for partition in zip(*sides, strict=True):
+            pair(db, join, counts, *partition)
+    return counts
 
 
 def _bar_early_labels(db: duckdb.DuckDBPyConnection, join: Join, at: int) -> int:
-    """Pairing looks at no times, so the ids whose label may be too early go through the join. Return how many are."""
+    """Pairing looks at no times, so the ids whose label may be too early are joined again in SQL.
+
+    Return how many labels are too early.
+    """
     doubtful = f"SELECT ident FROM joined j WHERE {join.first_known('j')} < t - {LABEL_LEAD}"
     if not db.execute(f"{doubtful} LIMIT 1").fetchall():
         return 0
@@ -85,63 +80,22 @@ def _bar_early_labels(db: duckdb.DuckDBPyConnection, join: Join, at: int) -> int
         DELETE FROM joined WHERE ident IN (SELECT ident FROM rejoined);
         INSERT INTO joined SELECT * EXCLUDE barred FROM rejoined ORDER BY t
     """)
-    barred: int = db.execute("SELECT count(DISTINCT barred) FROM rejoined").fetchall()[0][0]
+    [(barred,)] = db.execute("SELECT count(DISTINCT barred) FROM rejoined").fetchall()
     db.execute("DROP TABLE rejoined")
-    return barred
+    return int(barred)
 
 
-def _dealt_out(
-    db: duckdb.DuckDBPyConnection, query: str, folder: Path, pieces: int
-) -> Iterator[Batches]:
-    """The files have no names, so not even a kill leaves them behind."""
-    try:
-        folder.mkdir(exist_ok=True)
-        with ExitStack() as stack:
-            files = [stack.enter_context(TemporaryFile(dir=folder)) for _ in range(pieces)]
-            rows = db.sql(f"SELECT *, CAST(ident % {pieces} AS USMALLINT) FROM ({query})")
-            with rows.to_arrow_reader(_DEALT_AT_ONCE) as reader:
-                _write(reader, files)
-            for file in files:
-                with file:
-                    file.flush()
-                    content = pa.py_buffer(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ))
-                yield batches_of(pa.ipc.open_stream(content).read_all())
-    except (OSError, pa.ArrowException) as error:
-        raise UserError(
-            f"the rows outgrow `memory`, and could not be set aside in {folder}: {error}"
-        ) from error
-
-
-def _write(reader: pa.RecordBatchReader, files: Sequence[IO[bytes]]) -> None:
-    """The last column says to which file a row goes."""
-    schema = reader.schema.remove(len(reader.schema) - 1)
-    writers = [pa.ipc.new_stream(file, schema) for file in files]
-    for batch in reader:
-        piece_of = as_numpy(batch.columns[-1])
-        order = np.argsort(piece_of, kind="stable")
-        rows = batch.select(schema.names).take(as_arrow(order))
-        edges = np.searchsorted(
-            piece_of.take(order), np.arange(len(files) + 1, dtype=np.uint16)
-        ).tolist()
-        for writer, (start, end) in zip(writers, pairwise(edges), strict=True):
-            writer.write_batch(rows[start:end])
-    for writer in writers:
-        writer.close()
-
-
-def _fill_by_query(
+def _build_in_sql(
     db: duckdb.DuckDBPyConnection, join: Join, predictions: str, labels: str
 ) -> JoinCounts:
     """Where every repeat counts, and takes the label that follows it."""
     db.execute(f"CREATE OR REPLACE TABLE joined AS {join.rows(predictions, labels)}")
+    counts = JoinCounts()
     if join.model.labels.inline:
-        return JoinCounts()
+        return counts
     unmatched = "count(label) FILTER (ident NOT IN (SELECT ident FROM joined))"
-    account = JoinCounts(
-        *db.execute(f"SELECT count(*), count(label), {unmatched} FROM ({labels})").fetchall()[0]
-    )
+    [totals] = db.execute(f"SELECT count(*), count(label), {unmatched} FROM ({labels})").fetchall()
+    counts.current_labels, counts.usable_labels, counts.unmatched_labels = totals
     if join.labels_follow and join.model.labels.time:
-        account.early_labels = db.execute(join.count_unfollowed(predictions, labels)).fetchall()[0][
-            0
-        ]
-    return account
+        [(counts.early_labels,)] = db.execute(join.count_unfollowed(predictions, labels)).fetchall()
+    return counts

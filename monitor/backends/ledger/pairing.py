@@ -1,4 +1,4 @@
-"""Nearly every id has one prediction and at most one label, and those are paired in memory.
+"""A hash join in memory, for the usual id: it has one prediction, and at most one label.
 
 Only the ids that repeat go through the sorting in `join.py`, which picks their latest rows.
 """
@@ -10,65 +10,76 @@ import duckdb
 import numpy as np
 import pyarrow as pa
 
+from monitor.backends.id_checks import RECURRENCE_GAP
 from monitor.backends.join import Join
-from monitor.backends.ledger.current_labels import CurrentLabels, JoinCounts, labels_to_hold
+from monitor.backends.ledger.current_labels import CurrentLabels, labels_to_hold
 from monitor.backends.ledger.index import Index
-from monitor.backends.ledger.source_table import FIRST_NAMED
-from monitor.core.times import HOUR
+from monitor.backends.ledger.source_table import LEAST_ID_HASH
+from monitor.backends.rows import JoinCounts
 from monitor.sources.arrow import Batches, as_arrow, as_numpy, gathered, streamed
 
 
-def queries_to_pair(join: Join, predictions: str, labels: str) -> tuple[str, str | None]:
-    """What `pair` takes, from coded rows. Labels that sit on the prediction rows need no query."""
+def queries_to_pair(join: Join, predictions: str, labels: str) -> list[str]:
+    """The queries for the predictions that `pair` takes and, unless inline, for the labels."""
     if join.model.predictions.version:
-        scoring = f"CASE WHEN {join.named} THEN hash(ident, build) ELSE 0 END"
-        predictions = f"SELECT *, {scoring} AS scoring FROM ({predictions})"
-    return predictions, None if join.model.labels.inline else labels_to_hold(join, labels)
+        key = f"CASE WHEN {join.has_id} THEN hash(ident, build) ELSE 0 END"
+        predictions = f"SELECT *, {key} AS id_and_version FROM ({predictions})"
+    if join.model.labels.inline:
+        return [predictions]
+    return [predictions, labels_to_hold(join, labels)]
 
 
 def pair(
     db: duckdb.DuckDBPyConnection,
     join: Join,
-    scored: Batches,
-    given: Batches | None,
-    account: JoinCounts,
+    counts: JoinCounts,
+    predictions: Batches,
+    labels: Batches | None = None,
 ) -> None:
-    """Append to `joined`, and add to `account`. The lists hold all the rows of their ids, and end up empty."""
-    key, repeats = "scoring" if join.model.predictions.version else "ident", Batches()
-    with ThreadPoolExecutor(1) as beside:
-        search = beside.submit(_repeated, scored, key)
-        current = CurrentLabels(db, join, given) if given else None
-    repeated = search.result()
+    """Append to `joined`, and add to `counts`.
+
+    The lists hold all the rows of their ids. They end up empty, which frees the memory early.
+    """
+    key = "id_and_version" if join.model.predictions.version else "ident"
+    with ThreadPoolExecutor(1) as thread:
+        search = thread.submit(_repeated_keys, predictions, key)
+        current = CurrentLabels(db, join, labels) if labels else None
+    repeated_keys = search.result()
+    repeats = Batches()
 
     def labelled(batch: pa.RecordBatch) -> pa.RecordBatch:
+        if current is None:
+            return batch
         own = dict(zip(batch.schema.names, batch.columns, strict=True))
-        return pa.record_batch(own | current.of(as_numpy(batch["ident"]))) if current else batch
+        return pa.record_batch(own | current.of(as_numpy(batch["ident"])))
 
     def without_repeats() -> Iterator[pa.RecordBatch]:
-        while scored:
-            batch = labelled(scored.pop(0))
-            again = repeated.find(as_numpy(batch[key])) >= 0
-            if again.any():
-                repeats.append(batch.filter(as_arrow(again)))
-                batch = batch.filter(as_arrow(~again))
+        while predictions:
+            batch = labelled(predictions.pop(0))
+            is_repeat = repeated_keys.find(as_numpy(batch[key])) >= 0
+            if is_repeat.any():
+                repeats.append(batch.filter(as_arrow(is_repeat)))
+                batch = batch.filter(as_arrow(~is_repeat))
             yield batch
 
-    schema, columns = labelled(scored[0][:0]).schema, ", ".join([*join.described, *join.labelling])
+    schema = labelled(predictions[0][:0]).schema
+    columns = ", ".join([*join.described, *join.labelling])
     with streamed(db, schema, without_repeats()) as view:
         db.execute(f"INSERT INTO joined SELECT {columns} FROM {view}")
     if current:
-        current.add_to(account)
+        current.add_to(counts)
     if not repeats:
         return
     with streamed(db, schema, repeats) as view:
         db.execute(f"INSERT INTO joined {join.latest_predictions(f'FROM {view}', labelled=True)}")
     with streamed(db, schema, repeats) as view:
-        recurring = f"SELECT 1 FROM {view} GROUP BY {key} HAVING max(t) - min(t) > {HOUR}"
-        account.recurring_ids += db.execute(f"SELECT count(*) FROM ({recurring})").fetchall()[0][0]
+        ids = f"SELECT 1 FROM {view} GROUP BY {key} HAVING max(t) - min(t) > {RECURRENCE_GAP}"
+        [(recurring,)] = db.execute(f"SELECT count(*) FROM ({ids})").fetchall()
+    counts.recurring_ids += recurring
 
 
-def _repeated(batches: Batches, column: str) -> Index:
+def _repeated_keys(batches: Batches, column: str) -> Index:
     keys = gathered(batches, column)
     keys.sort()
-    keys = keys[np.searchsorted(keys, np.uint64(FIRST_NAMED)) :]
+    keys = keys[np.searchsorted(keys, np.uint64(LEAST_ID_HASH)) :]
     return Index(keys[1:][keys[1:] == keys[:-1]])

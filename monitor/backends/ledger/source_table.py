@@ -1,4 +1,4 @@
-"""Keeps one table of the ledger equal to one feed, and notes which ids that touched."""
+"""Keeps one table of the ledger equal to one source, and notes which ids that touched."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -9,12 +9,14 @@ import duckdb
 from monitor.core.errors import UserError
 from monitor.sources.source import Batch, Bookmark, Source
 
-# Rows without an id get an `ident` below this, where no id's hash will fall.
-FIRST_NAMED = 2**16
-# DuckDB's text hash alone collides on ids that differ only in every eighth character; the shifted copy prevents it.
-_IDENT = "hash(id, '....' || id)"
+# A row's `ident` is the hash of its id. Without an id it is below this, where no hash will fall.
+LEAST_ID_HASH = 2**16
+HAS_ID = f"ident >= {LEAST_ID_HASH}"
+# DuckDB's text hash alone collides on ids that differ only in every eighth character. The shifted
+# copy prevents that.
+_ID_HASH = "hash(id, '....' || id)"
 # Faults of the ledger itself, which no change to a source's settings would mend.
-LEDGER_FAULTS = (
+_LEDGER_FAULTS = (
     duckdb.FatalException,
     duckdb.InternalException,
     duckdb.OutOfMemoryException,
@@ -25,8 +27,10 @@ LEDGER_FAULTS = (
 
 @dataclass
 class SourceTable:
+    """The ledger's copy of one source's rows."""
+
     name: str
-    columns: dict[str, str]
+    columns: dict[str, str]  # SQL types by name, besides `ident`, `fault` and `part`
     source: Source
     persistent: bool
     bookmark: Bookmark = field(default_factory=dict)
@@ -34,94 +38,105 @@ class SourceTable:
     @property
     def dated_by(self) -> str:
         """The time from which a row exists."""
-        return next(
-            (column for column in ("t", "known") if column in self.columns), "CAST(NULL AS BIGINT)"
-        )
+        for column in ("t", "known"):
+            if column in self.columns:
+                return column
+        return "CAST(NULL AS BIGINT)"
 
     @contextmanager
-    def blamed(self) -> Iterator[None]:
+    def source_errors(self) -> Iterator[None]:
+        """Report DuckDB's errors as failures to read the source."""
         try:
             yield
-        except LEDGER_FAULTS:
+        except _LEDGER_FAULTS:
             raise
         except duckdb.Error as error:
             raise UserError(self.source.describe_failure(error)) from error
 
     def pull(self, db: duckdb.DuckDBPyConnection, since: int, now: int) -> bool:
-        """Apply what changed. Return whether all was replaced; otherwise the ids that changed are in `touched`."""
-        with self.blamed():
+        """Apply what changed. Return whether all was replaced; if not, `touched` gets the ids."""
+        with self.source_errors():
             if not self.persistent:
                 self._read_once(db, since, now)
                 return True
             replaced = not self.bookmark
             if replaced:
                 self._empty(db)
-            filled = False
+            is_empty = replaced
             for batch in self.source.pull(db, since, self.bookmark, now):
                 if batch.parts is None and batch.after is None:
                     self._empty(db)
-                    replaced, filled = True, False
-                if replaced and not filled:
-                    db.execute(f"INSERT INTO {self.name} {self._keyed(batch.select)}")
-                    filled = True
+                    replaced = is_empty = True
+                if is_empty:
+                    db.execute(f"INSERT INTO {self.name} {self._table_rows(batch.select)}")
+                    is_empty = False
                 else:
-                    self._amend(db, batch)
+                    self._merge(db, batch)
             return replaced
 
     def _empty(self, db: duckdb.DuckDBPyConnection) -> None:
-        db.execute(f"CREATE OR REPLACE TABLE {self.name} AS {self._keyed(None)}")
+        db.execute(f"CREATE OR REPLACE TABLE {self.name} AS {self._table_rows(None)}")
 
     def _read_once(self, db: duckdb.DuckDBPyConnection, since: int, now: int) -> None:
+        """Make the table a view, and copy only the batches that cannot be read again."""
         self.bookmark = {}
-        pieces: list[str] = []
+        selects: list[str] = []
         for batch in self.source.pull(db, since, self.bookmark, now):
-            rows = self._keyed(batch.select)
-            if not batch.repeatable:
-                copy = f"{self.name}_{len(pieces)}"
-                used = "" if batch.select and "fault" in db.sql(batch.select).columns else ", fault"
-                db.execute(
-                    f"CREATE OR REPLACE TABLE {copy} AS SELECT * EXCLUDE (part{used}) FROM ({rows})"
-                )
-                rows = (
-                    f"SELECT *{used and ', CAST(NULL AS VARCHAR) AS fault'}, 0 AS part FROM {copy}"
-                )
-            pieces.append(rows)
-        db.execute(
-            f"CREATE OR REPLACE VIEW {self.name} AS {' UNION ALL '.join(pieces or [self._keyed(None)])}"
-        )
+            if batch.repeatable:
+                selects.append(self._table_rows(batch.select))
+            else:
+                selects.append(self._copy(db, batch, f"{self.name}_{len(selects)}"))
+        rows = " UNION ALL ".join(selects) or self._table_rows(None)
+        db.execute(f"CREATE OR REPLACE VIEW {self.name} AS {rows}")
 
-    def _keyed(self, select: str | None) -> str:
+    def _copy(self, db: duckdb.DuckDBPyConnection, batch: Batch, copy: str) -> str:
+        """Store the batch without the columns that say nothing. Return the query that reads it."""
+        dropped = "part"
+        restored = "0 AS part"
+        if not batch.select or "fault" not in db.sql(batch.select).columns:
+            dropped = "fault, part"
+            restored = "CAST(NULL AS VARCHAR) AS fault, 0 AS part"
+        rows = self._table_rows(batch.select)
+        db.execute(f"CREATE OR REPLACE TABLE {copy} AS SELECT * EXCLUDE ({dropped}) FROM ({rows})")
+        return f"SELECT *, {restored} FROM {copy}"
+
+    def _table_rows(self, select: str | None) -> str:
         """The rows with every column that the table has, and a hash in place of the id."""
-        wanted = self.columns | {"fault": "VARCHAR", "part": "BIGINT"}
-        columns = [f"CAST({name} AS {kind}) AS {name}" for name, kind in wanted.items()]
-        unnamed = str(FIRST_NAMED - 1)
-        if "t" in wanted:  # spread out, so that a change to a few rows touches few others
-            unnamed = f"hash(t{', score' if 'score' in wanted else ''}) % {FIRST_NAMED - 1}"
-        blanks = (
-            f"CAST(NULL AS {kind}) AS {name}" for name, kind in (wanted | {"id": "VARCHAR"}).items()
-        )
-        rows = f"{f'FROM ({select}) UNION ALL BY NAME ' if select else ''}SELECT {', '.join(blanks)} WHERE false"
-        ident = f"CAST(CASE WHEN id IS NULL THEN {unnamed} ELSE {_IDENT} END AS UBIGINT)"
-        return f"SELECT {ident} AS ident, {', '.join(columns)} FROM ({rows})"
+        types = self.columns | {"fault": "VARCHAR", "part": "BIGINT"}
+        nulls = ", ".join(f"CAST(NULL AS {kind}) AS {name}" for name, kind in types.items())
+        rows = f"SELECT {nulls}, CAST(NULL AS VARCHAR) AS id WHERE false"
+        if select:
+            rows = f"FROM ({select}) UNION ALL BY NAME {rows}"
+        ident = f"CASE WHEN id IS NULL THEN {self._ident_without_id()} ELSE {_ID_HASH} END"
+        columns = ", ".join(f"CAST({name} AS {kind}) AS {name}" for name, kind in types.items())
+        return f"SELECT CAST({ident} AS UBIGINT) AS ident, {columns} FROM ({rows})"
 
-    def _amend(self, db: duckdb.DuckDBPyConnection, batch: Batch) -> None:
-        scope = f"{self.dated_by} > {batch.after}"
+    def _ident_without_id(self) -> str:
+        """Predictions are spread out, so that a change to a few rows touches few others."""
+        for_labels = LEAST_ID_HASH - 1
+        if "t" not in self.columns:
+            return str(for_labels)
+        content = "t, score" if "score" in self.columns else "t"
+        return f"hash({content}) % {for_labels}"
+
+    def _merge(self, db: duckdb.DuckDBPyConnection, batch: Batch) -> None:
+        """Replace the rows that the batch covers, writing only those that differ."""
+        covered = f"{self.dated_by} > {batch.after}"
         if batch.parts is not None:
-            scope = f"part IN ({', '.join(map(str, batch.parts)) or 'NULL'})"
+            covered = f"part IN ({', '.join(map(str, batch.parts)) or 'NULL'})"
         columns = ["ident", *self.columns, "fault", "part"]
-        differing, dropped = db.execute(f"""
+        [(differing, any_held)] = db.execute(f"""
             CREATE OR REPLACE TEMP TABLE differing AS
-                SELECT * EXCLUDE fresh, count(*) - count(fresh) AS held, count(fresh) AS wanted FROM (
-                    SELECT *, NULL AS fresh FROM {self.name} WHERE {scope}
-                    UNION ALL SELECT *, 1 FROM ({self._keyed(batch.select)})
+                SELECT * EXCLUDE fresh, count(*) - count(fresh) AS held, count(fresh) AS wanted
+                FROM (
+                    SELECT *, NULL AS fresh FROM {self.name} WHERE {covered}
+                    UNION ALL SELECT *, 1 FROM ({self._table_rows(batch.select)})
                 ) GROUP BY ALL HAVING held <> wanted;
             SELECT count(*), max(held) FROM differing
-        """).fetchall()[0]
-        if dropped:
-            same = " AND ".join(
-                f"{self.name}.{column} IS NOT DISTINCT FROM d.{column}" for column in columns
-            )
-            db.execute(f"DELETE FROM {self.name} USING differing d WHERE {same}")
+        """).fetchall()
+        if any_held:
+            same = [f"{self.name}.{name} IS NOT DISTINCT FROM d.{name}" for name in columns]
+            db.execute(f"DELETE FROM {self.name} USING differing d WHERE {' AND '.join(same)}")
         if differing:
             db.execute(f"""
                 INSERT INTO {self.name} SELECT {", ".join(columns)}

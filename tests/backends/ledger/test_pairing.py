@@ -36,7 +36,7 @@ def test_an_index_finds_its_keys_and_no_others(size):
     found = index.find(universe)
     assert ((found >= 0) == np.isin(universe, keys)).all()
     assert (keys[found[found >= 0]] == universe[found >= 0]).all()
-    assert sorted([*found[found >= 0], *index.doubles]) == list(range(size))
+    assert sorted([*found[found >= 0], *index.duplicates]) == list(range(size))
 
 
 def write_rows(folder, labels=1500):
@@ -126,7 +126,7 @@ def test_a_disk_that_cannot_take_the_pieces_is_named(tmp_path, monkeypatch):
         raise OSError(28, "No space left on device")
 
     monkeypatch.setattr("monitor.backends.ledger.build._BYTES_PER_PREDICTION", 10**6)
-    monkeypatch.setattr("monitor.backends.ledger.build.TemporaryFile", full)
+    monkeypatch.setattr("monitor.backends.ledger.spill.TemporaryFile", full)
     write_rows(tmp_path)
     with pytest.raises(UserError, match=r"outgrow `memory`.*No space left"):
         evaluate(configure(tmp_path, predictions={"path": "p.csv"}, **SHAPES["dated"]))

@@ -1,4 +1,4 @@
-"""What the projection, the join and the tally need an engine to spell."""
+"""What reading, joining and counting rows need an engine to spell."""
 
 import re
 from abc import ABC, abstractmethod
@@ -13,14 +13,17 @@ _LARGEST_DOUBLE = 1.7e308
 
 
 class EngineDialect(Dialect, ABC):
+    """The SQL that differs between the engines that `compute: source` supports."""
+
     double_type = "DOUBLE"
     kinds: ClassVar[dict[Kind, str]]  # patterns for the names of types; the rest are read as text
-    preamble: tuple[str, ...] = ()  # run before the first query of a visit
+    preamble: tuple[str, ...] = ()  # run before the first query of an evaluation
 
     def kind(self, type_name: str) -> Kind:
-        return next(
-            (kind for kind, pattern in self.kinds.items() if re.match(pattern, type_name)), "text"
-        )
+        for kind, pattern in self.kinds.items():
+            if re.match(pattern, type_name):
+                return kind
+        return "text"
 
     def double(self, expression: str) -> str:
         return f"CAST({expression} AS {self.double_type})"
@@ -76,9 +79,5 @@ class EngineDialect(Dialect, ABC):
         """64 bits, which sort and join quicker than the text."""
 
     @abstractmethod
-    def median(self, number: str) -> str:
-        """An aggregate. It may be rough."""
-
-    @abstractmethod
     def copies(self, query: str, count: int) -> str:
-        """Each of the query's rows so many times, numbered from 0 in the column `copy`. The query runs once."""
+        """Each row `count` times, numbered from 0 in the column `copy`. The query runs once."""

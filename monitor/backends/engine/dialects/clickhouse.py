@@ -10,7 +10,7 @@ from monitor.sql.canonical import Kind
 
 
 class ClickHouse(EngineDialect):
-    """Every value is made Nullable, so that a prediction without a label gets NULL whatever join_use_nulls says."""
+    """Every value is Nullable, so a missing label is NULL whatever join_use_nulls says."""
 
     double_type = "Nullable(Float64)"
     kinds: ClassVar = {
@@ -25,17 +25,13 @@ class ClickHouse(EngineDialect):
     }
 
     def kind(self, type_name: str) -> Kind:
-        return super().kind(
-            re.sub(r"^((LowCardinality|Nullable)\(|SimpleAggregateFunction\(\w+, )+", "", type_name)
-        )
+        wrappers = r"^((LowCardinality|Nullable)\(|SimpleAggregateFunction\(\w+, )+"
+        return super().kind(re.sub(wrappers, "", type_name))
 
     def text(self, value: str) -> str:
         """All in escapes, because the driver looks for comments and keywords in a query."""
-        return (
-            "'"
-            + re.sub(rb"\W", lambda byte: b"\\x%02x" % byte[0][0], value.encode()).decode()
-            + "'"
-        )
+        escaped = re.sub(rb"\W", lambda byte: b"\\x%02x" % byte[0][0], value.encode())
+        return f"'{escaped.decode()}'"
 
     def number(self, value: float) -> str:
         return f"({float(value):.17e})"
@@ -50,7 +46,8 @@ class ClickHouse(EngineDialect):
         return f"toFloat64(toFloat32({expression}))"
 
     def next_value(self, expression: str, window: str, otherwise: int) -> str:
-        following = f"leadInFrame({self.integer(expression)}) OVER ({window} ROWS BETWEEN CURRENT ROW AND 1 FOLLOWING)"
+        frame = "ROWS BETWEEN CURRENT ROW AND 1 FOLLOWING"
+        following = f"leadInFrame({self.integer(expression)}) OVER ({window} {frame})"
         return f"coalesce({following}, toInt64({otherwise}))"
 
     def whole(self, number: str) -> str:
@@ -61,7 +58,8 @@ class ClickHouse(EngineDialect):
         return [row[1] for row in session.rows(f"DESCRIBE TABLE (SELECT {listed} FROM {relation})")]
 
     def code(self, expression: str, codes: Mapping[str, int]) -> str:
-        return f"nullIf(transform({expression}, [{', '.join(map(self.text, codes))}], {list(codes.values())}, -1), -1)"
+        texts = ", ".join(map(self.text, codes))
+        return f"nullIf(transform({expression}, [{texts}], {list(codes.values())}, -1), -1)"
 
     def string(self, expression: str) -> str:
         text = f"CAST({expression} AS Nullable(String))"
@@ -84,20 +82,15 @@ class ClickHouse(EngineDialect):
         return f"replaceRegexpAll({text}, {self.text(pattern)}, {replacement})"
 
     def microseconds(self, time: str, kind: Kind, zone: str) -> str:
-        """A DateTime is an instant already. Only a `timezone` says that it holds another zone's clock."""
-        shown = kind == "date" or (kind == "clock" and zone != "UTC")
-        placed = (
-            f"toDateTime64(toString({time}), 6, {self.text(zone)})"
-            if shown
-            else f"toDateTime64({time}, 6)"
-        )
+        """A DateTime is an instant already, unless a `timezone` says that it is a local clock."""
+        if kind == "date" or (kind == "clock" and zone != "UTC"):
+            placed = f"toDateTime64(toString({time}), 6, {self.text(zone)})"
+        else:
+            placed = f"toDateTime64({time}, 6)"
         return self.integer(f"toUnixTimestamp64Micro({placed})")
 
     def hashed(self, text: str) -> str:
         return f"sipHash64({text})"
-
-    def median(self, number: str) -> str:
-        return f"median({number})"
 
     def copies(self, query: str, count: int) -> str:
         return f"SELECT j.*, copy FROM ({query}) j ARRAY JOIN range({count}) AS copy"

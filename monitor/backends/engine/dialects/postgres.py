@@ -8,8 +8,12 @@ from monitor.backends.engine.dialects.base import EngineDialect
 from monitor.sources.databases.session import Session
 from monitor.sql.canonical import Kind
 
+_LARGEST_EXPONENT = 280  # of ten; a double holds 308, which leaves room to add up many powers
+
 
 class Postgres(EngineDialect):
+    """Overflow and underflow are errors here, so casts and powers are guarded."""
+
     double_type = "DOUBLE PRECISION"
     kinds: ClassVar = {
         "integer": "(smallint|integer|bigint)$",
@@ -23,7 +27,8 @@ class Postgres(EngineDialect):
     }
     # The planner expects only a handful of latest rows, and would join them pair by pair.
     preamble = (
-        "SELECT set_config('enable_nestloop', 'off', true), set_config('extra_float_digits', '1', true)",
+        "SELECT set_config('enable_nestloop', 'off', true),"
+        " set_config('extra_float_digits', '1', true)",
     )
 
     def text(self, value: str) -> str:
@@ -34,9 +39,9 @@ class Postgres(EngineDialect):
         return f"CASE WHEN {fits} THEN {self.double(f'CAST({expression} AS REAL)')} END"
 
     def power(self, expression: str, exponent: int) -> str:
-        """Here a result too small or too large for 64 bits is an error."""
-        capped = f"least(abs({expression}), 1e{280 // exponent})"
-        return f"CASE WHEN abs({expression}) > 1e-{280 // exponent} THEN power({capped}, {exponent}) ELSE 0 END"
+        limit = _LARGEST_EXPONENT // exponent
+        power = f"power(least(abs({expression}), 1e{limit}), {exponent})"
+        return f"CASE WHEN abs({expression}) > 1e-{limit} THEN {power} ELSE 0 END"
 
     def whole(self, number: str) -> str:
         """A cast to numeric keeps only 15 digits."""
@@ -74,12 +79,11 @@ class Postgres(EngineDialect):
         return f"regexp_replace({text}, {self.text(pattern)}, {replacement}, 'g')"
 
     def microseconds(self, time: str, kind: Kind, zone: str) -> str:
-        placed = (
-            time
-            if kind == "instant" or zone == "UTC"
-            else f"timezone({self.text(zone)}, {time}::timestamp)"
-        )
-        return f"CASE WHEN isfinite({time}) THEN CAST(date_part('epoch', {placed}) * 1000000 AS BIGINT) END"
+        placed = time
+        if kind != "instant" and zone != "UTC":
+            placed = f"timezone({self.text(zone)}, {time}::timestamp)"
+        microseconds = f"CAST(date_part('epoch', {placed}) * 1000000 AS BIGINT)"
+        return f"CASE WHEN isfinite({time}) THEN {microseconds} END"
 
     def hashed(self, text: str) -> str:
         return f"hashtextextended({text}, 0)"

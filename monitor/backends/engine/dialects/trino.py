@@ -10,6 +10,8 @@ from monitor.sql.canonical import Kind
 
 
 class Trino(EngineDialect):
+    """For any of its catalogues, such as Hive and Iceberg."""
+
     kinds: ClassVar = {
         "integer": "(tinyint|smallint|integer|bigint)$",
         "double": "double",
@@ -36,7 +38,8 @@ class Trino(EngineDialect):
         return list(session.rows(f"SELECT {', '.join(probes)}")[0])
 
     def code(self, expression: str, codes: Mapping[str, int]) -> str:
-        return f"element_at(CAST(JSON {self.text(json.dumps(codes))} AS MAP(VARCHAR, BIGINT)), {expression})"
+        table = f"CAST(JSON {self.text(json.dumps(codes))} AS MAP(VARCHAR, BIGINT))"
+        return f"element_at({table}, {expression})"
 
     def string(self, expression: str) -> str:
         return f"CAST({expression} AS VARCHAR)"
@@ -57,11 +60,9 @@ class Trino(EngineDialect):
         return f"regexp_replace({text}, {self.text(pattern)}, '{'$1' * keep_group}')"
 
     def microseconds(self, time: str, kind: Kind, zone: str) -> str:
-        placed = (
-            time
-            if kind == "instant"
-            else f"with_timezone(CAST({time} AS TIMESTAMP(6)), {self.text(zone)})"
-        )
+        placed = time
+        if kind != "instant":
+            placed = f"with_timezone(CAST({time} AS TIMESTAMP(6)), {self.text(zone)})"
         return self.integer(f"to_unixtime({placed}) * 1e6")
 
     def hashed(self, text: str) -> str:
@@ -71,4 +72,5 @@ class Trino(EngineDialect):
         return f"approx_percentile({number}, 0.5)"
 
     def copies(self, query: str, count: int) -> str:
-        return f"SELECT j.*, copy FROM ({query}) j CROSS JOIN UNNEST(sequence(0, {count - 1})) AS c (copy)"
+        numbers = f"UNNEST(sequence(0, {count - 1})) AS c (copy)"
+        return f"SELECT j.*, copy FROM ({query}) j CROSS JOIN {numbers}"

@@ -1,0 +1,97 @@
+"""Counts the texts in a model's label, class and segment columns, and builds its vocabulary."""
+
+from collections.abc import Collection, Sequence
+
+from monitor.backends.folding import recency_weight, with_folded_values
+from monitor.backends.join import label_columns, prediction_columns
+from monitor.backends.rows import Rows, Scan
+from monitor.config.model import Model
+from monitor.counts.vocabulary import MOST_SEGMENT_VALUES, Vocabulary, build_vocabulary
+from monitor.sources.projection import Side
+
+MOST_TEXTS = 5000  # of one column; well above the most classes and segment values that are kept
+_LONGEST_QUOTE = 60  # characters
+
+
+def count_texts(
+    rows: Rows, side: Side, column: str, condition: str, weight: str = "count(*)"
+) -> dict[str, int]:
+    """The weight of each of a column's commonest texts, heaviest first."""
+    found = rows.query(
+        f"SELECT {column} AS spelling, {weight} AS weight FROM {rows.relation(side)} r"
+        f" WHERE {condition} GROUP BY {column} ORDER BY 2 DESC, 1 LIMIT {MOST_TEXTS}"
+    )
+    # NULL is dropped here, because a filter would work out the column's expression twice.
+    return {text: total for text, total in found if text is not None}
+
+
+class Census:
+    """Builds a vocabulary from the rows that exist at the evaluation time."""
+
+    def __init__(self, model: Model, rows: Rows, scans: Sequence[Scan]) -> None:
+        self._model = model
+        self._rows = rows
+        self._scans = scans
+        self.texts: dict[str, list[str]] = {}  # by column
+        self.labels_not_understood = 0
+        self.notes: list[str] = []
+
+    def vocabulary(self, pinned: Collection[tuple[str, str]]) -> Vocabulary:
+        model = self._model
+        segments = [self._segment_values(index) for index in range(len(model.segments))]
+        if model.task == "regression":
+            unreadable = self._rows.unreadable_labels()
+            vocabulary = build_vocabulary(model, unreadable, {}, segments, pinned, self._centre())
+        else:
+            labels = self._count("label")
+            predicted = {}
+            if "predicted" in prediction_columns(model):
+                predicted = self._count("predicted")
+            vocabulary = build_vocabulary(model, labels, predicted, segments, pinned)
+            self._note_labels_not_understood(labels, vocabulary)
+        return with_folded_values(vocabulary, model, self._rows, self.notes)
+
+    def _segment_values(self, index: int) -> dict[str, int]:
+        values = self._count(f"s{index}")
+        if len(values) <= MOST_SEGMENT_VALUES:
+            return values
+        self.notes.append(
+            f"The segment {self._model.segments[index]} has more than {MOST_SEGMENT_VALUES} values;"
+            " the rarer ones are folded into (other)."
+        )
+        return self._count(f"s{index}", self._rows.dialect.double(recency_weight(self._rows.at)))
+
+    def _centre(self) -> float:
+        median = self._rows.dialect.median("label")
+        [(centre,)] = self._rows.query(f"SELECT {median} FROM {self._rows.relation('labels')} r")
+        return float(centre or 0)
+
+    def _note_labels_not_understood(self, labels: dict[str, int], vocabulary: Vocabulary) -> None:
+        unknown = [text for text in labels if text not in vocabulary.label_codes]
+        self.labels_not_understood = sum(labels[text] for text in unknown)
+        if unknown:
+            self.notes.append(
+                f"Labels such as {unknown[0][:_LONGEST_QUOTE]!r} are in neither labels.positive nor"
+                f" labels.negative: {self.labels_not_understood:,} left out."
+            )
+
+    def _count(self, column: str, weight: str = "count(*)") -> dict[str, int]:
+        side: Side = "predictions"
+        if column in label_columns(self._model) and not self._model.labels.inline:
+            side = "labels"
+        counts = count_texts(self._rows, side, column, self._existing(side, column), weight)
+        self.texts[column] = list(counts)
+        return counts
+
+    def _existing(self, side: Side, column: str) -> str:
+        """The condition for the rows that exist yet. It reads no times that the scans cleared."""
+        at = self._rows.at
+        any_future = any(scan.future for scan in self._scans if scan.side == side)
+        any_undated = any(scan.undated for scan in self._scans if scan.side == side)
+        conditions = ["1 = 1"]
+        if side == "predictions" and (any_future or any_undated):
+            conditions.append(f"t <= {at}")
+        labels = self._model.labels
+        if column == "label" and labels.time and (labels.inline or any_future):
+            conditions.append(f"(known IS NULL OR known <= {at})")
+        return " AND ".join(conditions)
