@@ -10,11 +10,16 @@ from monitor.counts.design_effect import design_effect_of
 from monitor.counts.query import Array
 from monitor.counts.timeline import summed_back
 
-_SURE = 1e-5  # the chance of a rise that is none; below the paging one, since several baselines are tried
+# Chances of finding a rise where there is none.
+_SURE = 1e-5  # below that of a false page, since several baselines are tried
 _LIKELY = 1e-3  # for a second look, at fewer rows
 _PLAUSIBLE = 0.01  # for the slope of a placeholder
+
 _MATERIAL = 1.25  # times the usual share; with many rows, any wobble is significant
 _LEFT_AFTER_WAIT = 0.05  # of rows, which may still hold a placeholder when the others have settled
+_NEARLY_EVERY_LABEL = 0.99
+# Quantiles in time of a kind's labels: past any strays, the middle, and the newest tenth.
+_OLDEST_MIDDLE_NEWEST = np.array([0.05, 0.5, 0.9])
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,83 +32,88 @@ class Series:
     width: int
 
     def excess(self, span: slice, settled: int) -> float:
-        """How many more of the span's labels are of this kind than is usual. `settled` is a number of buckets."""
+        """How many more of the span's labels are of this kind than usual. `settled` is a bucket."""
         excess = self._above_usual(self.given, span)
         if not excess:
             return 0
         placeholder = self._is_placeholder(span.start)
         if span.stop <= settled:
-            return (
-                0 if placeholder and excess < _LEFT_AFTER_WAIT * self.given[span].sum() else excess
-            )
+            if placeholder and excess < _LEFT_AFTER_WAIT * self.given[span].sum():
+                return 0
+            return excess
         if placeholder:
             return 0
-        # A kind that merely comes sooner than the other labels is a large share of them, but not of the rows.
+        # A kind that merely comes sooner is a large share of the labels, but not of the rows.
         return min(excess, self._above_usual(self.rows, span))
 
     def _is_placeholder(self, start: int) -> bool:
-        """Whether it is like `pending`: the label of most new rows, and of ever fewer as they age."""
-        unusable, given = self.unusable[start:], self.given[start:]
+        """Whether it is like `pending`: the label of most new rows, and of fewer as they age."""
+        unusable = self.unusable[start:]
+        given = self.given[start:]
         running = np.cumsum(unusable)
-        oldest, middle, newest = np.searchsorted(running, running[-1] * np.array([0.05, 0.5, 0.9]))
-        older, newer = slice(oldest, middle + 1), slice(middle + 1, None)
-        if unusable[middle:].sum() > 0.99 * given[middle:].sum():
+        oldest, middle, newest = np.searchsorted(running, running[-1] * _OLDEST_MIDDLE_NEWEST)
+        older = slice(oldest, middle + 1)
+        newer = slice(middle + 1, None)
+        if unusable[middle:].sum() > _NEARLY_EVERY_LABEL * given[middle:].sum():
             return True
         if 2 * unusable[newest:].sum() <= given[newest:].sum():
             return False
         return _chance_of_rise(unusable, given, newer, older) <= _PLAUSIBLE
 
     def _above_usual(self, rows: Array, span: slice) -> float:
-        """The span's labels beyond the share that earlier rows had, or zero unless that is a clear rise."""
-        hits, length = self.unusable, span.stop - span.start
+        """The span's labels beyond the share that earlier rows had; zero without a clear rise."""
+        hits = self.unusable
+        length = span.stop - span.start
         for usual_until in self._baselines(span):
-            recent, usual = slice(max(span.start, usual_until), span.stop), slice(usual_until)
+            recent = slice(max(span.start, usual_until), span.stop)
+            usual = slice(usual_until)
             if _chance_of_rise(hits, rows, recent, usual) > _SURE:
-                continue  # which spares working out the bursts
+                continue  # which spares working out the design effect
             by_window = design_effect_of(
                 summed_back(hits[usual], length), summed_back(rows[usual], length)
             )
-            if (
-                _chance_of_rise(
-                    hits, rows, recent, usual, max(design_effect_of(hits, rows), by_window)
-                )
-                > _SURE
-            ):
+            design_effect = max(design_effect_of(hits, rows), by_window)
+            if _chance_of_rise(hits, rows, recent, usual, design_effect) > _SURE:
                 continue
             alike = self._same_times(recent, usual_until)
             if hits[alike].any() and _chance_of_rise(hits, rows, recent, alike) > _LIKELY:
                 continue
-            return float(
-                hits[recent].sum() - rows[recent].sum() * hits[usual].sum() / rows[usual].sum()
-            )
+            expected = rows[recent].sum() * hits[usual].sum() / rows[usual].sum()
+            return float(hits[recent].sum() - expected)
         return 0
 
     def _baselines(self, span: slice) -> list[int]:
-        """Where the stretches end that may show what is usual. The older ones keep a change from becoming so."""
+        """Where stretches end that may show what is usual. Older ones predate a lasting change."""
         first_hit = int(np.argmax(self.unusable > 0))
-        before_any = [first_hit] if first_hit >= span.stop - span.start else []
-        older_half = [span.start // 2] if span.start // 2 * self.width >= WEEK else []
-        return [*before_any, *older_half, span.start]
+        ends = []
+        if first_hit >= span.stop - span.start:
+            ends.append(first_hit)
+        if span.start // 2 * self.width >= WEEK:
+            ends.append(span.start // 2)
+        return [*ends, span.start]
 
     def _same_times(self, span: slice, until: int) -> Array:
-        """The span's buckets in earlier weeks, or else days: nights and weekends may have reviewers of their own."""
+        """The span's buckets in earlier weeks or days: nights may have reviewers of their own."""
+        period = WEEK if span.start * self.width >= WEEK else DAY
         buckets = np.arange(self.unusable.size)
-        period = max(1, (WEEK if span.start * self.width >= WEEK else DAY) // self.width)
-        return np.flatnonzero(
-            ((buckets - span.start) % period < span.stop - span.start) & (buckets < until)
-        )
+        into_period = (buckets - span.start) % max(1, period // self.width)
+        return np.flatnonzero((into_period < span.stop - span.start) & (buckets < until))
 
 
 def _chance_of_rise(
     hits: Array, rows: Array, recent: slice, usual: slice | Array, design_effect: float = 1
 ) -> float:
-    """Of so many `recent` hits, were their share the `usual` one. It is 1 for a rise that is not material."""
-    found, among = hits[recent].sum(), rows[recent].sum()
-    usual_hits, usual_rows = hits[usual].sum(), rows[usual].sum()
-    if found * usual_rows <= _MATERIAL * usual_hits * among:
+    """The chance of so many `recent` hits at the `usual` share; 1 unless the rise is material.
+
+    It is the conditional test of two Poisson rates (Przyborowski and Wilenski, 1940): given all
+    the hits, the recent ones are binomial, with the recent rows' share of all rows as their chance.
+    """
+    recent_hits = hits[recent].sum()
+    recent_rows = rows[recent].sum()
+    usual_hits = hits[usual].sum()
+    usual_rows = rows[usual].sum()
+    if recent_hits * usual_rows <= _MATERIAL * usual_hits * recent_rows:
         return 1
-    return float(
-        scipy.special.betainc(
-            found / design_effect, usual_hits / design_effect + 1, among / (among + usual_rows)
-        )
-    )
+    share = recent_rows / (recent_rows + usual_rows)
+    tail = scipy.special.betainc(recent_hits / design_effect, usual_hits / design_effect + 1, share)
+    return float(tail)

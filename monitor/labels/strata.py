@@ -1,32 +1,24 @@
-"""Finds the bands of scores, and the families of predicted classes, that are reviewed more or less often."""
+"""Finds bands of scores, and families of predicted classes, that differ in labelled share."""
 
 import numpy as np
 
+from monitor.core.cells import FLAGGED, NO, YES
 from monitor.core.times import WEEK
 from monitor.counts.counts import Counts
 from monitor.counts.design_effect import recent_design_effect
-from monitor.counts.histogram import Binning, Scores
-from monitor.counts.model_queries import (
-    ABSTAINED,
-    FLAGGED,
-    NO,
-    PASSED,
-    YES,
-    ModelQueries,
-    Strata,
-    cells,
-)
+from monitor.counts.histogram import Binning
+from monitor.counts.model_queries import ModelQueries, Strata, cells
 from monitor.counts.query import Array
 from monitor.counts.requests import Answers, AnyRequest, CountsRequest, SampleRequest
 from monitor.counts.scope import Scope
+from monitor.counts.scores import Scores
 from monitor.counts.timeline import Timeline
-from monitor.labels.delays import shortfall
-from monitor.labels.profile import NEARLY_ALL, SCORED_DECISIONS, LabelProfile
+from monitor.labels.g_test import g_if_lower
+from monitor.labels.profile import LabelProfile
+from monitor.labels.waits import NEARLY_ALL, SCORED_DECISIONS
 
-_CLEAR = 25  # a G statistic that the search over cuts does not reach by chance
-_MATERIAL = (
-    1.08  # the ratio of labelled shares below which weighting changes nothing worth its noise
-)
+_CLEAR = 25  # a G statistic that the search for steps does not reach by chance
+_MATERIAL = 1.08  # a ratio of labelled shares below which weighting is not worth its noise
 _BINNING = Binning(512)
 _LEARNED_OVER = 2 * WEEK  # or the longest window
 _LABELS_WANTED = 5000  # in the sample, of the decision that has the fewest
@@ -34,6 +26,7 @@ _FEWEST_SAMPLED = 100_000
 _MOST_SAMPLED = 5_000_000
 _MOST_EDGES = 5  # for each decision
 _MOST_EDGES_WITH_FAMILIES = 2  # bands multiply families
+_MOST_FAMILIES = 4  # each stratum takes a timeline of its own
 
 
 class StrataSearch:
@@ -85,56 +78,75 @@ class StrataSearch:
         return Strata(score_edges(answers[self._by_score].overall, design_effect, most), families)
 
 
-def _cuts(labelled: Array, rows: Array, clear: float, most: int) -> list[int]:
-    """The places at which the labelled share steps, found by splitting at the clearest step again and again."""
-    labelled, rows = (np.concatenate([[0], np.cumsum(each)]) for each in (labelled, rows))
+def _steps(labelled: Array, rows: Array, least_g: float, most: int) -> list[int]:
+    """At most so many places at which the labelled share changes. Both arrays are by bin.
+
+    This is binary segmentation (Scott and Knott, 1974): split where the G statistic between the
+    two sides is greatest, and repeat within the parts while it is at least `least_g`.
+    """
+    labelled_below = np.append(0, np.cumsum(labelled))
+    rows_below = np.append(0, np.cumsum(rows))
 
     def clearest(low: int, high: int) -> tuple[float, int]:
         inner = slice(low + 1, high)
-        left = labelled[inner] - labelled[low], rows[inner] - rows[low]
-        right = labelled[high] - labelled[inner], rows[high] - rows[inner]
-        crossed = left[0] * right[1], right[0] * left[1]
-        material = np.maximum(*crossed) > _MATERIAL * np.minimum(*crossed)
-        evidence = np.append(0, (shortfall(*left, *right) + shortfall(*right, *left)) * material)
-        return float(evidence.max()), low + int(evidence.argmax())
+        left_labelled = labelled_below[inner] - labelled_below[low]
+        left_rows = rows_below[inner] - rows_below[low]
+        right_labelled = labelled_below[high] - labelled_below[inner]
+        right_rows = rows_below[high] - rows_below[inner]
+        # The two shares over a common denominator, since a side may have no rows.
+        left = left_labelled * right_rows
+        right = right_labelled * left_rows
+        material = np.maximum(left, right) > _MATERIAL * np.minimum(left, right)
+        g = g_if_lower(left_labelled, left_rows, right_labelled, right_rows)
+        g += g_if_lower(right_labelled, right_rows, left_labelled, left_rows)
+        by_place = np.append(0, np.where(material, g, 0))
+        return float(by_place.max()), low + int(by_place.argmax())
 
-    cuts = [0, len(rows) - 1]
-    while len(cuts) < most + 2:
-        evidence, cut = max(map(clearest, cuts, cuts[1:]))
-        if evidence < clear:
+    bounds = [0, len(rows)]
+    for _ in range(most):
+        g, place = max(map(clearest, bounds, bounds[1:]))
+        if g < least_g:
             break
-        cuts = sorted([*cuts, cut])
-    return cuts[1:-1]
+        bounds = sorted([*bounds, place])
+    return bounds[1:-1]
 
 
 def score_edges(scores: Scores, design_effect: float, most: int) -> tuple[float, ...]:
-    """At most so many for each decision."""
+    """The scores at which the labelled share changes: at most so many for each decision."""
     edges: set[float] = set()
-    for decision in (PASSED, FLAGGED, ABSTAINED) if len(scores.marks) else ():
-        labelled, rows = (
-            bins[1::2] + bins[2::2]
-            for bins in (scores.where((decision,), (NO, YES)), scores.where((decision,)))
-        )
+    for decision in SCORED_DECISIONS:
+        labelled = _from_each_mark(scores.where((decision,), (NO, YES)))
+        rows = _from_each_mark(scores.where((decision,)))
         occupied = rows > 0
         if occupied.sum() > 1:
-            cuts = _cuts(labelled[occupied], rows[occupied], _CLEAR * design_effect, most)
-            edges.update(scores.marks[occupied][cuts].tolist())
+            steps = _steps(labelled[occupied], rows[occupied], _CLEAR * design_effect, most)
+            edges.update(scores.marks[occupied][steps].tolist())
     return tuple(sorted(edges))
+
+
+def _from_each_mark(bins: Array) -> Array:
+    """The rows at each mark, together with those up to the next."""
+    rows: Array = bins[1::2] + bins[2::2]
+    return rows
 
 
 def class_families(
     outcomes: Counts, queries: ModelQueries, design_effect: float
 ) -> tuple[int, ...]:
-    columns, classes = outcomes.columns, queries.classes
-    rows, labelled = (
-        np.bincount(columns["predicted_class"], columns["n"] * chosen, classes + 2)[:classes]
-        for chosen in (1, columns["true_class"] != queries.unlabelled)
-    )
+    """Each predicted class's family, from the least labelled up. Empty if they are all alike."""
+    classes = queries.classes
     if classes < 2:
         return ()
+    predicted = outcomes.columns["predicted_class"]
+    has_label = outcomes.columns["true_class"] != queries.unlabelled
+    rows = np.bincount(predicted, outcomes.rows, classes)[:classes]
+    labelled = np.bincount(predicted, outcomes.rows * has_label, classes)[:classes]
     order = np.argsort(labelled / np.maximum(rows, 1), kind="stable")
     # Sorting by share makes steps out of noise, the more so the more classes there are.
-    cuts = _cuts(labelled[order], rows[order], (_CLEAR + classes) * design_effect, 3)
+    least_g = (_CLEAR + classes) * design_effect
+    steps = _steps(labelled[order], rows[order], least_g, _MOST_FAMILIES - 1)
+    if not steps:
+        return ()
     families = np.empty(classes, np.int64)
-    families[order] = np.searchsorted(cuts, np.arange(classes), "right")
-    return tuple(families.tolist()) if cuts else ()
+    families[order] = np.searchsorted(steps, np.arange(classes), "right")
+    return tuple(families.tolist())

@@ -74,7 +74,7 @@ def test_a_restart_remembers_that_rows_are_loaded_nightly(tmp_path):
 
 
 def test_a_remembered_nightly_load_gives_way_to_a_stream(tmp_path, monkeypatch):
-    monkeypatch.setattr("monitor.labels.arrivals._SIGHTINGS_OF_A_STREAM", 12)
+    monkeypatch.setattr("monitor.labels.arrivals._ARRIVALS_OF_A_STREAM", 12)
     rows = simulate(np.random.default_rng(0), 12, 5000)
     hours, nightly = np.arange(252, 255, 1 / 12), AlertState(usual_lag=UsualLag(36 * HOUR))
     *_, last = watch(tmp_path, lambda hour: rows.only(rows.time < min(hour, 254)), hours, nightly)
