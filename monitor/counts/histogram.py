@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from monitor.core.cells import LABELS, YES
 from monitor.core.parallel import on_all_cores
-from monitor.counts.model_queries import LABELS, YES
 from monitor.counts.query import WEIGHT_TOTALS, Array, Frame, is_empty
 from monitor.counts.scores import KINDS, Scores, SortedScores
 

@@ -1,4 +1,4 @@
-"""What a joined row means, as SQL: its decision, its truth, its stratum. Every count rests on these few sheets."""
+"""What a joined row means, as SQL, and the few queries on which every count rests."""
 
 import math
 from dataclasses import dataclass
@@ -7,31 +7,36 @@ from typing import NamedTuple
 import numpy as np
 
 from monitor.config.model import Model
+from monitor.core.cells import ABSTAINED as ABSTAINED
+from monitor.core.cells import DECISIONS as DECISIONS
+from monitor.core.cells import FLAGGED as FLAGGED
+from monitor.core.cells import LABELS as LABELS
+from monitor.core.cells import NO as NO
+from monitor.core.cells import PASSED as PASSED
+from monitor.core.cells import PENDING as PENDING
+from monitor.core.cells import PENDING_YES as PENDING_YES
+from monitor.core.cells import UNSCORED as UNSCORED
+from monitor.core.cells import YES as YES
 from monitor.counts.decision_rule import DecisionRule
 from monitor.counts.query import Array, Axis, CountQuery
 from monitor.counts.unusable import CODES, RETRACTED
 from monitor.counts.vocabulary import Vocabulary
 from monitor.sql.dialect import Dialect
 
-# A row seen as one yes-or-no question has a call and a truth. In a binary model the question is "positive?".
-# In multiclass it is "this class?", or with no class in focus "right?", to which every answer says yes.
-PASSED, FLAGGED, ABSTAINED, UNSCORED = range(4)
-NO, YES, PENDING, PENDING_YES = range(4)  # the last is unlabelled, and yes once `default` applies
-DECISIONS = LABELS = 4
-
 NOT_A_PROBABILITY = 10  # the decile of a score that lies outside 0 to 1
-_PROBABILITY_SLACK = 1e-3
-DELAY_STEPS = 16  # delay bins to a doubling
-DELAY_BINS = 512
+_PROBABILITY_SLACK = 1e-3  # by which rounding may take a probability outside
+_DELAY_STEPS = 16  # delay bins to a doubling, so that a wait is right to about 4%
+DELAY_BINS = 512  # which reach from a second to over a century
+_SECOND = 1_000_000
+_BUCKET_BITS = 36  # enough for the finest buckets since a grid's origin
+_TIMED_LABELS = "label IS NOT NULL AND known IS NOT NULL"
 
 
 class Strata(NamedTuple):
     """Sets of rows whose chance of a label differs, besides the decision."""
 
     edges: tuple[float, ...] = ()  # a band of scores starts at each
-    families: tuple[
-        int, ...
-    ] = ()  # multiclass: the family of each predicted class, or empty for just one
+    families: tuple[int, ...] = ()  # multiclass: each predicted class's; empty if there is just one
 
     @property
     def bands(self) -> int:
@@ -46,26 +51,33 @@ def cells(
     decisions: tuple[int, ...] = tuple(range(DECISIONS)),
     labels: tuple[int, ...] = tuple(range(LABELS)),
 ) -> Array:
-    """A mask over calls and truths."""
+    """A mask over decisions and labels."""
     mask = np.zeros((DECISIONS, LABELS))
     mask[np.ix_(decisions, labels)] = 1
     return mask
 
 
 def bits(size: int) -> int:
+    """How many it takes to number so many values."""
     return (size - 1).bit_length()
 
 
 def delay_of_bin(index: np.typing.ArrayLike) -> np.typing.NDArray[np.float64]:
     """The longest delay in a bin, in microseconds. The first bin is for labels known at once."""
-    return np.where(np.asarray(index) > 0, 1e6 * 2 ** ((np.asarray(index) - 1) / DELAY_STEPS), 0)
+    bins = np.asarray(index)
+    return np.where(bins > 0, _SECOND * 2 ** ((bins - 1) / _DELAY_STEPS), 0)
+
+
+def _one_if(condition: str) -> str:
+    return f"CASE WHEN {condition} THEN 1 ELSE 0 END"
 
 
 @dataclass(frozen=True, eq=False)
 class ModelQueries:
-    """A model's rows under its live cuts. Decisions and labels are class codes, and those after the last class.
+    """The SQL and queries for one model's rows, under its live decision rule.
 
-    Cuts are always in the user's own scale. A joined row's score is the user's times `Model.direction`.
+    A class is its code in the vocabulary. The codes after the last class stand for no class.
+    `focus` is the class that a multiclass question is about; see `core/cells.py`.
     """
 
     model: Model
@@ -111,11 +123,10 @@ class ModelQueries:
         return -1 if code is None else code
 
     def groups(self, by: str | None) -> list[str]:
-        return (
-            self.vocabulary.segment_names(self.model.segments.index(by), unfolded=self.unfolded)
-            if by
-            else [""]
-        )
+        """The values of the segment column `by`, in the order of their codes."""
+        if not by:
+            return [""]
+        return self.vocabulary.segment_names(self.model.segments.index(by), unfolded=self.unfolded)
 
     def predicted_class(self) -> str:
         rule = self.rule
@@ -146,11 +157,11 @@ class ModelQueries:
     def decision(self, focus: int | None) -> str:
         if self.model.task == "binary":
             return self.predicted_class()
-        others = (
-            f"ELSE {FLAGGED}" if focus is None else f"WHEN {focus} THEN {FLAGGED} ELSE {PASSED}"
-        )
-        silent = f"WHEN {self.abstained} THEN {ABSTAINED} WHEN {self.unscored} THEN {UNSCORED}"
-        return f"CASE ({self.predicted_class()}) {silent} {others} END"
+        answered = f"ELSE {FLAGGED}"
+        if focus is not None:
+            answered = f"WHEN {focus} THEN {FLAGGED} ELSE {PASSED}"
+        unanswered = f"WHEN {self.abstained} THEN {ABSTAINED} WHEN {self.unscored} THEN {UNSCORED}"
+        return f"CASE ({self.predicted_class()}) {unanswered} {answered} END"
 
     def label(self, focus: int | None) -> str:
         if self.model.task == "regression":
@@ -160,39 +171,34 @@ class ModelQueries:
         asked = "predicted" if focus is None else focus
         cases = f"WHEN label = {asked} THEN {YES} WHEN label IS NOT NULL THEN {NO}"
         if self.default is not None:
-            cases += f" WHEN {'predicted' if self.default < 0 else self.default} = {asked} THEN {PENDING_YES}"
+            default = "predicted" if self.default < 0 else self.default
+            cases += f" WHEN {default} = {asked} THEN {PENDING_YES}"
         return f"CASE {cases} ELSE {PENDING} END"
 
     def group_axis(self, by: str | None) -> Axis:
         if not by:
             return Axis("group", "0", 0)
-        code, groups = f"s{self.model.segments.index(by)}", len(self.groups(by))
+        code = f"s{self.model.segments.index(by)}"
+        groups = len(self.groups(by))
         if by in self.model.judged_segments and not self.unfolded:
             code = f"least({code}, {groups - 1})"
         return Axis("group", code, bits(groups))
 
     def stratum_axis(self, strata: Strata) -> Axis:
-        terms = [
-            f"CASE WHEN score >= {self.dialect.number(edge)} THEN 1 ELSE 0 END"
-            for edge in strata.edges
-        ]
+        terms = [_one_if(f"score >= {self.dialect.number(edge)}") for edge in strata.edges]
         for family in sorted(set(strata.families) - {0}):
-            members = ", ".join(
-                str(code) for code, own in enumerate(strata.families) if own == family
-            )
-            terms.append(
-                f"CASE WHEN predicted IN ({members}) THEN {family * strata.bands} ELSE 0 END"
-            )
+            members = [str(code) for code, own in enumerate(strata.families) if own == family]
+            in_family = f"predicted IN ({', '.join(members)})"
+            terms.append(f"CASE WHEN {in_family} THEN {family * strata.bands} ELSE 0 END")
         return Axis("stratum", " + ".join(terms) or "0", bits(strata.size))
 
     def question_axes(self, focus: int | None) -> tuple[Axis, Axis]:
-        return Axis("decision", self.decision(focus), bits(DECISIONS)), Axis(
-            "label", self.label(focus), bits(LABELS)
-        )
+        decision = Axis("decision", self.decision(focus), bits(DECISIONS))
+        return decision, Axis("label", self.label(focus), bits(LABELS))
 
     def bucket_axis(self, time: str, origin: int, width: int) -> Axis:
         """Bucket b holds the times in (origin + b * width, origin + (b + 1) * width]."""
-        return Axis("bucket", self.dialect.divide(f"{time} - ({origin + 1})", width), 36)
+        return Axis("bucket", self.dialect.divide(f"{time} - ({origin + 1})", width), _BUCKET_BITS)
 
     def timeline(
         self, origin: int, width: int, by: str | None, focus: int | None, strata: Strata
@@ -208,49 +214,33 @@ class ModelQueries:
             self.bucket_axis("t", origin, width),
             self.group_axis(by),
             Axis("decision", self.decision(focus), bits(DECISIONS)),
+            Axis("code", "unusable", bits(CODES)),
         )
-        return CountQuery(
-            (*axes, Axis("code", "unusable", bits(CODES))), where=f"unusable > {RETRACTED}"
-        )
+        return CountQuery(axes, where=f"unusable > {RETRACTED}")
 
     def stock(self, by: str | None) -> CountQuery:
-        """Whether a row's label is `given`, and whether it is `no_error`. One that was retracted is both."""
-        right = (
-            "label IS NOT NULL"
-            if self.model.task == "regression"
-            else f"label = {self.predicted_class()}"
-        )
-        given = f"CASE WHEN label IS NOT NULL OR unusable = {RETRACTED} THEN 1 ELSE 0 END"
-        no_error = f"CASE WHEN {right} OR unusable = {RETRACTED} THEN 1 ELSE 0 END"
-        return CountQuery(
-            (self.group_axis(by), Axis("given", given, 1), Axis("no_error", no_error, 1))
-        )
+        """Whether a row's label is `given`, and whether it is `no_error`. A retracted one is both."""
+        right = f"label = {self.predicted_class()}"
+        if self.model.task == "regression":
+            right = "label IS NOT NULL"
+        given = Axis("given", _one_if(f"label IS NOT NULL OR unusable = {RETRACTED}"), 1)
+        no_error = Axis("no_error", _one_if(f"{right} OR unusable = {RETRACTED}"), 1)
+        return CountQuery((self.group_axis(by), given, no_error))
 
     def scores(self, by: str | None, focus: int | None = None) -> CountQuery:
-        return CountQuery(
-            (self.group_axis(by), *self.question_axes(focus)),
-            where="score IS NOT NULL",
-            by_score=True,
-        )
+        axes = self.group_axis(by), *self.question_axes(focus)
+        return CountQuery(axes, where="score IS NOT NULL", by_score=True)
 
     def outcomes(self, by: str | None, strata: Strata) -> CountQuery:
+        """Rows by predicted and true class, with the sums that the task's metrics need."""
         axes = (
             self.group_axis(by),
             self.stratum_axis(strata),
             Axis("predicted_class", self.predicted_class(), bits(self.unscored + 1)),
             Axis("true_class", self.true_class(), bits(self.unlabelled + 1)),
         )
-        power = self.dialect.power
         if self.model.task == "regression":
-            error, true_class = (
-                "(predicted - label)",
-                f"(label - {self.dialect.number(self.vocabulary.centre)})",
-            )
-            powers = {"error": f"abs{error}", "error2": power(error, 2), "error4": power(error, 4)}
-            return CountQuery(
-                axes,
-                tuple((powers | {"truth": true_class, "truth2": power(true_class, 2)}).items()),
-            )
+            return CountQuery(axes, self._error_sums())
         if self.model.task == "multiclass" or not self.model.scored:
             return CountQuery(axes)
         # Where lower is positive, a score that is a probability is that of negative.
@@ -259,39 +249,46 @@ class ModelQueries:
         tenth = f"greatest(least(ceil({positive} * 10), 10), 1) - 1"
         decile = f"CASE WHEN {probable} THEN {tenth} ELSE {NOT_A_PROBABILITY} END"
         chance = f"CASE WHEN {probable} THEN {positive} ELSE 0 END"
-        return CountQuery(
-            (*axes, Axis("decile", decile, 4)), (("chance", chance), ("chance2", power(chance, 2)))
-        )
+        sums = ("chance", chance), ("chance2", self.dialect.power(chance, 2))
+        return CountQuery((*axes, Axis("decile", decile, bits(NOT_A_PROBABILITY + 1))), sums)
 
-    def _label_kind_axes(self) -> tuple[Axis, Axis]:
-        """Labels come at their own pace for each class and each decision; in multiclass, for right and wrong ones."""
+    def delays(self) -> CountQuery:
+        """Labels by delay, for each true class and `side`, since each has its own delays.
+
+        `side` is the decision, or in multiclass whether the answer was right. `mistake` is 0, or
+        one more than the delay bin of a first label that this one corrected.
+        """
         side = self.label(None) if self.model.task == "multiclass" else self.decision(None)
-        return Axis("side", side, bits(DECISIONS)), Axis(
-            "true_class", self.true_class(), bits(self.classes)
+        mistake = "0"
+        if self.model.tracks_corrections:
+            mistaken_for = f"{self.dialect.integer('mistaken_for')} * {_SECOND}"
+            first = self._delay_bin(f"known - t - {mistaken_for}")
+            mistake = f"CASE WHEN mistaken_for IS NULL THEN 0 ELSE {first} + 1 END"
+        axes = (
+            Axis("side", side, bits(DECISIONS)),
+            Axis("true_class", self.true_class(), bits(self.classes)),
+            Axis("delay", self._delay_bin("known - t"), bits(DELAY_BINS)),
+            Axis("mistake", mistake, bits(DELAY_BINS + 1)),
+        )
+        return CountQuery(axes, where=_TIMED_LABELS)
+
+    def arrivals(self, origin: int, width: int) -> CountQuery:
+        """Labels by the bucket in which they became known."""
+        bucket = self.bucket_axis("greatest(known, t)", origin, width)
+        return CountQuery((bucket, Axis("label", self.label(None), 1)), where=_TIMED_LABELS)
+
+    def _error_sums(self) -> tuple[tuple[str, str], ...]:
+        error = "(predicted - label)"
+        centred = f"(label - {self.dialect.number(self.vocabulary.centre)})"
+        return (
+            ("error", f"abs{error}"),
+            ("error2", self.dialect.power(error, 2)),
+            ("error4", self.dialect.power(error, 4)),
+            ("truth", centred),
+            ("truth2", self.dialect.power(centred, 2)),
         )
 
     def _delay_bin(self, delay: str) -> str:
-        seconds = f"greatest({delay}, 1000000) / {self.dialect.number(1e6)}"
-        steps = f"ceil(ln({seconds}) * {DELAY_STEPS / math.log(2):.17e})"
+        seconds = f"greatest({delay}, {_SECOND}) / {self.dialect.number(_SECOND)}"
+        steps = f"ceil(ln({seconds}) * {_DELAY_STEPS / math.log(2):.17e})"
         return f"CASE WHEN {delay} <= 0 THEN 0 ELSE least({steps} + 1, {DELAY_BINS - 1}) END"
-
-    def delays(self) -> CountQuery:
-        """`mistake` is 0, or one more than the delay bin of a first label that this one corrected."""
-        mistake = "0"
-        if self.model.tracks_corrections:
-            first = self._delay_bin(f"known - t - {self.dialect.integer('mistaken_for')} * 1000000")
-            mistake = f"CASE WHEN mistaken_for IS NULL THEN 0 ELSE {first} + 1 END"
-        delays = (
-            Axis("delay", self._delay_bin("known - t"), bits(DELAY_BINS)),
-            Axis("mistake", mistake, 10),
-        )
-        return CountQuery(
-            (*self._label_kind_axes(), *delays), where="label IS NOT NULL AND known IS NOT NULL"
-        )
-
-    def arrivals(self, origin: int, width: int) -> CountQuery:
-        axes = (
-            self.bucket_axis("greatest(known, t)", origin, width),
-            Axis("label", self.label(None), 1),
-        )
-        return CountQuery(axes, where="label IS NOT NULL AND known IS NOT NULL")

@@ -10,11 +10,11 @@ from typing import Any, Generic, TypeVar
 
 import numpy as np
 
+from monitor.core.cells import DECISIONS, LABELS
 from monitor.counts.binned import BinnedCounts
 from monitor.counts.counts import Counts
 from monitor.counts.decision_rule import BinEdges
 from monitor.counts.histogram import Binning, Histogram
-from monitor.counts.model_queries import DECISIONS, LABELS
 from monitor.counts.query import Array, CountQuery, Span
 from monitor.counts.timeline import Grid, Timeline
 

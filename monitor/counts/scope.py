@@ -10,9 +10,7 @@ from monitor.counts.query import CountQuery, Span
 from monitor.counts.requests import CountsRequest, TimelineRequest
 from monitor.counts.timeline import Grid, bucket_width
 
-_BEFORE_ANY_ROW = (
-    60_000 * DAY
-)  # a grid's origin lies this far back, so that no bucket's number is negative
+_BEFORE_ANY_ROW = 60_000 * DAY  # a grid's origin lies so far back that no bucket is negative
 _NO_STRATA = Strata()
 
 
@@ -24,7 +22,7 @@ class Scope:
     at: int
     since: int
     oldest: int  # the time of the oldest row, or `at` without any
-    anchor: int  # a time that is an edge of every grid; it stays put while counts are carried from cycle to cycle
+    anchor: int  # an edge of every grid, which stays put while counts are carried between cycles
 
     @property
     def model(self) -> Model:

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from monitor.counts.model_queries import DECISIONS, LABELS
+from monitor.core.cells import DECISIONS, LABELS
 from monitor.counts.query import WEIGHT_TOTALS, Array, Frame
 
 KINDS = DECISIONS * LABELS  # a row's kind is decision * LABELS + label

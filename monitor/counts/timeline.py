@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from monitor.core.cells import NO, PENDING, PENDING_YES, YES
 from monitor.core.times import MINUTE
-from monitor.counts.model_queries import NO, PENDING, PENDING_YES, YES
 from monitor.counts.query import Array
 
 USUAL_WIDTH = 5 * MINUTE

@@ -1,10 +1,10 @@
-"""The codes of a joined row's `unusable` column, which says why a label that was given does not count."""
+"""The codes of a joined row's `unusable` column: why a label that was given does not count."""
 
-from monitor.counts.vocabulary import MOST_STRANGE_LABELS, Vocabulary
+from monitor.counts.vocabulary import LONGEST_QUOTE, MOST_STRANGE_LABELS, Vocabulary
 
 USABLE, RETRACTED, DISPUTED, UNQUOTED, FIRST_QUOTED = range(5)
 CODES = FIRST_QUOTED + MOST_STRANGE_LABELS
-UNREADABLE = "label: "  # how a feed's `fault` begins when the label is at fault
+UNREADABLE = "label: "  # how a source's `fault` begins when the label is at fault
 
 
 def quoted_codes(vocabulary: Vocabulary) -> dict[str, int]:
@@ -19,5 +19,5 @@ def described(code: int, vocabulary: Vocabulary) -> str:
         return "other values"
     text = vocabulary.strange_labels[code - FIRST_QUOTED]
     if not vocabulary.label_codes and text.startswith(UNREADABLE):
-        return f"{text.removeprefix(UNREADABLE)[:60]!r} (unreadable)"
-    return f"{text[:60]!r} (not understood)"
+        return f"{text.removeprefix(UNREADABLE)[:LONGEST_QUOTE]!r} (unreadable)"
+    return f"{text[:LONGEST_QUOTE]!r} (not understood)"

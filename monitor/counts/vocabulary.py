@@ -1,4 +1,4 @@
-"""Turns the texts in a model's rows into small integers: what labels mean, its classes, its segment values."""
+"""Turns the texts in a model's rows into small integers: labels, classes and segment values."""
 
 from collections import Counter
 from collections.abc import Collection, Iterable, Mapping
@@ -9,30 +9,35 @@ from monitor.config.model import Labels, Model
 from monitor.core.errors import UserError
 from monitor.core.results import FOLDED_SEGMENT_VALUES, NO_SEGMENT_VALUE
 
-MOST_CLASSES = 1000
-MOST_SEGMENT_VALUES = 200
-MOST_STRANGE_LABELS = 12
+MOST_CLASSES = 1000  # a column with more is likely to hold ids or numbers
+MOST_SEGMENT_VALUES = 200  # in one column; each takes its own figures and gauges
+MOST_STRANGE_LABELS = 12  # with the other codes in unusable.py, they fill four bits
+LONGEST_QUOTE = 60  # characters of a user's text in a message
 BINARY_CLASSES = ["negative", "positive"]
 _USUAL_SPELLINGS = (("0", "false", "no", "f", "n"), ("1", "true", "yes", "t", "y"))
+_MOST_SAMPLES = 5  # in a message
+_MOST_CHECKED_FOR_TYPOS = 20  # texts, since each comparison is slow
+# Unknown texts on fewer rows than both of these are strays, and not the other class.
+_FEWEST_OF_A_CLASS = 3
+_RAREST_CLASS = 0.05
 
-Census = Mapping[str, int]  # rows by text
+RowsByText = Mapping[str, int]
 
 
 @dataclass(frozen=True)
 class Vocabulary:
+    """The code of each text that a model's rows hold."""
+
     classes: list[str]
     label_codes: dict[str, int] = field(default_factory=dict)  # a text that is not here is no label
     predicted_codes: dict[str, int] = field(default_factory=dict)
     segment_values: list[list[str]] = field(default_factory=list)  # for each segment column
-    centre: float = (
-        0  # regression: about the mean label, taken off before squaring to keep precision
-    )
-    folded_values: list[list[str]] = field(
-        default_factory=list
-    )  # for each segment column: see folding.py
-    strange_labels: list[str] = field(
-        default_factory=list
-    )  # the commonest texts that are no label: see unusable.py
+    # Regression: about the mean label, taken off before squaring to keep precision.
+    centre: float = 0
+    # For each segment column, values that are shown as (other) but have codes of their own.
+    folded_values: list[list[str]] = field(default_factory=list)
+    # The commonest texts that are no label: see unusable.py.
+    strange_labels: list[str] = field(default_factory=list)
 
     def segment_names(self, column: int, *, unfolded: bool = False) -> list[str]:
         """By code. The two after the kept values stand for a missing value and for all the rest.
@@ -47,24 +52,24 @@ class Vocabulary:
         return {name: code for code, name in enumerate(names) if is_nameable(name)}
 
     def class_code(self, name: str) -> int | None:
-        wanted = _folded(name)
-        return next(
-            (code for code, known in enumerate(self.classes) if _folded(known) == wanted), None
-        )
+        for code, known in enumerate(self.classes):
+            if _normalised(known) == _normalised(name):
+                return code
+        return None
 
 
 def build_vocabulary(
     model: Model,
-    labels: Census,
-    predicted: Census,
-    segments: Iterable[Census],
+    labels: RowsByText,
+    predicted: RowsByText,
+    segments: Iterable[RowsByText],
     pinned: Collection[tuple[str, str]] = (),
     centre: float = 0,
 ) -> Vocabulary:
     """`pinned` holds the (segment, value) pairs that keep their place however rare they are."""
     kept = [
-        _commonest(census, {value for segment, value in pinned if segment == column})
-        for column, census in zip(model.segments, segments, strict=True)
+        _commonest(rows_by_text, {value for segment, value in pinned if segment == column})
+        for column, rows_by_text in zip(model.segments, segments, strict=True)
     ]
     if model.task == "regression":  # whose `labels` are the faults of those that could not be read
         return Vocabulary(
@@ -83,126 +88,122 @@ def build_vocabulary(
 
 
 def samples(texts: Iterable[str]) -> str:
-    return ", ".join(repr(text[:60]) for text in list(texts)[:5])
+    return ", ".join(repr(text[:LONGEST_QUOTE]) for text in list(texts)[:_MOST_SAMPLES])
 
 
 def is_nameable(segment_value: str) -> bool:
-    return (
-        segment_value not in (NO_SEGMENT_VALUE, FOLDED_SEGMENT_VALUES) and "\0" not in segment_value
-    )
+    reserved = (NO_SEGMENT_VALUE, FOLDED_SEGMENT_VALUES)
+    return segment_value not in reserved and "\0" not in segment_value
 
 
-def _by_frequency(census: Census) -> list[str]:
-    return sorted(census, key=lambda text: (-census[text], text))
+def _by_frequency(rows_by_text: RowsByText) -> list[str]:
+    return sorted(rows_by_text, key=lambda text: (-rows_by_text[text], text))
 
 
-def _strange(census: Census, codes: Collection[str]) -> list[str]:
-    return [text for text in _by_frequency(census) if text not in codes and "\0" not in text][
-        :MOST_STRANGE_LABELS
+def _strange(rows_by_text: RowsByText, codes: Collection[str]) -> list[str]:
+    unknown = [
+        text for text in _by_frequency(rows_by_text) if text not in codes and "\0" not in text
     ]
+    return unknown[:MOST_STRANGE_LABELS]
 
 
-def _commonest(census: Census, pinned: Collection[str]) -> list[str]:
-    commonest = list(filter(is_nameable, _by_frequency(census)))[:MOST_SEGMENT_VALUES]
+def _commonest(rows_by_text: RowsByText, pinned: Collection[str]) -> list[str]:
+    commonest = list(filter(is_nameable, _by_frequency(rows_by_text)))[:MOST_SEGMENT_VALUES]
     return sorted({*commonest, *filter(is_nameable, pinned)})
 
 
-def _folded(text: str) -> str:
+def _normalised(text: str) -> str:
+    """One spelling for texts that differ in letter case or spaces, or as 1 and 1.0 do."""
     whole, point, fraction = text.strip().partition(".")
-    return (
-        whole
-        if point and whole.lstrip("-").isdigit() and not fraction.strip("0")
-        else text.strip().casefold()
-    )
+    if point and whole.lstrip("-").isdigit() and not fraction.strip("0"):
+        return whole
+    return text.strip().casefold()
 
 
 def _binary_meanings(labels: Labels) -> dict[str, int]:
-    declared = {
-        _folded(text): code
-        for code, texts in enumerate((labels.negative, labels.positive))
-        for text in texts
-    }
-    # With `positive: 0` the usual spellings all turn round.
-    turned = any(text in _USUAL_SPELLINGS[1 - code] for text, code in declared.items())
-    usual = {text: code ^ turned for code, texts in enumerate(_USUAL_SPELLINGS) for text in texts}
+    declared = {_normalised(text): 0 for text in labels.negative}
+    declared |= {_normalised(text): 1 for text in labels.positive}
+    # With `positive: 0` the usual spellings all change sides.
+    swapped = any(text in _USUAL_SPELLINGS[1 - code] for text, code in declared.items())
+    spellings = _USUAL_SPELLINGS[::-1] if swapped else _USUAL_SPELLINGS
+    usual = {text: code for code, texts in enumerate(spellings) for text in texts}
     return {"negative": 0, "positive": 1} | usual | declared
 
 
-def _binary_codes(labels: Labels, census: Census, setting: str) -> dict[str, int]:
+def _binary_codes(labels: Labels, rows_by_text: RowsByText, setting: str) -> dict[str, int]:
+    """Unknown texts are left out, unless they may be the class that no known text means."""
     meanings = _binary_meanings(labels)
-    codes = {text: meanings[_folded(text)] for text in sorted(census) if _folded(text) in meanings}
-    strange = [text for text in _by_frequency(census) if text not in codes]
-    seen = set(codes.values())
-    if not strange or len(seen) == 2:
+    codes = {
+        text: meanings[_normalised(text)]
+        for text in sorted(rows_by_text)
+        if _normalised(text) in meanings
+    }
+    unknown = [text for text in _by_frequency(rows_by_text) if text not in codes]
+    unseen = [side for side in (0, 1) if side not in codes.values()]
+    if not unknown or not unseen:
         return codes
-    declared = (labels.negative, labels.positive)
-    unseen = [side for side in (0, 1) if side not in seen]
-    resembles_declared = any(
-        get_close_matches(
-            _folded(text), [_folded(name) for side in unseen for name in declared[side]]
-        )
-        for text in strange[:20]
-    )
-    if seen and all(declared) and not resembles_declared:
-        return codes
-    only_one_other = len({_folded(text) for text in strange}) == 1
-    if seen and only_one_other and declared[1 - unseen[0]] and not declared[unseen[0]]:
-        return codes | dict.fromkeys(sorted(strange), unseen[0])
-    if (
-        seen
-        and not resembles_declared
-        and sum(census[text] for text in strange) < min(3, sum(census.values()) / 20)
-    ):
-        return codes
+    if codes:
+        [side] = unseen
+        declared = (labels.negative, labels.positive)
+        if declared[1 - side] and not declared[side] and len(set(map(_normalised, unknown))) == 1:
+            return codes | dict.fromkeys(sorted(unknown), side)
+        unknown_rows = sum(rows_by_text[text] for text in unknown)
+        strays = unknown_rows < min(_FEWEST_OF_A_CLASS, _RAREST_CLASS * sum(rows_by_text.values()))
+        if (all(declared) or strays) and not _look_like_typos(unknown, declared[side]):
+            return codes
+    lacking = " or ".join(BINARY_CLASSES[side] for side in unseen)
     raise UserError(
-        f"{setting} holds {samples(strange)}, and no value that means {' or '.join(BINARY_CLASSES[s] for s in unseen)}."
-        " Say what the values mean with labels.positive and labels.negative, or set the model's task."
+        f"{setting} holds {samples(unknown)}, and no value that means {lacking}. Say what the"
+        " values mean with labels.positive and labels.negative, or set the model's task."
+    )
+
+
+def _look_like_typos(texts: list[str], declared: Iterable[str]) -> bool:
+    names = [_normalised(name) for name in declared]
+    return any(
+        get_close_matches(_normalised(text), names) for text in texts[:_MOST_CHECKED_FOR_TYPOS]
     )
 
 
 def _multiclass(
-    model: Model, labels: Census, predicted: Census, segment_values: list[list[str]]
+    model: Model, labels: RowsByText, predicted: RowsByText, segment_values: list[list[str]]
 ) -> Vocabulary:
-    default = model.labels.default
-    declared = [
-        *(model.predictions.probabilities or ()),
-        *([default] if default not in (None, "predicted") else []),
-    ]
-    names: dict[str, str] = {}
+    declared = [str(name) for name in model.predictions.probabilities or ()]
+    if model.labels.default not in (None, "predicted"):
+        declared.append(str(model.labels.default))
+    names: dict[str, str] = {}  # the preferred spelling of each normalised text
     for text in [*declared, *_by_frequency(predicted), *_by_frequency(labels)]:
-        names.setdefault(_folded(str(text)), str(text))
+        names.setdefault(_normalised(text), text)
     # Two classes that the model itself tells apart by letter case stay apart.
-    alike = Counter(map(_folded, predicted))
-    classes = sorted(
-        {
-            *names.values(),
-            *(text for text in predicted if alike[_folded(text)] > 1 and text in labels),
-        }
-    )
+    spellings = Counter(map(_normalised, predicted))
+    told_apart = [text for text in predicted if spellings[_normalised(text)] > 1 and text in labels]
+    classes = sorted({*names.values(), *told_apart})
     if len(classes) > MOST_CLASSES:
         raise UserError(
             f"there are more than {MOST_CLASSES:,} classes, such as {samples(classes)}. Check that"
-            " predictions.predicted and labels.label name columns of classes, or set task: regression."
+            " predictions.predicted and labels.label name columns of classes, or set task:"
+            " regression."
         )
     position = {name: code for code, name in enumerate(classes)}
 
-    def codes(census: Census) -> dict[str, int]:
-        return {text: position.get(text, position[names[_folded(text)]]) for text in sorted(census)}
+    def codes(rows_by_text: RowsByText) -> dict[str, int]:
+        return {
+            text: position.get(text, position[names[_normalised(text)]])
+            for text in sorted(rows_by_text)
+        }
 
-    label_codes, predicted_codes = codes(labels), codes(predicted)
+    label_codes = codes(labels)
+    predicted_codes = codes(predicted)
     offered = {
         *predicted_codes.values(),
-        *(position[names[_folded(str(text))]] for text in declared),
+        *(position[names[_normalised(text)]] for text in declared),
     }
-    if (
-        labels
-        and predicted
-        and offered.isdisjoint(label_codes.values())
-        and max(len(labels), len(predicted)) > 1
-    ):
+    enough_to_tell = labels and predicted and max(len(labels), len(predicted)) > 1
+    if enough_to_tell and offered.isdisjoint(label_codes.values()):
         raise UserError(
-            f"predictions and labels have no class in common: predictions say {samples(_by_frequency(predicted))};"
-            f" labels say {samples(_by_frequency(labels))}. Check predictions.predicted (or probabilities) and"
-            " labels.label, or spell the classes alike in a query."
+            "predictions and labels have no class in common: predictions say"
+            f" {samples(_by_frequency(predicted))}; labels say {samples(_by_frequency(labels))}."
+            " Check predictions.predicted (or probabilities) and labels.label, or spell the"
+            " classes alike in a query."
         )
     return Vocabulary(classes, label_codes, predicted_codes, segment_values)

@@ -15,7 +15,7 @@ from typing import NamedTuple
 import numpy as np
 
 from monitor.counts.query import Array
-from monitor.labels.profile import NEARLY_ALL
+from monitor.labels.waits import NEARLY_ALL
 
 # A stratum that should have had this many labels has none by chance under 1% of the time (e^-5).
 _LABELS_EXPECTED = 5

@@ -12,7 +12,7 @@ from monitor.core.times import micros
 from monitor.counts.model_queries import DECISIONS, NO, PENDING, YES
 from monitor.counts.query import Array, Axis, CountQuery
 from monitor.counts.requests import CountsRequest
-from monitor.labels.delays import shortfall
+from monitor.labels.g_test import g_if_lower
 from monitor.metrics.outcomes import sum_by
 from monitor.metrics.shares import SHARES
 from monitor.metrics.windowed import WindowedMetrics
@@ -118,7 +118,7 @@ class Breach:
         stops = np.arange(max(1, self._bucket(self._period_start)), self.buckets + 1)
         bad_during = bad[stops] - bad[starts]
         rows_during = rows[stops] - rows[starts]
-        evidence = shortfall(bad[starts], rows[starts], bad_during, rows_during) * (starts < stops)
+        evidence = g_if_lower(bad[starts], rows[starts], bad_during, rows_during) * (starts < stops)
 
         best = np.unravel_index(evidence.argmax(), evidence.shape)
         start = int(starts[best[0], 0])
