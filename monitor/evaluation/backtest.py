@@ -14,7 +14,7 @@ from monitor.config.service import Receiver
 from monitor.core.results import Evaluation, UsualLag
 from monitor.core.times import micros, moment, spoken_duration, spoken_time
 from monitor.counts.decision_rule import DecisionRule
-from monitor.evaluation.cycle import Cycle
+from monitor.evaluation.cycle import Cycle, CycleResult
 from monitor.evaluation.evaluator import Evaluator
 from monitor.evaluation.history import History
 from monitor.metrics.measurements import measurement_requests, measurements
@@ -24,12 +24,16 @@ Detail = Literal["alerts", "targets", "figures"]  # what to keep: each has those
 
 @dataclass
 class PastAlert:
+    """An alert that would have fired."""
+
     alert: Alert  # as it was when it fired
     resolved_at: datetime | None = None
 
 
 @dataclass
 class PastPage:
+    """A group of alerts that would have been sent together."""
+
     opened_at: datetime
     receivers: list[str]
     sent: bool  # False when there are receivers, and the route of none matches
@@ -43,6 +47,8 @@ class PastPage:
 
 @dataclass
 class Backtest:
+    """What would have happened to one model over a period."""
+
     model: str
     assumptions: list[str]
     notes: list[str]  # why a lack of pages says nothing
@@ -78,9 +84,8 @@ class _Recorder:
             self._open.pop(closed).closed_at = at
         for page in self._pages:
             if page.key not in self._open:
-                self._open[page.key] = PastPage(
-                    at, list(page.notified), sent=bool(page.notified) or not self._receivers
-                )
+                sent = bool(page.notified) or not self._receivers
+                self._open[page.key] = PastPage(at, list(page.notified), sent)
                 self._result.pages.append(self._open[page.key])
             self._open[page.key].alerts += [
                 fired[alert.key] for alert in page.alerts if alert.key in fired
@@ -94,43 +99,34 @@ def backtest(
     on_step: Callable[[Evaluation], None],
     receivers: Mapping[str, Receiver] | None = None,
 ) -> Backtest:
-    model, until = evaluator.model, micros(times[-1])
+    """Runs a cycle at each of the times, on the rows and labels that were known by then."""
+    model = evaluator.model
+    start = micros(times[0])
+    until = micros(times[-1])
     with evaluator.explained():
-        evaluator.history.earlier = until - micros(times[0])
+        evaluator.history.earlier = until - start
         windowed = evaluator.look(until).windowed
-        undated_wait = (
-            windowed.label_profile.wait() - windowed.label_profile.stalled_for
-            if not model.labels.time
-            else 0
-        )
+        undated_wait = 0  # how long a label without a time is taken to have needed
+        if not model.labels.time:
+            undated_wait = windowed.label_profile.wait() - windowed.label_profile.stalled_for
         rule = windowed.queries.rule
         replay = Replay(evaluator.ledger, windowed.queries.vocabulary, until, undated_wait)
         cycle = Cycle(evaluator.name, model, replay, History(evaluator.history.length))
         result = Backtest(
             evaluator.name,
             list(_assumptions(model, undated_wait, rule)),
-            list(_notes(model, evaluator.history.newest, micros(times[0]))),
+            list(_notes(model, evaluator.history.newest, start)),
         )
-        state = AlertState(
-            usual_lag=UsualLag(0, 0)
-        )  # replayed rows arrive at their own times, not in loads
+        # Replayed rows arrive at their own times, not in loads.
+        state = AlertState(usual_lag=UsualLag(0, 0))
         recorder = _Recorder(result, receivers or {})
         for at, previous in zip(times, [times[0], *times], strict=False):
             found = cycle.run(micros(at), rule, open_alerts(state), breakdowns=None)
             evaluation = found.evaluation
-            windowed = found.windowed
             if detail == "figures" or (detail == "targets" and not model.targets):
-                found.count(measurement_requests(windowed))
-                result.evaluations.append(
-                    replace(evaluation, measurements=tuple(measurements(windowed)))
-                )
+                result.evaluations.append(_with_all_figures(found))
             elif detail == "targets":
-                judged = dict.fromkeys(
-                    each.measurement for each in evaluation.verdicts if not each.subject.segment
-                )
-                result.evaluations.append(
-                    replace(evaluation, measurements=tuple(filter(None, judged)), verdicts=())
-                )
+                result.evaluations.append(_with_target_figures(evaluation))
             state, transitions = advance(
                 evaluator.name, model, state, evaluation, at, at - previous
             )
@@ -139,9 +135,22 @@ def backtest(
     return result
 
 
+def _with_all_figures(found: CycleResult) -> Evaluation:
+    found.count(measurement_requests(found.windowed))
+    return replace(found.evaluation, measurements=tuple(measurements(found.windowed)))
+
+
+def _with_target_figures(evaluation: Evaluation) -> Evaluation:
+    """The overall figures that the targets were judged on, in place of the verdicts."""
+    overall = [each.measurement for each in evaluation.verdicts if not each.subject.segment]
+    distinct = dict.fromkeys(filter(None, overall))
+    return replace(evaluation, measurements=tuple(distinct), verdicts=())
+
+
 def steps(start: datetime, end: datetime, step: timedelta) -> list[datetime]:
     """From `start` by `step`, and `end` itself."""
-    return [*(start + step * index for index in range(-((start - end) // step))), end]
+    count = -((start - end) // step)  # rounded up
+    return [*(start + step * index for index in range(count)), end]
 
 
 def _notes(model: Model, newest: int | None, start: int) -> Iterator[str]:
@@ -150,17 +159,21 @@ def _notes(model: Model, newest: int | None, start: int) -> Iterator[str]:
     if newest is None:
         yield "It has no predictions up to that time."
     elif newest < start:
-        yield f"It has no predictions in that period; the newest is from {spoken_time(moment(newest))}."
+        when = spoken_time(moment(newest))
+        yield f"It has no predictions in that period; the newest is from {when}."
 
 
 def _assumptions(model: Model, undated_wait: int, rule: DecisionRule) -> Iterator[str]:
     if not model.labels.time:
         when = f"{spoken_duration(undated_wait)} after" if undated_wait else "at the same time as"
         yield (
-            f"Labels carry no time, so each is assumed to have arrived {when} its prediction, with the value it has"
-            " today. Set labels.time to replay them as they came."
+            f"Labels carry no time, so each is assumed to have arrived {when} its prediction,"
+            " with the value it has today. Set labels.time to replay them as they came."
         )
     fixed = {"threshold": rule.fixed_threshold, "negative_below": rule.fixed_negative_below}
     for name, cut in fixed.items():
         if isinstance(getattr(model, name), ThresholdQuery):
-            yield f"The {name} comes from a query, and is assumed always to have been today's {cut:g}."
+            yield (
+                f"The {name} comes from a query,"
+                f" and is assumed always to have been today's {cut:g}."
+            )

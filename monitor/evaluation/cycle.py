@@ -1,4 +1,4 @@
-"""One cycle, from sources to an evaluation. `run`, `check`, `thresholds` and `backtest` all come through here."""
+"""One cycle, from sources to an evaluation. Every command that evaluates comes through here."""
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
@@ -29,7 +29,7 @@ from monitor.policy.verdicts import Memory, judge, verdict_requests
 Count = Callable[[Iterable[AnyRequest]], None]  # adds the answers to those of the cycle
 Analyse = Callable[[WindowedMetrics, Evaluation, Count], Evaluation]
 
-_STRATA_LIFETIME = DAY
+_STRATA_LIFETIME = DAY  # which rows get a label seldom changes, and finding out is slow
 
 
 @dataclass(frozen=True)
@@ -48,12 +48,12 @@ class _LearnedStrata(NamedTuple):
     at: int
     rule: DecisionRule
 
-    def hold(self, at: int, rule: DecisionRule) -> bool:
+    def still_valid(self, at: int, rule: DecisionRule) -> bool:
         return rule == self.rule and abs(at - self.at) < _STRATA_LIFETIME
 
 
 class Cycle:
-    """Runs one model's cycles on one backend, and carries from each to the next what spares work."""
+    """Runs one model's cycles on one backend, and keeps what the next cycle can reuse."""
 
     def __init__(self, name: str, model: Model, backend: Backend, history: History) -> None:
         self._backend = backend
@@ -75,7 +75,7 @@ class Cycle:
         breakdowns: tuple[str, ...] | None,
         analyse: Analyse | None = None,
     ) -> CycleResult:
-        """Every figure is measured overall and by `breakdowns`. With None, only what alerts depend on is worked out."""
+        """Figures are measured overall and by `breakdowns`; with None, only what alerts need."""
         # Sync the sources.
         inventory = self._history.sync(self._backend, at, _alerting_values(open_alerts))
         if not self._cache.advance(at):
@@ -93,7 +93,7 @@ class Cycle:
         label_profile = learn_profile(scope, timeline, answers, seen_silence)
         if self._history.widen_for(label_profile.wait()):
             return self.run(at, rule, open_alerts, breakdowns=breakdowns, analyse=analyse)
-        if not (self._learned and self._learned.hold(at, rule)):
+        if not (self._learned and self._learned.still_valid(at, rule)):
             search = StrataSearch(scope, timeline, label_profile)
             count(search.requests())
             self._learned = _LearnedStrata(search.strata(answers), at, rule)
@@ -113,9 +113,8 @@ class Cycle:
 
         # Measure, and analyse.
         if breakdowns is not None:
-            evaluation = _with_figures(
-                evaluation, windowed, replace(inventory, newest=self._history.newest)
-            )
+            inventory = replace(inventory, newest=self._history.newest)
+            evaluation = _with_figures(evaluation, windowed, inventory)
         if analyse:
             evaluation = analyse(windowed, evaluation, count)
         return CycleResult(evaluation, windowed, count)
@@ -138,6 +137,7 @@ class Cycle:
         label_checkpoint: Checkpoint | None,
         open_alerts: OpenAlerts,
     ) -> Evaluation:
+        """The part of an evaluation that alerts depend on: verdicts, and stops in the rows."""
         at = windowed.at
         newest = self._history.newest
         age = at - (newest or at)

@@ -1,4 +1,4 @@
-"""Evaluates a configured model: opens its backend, runs a cycle on it, and words what goes wrong."""
+"""Evaluates a configured model: opens its backend, runs a cycle, and reports what goes wrong."""
 
 import importlib
 import threading
@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager, suppress
 from datetime import datetime
 from functools import partial
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 import duckdb
 import numpy as np
@@ -29,12 +29,22 @@ from monitor.sources.open import open_sources
 if TYPE_CHECKING:
     from monitor.evaluation.advising import Adviser
 
+# After a start the gauges come first: a large model's advice waits a cycle, and many take turns.
 _ROWS_THAT_DELAY_A_START = 500_000
 _MODELS_ADVISED_AT_ONCE = 20
 _NOTHING_FIRING = OpenAlerts()
 
 
+class _Local(NamedTuple):
+    """An open ledger, and the cycle that runs on it."""
+
+    ledger: Ledger
+    cycle: Cycle
+
+
 class Evaluator:
+    """Evaluates one model again and again. It opens the backend when it first needs it."""
+
     def __init__(
         self,
         name: str,
@@ -44,10 +54,13 @@ class Evaluator:
         adviser: "Adviser | None" = None,
     ) -> None:
         self._adviser = adviser
-        self.name, self.model = name, config.models[name]
-        self._config, self._ledgers, self._connections = config, ledgers, connections
+        self.name = name
+        self.model = config.models[name]
+        self._config = config
+        self._ledgers = ledgers
+        self._connections = connections
         self.history = LearnedHistory(self.model)
-        self._open: tuple[Ledger, Cycle] | None = None
+        self._open: _Local | None = None
         self._remote: Cycle | None = None
         self._cycles = 0
 
@@ -81,35 +94,31 @@ class Evaluator:
     def _analyse(
         self, windowed: WindowedMetrics, evaluation: Evaluation, count: Count, advise: bool | None
     ) -> Evaluation:
-        if (
-            advise
-            and self._ledgers.persistent
-            and self._cycles < self._cycles_before_advice(evaluation)
-        ):
-            advise = None
+        deferred = advise and self._cycles < self._cycles_before_advice(evaluation)
         self._cycles += 1
-        if advise is None:
-            advise = any(
-                verdict.status in ("breached", "at_risk") for verdict in evaluation.verdicts
-            )
+        if advise is None or deferred:
+            advise = any(each.status in ("breached", "at_risk") for each in evaluation.verdicts)
         if not advise:
             return evaluation
-        from monitor.evaluation.advising import Adviser
+        from monitor.evaluation.advising import Adviser  # most checks never need to load it
 
         self._adviser = self._adviser or Adviser()
         return self._adviser.advise(windowed, evaluation, count)
 
     def _cycles_before_advice(self, evaluation: Evaluation) -> int:
-        """After a start the gauges come first. A large model's advice waits a cycle, and many models take turns."""
+        if not self._ledgers.persistent:  # a command, which has no later cycle
+            return 0
         turn = list(self._config.models).index(self.name) // _MODELS_ADVISED_AT_ONCE
-        return max(turn, evaluation.rows["predictions"] >= _ROWS_THAT_DELAY_A_START)
+        if evaluation.rows["predictions"] >= _ROWS_THAT_DELAY_A_START:
+            return max(turn, 1)
+        return turn
 
     @property
     def ledger(self) -> Ledger:
-        return self._local()[0]
+        return self._local().ledger
 
     def look(self, at: int) -> CycleResult:
-        """The verdicts at `at`, for a command that asks for its own counts. Call it inside `explained`."""
+        """The verdicts at `at`, for a command that counts more. Call it inside `explained`."""
         return self._cycle().run(at, self.decision_rule(), _NOTHING_FIRING, breakdowns=None)
 
     def decision_rule(self) -> DecisionRule:
@@ -117,7 +126,7 @@ class Evaluator:
 
     @contextmanager
     def explained(self) -> Iterator[None]:
-        """Turn the ledger's own failures into advice."""
+        """Turn the ledger's own failures into errors that say what to do."""
         try:
             with np.errstate(all="ignore"):
                 yield
@@ -138,12 +147,12 @@ class Evaluator:
     def close(self) -> None:
         if self._open:
             with suppress(duckdb.Error):
-                self._ledgers.release(self._open[0].db)
+                self._ledgers.release(self._open.ledger.db)
         self._open = None
 
     def _cycle(self) -> Cycle:
         if self.model.compute == "local":
-            return self._local()[1]
+            return self._local().cycle
         if self._remote is None:
             from monitor.backends.engine.backend import Engine
 
@@ -151,30 +160,26 @@ class Evaluator:
             self._remote = Cycle(self.name, self.model, engine, self.history)
         return self._remote
 
-    def _local(self) -> tuple[Ledger, Cycle]:
-        if self._open is None or not self._ledgers.holds(self._open[0].db):
-            feeds = open_sources(self.name, self._config, self._connections)
-            names = {self.model.predictions.source, self.model.labels.source}
-            origin = repr(
-                [
-                    url.get_secret_value()
-                    for name, url in sorted(self._config.sources.items())
-                    if name in names
-                ]
-            )
-            ledger = Ledger(
-                self._ledgers.open(self.name), self.model, feeds, origin, self._ledgers.persistent
-            )
-            self._open = ledger, Cycle(self.name, self.model, ledger, self.history)
+    def _local(self) -> _Local:
+        if self._open is None or not self._ledgers.holds(self._open.ledger.db):
+            sources = open_sources(self.name, self._config, self._connections)
+            db = self._ledgers.open(self.name)
+            ledger = Ledger(db, self.model, sources, self._origin(), self._ledgers.persistent)
+            self._open = _Local(ledger, Cycle(self.name, self.model, ledger, self.history))
         return self._open
+
+    def _origin(self) -> str:
+        """The model's databases, so that a ledger filled from others is not reused."""
+        used = {self.model.predictions.source, self.model.labels.source}
+        sources = sorted(self._config.sources.items())
+        return repr([url.get_secret_value() for name, url in sources if name in used])
 
 
 @contextmanager
 def evaluators(config: Config) -> Iterator[dict[str, Evaluator]]:
     """One for each model, keeping nothing."""
-    threading.Thread(
-        target=importlib.import_module, args=["scipy.special"]
-    ).start()  # while the sources are read
+    # SciPy is slow to load, so it loads while the sources are read.
+    threading.Thread(target=importlib.import_module, args=["scipy.special"]).start()
     with ExitStack() as stack:
         ledgers = stack.enter_context(closing(Ledgers(None, config.memory)))
         connections = stack.enter_context(closing(Connections(config)))
