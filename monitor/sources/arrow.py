@@ -16,7 +16,7 @@ Batches = list[pa.RecordBatch]
 
 
 class _Stream:
-    """Given pyarrow's own reader, DuckDB would import pyarrow.dataset and scan it with another pool of threads."""
+    """Hides pyarrow's reader, for which DuckDB would import pyarrow.dataset and start threads."""
 
     def __init__(self, reader: pa.RecordBatchReader) -> None:
         self.__arrow_c_stream__ = reader.__arrow_c_stream__
@@ -33,9 +33,8 @@ def streamed(
     try:
         yield view
     finally:
-        with suppress(
-            duckdb.Error
-        ):  # the ledger's transaction may have failed, which drops the view too
+        # The ledger's transaction may have failed, which drops the view too.
+        with suppress(duckdb.Error):
             db.unregister(view)
 
 
@@ -45,28 +44,30 @@ def read_batches(db: duckdb.DuckDBPyConnection, query: str) -> Batches:
 
 def batches_of(table: pa.Table) -> Batches:
     """At least one, which may be empty."""
-    return table.to_batches() or [
-        pa.record_batch([pa.nulls(0, each.type) for each in table.schema], table.schema)
-    ]
+    if batches := table.to_batches():
+        return batches
+    no_rows = [pa.nulls(0, field.type) for field in table.schema]
+    return [pa.record_batch(no_rows, table.schema)]
 
 
 def as_numpy(column: pa.Array) -> NDArray[Any]:
-    """Of numbers without NULLs. Like `as_arrow`, it avoids pyarrow's own conversions, which import pandas."""
+    """For numbers without NULLs. pyarrow's own conversions would import pandas."""
     return np.from_dlpack(column)
 
 
 def as_ticks(times: pa.Array) -> tuple[NDArray[Any], NDArray[np.bool_] | bool]:
-    """The integers in which dates or timestamps are stored, and where there is one."""
-    (present, content), rows = times.buffers(), slice(times.offset, times.offset + len(times))
+    """The integers in which dates or timestamps are stored, and which of them are not NULL."""
+    validity, content = times.buffers()
+    rows = slice(times.offset, times.offset + len(times))
     ticks = np.frombuffer(content, f"i{times.type.byte_width}", rows.stop)[rows]
     if not times.null_count:
         return ticks, True
-    return ticks, np.unpackbits(np.frombuffer(present, np.uint8), bitorder="little")[rows].view(
-        bool
-    )
+    is_valid = np.unpackbits(np.frombuffer(validity, np.uint8), bitorder="little")
+    return ticks, is_valid[rows].view(bool)
 
 
 def gathered(batches: Batches, column: str, *last: float) -> NDArray[Any]:
+    """One column of all the batches as one array, with `last` appended."""
     arrays = [as_numpy(batch[column]) for batch in batches]
     return np.concatenate([*arrays, np.array(last, arrays[0].dtype)])
 

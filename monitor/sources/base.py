@@ -1,4 +1,4 @@
-"""What feeds of files and of databases have in common."""
+"""What sources of files and of databases have in common: their messages about unreadable rows."""
 
 from __future__ import annotations
 
@@ -14,16 +14,21 @@ from monitor.sources.source import Fault
 if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection
 
-_TOLERATED_SHARE = 0.05
+_TOLERATED_SHARE = 0.05  # more unreadable rows suggest a wrong column or format, not stray lines
 _TOLERATED_ROWS = 2  # a line of totals and a footer
 DAY_AND_MONTH = r"\s*\d\d?([-/.])\d\d?[-/.](\d{4}|\d\d)\b"
 _DRIVER_PREFIX = re.compile(
     r"^[A-Z_]+: (\[libpq\] )?Failed to (connect|prepare query): (ERROR: )?|^\(pymysql\S+\) "
 )
+_SAMPLES_SHOWN = 3
+_LONGEST_MESSAGE = 600  # characters; some drivers append the whole query
+_AFTER_THE_MESSAGE = r"\n\s*\n|\nLINE \d|\n\[SQL|\n\(Background|Query was:|Detail: Python"
 _TIMES = ("time", "label time")
 
 
 class BaseSource:
+    """The parts of a `Source` that do not depend on where its rows are."""
+
     def __init__(self, projection: Projection) -> None:
         self.projection = projection
 
@@ -33,24 +38,26 @@ class BaseSource:
         return f"{self.projection.place}: cannot read {self.projection.origin}: {gist(error)}"
 
     def refuse(self, faults: Sequence[Fault], rows: int) -> None:
-        problems = []
-        for fault in faults:
-            many = (
-                fault.rows > max(_TOLERATED_ROWS, _TOLERATED_SHARE * rows) or 2 * fault.rows >= rows
-            )
-            if many or (self._ambiguous(fault) and not self.projection.rows.time_format):
-                samples = ", ".join(map(repr, fault.samples[:3]))
-                place = (
-                    self.projection.place
-                    if fault.setting == "row"
-                    else self.projection.place_of(fault.setting)
-                )
-                problems.append(
-                    f"{place}: {fault.rows:,} of {rows:,} rows of {self.projection.origin} cannot be read, "
-                    f"such as {samples}. {self._remedy(fault)}"
-                )
+        problems = [self._describe(fault, rows) for fault in faults if self._misleads(fault, rows)]
         if problems:
             raise UserError("\n".join(problems))
+
+    def _misleads(self, fault: Fault, rows: int) -> bool:
+        if self._ambiguous(fault) and not self.projection.rows.time_format:
+            return True
+        tolerated = max(_TOLERATED_ROWS, _TOLERATED_SHARE * rows)
+        readable = rows - fault.rows
+        return fault.rows > tolerated or fault.rows >= readable
+
+    def _describe(self, fault: Fault, rows: int) -> str:
+        place = self.projection.place
+        if fault.setting != "row":
+            place = self.projection.place_of(fault.setting)
+        samples = ", ".join(map(repr, fault.samples[:_SAMPLES_SHOWN]))
+        return (
+            f"{place}: {fault.rows:,} of {rows:,} rows of {self.projection.origin} cannot be read, "
+            f"such as {samples}. {self._remedy(fault)}"
+        )
 
     def _ambiguous(self, fault: Fault) -> bool:
         return fault.setting in _TIMES and any(map(is_day_and_month, fault.samples))
@@ -78,28 +85,27 @@ def time_formats(sample: str) -> tuple[str, str]:
     """The two readings of a time such as 10/03/2026 11:30: day first, and month first."""
     date = re.match(DAY_AND_MONTH, sample)
     assert date
-    mark, year, clock = date[1], "%Y" if len(date[2]) == 4 else "%y", sample[date.end() :].rstrip()
+    mark, year_digits = date.groups()
+    year = "%Y" if len(year_digits) == len("2026") else "%y"
+    clock = sample[date.end() :].rstrip()
     hour = "%I" if re.search("[AP]M", clock, re.IGNORECASE) else "%H"
-    steps = (
-        (r"\d+:\d+", f"{hour}:%M"),
-        (r"(?<=%M):\d+", ":%S"),
-        (r"\.\d+", ".%f"),
-        (r"[-+][\d:]+$", "%z"),
-    )
-    for pattern, code in (*steps, ("(?i)(?<!%)[AP]M", "%p")):
+    codes = {
+        r"\d+:\d+": f"{hour}:%M",
+        r"(?<=%M):\d+": ":%S",
+        r"\.\d+": ".%f",
+        r"[-+][\d:]+$": "%z",
+        "(?i)(?<!%)[AP]M": "%p",
+    }
+    for pattern, code in codes.items():
         clock = re.sub(pattern, code, clock, count=1)
     return f"%d{mark}%m{mark}{year}{clock}", f"%m{mark}%d{mark}{year}{clock}"
 
 
 def gist(error: BaseException) -> str:
-    """A driver's message on one line, without its echo of the query, its traceback or any secret."""
-    message = re.split(
-        r"\n\s*\n|\nLINE \d|\n\[SQL|\n\(Background|Query was:|Detail: Python", redact(str(error))
-    )[0]
-    return (
-        redact_database_error(" ".join(_DRIVER_PREFIX.sub("", message).split())[:600])
-        or type(error).__name__
-    )
+    """A driver's message on one line, without the query, a traceback or any secret."""
+    message = re.split(_AFTER_THE_MESSAGE, redact(str(error)))[0]
+    line = " ".join(_DRIVER_PREFIX.sub("", message).split())
+    return redact_database_error(line[:_LONGEST_MESSAGE]) or type(error).__name__
 
 
 def records(db: DuckDBPyConnection, select: str, rows: int) -> list[dict[str, Any]]:

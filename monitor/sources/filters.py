@@ -12,8 +12,8 @@ from monitor.sources.instants import EPOCH_BANDS
 
 TimeKind = Literal["zoned", "timestamp", "epoch", "sqlite", "other"]
 
-_FURTHEST_ZONE = 15 * HOUR
-_YEAR_1900 = -2_208_988_800 * SECOND
+_FURTHEST_ZONE = 15 * HOUR  # zones lie within 14 hours of UTC
+_YEAR_1900 = -2_208_988_800 * SECOND  # not every database can compare with an earlier time
 
 
 def later_than(
@@ -24,20 +24,22 @@ def later_than(
     *,
     local: bool,
 ) -> str:
-    """Passes the rows dated after `time` and those that have no date. A `local` column is not in UTC."""
+    """Passes the rows dated after `time`, or not dated. A `local` column is not in UTC."""
     if time < _YEAR_1900:
         return "1 = 1"
     match kind:
         case "zoned" | "timestamp":
-            margin = _FURTHEST_ZONE if local and kind == "timestamp" else 0
-            later = f"{column} > {literal(_clock(time - margin), kind)}"
+            if local and kind == "timestamp":
+                time -= _FURTHEST_ZONE
+            later = f"{column} > {literal(_clock(time), kind)}"
         case "epoch":
             later = _not_an_old_epoch(column, time)
         case "sqlite":
             # One column can mix types, offsets and spellings. Numbers sort before any text, and
             # the only text that sorts between these two is a date that begins with an earlier day.
             number = f"(typeof({column}) = 'text' OR {_not_an_old_epoch(column, time)})"
-            later = f"{column} >= '{_clock(time - _FURTHEST_ZONE):%Y-%m-%d}' OR ({column} < '2000-' AND {number})"
+            day = f"{_clock(time - _FURTHEST_ZONE):%Y-%m-%d}"
+            later = f"{column} >= '{day}' OR ({column} < '2000-' AND {number})"
         case "other":
             return "1 = 1"
     return f"({later} OR {column} IS NULL)"

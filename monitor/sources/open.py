@@ -1,4 +1,4 @@
-"""Chooses the feeds for a model."""
+"""Chooses the sources of a model."""
 
 from monitor.config.root import Config
 from monitor.sources.databases.connections import Connections
@@ -10,10 +10,10 @@ from monitor.sources.source import Source
 def open_sources(
     name: str, config: Config, connections: Connections
 ) -> tuple[Source, Source | None]:
-    """The model's predictions, and its labels unless they sit on the prediction rows. Reads nothing yet."""
+    """The model's predictions, and its labels unless they are inline. Reads nothing yet."""
     model = config.models[name]
 
-    def feed(side: Side) -> Source:
+    def open_side(side: Side) -> Source:
         projection = Projection(name, model, side)
         if projection.rows.path is not None:
             return FileSource(projection, projection.rows.path)
@@ -21,4 +21,6 @@ def open_sources(
 
         return DatabaseSource(projection, connections, config.interval_of(name))
 
-    return feed("predictions"), None if model.labels.inline else feed("labels")
+    if model.labels.inline:
+        return open_side("predictions"), None
+    return open_side("predictions"), open_side("labels")

@@ -1,4 +1,4 @@
-"""Shares out a source's connections, so that the readers of one locked table cannot hold up those of another."""
+"""Limits the concurrent reads of a database, so that one locked table cannot hold up others."""
 
 import re
 import threading
@@ -9,25 +9,27 @@ from dataclasses import dataclass, field
 
 from monitor.config.model import Labels, Predictions
 
-MOST_PER_SOURCE = 4
+MOST_PER_SOURCE = 4  # connections; a monitor should take little of a production database
 _STUCK_AFTER = 3.0  # seconds; most reads take far less
-_LOOK_AGAIN_AFTER = 0.25  # seconds; nothing announces that a reader has become stuck
+_POLL_INTERVAL = 0.25  # seconds; nothing announces that a reader has become stuck
 _TABLE_IN_QUERY = re.compile(r"\b(?:FROM|JOIN)\s+([^\s(),;]+)", re.IGNORECASE)
 
 Tables = frozenset[str]
 Waiting = Callable[[], AbstractContextManager[None]]
 
 
-class NoTurnError(Exception):
+class WaitTimeoutError(Exception):
     """Earlier readers of the same tables were stuck for the whole timeout."""
 
 
 def tables_of(*sides: Predictions | Labels) -> Tables:
-    return frozenset(
-        name
-        for side in sides
-        for name in ([side.table] if side.table else tables_in(side.query or ""))
-    )
+    names: set[str] = set()
+    for side in sides:
+        if side.table:
+            names.add(side.table)
+        else:
+            names |= tables_in(side.query or "")
+    return frozenset(names)
 
 
 def tables_in(query: str) -> Tables:
@@ -37,6 +39,8 @@ def tables_in(query: str) -> Tables:
 
 @dataclass(eq=False)
 class _Reader:
+    """A read that is under way."""
+
     tables: Tables
     since: float = field(default_factory=time.monotonic)
 
@@ -45,8 +49,8 @@ class _Reader:
         return time.monotonic() - self.since > _STUCK_AFTER
 
 
-class Turns:
-    """Four readers at a time. One that is stuck counts only against those that want the same tables."""
+class ReadLimiter:
+    """A semaphore in which a stuck reader counts only against readers of the same tables."""
 
     def __init__(self, timeout: float, waiting: Waiting) -> None:
         """`waiting` is entered by a thread for as long as it is behind a stuck reader."""
@@ -73,19 +77,17 @@ class Turns:
 
     def _wait_for_room(self, tables: Tables) -> None:
         began = time.monotonic()
-        is_set_aside = False
+        is_marked_waiting = False
         with ExitStack() as stack:
             while not self._has_room(tables):
                 if self._is_behind_stuck_reader(tables):
-                    if (
-                        time.monotonic() - max(began, self._last_read.get(tables, began))
-                        > self._timeout
-                    ):
-                        raise NoTurnError
-                    if not is_set_aside:
+                    last_progress = max(began, self._last_read.get(tables, began))
+                    if time.monotonic() - last_progress > self._timeout:
+                        raise WaitTimeoutError
+                    if not is_marked_waiting:
                         stack.enter_context(self._waiting())
-                        is_set_aside = True
-                self._changed.wait(_LOOK_AGAIN_AFTER)
+                        is_marked_waiting = True
+                self._changed.wait(_POLL_INTERVAL)
 
     def _has_room(self, tables: Tables) -> bool:
         counted = [

@@ -13,10 +13,12 @@ from monitor.sql.dialect import SPACES, Dialect
 Origin = Literal["typed", "comma-separated", "otherwise separated"]
 
 MISSING_WORDS = ("", "-", "na", "n/a", "#n/a", "<na>", "nan", "nat", "null", "none", "\\n")
-_ZERO_DATES = (
+_MYSQL_ZERO_DATES = (
     "0000-00-00",
-    *(f"0000-00-00 00:00:00{fraction}" for fraction in ("", ".000", ".000000")),
-)  # MySQL's
+    "0000-00-00 00:00:00",
+    "0000-00-00 00:00:00.000",
+    "0000-00-00 00:00:00.000000",
+)
 _INTEGERS = ("TINYINT", "SMALLINT", "INTEGER", "BIGINT", "HUGEINT")
 _KINDS: dict[str, spelling.Kind] = {
     "FLOAT": "float",
@@ -25,10 +27,14 @@ _KINDS: dict[str, spelling.Kind] = {
     "DATE": "date",
 }
 _DUCKDB = Dialect()
+# Most 32-bit scores are told apart by this many decimals, and rounding is quicker than printing.
+_FLOAT_DECIMALS = (7, 8, 9)
 
 
 @dataclass(frozen=True)
 class Column:
+    """An expression, its DuckDB type, and whether it comes from a delimited file."""
+
     sql: str
     type: str = "VARCHAR"
     origin: Origin = "typed"
@@ -51,16 +57,17 @@ class Column:
 
     @property
     def as_text(self) -> str:
-        return self.sql if self.type == "VARCHAR" else f"CAST({self.sql} AS VARCHAR)"
+        return _DUCKDB.string(self.sql)
 
 
 def trimmed(text: str) -> str:
-    return f"trim({text}, {quoting.text(SPACES)})"
+    return _DUCKDB.trimmed(text, SPACES)
 
 
-def is_missing(column: Column, words: tuple[str, ...] = MISSING_WORDS + _ZERO_DATES) -> str:
+def is_missing(column: Column, words: tuple[str, ...] = MISSING_WORDS + _MYSQL_ZERO_DATES) -> str:
     """Whether the value is one of the ways in which programs write "nothing here"."""
-    return f"({column.sql} IS NULL OR lower({trimmed(column.as_text)}) IN ({', '.join(map(quoting.text, words))}))"
+    listed = ", ".join(map(quoting.text, words))
+    return f"({column.sql} IS NULL OR lower({trimmed(column.as_text)}) IN ({listed}))"
 
 
 def canonical(column: Column) -> str:
@@ -77,7 +84,7 @@ def number(column: Column) -> str:
     # By way of text, a 32-bit or decimal 0.7 becomes the 0.7 that a threshold is.
     parsed = f"TRY_CAST({column.as_text} AS DOUBLE)"
     if column.type == "FLOAT":
-        rounded = [f"round(CAST({column.sql} AS DOUBLE), {digits})" for digits in (7, 8, 9)]
+        rounded = [f"round(CAST({column.sql} AS DOUBLE), {digits})" for digits in _FLOAT_DECIMALS]
         shortcuts = " ".join(
             f"WHEN CAST({short} AS FLOAT) = {column.sql} THEN {short}" for short in rounded
         )
@@ -92,17 +99,19 @@ def _formatted_number(column: Column) -> str:
     gap = quoting.text("[ \u00a0\u202f'\u2019]([0-9]{3}|%)")
     closed_up = rf"regexp_replace({trimmed(column.as_text)}, {gap}, '\1', 'g')"
     text = f"replace(replace({closed_up}, '\u2212', '-'), '%', 'e-2')"
-    with_point = f"TRY_CAST(replace({column.as_text}, ',', '.') AS DOUBLE)"
-    is_plain = f"{with_point} IS NOT NULL" if column.origin == "otherwise separated" else "false"
-    # 1,234 is a thousand or nearly one. Only a file that avoids the comma as its separator says which.
-    ambiguous = rf"regexp_full_match({text}, '[-+]?[1-9]\d{{0,2}},\d{{3}}')"
-    grouped = rf"""TRY_CAST(CASE
-        WHEN {"false" if column.origin == "otherwise separated" else ambiguous} THEN NULL
-        WHEN regexp_full_match({text}, '[-+]?(\d*|\d{{1,3}}(\.\d{{3}})+),\d+([eE][-+]?\d+)?')
+    comma_decimal = r"[-+]?(\d*|\d{1,3}(\.\d{3})+),\d+([eE][-+]?\d+)?"  # 1.234,5
+    comma_grouped = r"[-+]?\d{1,3}(,\d{3})+(\.\d+)?"  # 1,234.5
+    ungrouped = f"""TRY_CAST(CASE
+        WHEN regexp_full_match({text}, '{comma_decimal}')
             THEN replace(replace({text}, '.', ''), ',', '.')
-        WHEN regexp_full_match({text}, '[-+]?\d{{1,3}}(,\d{{3}})+(\.\d+)?') THEN replace({text}, ',', '')
+        WHEN regexp_full_match({text}, '{comma_grouped}') THEN replace({text}, ',', '')
         ELSE {text} END AS DOUBLE)"""
-    return f"CASE WHEN {is_plain} THEN {with_point} ELSE {grouped} END"
+    # 1,234 is a thousand or nearly one. Only a file whose separator is not the comma says which.
+    if column.origin == "otherwise separated":
+        with_point = f"TRY_CAST(replace({column.as_text}, ',', '.') AS DOUBLE)"
+        return f"CASE WHEN {with_point} IS NOT NULL THEN {with_point} ELSE {ungrouped} END"
+    is_ambiguous = rf"regexp_full_match({text}, '[-+]?[1-9]\d{{0,2}},\d{{3}}')"
+    return f"CASE WHEN {is_ambiguous} THEN NULL ELSE {ungrouped} END"
 
 
 def is_rounded_id(column: Column) -> str | None:

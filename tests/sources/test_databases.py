@@ -48,9 +48,9 @@ def mirror(database, top=None, labels=None, **rows):
     return Mirror(rows, labels, url=database.url, top=top)
 
 
-def as_if_large(feed):
-    feed.bookmark.update(costs=[60] * 3, rows=10**7)
-    return feed
+def as_if_large(source):
+    source.bookmark.update(costs=[60] * 3, rows=10**7)
+    return source
 
 
 def test_types_and_names_that_need_quoting(database):
@@ -59,10 +59,10 @@ def test_types_and_names_that_need_quoting(database):
     columns = f'"order" {uuid}, line DECIMAL(9, 2), "Day" DATE, "p :x %s" FLOAT4, label BOOLEAN'
     database.run(f'CREATE TABLE "My Scores" ({columns})'.replace('"', mark))
     database.run(f"INSERT INTO {mark}My Scores{mark} VALUES ('{UUID}', 7, '2026-03-10', 0.7, true)")
-    feed = mirror(database, table="My Scores", id=["order", "line"], time="day", score="p :x %s")
-    assert feed.pull().table("id", "t", "score") == [(f"{UUID}\x1f7", NOW - 12 * HOUR, 0.7)]
-    assert feed.column("label") in (["1"], ["true"])
-    assert [row["score"] for row in feed.feed.sample(feed.db, 5)] == [0.7]
+    source = mirror(database, table="My Scores", id=["order", "line"], time="day", score="p :x %s")
+    assert source.pull().table("id", "t", "score") == [(f"{UUID}\x1f7", NOW - 12 * HOUR, 0.7)]
+    assert source.column("label") in (["1"], ["true"])
+    assert [row["score"] for row in source.feed.sample(source.db, 5)] == [0.7]
 
 
 def test_a_query_may_end_in_a_semicolon_or_a_comment(database):
@@ -77,7 +77,7 @@ def test_a_query_may_end_in_a_semicolon_or_a_comment(database):
 )
 def test_any_changes_reach_a_cheap_source_at_the_next_cycle(database, rows):
     scores(database)
-    rng, feed = random.Random(1), mirror(database, {"interval": "1h"}, **rows).pull()
+    rng, source = random.Random(1), mirror(database, {"interval": "1h"}, **rows).pull()
     for step in range(16):
         some_time = rng.choice(
             [ago(rng.uniform(-30, 60)), ago(rng.uniform(0, 45 * 24 * 60)), "NULL"]
@@ -93,31 +93,31 @@ def test_any_changes_reach_a_cheap_source_at_the_next_cycle(database, rows):
             )
         )
         fresh = mirror(database, **rows).pull()
-        assert feed.pull(NOW + step * MINUTE).table("id", "t", "label") == fresh.table(
+        assert source.pull(NOW + step * MINUTE).table("id", "t", "label") == fresh.table(
             "id", "t", "label"
         )
         fresh.connections.close()
-    assert feed.rows
+    assert source.rows
 
 
 @pytest.mark.parametrize("zone", ["UTC", "America/Los_Angeles", "Asia/Tokyo"])
 def test_a_large_source_gives_new_rows_at_once_and_corrections_within_15_minutes(database, zone):
     ahead = {"UTC": 0, "America/Los_Angeles": -7 * 60, "Asia/Tokyo": 9 * 60}[zone]
     scores(database, *(minutes - ahead for minutes in [5000] * 50 + [2, -120]))
-    feed = as_if_large(mirror(database, timezone=zone).pull())
+    source = as_if_large(mirror(database, timezone=zone).pull())
     database.run("UPDATE scores SET label = 0 WHERE id = 0")
     for minute in range(1, 4):
         database.run(
             f"INSERT INTO scores VALUES ({100 + minute}, {ago(3 - minute - ahead)}, 0.5, 1)"
         )
-        feed.pull(NOW + minute * MINUTE)
-        assert (len(feed.rows), feed.read, feed.bookmark["checked"]) == (
+        source.pull(NOW + minute * MINUTE)
+        assert (len(source.rows), source.read, source.bookmark["checked"]) == (
             52 + minute,
             2 + minute,
             NOW,
         )
-    feed.pull(NOW + 14 * MINUTE)
-    assert (feed.column("label").count("0"), len(feed.rows), feed.bookmark["checked"]) == (
+    source.pull(NOW + 14 * MINUTE)
+    assert (source.column("label").count("0"), len(source.rows), source.bookmark["checked"]) == (
         1,
         55,
         NOW + 14 * MINUTE,
@@ -126,10 +126,10 @@ def test_a_large_source_gives_new_rows_at_once_and_corrections_within_15_minutes
 
 def test_one_slow_read_does_not_delay_corrections(sqlite):
     scores(sqlite, 5000)
-    feed = mirror(sqlite).pull()
-    feed.bookmark["costs"] = [60]
+    source = mirror(sqlite).pull()
+    source.bookmark["costs"] = [60]
     sqlite.run("UPDATE scores SET label = 0")
-    assert feed.pull(NOW + MINUTE).column("label") == ["0"]
+    assert source.pull(NOW + MINUTE).column("label") == ["0"]
 
 
 @pytest.mark.parametrize("per_second", [1, 10**3, 10**6, 10**9])
@@ -156,9 +156,9 @@ def test_no_spelling_in_sqlite_is_lost_to_the_filter(sqlite, affinity):
         "INSERT INTO scores VALUES "
         + ", ".join(f"(9007199254740993, {t}, '0.5', 1), (1.0, {t}, 1, 'x')" for t in times)
     )
-    feed = mirror(sqlite).pull(since=NOW - HOUR)
-    assert feed.column("t") == [NOW - 30 * MINUTE] * 10
-    assert set(feed.column("id")) == {"9007199254740993", "1"}
+    source = mirror(sqlite).pull(since=NOW - HOUR)
+    assert source.column("t") == [NOW - 30 * MINUTE] * 10
+    assert set(source.column("id")) == {"9007199254740993", "1"}
 
 
 @pytest.mark.parametrize("kind", ["sqlite", "duck"])
@@ -166,19 +166,19 @@ def test_an_unchanged_file_is_not_read(request, kind):
     database = request.getfixturevalue(kind)
     scores(database, 1)
     time.sleep(0.05)  # a file written this instant is read once more
-    feed = mirror(database).pull().pull(NOW + MINUTE)
-    assert (feed.read, feed.bookmark["checked"]) == (0, NOW + MINUTE)
+    source = mirror(database).pull().pull(NOW + MINUTE)
+    assert (source.read, source.bookmark["checked"]) == (0, NOW + MINUTE)
 
 
 def test_postgresql_reads_only_the_slots_that_changed(postgresql):
     scores(postgresql, *range(0, 6000, 20))
-    feed = mirror(postgresql, {"interval": "1h"}).pull()
+    source = mirror(postgresql, {"interval": "1h"}).pull()
     postgresql.run("VACUUM FREEZE scores")
-    assert feed.pull().read == 1
+    assert source.pull().read == 1
     postgresql.run(
         "UPDATE scores SET label = 0 WHERE id IN (10, 200); DELETE FROM scores WHERE id = 100"
     )
-    assert (feed.pull().read, len(feed.rows), feed.column("label").count("0")) == (3, 299, 2)
+    assert (source.pull().read, len(source.rows), source.column("label").count("0")) == (3, 299, 2)
 
 
 @pytest.mark.parametrize("zone", ["UTC", "Asia/Tokyo"])
@@ -199,29 +199,31 @@ def test_postgresql_rows_at_odd_times_are_in_the_slots_that_the_server_gives_the
         INSERT INTO truth (time) SELECT generate_series(TIMESTAMP '2025-01-01', '2026-03-10', '1 day');
         INSERT INTO truth (time) SELECT unnest(CAST(ARRAY[NULL, {str(odd)[1:]} AS {kind}[]))""")
     labels = {"source": "app", "table": "truth", "time": "time", "timezone": zone}
-    feed = Mirror({"path": "x"}, labels, url=postgresql.url, top={"interval": "1h"}, side=1)
+    source = Mirror({"path": "x"}, labels, url=postgresql.url, top={"interval": "1h"}, side=1)
     long_ago = NOW - 50_000 * DAY
-    feed.pull(since=long_ago)
+    source.pull(since=long_ago)
     postgresql.run("UPDATE truth SET label = 0 WHERE id = 5")
-    assert feed.pull(since=long_ago).read == len(["the changed", "the newest", "9999"])
+    assert source.pull(since=long_ago).read == len(["the changed", "the newest", "9999"])
     finite = postgresql.run("SELECT id FROM truth WHERE isfinite(time) IS NOT false ORDER BY id")
-    assert sorted((int(each),) for each in feed.pull(since=long_ago).column("id")) == finite
+    assert sorted((int(each),) for each in source.pull(since=long_ago).column("id")) == finite
     slot = "least(greatest(floor(extract(epoch FROM time) / 600), -2147483648), 2147483647)"
     by_slot = postgresql.run(f"SELECT {slot}, count(*) FROM truth GROUP BY 1")
-    assert {slot: rows for slot, rows, _ in feed.bookmark["digests"]} == dict(by_slot)
+    assert {slot: rows for slot, rows, _ in source.bookmark["digests"]} == dict(by_slot)
 
 
 def test_postgresql_reads_only_the_changed_pages_of_undated_labels(postgresql):
     postgresql.run("CREATE TABLE truth AS SELECT id, 1 AS label FROM generate_series(1, 100000) id")
     labels = {"source": "app", "table": "truth"}
-    feed = Mirror({"path": "x"}, labels, url=postgresql.url, top={"interval": "1h"}, side=1).pull()
+    source = Mirror(
+        {"path": "x"}, labels, url=postgresql.url, top={"interval": "1h"}, side=1
+    ).pull()
     postgresql.run(
         "UPDATE truth SET label = 0 WHERE id = 5; DELETE FROM truth WHERE id = 6; INSERT INTO truth VALUES (0, 0)"
     )
-    assert feed.pull().read < 30_000
-    assert (len(feed.rows), feed.column("label").count("0")) == (100_000, 2)
+    assert source.pull().read < 30_000
+    assert (len(source.rows), source.column("label").count("0")) == (100_000, 2)
     postgresql.run("VACUUM FULL truth")
-    assert len(set(feed.pull().column("id"))) == len(feed.rows) == 100_000
+    assert len(set(source.pull().column("id"))) == len(source.rows) == 100_000
 
 
 def test_postgresql_schemas_partitions_enums_and_views(postgresql):
@@ -238,21 +240,21 @@ def test_postgresql_schemas_partitions_enums_and_views(postgresql):
 
 def test_postgresql_holds_no_transaction_and_survives_a_dropped_connection(postgresql):
     scores(postgresql, 1)
-    feed = mirror(postgresql).pull()
+    source = mirror(postgresql).pull()
     ours = (
         "FROM pg_stat_activity WHERE application_name = 'ontarget' AND datname = current_database()"
     )
     assert postgresql.run(f"SELECT state, pg_terminate_backend(pid, 9000) {ours}") == [
         ("idle", True)
     ]
-    assert feed.pull().column("id") == ["0"]
+    assert source.pull().column("id") == ["0"]
     with ThreadPoolExecutor(12) as pool:
         query = "SELECT pg_backend_pid() FROM pg_sleep(0.05)"
         assert (
-            len(set(pool.map(lambda _: feed.connections.scalar("app", query), range(24))))
+            len(set(pool.map(lambda _: source.connections.scalar("app", query), range(24))))
             <= MOST_PER_SOURCE
         )
-    feed.connections.close()
+    source.connections.close()
     wait_until(lambda: not postgresql.run(f"SELECT 1 {ours}"))
 
 
@@ -277,19 +279,19 @@ def test_a_slow_query_is_cancelled(database):
 
 def test_another_thread_can_interrupt_a_read(database):
     scores(database, 1)
-    feed = mirror(
+    source = mirror(
         database, query=f"SELECT id, time, ({ENDLESS[database.kind]}) AS score, label FROM scores"
     )
     done = threading.Event()
 
     def interrupt():
         while not done.wait(0.5):
-            feed.connections.interrupt()
+            source.connections.interrupt()
 
     threading.Thread(target=interrupt).start()
     try:
         with pytest.raises(UserError, match="interrupted"):
-            feed.pull()
+            source.pull()
     finally:
         done.set()
 
@@ -341,10 +343,10 @@ def test_a_mistyped_file_is_not_created(tmp_path, kind):
 def test_any_other_dialect_goes_through_sqlalchemy(sqlite):
     sa.dialects.registry.register("other", "sqlalchemy.dialects.sqlite.pysqlite", "dialect")
     scores(sqlite, 60)
-    feed = Mirror(
+    source = Mirror(
         {"source": "app", "table": "scores"}, url=sqlite.url.replace("sqlite", "other", 1)
     )
-    assert feed.pull().pull().table("id", "t") == [("0", NOW - HOUR)]
+    assert source.pull().pull().table("id", "t") == [("0", NOW - HOUR)]
 
 
 @pytest.mark.parametrize(

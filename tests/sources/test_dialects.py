@@ -16,12 +16,12 @@ def test_no_row_is_lost_on_a_server_that_is_not_in_utc(postgresql, monkeypatch, 
     postgresql.run(f"""
         ALTER DATABASE {postgresql.url.rpartition("/")[2]} SET TimeZone = 'America/Los_Angeles';
         CREATE TABLE scores AS SELECT 1 AS id, TIMESTAMPTZ '2026-03-10 11:30Z' AS time, 0.5 AS score, 1 AS label""")
-    feed = Mirror(
+    source = Mirror(
         {"source": "app", "table": "scores"}, url=postgresql.url.replace("postgresql", "derived", 1)
     )
     for _ in range(2):  # the second time, on a connection that has been rolled back
-        assert feed.pull(since=NOW - HOUR).column("t") == [NOW - 30 * MINUTE]
-    feed.connections.close()
+        assert source.pull(since=NOW - HOUR).column("t") == [NOW - 30 * MINUTE]
+    source.connections.close()
 
 
 def test_a_metered_warehouse_is_read_whole_once_an_hour(postgresql, monkeypatch):
@@ -32,13 +32,13 @@ def test_a_metered_warehouse_is_read_whole_once_an_hour(postgresql, monkeypatch)
     postgresql.run(
         "CREATE TABLE scores AS SELECT 1 AS id, TIMESTAMP '2026-03-01' AS time, 0.5 AS score, 1 AS label"
     )
-    feed = Mirror(
+    source = Mirror(
         {"source": "app", "table": "scores"},
         url=postgresql.url.replace("postgresql", "redshift", 1),
     ).pull()
     postgresql.run(
         "UPDATE scores SET label = 0; INSERT INTO scores VALUES (2, '2026-03-10 12:00', 0.5, 1)"
     )
-    assert feed.pull(NOW + 59 * MINUTE).table("id", "label") == [("1", "1"), ("2", "1")]
-    assert feed.pull(NOW + HOUR).table("id", "label") == [("1", "0"), ("2", "1")]
-    feed.connections.close()
+    assert source.pull(NOW + 59 * MINUTE).table("id", "label") == [("1", "1"), ("2", "1")]
+    assert source.pull(NOW + HOUR).table("id", "label") == [("1", "0"), ("2", "1")]
+    source.connections.close()

@@ -25,11 +25,11 @@ def table_of(database, kind, ids):
 def test_a_float_column_in_a_table_gives_exact_ids_or_none(database, kind, bits):
     limit = 2 ** (53 if database.kind == "sqlite" else bits)  # whose floats all have 64 bits
     exact = [7, limit // 2 + 1, limit // 2 + 2, limit // 2 + 3]
-    feed = table_of(database, kind, [*exact, limit + 1]).pull()
-    assert set(feed.column("id")) == {*map(str, exact), None}
+    source = table_of(database, kind, [*exact, limit + 1]).pull()
+    assert set(source.column("id")) == {*map(str, exact), None}
     database.run(f"UPDATE scores SET id = id + {100 * limit}")
     with pytest.raises(UserError, match=ROUNDED):
-        feed.pull()
+        source.pull()
 
 
 def test_long_ids_in_an_exact_column_are_kept(database):
@@ -75,5 +75,5 @@ def test_text_that_only_resembles_a_rounded_id_is_kept(tmp_path, text):
 
 
 def test_text_in_a_binary_column_matches_the_same_text(mysql):
-    feed = table_of(mysql, "BINARY(16)", ["'order-7'", "'order-0123456789'"])
-    assert set(feed.pull().column("id")) == {"order-7", "order-0123456789"}
+    source = table_of(mysql, "BINARY(16)", ["'order-7'", "'order-0123456789'"])
+    assert set(source.pull().column("id")) == {"order-7", "order-0123456789"}

@@ -46,13 +46,13 @@ def during(database, reload, read):
     "rows", [{"table": "scores"}, {"query": "SELECT * FROM scores"}], ids=["table", "query"]
 )
 def test_a_reloaded_table_is_not_seen_empty(database, rows, reload):
-    feed = Mirror({"source": "app", **rows}, url=database.url)
-    assert len(during(database, reload, feed.pull).rows) == 9
+    source = Mirror({"source": "app", **rows}, url=database.url)
+    assert len(during(database, reload, source.pull).rows) == 9
 
 
 def test_a_reloaded_table_is_not_seen_empty_through_a_view(database):
-    feed = Mirror({"source": "app", "table": "recent"}, url=database.url)
-    assert len(during(database, "truncate", feed.pull).rows) == 9
+    source = Mirror({"source": "app", "table": "recent"}, url=database.url)
+    assert len(during(database, "truncate", source.pull).rows) == 9
 
 
 def test_a_threshold_is_read_from_a_reloaded_table(database):
@@ -80,7 +80,7 @@ def test_a_hypertable_is_read_without_system_columns(database):
         CREATE ROLE {reader} LOGIN; GRANT USAGE ON SCHEMA timescaledb_information TO PUBLIC;
         GRANT SELECT ON timescaledb_information.hypertables TO PUBLIC;
         GRANT SELECT (id, time, score, label) ON scores TO PUBLIC""")
-    feed = Mirror(
+    source = Mirror(
         {"source": "app", "table": "scores"}, url=database.url.replace("postgres@", f"{reader}@")
     )
-    assert len(feed.pull().rows) == 5
+    assert len(source.pull().rows) == 5

@@ -14,34 +14,34 @@ INSERT = "INSERT INTO scores VALUES ({}, '2026-03-10 11:00', 0.5, 1)"
 
 
 @pytest.fixture
-def feed(sqlite):
+def source(sqlite):
     sqlite.run("PRAGMA journal_mode = WAL")
     sqlite.run("CREATE TABLE scores (id, time, score, label)")
     sqlite.run(INSERT.format(1))
     return Mirror({"source": "app", "table": "scores"}, url=sqlite.url)
 
 
-def test_reading_leaves_no_file_behind(feed, tmp_path):
-    assert feed.pull().column("id") == ["1"]
+def test_reading_leaves_no_file_behind(source, tmp_path):
+    assert source.pull().column("id") == ["1"]
     assert [path.name for path in tmp_path.iterdir()] == ["app.db"]
 
 
-def test_rows_that_are_only_in_the_log_are_read(feed, tmp_path):
-    feed.pull()
+def test_rows_that_are_only_in_the_log_are_read(source, tmp_path):
+    source.pull()
     with closing(sqlite3.connect(tmp_path / "app.db", isolation_level=None)) as writer:
         writer.execute(INSERT.format(2))
-        assert feed.pull(NOW + 1).column("id") == ["1", "2"]
+        assert source.pull(NOW + 1).column("id") == ["1", "2"]
 
 
-def test_a_query_is_run_again_if_the_file_changed_under_it(feed, sqlite):
-    with feed.connections.session("app") as session:
+def test_a_query_is_run_again_if_the_file_changed_under_it(source, sqlite):
+    with source.connections.session("app") as session:
         assert session.rows("SELECT id FROM scores") == [(1,)]
         sqlite.run(INSERT.format(2))
         assert session.rows("SELECT id FROM scores") == [(1,), (2,)]
 
 
 def test_side_files_are_not_made_again_when_the_writer_leaves_just_before_a_read(
-    feed, sqlite, tmp_path
+    source, sqlite, tmp_path
 ):
     script = "import sqlite3; db = sqlite3.connect('app.db'); db.execute('SELECT * FROM scores'); print(); input()"
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}

@@ -19,10 +19,13 @@ _LIMITS = ("timeout", "read", "result", "group_by", "sort", "join", "set", "dist
 
 
 class ClickHouseSession(GenericSession):
+    """A session that tags its queries, so that another connection can kill them."""
+
     def __init__(self, url: str, timeout: timedelta) -> None:
         seconds = math.ceil(timeout.total_seconds())
         super().__init__(url)
-        self._url, self._mark = url, f"/* ontarget {uuid.uuid4()} */"
+        self._url = url
+        self._tag = f"/* ontarget {uuid.uuid4()} */"
         settings: dict[str, str | int] = {f"{limit}_overflow_mode": "throw" for limit in _LIMITS}
         settings |= {
             "max_execution_time": seconds + CONNECT_TIMEOUT,
@@ -32,21 +35,23 @@ class ClickHouseSession(GenericSession):
         client = self._driver.client
         for name, value in settings.items():
             known = client.server_settings.get(name)
-            if known and not known.readonly:  # an account that is already read-only keeps its own
+            if not known:
+                continue
+            if not known.readonly:  # an account that is already read-only keeps its own
                 client.set_client_setting(name, value)
-            elif known and value == "throw" and known.value != "throw":
+            elif value == "throw" and known.value != "throw":
                 self.close()
                 raise UserError(
-                    f"the account's profile fixes {name} at {known.value!r}, so an answer could lack rows with no"
-                    " error. Set it to 'throw', or give the account readonly=2"
+                    f"the account's profile fixes {name} at {known.value!r}, so an answer could"
+                    " lack rows with no error. Set it to 'throw', or give the account readonly=2"
                 )
 
     def fetch(self, query: str) -> tuple[list[str], Iterator[Sequence[Row]]]:
-        return super().fetch(f"{self._mark} {query}")
+        return super().fetch(f"{self._tag} {query}")
 
     def stream(self, query: str) -> tuple[pa.Schema, Iterable[pa.RecordBatch]]:
         """A block at a time. The driver's cursor would first take in the whole answer."""
-        blocks = self._driver.client.query_row_block_stream(f"{self._mark} {query}")
+        blocks = self._driver.client.query_row_block_stream(f"{self._tag} {query}")
         names = blocks.source.column_names
         if names:
             return as_text(names, _read_and_close(blocks))
@@ -67,11 +72,13 @@ class ClickHouseSession(GenericSession):
     def float_type(self, relation: str, column: str) -> str | None:
         [(_, type_name, *_)] = self.rows(f"DESCRIBE TABLE (SELECT {column} FROM {relation})")
         found = re.search(r"Float(32|64)\)*$", type_name)
-        return {"32": "FLOAT", "64": "DOUBLE"}[found[1]] if found else None
+        if not found:
+            return None
+        return {"32": "FLOAT", "64": "DOUBLE"}[found[1]]
 
     def cancel(self) -> None:
         with closing(GenericSession(self._url)) as other:
-            other.rows(f"KILL QUERY WHERE startsWith(query, '{self._mark}') ASYNC")
+            other.rows(f"KILL QUERY WHERE startsWith(query, '{self._tag}') ASYNC")
 
 
 def _read_and_close(blocks: Any) -> Iterator[Sequence[Row]]:

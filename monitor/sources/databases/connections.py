@@ -13,18 +13,29 @@ from monitor.config.urls import backend
 from monitor.core.errors import UserError
 from monitor.core.times import spoken_duration
 from monitor.sources.base import gist
-from monitor.sources.turns import MOST_PER_SOURCE, NoTurnError, Tables, Turns, Waiting, tables_in
+from monitor.sources.turns import (
+    MOST_PER_SOURCE,
+    ReadLimiter,
+    Tables,
+    Waiting,
+    WaitTimeoutError,
+    tables_in,
+)
 
 if TYPE_CHECKING:
     from monitor.sources.databases.session import Session
 
+_LONGEST_ROW_SHOWN = 200  # characters
+
 
 class Connections:
+    """A small pool of sessions for each entry of `sources`."""
+
     def __init__(self, config: Config, waiting: Waiting = nullcontext) -> None:
         self._config = config
         self._lock = threading.Lock()
         timeout = config.query_timeout.total_seconds()
-        self._turns = {source: Turns(timeout, waiting) for source in config.sources}
+        self._limiters = {source: ReadLimiter(timeout, waiting) for source in config.sources}
         self._idle: dict[str, list[Session]] = {source: [] for source in config.sources}
         self._busy: set[Session] = set()
         self._closed = False
@@ -34,12 +45,12 @@ class Connections:
 
     @contextmanager
     def session(self, source: str, tables: Tables = frozenset()) -> Iterator[Session]:
-        """A read-only transaction that ends with the block, or is cancelled after `query_timeout`."""
-        with self._turn(source, tables):
+        """A read-only transaction that ends with the block, or after `query_timeout`."""
+        with self._within_limit(source, tables):
             session = self._begin(source)
-            timer = threading.Timer(
-                self._config.query_timeout.total_seconds(), session.interrupt, [self._too_slow]
-            )
+            timeout = self._config.query_timeout.total_seconds()
+            too_slow = f"the query took longer than {self._timeout_setting}"
+            timer = threading.Timer(timeout, session.interrupt, [too_slow])
             timer.daemon = True
             timer.start()
             reusable = False
@@ -52,18 +63,10 @@ class Connections:
                 self._end(source, session, reusable)
 
     def scalar(self, source: str, query: str) -> float:
-        from monitor.sources.databases.session import subquery
-
+        """The one number that a threshold's query gives."""
         with self.session(source, tables_in(query)) as session:
             try:
-                session.hold(subquery(query))
-                _, batches = session.stream(session.limited(f"SELECT * FROM {subquery(query)}", 2))
-                # By way of text, a 32-bit 0.7 stays 0.7.
-                texts = [
-                    [column.cast("string").to_pylist() for column in batch.columns]
-                    for batch in batches
-                ]
-                rows = [row for columns in texts for row in zip(*columns, strict=True)]
+                rows = session.first_rows_as_text(query, 2)  # a second shows that there are several
             except Exception as error:
                 raise UserError(
                     f"sources.{source}: the threshold's query failed: {session.word(error)}"
@@ -72,9 +75,15 @@ class Connections:
             [(value,)] = rows
             if math.isfinite(number := float(value)):
                 return number
-        found = "no row" if not rows else "several rows" if len(rows) > 1 else repr(rows[0])[:200]
+        if not rows:
+            found = "no row"
+        elif len(rows) > 1:
+            found = "several rows"
+        else:
+            found = repr(rows[0])[:_LONGEST_ROW_SHOWN]
         raise UserError(
-            f"sources.{source}: the threshold's query must give one row with one number, and gave {found}"
+            f"sources.{source}: the threshold's query must give one row with one number,"
+            f" and gave {found}"
         )
 
     def interrupt(self) -> None:
@@ -93,32 +102,32 @@ class Connections:
             _discard(session)
 
     @contextmanager
-    def _turn(self, source: str, tables: Tables) -> Iterator[None]:
+    def _within_limit(self, source: str, tables: Tables) -> Iterator[None]:
         try:
-            with self._turns[source].take(tables):
+            with self._limiters[source].take(tables):
                 yield
-        except NoTurnError:
+        except WaitTimeoutError:
             raise UserError(
-                f"sources.{source}: waited longer than query_timeout ({spoken_duration(self._config.query_timeout)})"
+                f"sources.{source}: waited longer than {self._timeout_setting}"
                 f" behind other reads of {', '.join(sorted(tables))}"
             ) from None
 
     @property
-    def _too_slow(self) -> str:
-        return f"the query took longer than query_timeout ({spoken_duration(self._config.query_timeout)})"
+    def _timeout_setting(self) -> str:
+        return f"query_timeout ({spoken_duration(self._config.query_timeout)})"
 
     def _begin(self, source: str) -> Session:
         while True:
             with self._lock:
-                used = self._idle[source].pop() if self._idle[source] else None
-            session = used
+                reused = self._idle[source].pop() if self._idle[source] else None
+            session = reused
             try:
-                session = used or self._connect(source)
+                session = reused or self._connect(source)
                 session.begin()
             except Exception as error:  # each driver has its own classes
                 if session:
                     _discard(session)
-                if not used:  # a used one may only have been dropped while idle
+                if not reused:  # or it may only have been dropped while idle
                     raise UserError(f"sources.{source}: cannot connect: {gist(error)}") from None
             else:
                 with self._lock:
@@ -138,7 +147,9 @@ class Connections:
         _discard(session)
 
     def _connect(self, source: str) -> Session:
-        url, timeout = self.url(source), self._config.query_timeout
+        """Each driver is imported only when it is needed, since importing is slow."""
+        url = self.url(source)
+        timeout = self._config.query_timeout
         try:
             match backend(url):
                 case "sqlite":

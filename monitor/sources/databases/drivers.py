@@ -4,7 +4,7 @@ import shlex
 import sys
 from importlib import metadata
 
-from monitor.config.urls import backend
+from monitor.config.urls import FILE_BACKENDS, backend
 from monitor.core.names import suggest
 
 _PACKAGES = {
@@ -31,7 +31,8 @@ def missing_driver(url: str, error: ImportError) -> str:
         return f"the driver for {kind} is not installed{lacking}. Run: {command}"
     if package or error.name:
         return f"the dialect for {kind} cannot be loaded: {error}. Install what it names, or check the URL's driver"
-    return f"no SQLAlchemy dialect named {kind!r} is installed; {suggest(kind, [*_PACKAGES, 'sqlite', 'duckdb'])}"
+    hint = suggest(kind, [*_PACKAGES, *FILE_BACKENDS])
+    return f"no SQLAlchemy dialect named {kind!r} is installed; {hint}"
 
 
 def _is_installed(package: str) -> bool:

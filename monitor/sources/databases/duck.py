@@ -9,11 +9,15 @@ from monitor.sources.databases.session import Row, Session
 from monitor.sources.databases.sqlite import existing_file
 from monitor.sources.filters import TimeKind
 
-_TABLES = """SELECT CASE WHEN table_schema = 'main' THEN table_name ELSE table_schema || '.' || table_name END
+_TABLES = """
+    SELECT CASE WHEN table_schema = 'main' THEN table_name
+        ELSE table_schema || '.' || table_name END
     FROM information_schema.tables"""
 
 
 class DuckSession(Session):
+    """A file that is open only while it is read."""
+
     keeps_open = False  # a reader locks writers out
 
     def __init__(self, url: str) -> None:

@@ -10,7 +10,7 @@ from monitor.sources.databases.session import ROWS_PER_FETCH, Row, Session
 from monitor.sources.filters import TimeKind
 
 _CATALOGUES = ("information_schema", "performance_schema", "mysql", "sys", "system")
-# By the name of the dialect, or of one that it is derived from. None is for those that need no telling.
+# By the name of the dialect, or of one that it derives from. None if no statement is needed.
 _SET_UTC = {
     "bigquery": None,
     "clickhousedb": None,  # its literals name their zone
@@ -25,6 +25,8 @@ _SET_UTC = {
 
 
 class GenericSession(Session):
+    """A session through SQLAlchemy, with the quirks of the warehouses that have no class here."""
+
     float_types: ClassVar[dict[object, str]] = {}  # by the driver's code for the type
 
     def __init__(self, url: str | sa.URL, **connect_args: Any) -> None:
@@ -37,14 +39,13 @@ class GenericSession(Session):
         self._db = engine.connect().execution_options(stream_results=True, no_parameters=True)
         self._driver: Any = self._db.connection.dbapi_connection
         self._cursor: Any = None
-        sa.event.listen(
-            self._db,
-            "before_cursor_execute",
-            lambda _, cursor, *__: setattr(self, "_cursor", cursor),
-        )
+        sa.event.listen(self._db, "before_cursor_execute", self._keep_cursor)
         lineage = [getattr(dialect, "name", None) for dialect in type(self._db.dialect).__mro__]
         self._family = next((name for name in lineage if name in _SET_UTC), "")
         self.in_utc = bool(self._family)
+
+    def _keep_cursor(self, _connection: sa.Connection, cursor: Any, *_: Any) -> None:
+        self._cursor = cursor  # for `cancel`
 
     def begin(self) -> None:
         self._db.dialect.do_ping(self._driver)
@@ -74,12 +75,12 @@ class GenericSession(Session):
         return columns
 
     def word(self, error: BaseException) -> str:
-        said = super().word(error)
-        if self._family == "mssql" and (
-            "keyword 'WITH'" in said or "ORDER BY clause is invalid" in said
-        ):
-            return f"{said} A `query` is read as a subquery: leave out ORDER BY, and put a WITH into a view"
-        return said
+        message = super().word(error)
+        is_about_subquery = "keyword 'WITH'" in message or "ORDER BY clause is invalid" in message
+        if self._family == "mssql" and is_about_subquery:
+            hint = "A `query` is read as a subquery: leave out ORDER BY, and put a WITH into a view"
+            return f"{message} {hint}"
+        return message
 
     def float_type(self, relation: str, column: str) -> str | None:
         if not self.float_types:
@@ -89,10 +90,11 @@ class GenericSession(Session):
 
     def tables(self) -> list[str]:
         inspector = sa.inspect(self._db)
-        schemas = [None] if inspector.default_schema_name else inspector.get_schema_names()
+        if inspector.default_schema_name:
+            return [*inspector.get_table_names(), *inspector.get_view_names()]
         return [
-            f"{schema}.{name}" if schema else name
-            for schema in schemas
+            f"{schema}.{name}"
+            for schema in inspector.get_schema_names()
             if schema not in _CATALOGUES
             for name in (*inspector.get_table_names(schema), *inspector.get_view_names(schema))
         ]
@@ -100,26 +102,29 @@ class GenericSession(Session):
     def quote(self, name: str) -> str:
         # SQLAlchemy doubles % for drivers that take parameters, and none are given here.
         quoted = self._db.dialect.identifier_preparer.quote(name)
-        return quoted.replace("%%", "%") if quoted.count("%") > name.count("%") else quoted
+        if quoted.count("%") > name.count("%"):
+            return quoted.replace("%%", "%")
+        return quoted
 
     def limited(self, query: str, rows: int) -> str:
         """Not every dialect says LIMIT."""
         outline = sa.select(sa.text("*")).select_from(sa.text("(QUERY) limited")).limit(rows)
-        return str(outline.compile(self._db, compile_kwargs={"literal_binds": True})).replace(
-            "QUERY", query, 1
-        )
+        compiled = outline.compile(self._db, compile_kwargs={"literal_binds": True})
+        return str(compiled).replace("QUERY", query, 1)
 
     def time_literal(self, time: datetime, kind: TimeKind) -> str:
         if self._family == "mssql":
             return f"'{time:%Y-%m-%dT%H:%M:%S}'"
-        if (
-            self._family == "bigquery" and kind != "zoned"
-        ):  # it compares no DATE or DATETIME with a TIMESTAMP
+        if self._family == "bigquery" and kind != "zoned":
+            # It compares no DATE or DATETIME with a TIMESTAMP.
             return f"DATETIME '{time:%Y-%m-%d %H:%M:%S}'"
         return self.timestamp(time)
 
     def cancel(self) -> None:
-        (self._cursor if hasattr(self._cursor, "cancel") else self._driver).cancel()
+        if hasattr(self._cursor, "cancel"):
+            self._cursor.cancel()
+        else:
+            self._driver.cancel()
 
     def close(self) -> None:
         self._db.invalidate()  # closing would first read the rest of an unfinished result

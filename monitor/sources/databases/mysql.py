@@ -15,6 +15,8 @@ from monitor.sources.databases.session import CONNECT_TIMEOUT
 
 
 class MysqlSession(GenericSession):
+    """A session through PyMySQL, whichever driver the URL names."""
+
     has_zero_dates = True
     float_types: ClassVar = {FIELD_TYPE.FLOAT: "FLOAT", FIELD_TYPE.DOUBLE: "DOUBLE"}
 
@@ -31,19 +33,18 @@ class MysqlSession(GenericSession):
                     f"PyMySQL has no parameter {unknown[0]!r}; remove it from the URL. For TLS, write ssl_ca=FILE"
                 ) from None
             raise
-        mariadb = "MariaDB" in self._driver.get_server_info()
-        limit = (
-            f"max_statement_time = {seconds}"
-            if mariadb
-            else f"max_execution_time = {round(1000 * seconds)}"
-        )
+        if "MariaDB" in self._driver.get_server_info():
+            limit = f"max_statement_time = {seconds}"
+        else:
+            limit = f"max_execution_time = {round(timeout / timedelta(milliseconds=1))}"
         self._db.exec_driver_sql(f"SET SESSION {limit}")
         self._db.exec_driver_sql("SET SESSION TRANSACTION READ ONLY")
         self._db.rollback()
 
     def stream(self, query: str) -> tuple[pa.Schema, Iterable[pa.RecordBatch]]:
         """The server sends text, and DuckDB parses it many times faster than the driver would."""
-        decoders, self._driver.decoders = self._driver.decoders, {}
+        decoders = self._driver.decoders
+        self._driver.decoders = {}
         try:
             return super().stream(query)
         finally:
@@ -58,7 +59,7 @@ class MysqlSession(GenericSession):
 
 
 def _tls_options(url: sa.URL) -> dict[str, object]:
-    """For `ssl=true` and `ssl=false`, which other clients take. PyMySQL's own `ssl` must be an object."""
+    """For `ssl=true` and `ssl=false`, which other clients take and PyMySQL does not."""
     if "ssl" not in url.query:
         return {}
     wanted = str(url.query["ssl"]).lower()

@@ -1,4 +1,4 @@
-"""One visit to a table or a query: builds what is asked of the database, and hands its answer to DuckDB."""
+"""One read of a table or a query: builds the database's query, and hands its rows to DuckDB."""
 
 import time
 from collections.abc import Callable, Iterator, Mapping
@@ -20,7 +20,8 @@ from monitor.sources.values import Column
 
 def locate(session: Session, projection: Projection) -> tuple[str, dict[str, str]]:
     """What to select from, and the database's expression for each output."""
-    table, origin = projection.rows.table, projection.origin
+    table = projection.rows.table
+    origin = projection.origin
     relation = session.table(table) if table else subquery(projection.rows.query or "")
     try:
         session.hold(relation)
@@ -37,14 +38,15 @@ def locate(session: Session, projection: Projection) -> tuple[str, dict[str, str
 
 @dataclass
 class Reading:
+    """A relation in an open session, and how much has been fetched from it so far."""
+
     db: duckdb.DuckDBPyConnection
     session: Session
     projection: Projection
     relation: str
-    columns: dict[str, str]
-    on_failure: Callable[
-        [Exception], None
-    ]  # while streaming, when DuckDB would bury the error in its own
+    columns: dict[str, str]  # the database's expression for each output
+    # Is told of an error during streaming, which DuckDB would bury in its own.
+    on_failure: Callable[[Exception], None]
     seconds: float = 0  # that it takes to fetch the rows
     rows: int = 0
 
@@ -53,45 +55,42 @@ class Reading:
         return self.columns.get(self.projection.dated_by or "")
 
     def time_kind(self) -> TimeKind:
-        kind = (
-            self.session.time_kind(self.relation, self.time_column) if self.time_column else "other"
-        )
-        return "other" if self.projection.rows.time_format and kind in ("epoch", "sqlite") else kind
+        if not self.time_column:
+            return "other"
+        kind = self.session.time_kind(self.relation, self.time_column)
+        if self.projection.rows.time_format and kind in ("epoch", "sqlite"):
+            return "other"
+        return kind
 
     def later_than(self, kind: TimeKind, after: int) -> str:
         local = self.projection.rows.timezone != "UTC"
-        if (
-            kind == "zoned" and not self.session.in_utc
-        ):  # the server may read the literal in any zone
-            kind, local = "timestamp", True
-        later = later_than(
-            self.session.time_literal, self.time_column or "", kind, after, local=local
-        )
+        if kind == "zoned" and not self.session.in_utc:
+            # The server may read the literal in any zone.
+            kind = "timestamp"
+            local = True
+        column = self.time_column or ""
+        later = later_than(self.session.time_literal, column, kind, after, local=local)
         if self.session.has_zero_dates and kind in ("zoned", "timestamp"):
             return f"({later} OR {self.time_column} < '1000-01-01')"
         return later
 
     @cached_property
     def _float_ids(self) -> dict[str, str]:
-        """The type of each floating-point id that arrives as text, by output. It says which ids can be exact."""
-        ids = [
-            want.output
-            for want in self.projection.wants
-            if want.kind == "id" and want.output in self.columns
-        ]
-        types = {
-            output: self.session.float_type(self.relation, self.columns[output]) for output in ids
-        }
-        return {output: kind for output, kind in types.items() if kind}
+        """The type of each floating-point id that arrives as text, by output."""
+        types = {}
+        for want in self.projection.wants:
+            if want.kind != "id" or want.output not in self.columns:
+                continue
+            if kind := self.session.float_type(self.relation, self.columns[want.output]):
+                types[want.output] = kind
+        return types
 
     def query(self, where: str, extra: Mapping[str, str] | None = None) -> str:
         # MySQL prints only six digits of a 32-bit number.
         widened = {output: f"{self.columns[output]} + 0e0" for output in self._float_ids}
-        selected = (
-            f"{value} AS c_{name}"
-            for name, value in {**self.columns, **widened, **(extra or {})}.items()
-        )
-        return f"SELECT {', '.join(selected)} FROM {self.relation} WHERE {where}"
+        expressions = {**self.columns, **widened, **(extra or {})}
+        selected = ", ".join(f"{value} AS c_{name}" for name, value in expressions.items())
+        return f"SELECT {selected} FROM {self.relation} WHERE {where}"
 
     @contextmanager
     def select(
@@ -107,12 +106,12 @@ class Reading:
         schema, batches = self.session.stream(query)
         self.seconds += time.perf_counter() - started
         batches = self._timed(iter(batches))
+        part = "0"
         if parts_of:
-            schema = schema.append(pa.field("in_part", pa.int64()))
+            part = "in_part"
+            schema = schema.append(pa.field(part, pa.int64()))
             batches = (
-                batch.append_column("in_part", parts_of(batch))
-                for batch in batches
-                if batch.num_rows
+                batch.append_column(part, parts_of(batch)) for batch in batches if batch.num_rows
             )
         with streamed(self.db, schema, batches) as view:
             types = self.db.table(view).types
@@ -122,7 +121,7 @@ class Reading:
             }
             for output, kind in self._float_ids.items():
                 columns[output] = Column(f"CAST(c_{output} AS {kind})", kind)
-            yield self.projection.select(view, columns, after, "in_part" if parts_of else "0")
+            yield self.projection.select(view, columns, after, part)
 
     def _timed(self, batches: Iterator[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
         while True:

@@ -1,4 +1,4 @@
-"""One connection to a user's database, as the feeds need it."""
+"""One connection to a user's database, as the sources need it."""
 
 import re
 import uuid
@@ -18,10 +18,10 @@ from monitor.sql.canonical import FIRST_INEXACT
 
 Row = Sequence[Any]
 
-ROWS_PER_FETCH = (
-    2048  # few enough to stay in the processor's cache while they are turned into columns
-)
-CONNECT_TIMEOUT = 10
+# Few enough to stay in the processor's cache while they are turned into columns.
+ROWS_PER_FETCH = 2048
+CONNECT_TIMEOUT = 10  # seconds
+_UUID_BYTES = 16
 _NAME_PART = re.compile(r'"((?:[^"]|"")+)"|`([^`]+)`|\[([^\]]+)\]|([^.]+)')
 
 
@@ -39,10 +39,12 @@ def name_parts(table: str) -> list[str]:
 
 
 class Session(ABC):
+    """A read-only connection. Each kind of database overrides what it does differently."""
+
     keeps_open = True  # between cycles
     in_utc = True  # whether the session's time zone is known to be
     has_zero_dates = False  # 0000-00-00 in place of NULL
-    interrupted: str | None = None
+    interrupted: str | None = None  # the reason
 
     @abstractmethod
     def fetch(self, query: str) -> tuple[list[str], Iterator[Sequence[Row]]]:
@@ -66,7 +68,7 @@ class Session(ABC):
         self.rows("ROLLBACK")
 
     def hold(self, relation: str) -> None:  # noqa: B027 - most databases need nothing
-        """Make sure that this transaction sees the relation's rows, even if it has just been reloaded."""
+        """Make sure that this transaction sees the relation's rows, even just after a reload."""
 
     def interrupt(self, reason: str) -> None:
         self.interrupted = reason
@@ -95,6 +97,17 @@ class Session(ABC):
     def rows(self, query: str) -> list[Row]:
         return [row for rows in self.fetch(query)[1] for row in rows]
 
+    def first_rows_as_text(self, query: str, count: int) -> list[Row]:
+        """Of a user's query. By way of text, a 32-bit 0.7 stays 0.7."""
+        relation = subquery(query)
+        self.hold(relation)
+        _, batches = self.stream(self.limited(f"SELECT * FROM {relation}", count))
+        rows: list[Row] = []
+        for batch in batches:
+            columns = [column.cast("string").to_pylist() for column in batch.columns]
+            rows += zip(*columns, strict=True)
+        return rows
+
     def columns(self, relation: str) -> dict[str, str]:
         """The expression that selects each column, by name."""
         names, rows = self.fetch(f"SELECT * FROM {relation} WHERE 1 = 0")
@@ -102,10 +115,9 @@ class Session(ABC):
         return {name: self.quote(name) for name in names}
 
     def time_kind(self, relation: str, column: str) -> TimeKind:
-        """Which comparison the database can make with the column, judging by the type that its driver gives."""
-        match self.rows(
-            self.limited(f"SELECT {column} FROM {relation} WHERE {column} IS NOT NULL", 1)
-        ):
+        """How the column can be compared with a time, judging by the type of one value."""
+        query = f"SELECT {column} FROM {relation} WHERE {column} IS NOT NULL"
+        match self.rows(self.limited(query, 1)):
             case [(datetime(tzinfo=tzinfo()),)]:
                 return "zoned"
             case [(date(),)]:
@@ -115,14 +127,14 @@ class Session(ABC):
         return "other"
 
     def float_type(self, relation: str, column: str) -> str | None:
-        """FLOAT or DOUBLE, for such a column whose type would be lost because `stream` gives text."""
+        """FLOAT or DOUBLE, if the column has that type and `stream` gives it as text."""
         return None
 
     def has_row_versions(self, table: str) -> bool:
         return False
 
     def stream(self, query: str) -> tuple[pa.Schema, Iterable[pa.RecordBatch]]:
-        """As text, unless the driver knows the types in advance: a later row may hold another type than the first."""
+        """As text, unless the driver knows the types in advance: they may vary between rows."""
         return as_text(*self.fetch(query))
 
 
@@ -138,25 +150,26 @@ def _text_array(values: tuple[Any, ...]) -> pa.Array:
     with suppress(pa.ArrowException, OverflowError):
         array = pa.array(values)
         if pa.types.is_floating(array.type):
-            with suppress(
-                pa.ArrowInvalid
-            ):  # or a long whole number would be written with an exponent
-                array = array.cast(pa.int64())
+            with suppress(pa.ArrowInvalid):
+                array = array.cast(pa.int64())  # or a long whole number would get an exponent
                 if any(value and abs(value) >= FIRST_INEXACT["double"] for value in values):
-                    return pa.array(
-                        map(_text, values), pa.string()
-                    )  # with a point, which shows that it is inexact
+                    # Python writes these with a point, which shows that they are inexact.
+                    return pa.array(map(_text, values), pa.string())
         if not pa.types.is_binary(array.type) and not isinstance(array.type, pa.BaseExtensionType):
             return array.cast(pa.string())
     return pa.array(map(_text, values), pa.string())
 
 
 def _text(value: Any) -> str | None:
+    if value is None:
+        return None
     if not isinstance(value, bytes):
-        return None if value is None else str(value)
+        return str(value)
     unpadded = value.rstrip(b"\0")  # as a column of fixed width pads it
     if unpadded and unpadded.isascii() and unpadded.decode().isprintable():
         return unpadded.decode()
-    if len(value) == 16:
+    if len(value) == _UUID_BYTES:
         return str(uuid.UUID(bytes=value))
-    return str(value[0]) if value in (b"\0", b"\1") else value.decode(errors="backslashreplace")
+    if value in (b"\0", b"\1"):  # a BIT(1)
+        return str(value[0])
+    return value.decode(errors="backslashreplace")

@@ -1,4 +1,4 @@
-"""SQLite, through Python's own driver: a second copy of SQLite in one process would break the first one's locks."""
+"""SQLite, through Python's own driver: two copies of it in a process break each other's locks."""
 
 import sqlite3
 import sys
@@ -14,7 +14,7 @@ from monitor.sources.filters import TimeKind
 if TYPE_CHECKING:
     from monitor.sources.databases.wal import SideFiles
 
-_WAIT_FOR_WRITER = 15
+_WAIT_FOR_WRITER = 15  # seconds
 
 
 def existing_file(url: str) -> Path:
@@ -25,7 +25,7 @@ def existing_file(url: str) -> Path:
 
 
 class SqliteSession(Session):
-    """A WAL database without side files is opened as immutable, which creates none, until a writer comes."""
+    """Opens an idle WAL database as immutable, which creates no side files (see wal.py)."""
 
     keeps_open = False  # the file may be replaced by another
 
@@ -58,7 +58,7 @@ class SqliteSession(Session):
         return self._db.execute(query)
 
     def _copy_answer(self, query: str) -> bool:
-        """Whether no writer came meanwhile. If one did, the answer and any error may come of half-written pages."""
+        """False if a writer came meanwhile: the answer, or an error, may be from torn pages."""
         try:
             self._db.execute("DROP TABLE IF EXISTS temp.ontarget_answer")
             self._db.execute(f"CREATE TEMP TABLE ontarget_answer AS {query}")
@@ -72,12 +72,12 @@ class SqliteSession(Session):
 
     def fetch(self, query: str) -> tuple[list[str], Iterator[Sequence[Row]]]:
         cursor = self._execute(query)
-        return [column[0] for column in cursor.description], iter(
-            lambda: cursor.fetchmany(ROWS_PER_FETCH), []
-        )
+        names = [column[0] for column in cursor.description]
+        return names, iter(lambda: cursor.fetchmany(ROWS_PER_FETCH), [])
 
     def tables(self) -> list[str]:
-        listing = "SELECT name FROM sqlite_master WHERE type IN ('table', 'view') AND name NOT LIKE 'sqlite%'"
+        listing = """SELECT name FROM sqlite_master
+            WHERE type IN ('table', 'view') AND name NOT LIKE 'sqlite%'"""
         return [self.quote(name) if "." in name else name for (name,) in self.rows(listing)]
 
     def time_kind(self, relation: str, column: str) -> TimeKind:

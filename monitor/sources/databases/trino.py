@@ -9,11 +9,12 @@ from monitor.sources.databases.session import CONNECT_TIMEOUT
 
 
 class TrinoSession(GenericSession):
+    """A session in UTC, whose queries the server ends if we cannot."""
+
     float_types: ClassVar = {"real": "FLOAT", "double": "DOUBLE"}
 
     def __init__(self, url: str, timeout: timedelta) -> None:
-        super().__init__(
-            url, timezone="UTC", source="ontarget"
-        )  # or times without a zone are read in this host's
+        # Without `timezone`, times that state no zone are read in this host's.
+        super().__init__(url, timezone="UTC", source="ontarget")
         seconds = math.ceil(timeout.total_seconds()) + CONNECT_TIMEOUT
         self._driver.cursor().execute(f"SET SESSION query_max_run_time = '{seconds}s'").fetchall()

@@ -1,7 +1,8 @@
 """The side files of a SQLite database in WAL mode, which a reader must not be the one to create.
 
-Whoever opens the database first creates them, and its owner may be unable to write to another user's. Whoever closes
-it last removes them, unless somebody holds a shared lock. See https://sqlite.org/walformat.html.
+Whoever opens the database first creates them, and its owner may be unable to write to another
+user's. Whoever closes it last removes them, unless somebody holds a shared lock.
+See https://sqlite.org/walformat.html.
 """
 
 import fcntl
@@ -13,11 +14,12 @@ from pathlib import Path
 
 _SHARED_LOCK_BYTES = (0x40000002, 510)  # the first, and how many; fixed by SQLite's file format
 _WAIT_FOR_INDEX = 1.0  # seconds; a writer creates -shm right after -wal
-_PAUSE = 0.01
+_PAUSE = 0.01  # seconds between tries
+_STRUCT_FLOCK = "hhqqi0q"  # type, whence, start, length, pid
 
 
 def is_in_wal_mode(file: Path) -> bool:
-    """SQLite is asked, since closing the file after reading its header would drop this process's locks on it."""
+    """Asks SQLite: reading the header and closing the file would drop this process's locks."""
     with closing(sqlite3.connect(f"{file.as_uri()}?mode=ro&nolock=1", uri=True)) as probe:
         try:
             probe.execute("PRAGMA schema_version")
@@ -27,7 +29,7 @@ def is_in_wal_mode(file: Path) -> bool:
 
 
 class SideFiles:
-    """Until this is closed, side files that exist stay. It needs Linux, where a lock can belong to one open file."""
+    """A shared lock, under which side files stay. It needs Linux's open file description locks."""
 
     def __init__(self, file: Path, timeout: float) -> None:
         self._log = Path(f"{file}-wal")
@@ -53,9 +55,7 @@ class SideFiles:
         self._file.close()
 
     def _lock(self) -> bool:
-        request = struct.pack(
-            "hhqqi0q", fcntl.F_RDLCK, 0, *_SHARED_LOCK_BYTES, 0
-        )  # a `struct flock`
+        request = struct.pack(_STRUCT_FLOCK, fcntl.F_RDLCK, 0, *_SHARED_LOCK_BYTES, 0)
         try:
             fcntl.fcntl(self._file, fcntl.F_OFD_SETLK, request)
         except BlockingIOError:

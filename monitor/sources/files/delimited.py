@@ -1,4 +1,4 @@
-"""CSV and its relatives: finds the header, and makes a standard copy of a file that DuckDB would misread."""
+"""CSV and its relatives: finds the header, and copies a file that DuckDB would misread."""
 
 import csv
 import io
@@ -13,15 +13,16 @@ from tempfile import NamedTemporaryFile
 from monitor.core.errors import UserError
 from monitor.core.names import folded
 from monitor.sources.files.quotes import QuoteError, Reader, Rows, has_standard_quotes, readers
-from monitor.sources.files.text import LONGEST_LINE, Text
+from monitor.sources.files.text import LONGEST_LINE, Text, line_break_of
 
 CUT_SHORT = "(the last line is cut short)"
 
 _SEPARATORS = ",;\t|"
-_LINES_ABOVE_HEADER = 50
+_LINES_ABOVE_HEADER = 50  # room for the titles and notes of an exported report
+_LONGEST_NAME = 200  # characters; folding all of a long value would only take time
 _NAME = re.compile(r"\W*[^\W\d]")
 _SOUGHT_NAMES = 2  # a later header is found even if it has renamed one
-# The word comes first, and what precedes it is checked afterwards, because a search for a literal is quick.
+# What precedes the word is checked last, because a search that starts with a literal is quick.
 _WHOLE_VALUE = rb'%(word)s(?=[ "]*[,;\t|\r\n])(?<!\w%(word)s)(?<!\w %(word)s)'
 _AROUND_A_NAME = ' "\ufeff\u00a0'
 
@@ -30,6 +31,8 @@ csv.field_size_limit(LONGEST_LINE)
 
 @dataclass(frozen=True)
 class Header:
+    """The row that names the columns."""
+
     separator: str
     above: int  # rows of titles
     names: list[str]
@@ -39,7 +42,7 @@ class Header:
         return {_plain(name) for name in self.names} - {""}
 
     def resembles(self, row: Sequence[str]) -> bool:
-        """Whether the row is a header too, perhaps of other columns. A class may share a column's name, but few do."""
+        """Whether the row is a header too. One shared name is not enough: it may be a class."""
         shared = len(self._lowered.intersection(map(_plain, row)))
         return shared > 1 and 2 * shared > min(len(self._lowered), len(row))
 
@@ -68,10 +71,10 @@ def in_standard_form(text: Text, wanted: Sequence[str], scratch: Path) -> tuple[
 
 
 def _find_header(head: str, wanted: set[str]) -> Header:
-    """The first row that has the most wanted names, or an earlier header of which that is a new version."""
+    """The first row with the most wanted names, or an earlier version of that header."""
 
     def fitness(candidate: Header) -> tuple[int, int]:
-        names = {folded(cell[:200]) for cell in candidate.names}
+        names = {folded(cell[:_LONGEST_NAME]) for cell in candidate.names}
         return len(names & wanted), sum(1 for name in names if _NAME.match(name))
 
     def candidates(rows: int) -> Iterator[Header]:
@@ -92,18 +95,16 @@ def _rows(text: str, separator: str) -> Iterator[list[str]]:
 
 
 def _is_cut_short(last_line: str, header: Header) -> bool:
-    in_open_quote = (
-        last_line.replace('\\"', "").count('"') % 2 == 1 and last_line.count('"') % 2 == 1
-    )
-    if (
-        in_open_quote
-    ):  # either a value that was never closed, or the end of one that began on an earlier line
+    quotes = last_line.count('"')
+    unescaped_quotes = last_line.replace('\\"', "").count('"')
+    if quotes % 2 and unescaped_quotes % 2:
+        # Either a value that was never closed, or the end of one that began on an earlier line.
         return re.search(rf'(^|{re.escape(header.separator)})"[^"]*$', last_line) is not None
     return len(next(_rows(last_line, header.separator))) < len(header.names)
 
 
 def _header_changes(text: Text, header: Header, wanted: Sequence[str]) -> bool:
-    """As when a logger was changed, or exports were joined. Only the lines that hold a column's name are parsed."""
+    """As when exports were joined. Only the lines that hold a column's name are parsed."""
     spelt = {folded(name): name.strip(_AROUND_A_NAME) for name in header.names if _NAME.match(name)}
     names = [spelt[name] for name in wanted or spelt if name in spelt]
     for line in _lines_naming(text, names[:_SOUGHT_NAMES]):
@@ -125,16 +126,17 @@ def _lines_naming(text: Text, names: Sequence[str]) -> Iterator[str]:
     words = [name.encode().lower() for name in names]
     for block in text.blocks():
         lowered = block.lower()
-        line_break = b"\n" if b"\n" in block else b"\r"
+        line_break = line_break_of(block)
         for word in words:
-            if not all(
-                letter in lowered for letter in word
-            ):  # far quicker than the search that it often saves
+            # Far quicker than the search that it often saves.
+            if not all(letter in lowered for letter in word):
                 continue
             for found in re.finditer(_WHOLE_VALUE % {b"word": re.escape(word)}, lowered):
                 start = block.rfind(line_break, 0, found.start()) + 1
                 end = block.find(line_break, found.end())
-                yield block[start : end if end >= 0 else None].decode(errors="ignore").rstrip("\r")
+                if end < 0:
+                    end = len(block)
+                yield block[start:end].decode(errors="ignore").rstrip("\r")
 
 
 def _copy(
@@ -148,9 +150,8 @@ def _copy(
         writer = csv.writer(copy, delimiter=header.separator)
         writer.writerow(header.names)
         writer.writerows(_in_first_order(rows, header, wanted))
-    return replace(text, path=Path(copy.name), last_line="", has_quotes=True), replace(
-        header, above=0
-    )
+    copied = replace(text, path=Path(copy.name), last_line="", has_quotes=True)
+    return copied, replace(header, above=0)
 
 
 def _in_first_order(rows: Rows, header: Header, wanted: Collection[str]) -> Iterator[list[str]]:
@@ -172,9 +173,8 @@ def _in_first_order(rows: Rows, header: Header, wanted: Collection[str]) -> Iter
 
 
 def _refuse_row_before_header(row: list[str], header: Header, line: int) -> None:
-    if len(row) > len(header.names) and any(
-        cell[:1].isdigit() and cell not in header.names for cell in row
-    ):
+    has_values = any(cell[:1].isdigit() and cell not in header.names for cell in row)
+    if has_values and len(row) > len(header.names):
         raise UserError(
             f"line {line} holds a row and then a header; end each file with a line break before joining"
         )

@@ -1,4 +1,4 @@
-"""Finds out what a file holds, from its content and never its name, and how DuckDB is to read it."""
+"""Finds out from a file's content what it holds, and how DuckDB is to read it."""
 
 from __future__ import annotations
 
@@ -25,26 +25,35 @@ from monitor.sql import quoting
 if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection
 
+_PARQUET_MAGIC = b"PAR1"
+# The JSON records that are searched for fields. The rest are read only if a wanted field is rare.
+_RECORDS_FOR_WANTED_FIELDS = 200
+_RECORDS_FOR_ALL_FIELDS = 20_000
+_CELLS_THAT_MARK_A_HEADER = 3  # a row that starts with this many of the names repeats the header
+
 
 @dataclass(frozen=True)
 class Layout:
     """Files with equal layouts are read by one SELECT."""
 
-    function: str
+    function: str  # such as read_csv
     options: str
     columns: tuple[tuple[str, Column], ...]
-    damage: str | None = None
-    keep: str = "true"
+    damage: str | None = None  # SQL that describes a broken row, and is NULL for a whole one
+    keep: str = "true"  # SQL that is false for lines that are no rows, such as blank ones
     sparse: bool = False  # a field may be absent merely because no row has a value for it
 
     def relation(self, paths: list[Path]) -> str:
         # DuckDB takes every path for a glob.
         listed = ", ".join(quoting.text(re.sub(r"[*?[]", r"[\g<0>]", str(path))) for path in paths)
-        return f"{self.function}([{listed}], hive_partitioning = false{self.options}) WHERE {self.keep}"
+        arguments = f"[{listed}], hive_partitioning = false{self.options}"
+        return f"{self.function}({arguments}) WHERE {self.keep}"
 
 
 @dataclass(frozen=True)
 class Opened:
+    """A file that is ready for DuckDB."""
+
     layout: Layout
     path: Path  # the file, or its copy
     unread: tuple[str, ...] = ()  # names that the layout may leave out, for suggestions
@@ -56,7 +65,7 @@ def open_file(
     """None for a file with nothing in it yet. Copies are left in `scratch`."""
     try:
         with path.open("rb") as file:
-            if file.read(4) == b"PAR1" or path.suffix == ".parquet":
+            if file.read(len(_PARQUET_MAGIC)) == _PARQUET_MAGIC or path.suffix == ".parquet":
                 return _parquet(db, path)
         text = read_text(path, encoding, scratch)
         if not text.head.strip():
@@ -66,9 +75,9 @@ def open_file(
         return _delimited(text, wanted, scratch)
     except RecursionError:
         raise UserError(f"cannot read {path}: its records are nested too deeply") from None
+    except duckdb.InterruptException:
+        raise
     except (UserError, OSError, EOFError, zlib.error, csv.Error, duckdb.Error) as error:
-        if isinstance(error, duckdb.InterruptException):
-            raise
         raise UserError(f"cannot read {path}: {gist(error)}") from None
 
 
@@ -99,22 +108,8 @@ def _json(db: DuckDBPyConnection, text: Text, wanted: Collection[str]) -> Opened
     line_by_line = JSON_LINE.match(text.head) or re.fullmatch(r"\s*\{.*", text.head)
     style = "'newline_delimited', ignore_errors = true" if line_by_line else "'auto'"
     options = f"{_compression(text)}, format = {style}"
-    objects = Layout("read_json_objects", options, (), keep="json_type(json) = 'OBJECT'").relation(
-        [text.path]
-    )
+    fields = _json_fields(db, text.path, options, wanted)
     names = {folded(name) for name in wanted}
-    for limit in (
-        "LIMIT 200" if wanted else "LIMIT 20000",
-        "",
-    ):  # the rest only if a wanted field is rare
-        [(structure,)] = db.execute(
-            f"SELECT json_group_structure(json) FROM (FROM {objects} {limit})"
-        ).fetchall()
-        fields = {
-            ".".join(path): path for path in sorted(_json_paths(json.loads(structure or "{}"), ()))
-        }
-        if names <= set(map(folded, fields)):
-            break
     if not fields:
         raise UserError(
             "it holds no whole JSON object; write one object on each line, or a single array of them"
@@ -124,11 +119,28 @@ def _json(db: DuckDBPyConnection, text: Text, wanted: Collection[str]) -> Opened
     _refuse_two_spellings(keys)
     declared = ", ".join(f"{quoting.text(key)}: '{kind}'" for key, kind in keys.items())
     columns = tuple((name, Column(_json_field(path))) for name, path in used.items())
-    damage = f"CASE WHEN coalesce({', '.join(c.sql for _, c in columns)}) IS NULL THEN 'not a whole JSON record' END"
+    any_value = f"coalesce({', '.join(column.sql for _, column in columns)})"
+    damage = f"CASE WHEN {any_value} IS NULL THEN 'not a whole JSON record' END"
     options += f", records = true, columns = {{{declared}}}"
-    return Opened(
-        Layout("read_json", options, columns, damage, sparse=True), text.path, tuple(fields)
-    )
+    layout = Layout("read_json", options, columns, damage, sparse=True)
+    return Opened(layout, text.path, tuple(fields))
+
+
+def _json_fields(
+    db: DuckDBPyConnection, file: Path, options: str, wanted: Collection[str]
+) -> dict[str, tuple[str, ...]]:
+    """The keys that lead to each field, by its dotted name."""
+    layout = Layout("read_json_objects", options, (), keep="json_type(json) = 'OBJECT'")
+    names = {folded(name) for name in wanted}
+    sampled = _RECORDS_FOR_WANTED_FIELDS if wanted else _RECORDS_FOR_ALL_FIELDS
+    for limit in (f"LIMIT {sampled}", ""):
+        query = f"SELECT json_group_structure(json) FROM (FROM {layout.relation([file])} {limit})"
+        [(structure,)] = db.execute(query).fetchall()
+        paths = sorted(_json_paths(json.loads(structure or "{}"), ()))
+        fields = {".".join(path): path for path in paths}
+        if names <= set(map(folded, fields)):
+            break
+    return fields
 
 
 def _refuse_two_spellings(keys: Collection[str]) -> None:
@@ -151,12 +163,12 @@ def _json_paths(structure: Any, path: tuple[str, ...]) -> Iterator[tuple[str, ..
 
 
 def _json_field(path: tuple[str, ...]) -> str:
-    pointer = "".join("/" + key.replace("~", "~0").replace("/", "~1") for key in path[1:])
-    return (
-        f"json_extract_string({quoting.name(path[0])}, {quoting.text(pointer)})"
-        if pointer
-        else quoting.name(path[0])
-    )
+    """SQL for a field. Nested keys are spelt as a JSON Pointer (RFC 6901)."""
+    outermost, *nested = path
+    if not nested:
+        return quoting.name(outermost)
+    pointer = "".join("/" + key.replace("~", "~0").replace("/", "~1") for key in nested)
+    return f"json_extract_string({quoting.name(outermost)}, {quoting.text(pointer)})"
 
 
 def _delimited(text: Text, wanted: Sequence[str], scratch: Path) -> Opened:
@@ -167,8 +179,8 @@ def _delimited(text: Text, wanted: Sequence[str], scratch: Path) -> Opened:
     cells = [f"c{i}" for i in range(len(header) + 1)]
     options = (
         f"{_compression(text)}, auto_detect = false, header = false, skip = {found.above + 1}, "
-        f"delim = {quoting.text(separator)}, "
-        f"""quote = '"', escape = '"', nullstr = ['', '\\N'], null_padding = true, strict_mode = false, """
+        f"""delim = {quoting.text(separator)}, quote = '"', escape = '"', """
+        "nullstr = ['', '\\N'], null_padding = true, strict_mode = false, "
         f"max_line_size = {LONGEST_LINE}, parallel = {not text.has_quotes}, "
         f"columns = {dict.fromkeys(cells, 'VARCHAR')}"
     )
@@ -177,11 +189,11 @@ def _delimited(text: Text, wanted: Sequence[str], scratch: Path) -> Opened:
         (name.strip(), Column(cell, origin=origin))
         for name, cell in zip(header, cells, strict=False)
     )
-    slipped = f"CASE WHEN {cells[-1]} = '{CUT_SHORT}' THEN {cells[-1]} ELSE 'more values than the header has: ' || "
-    damage = f"CASE WHEN trim({cells[-1]}) <> '' THEN {slipped} concat_ws(' ', c0, '...', {cells[-1]}) END END"
+    extra = cells[-1]
+    damage = f"""CASE WHEN trim({extra}) <> '' THEN CASE WHEN {extra} = '{CUT_SHORT}' THEN {extra}
+        ELSE 'more values than the header has: ' || concat_ws(' ', c0, '...', {extra}) END END"""
     blank = f"trim(concat({', '.join(cells)})) = ''"
-    header_again = " AND ".join(
-        f"{cell} = {quoting.text(name)}" for cell, name in zip(cells[:3], header, strict=False)
-    )
+    first_names = zip(cells, header[:_CELLS_THAT_MARK_A_HEADER], strict=False)
+    header_again = " AND ".join(f"{cell} = {quoting.text(name)}" for cell, name in first_names)
     keep = f"CASE WHEN {header_again} THEN false WHEN c0 >= '!' THEN true ELSE NOT {blank} END"
     return Opened(Layout("read_csv", options, columns, damage, keep), text.path)

@@ -1,4 +1,4 @@
-"""JSON that is not one record to a line: objects that run together, and whole tables in one value."""
+"""JSON that is not one record to a line: objects that run together, and tables in one value."""
 
 import json
 import re
@@ -8,10 +8,9 @@ from typing import Any, TextIO
 from monitor.core.errors import UserError
 from monitor.core.names import folded
 
-JSON_LINE = re.compile(
-    r'(?:.*\n){0,3}? ?\{ *".*\}[ \t]*\r?$', re.MULTILINE
-)  # maybe below a banner, or half a record
-# Inside a string the quote would be escaped, or would end the string and be followed by punctuation.
+# A record on a line of its own, maybe below a banner or half a record.
+JSON_LINE = re.compile(r'(?:.*\n){0,3}? ?\{ *".*\}[ \t]*\r?$', re.MULTILINE)
+# No string matches: there the quote would be escaped, or would end it and precede punctuation.
 JOINED_OBJECTS = re.compile(rb'\}[ \t]*(?=\{ *"[^\s,:}\]])')
 LONGEST_JOIN = 64  # bytes of such a join that may lie before the end of a chunk
 ONE_OBJECT_PER_ROW = (

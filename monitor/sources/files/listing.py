@@ -11,33 +11,28 @@ from urllib.parse import unquote
 from monitor.core.errors import UserError
 from monitor.core.names import suggest
 
-Stamp = list[int]
+Stamp = list[int]  # size, time modified, time changed and inode; a list, as JSON gives it back
 
 _NOT_DATA = re.compile(r"^[._]|^~\$|\.(tmp|temp|part|partial|inprogress|crc|swp|lock)$|~$")
 _TABLE_LOGS = {"Delta Lake": "_delta_log", "Hudi": ".hoodie"}
 _ICEBERG_LOG = "metadata/*.metadata.json*"
 _NULL_PARTITION = "__HIVE_DEFAULT_PARTITION__"
-_CLOCK_TICK = (
-    20_000_000  # nanoseconds within which a second write may leave the file's time as it was
-)
+# Nanoseconds within which a second write may leave the file's time as it was.
+_CLOCK_TICK = 20_000_000
 
 
 def stamp(status: os.stat_result) -> Stamp:
     """Differs from the last one if the file may have changed."""
     now = time.time_ns()
-    just_written = abs(now - status.st_ctime_ns) < _CLOCK_TICK
-    return [
-        status.st_size,
-        status.st_mtime_ns,
-        now if just_written else status.st_ctime_ns,
-        status.st_ino,
-    ]
+    changed = status.st_ctime_ns
+    if abs(now - changed) < _CLOCK_TICK:
+        changed = now
+    return [status.st_size, status.st_mtime_ns, changed, status.st_ino]
 
 
 def list_files(pattern: Path) -> dict[str, Stamp]:
     """A file, every file under a folder, or the same for each match of a glob."""
-    literal = [path for path in (pattern, *pattern.parents) if path.exists()]
-    base = literal[0] if literal else Path()
+    base = next((path for path in (pattern, *pattern.parents) if path.exists()), Path())
     if base == pattern and not base.is_dir():
         if not base.is_file():
             raise UserError(f"{pattern} is not a regular file")
@@ -48,13 +43,15 @@ def list_files(pattern: Path) -> dict[str, Stamp]:
     for match in matches:
         _collect(base, Path(match), found)
     _refuse_tables_with_logs({base, *map(Path, set(map(os.path.dirname, found)))})
-    waiting_for_first = glob.has_magic(rest.parts[0] if rest.parts else "") and not any(
-        base.iterdir()
-    )
-    if not matches and not waiting_for_first:
+    if not matches and not _awaits_first_file(base, rest):
         hint = suggest(rest.parts[0], sorted(path.name for path in base.iterdir()))
         raise UserError(f"no file matches {pattern}; in {base}, {hint}")
     return dict(sorted(found.items()))
+
+
+def _awaits_first_file(base: Path, rest: Path) -> bool:
+    """Whether the glob starts in a folder that is still empty."""
+    return bool(rest.parts) and glob.has_magic(rest.parts[0]) and not any(base.iterdir())
 
 
 def _refuse_tables_with_logs(folders: set[Path]) -> None:
@@ -62,15 +59,14 @@ def _refuse_tables_with_logs(folders: set[Path]) -> None:
     around = {outer for folder in folders for outer in (folder, *folder.parents)}
     for folder in sorted(around):
         kinds = [kind for kind, log in _TABLE_LOGS.items() if os.path.isdir(folder / log)]  # noqa: PTH112 - never raises
-        reaches_data = folder in folders or not around.isdisjoint(
-            {folder / "data", folder / "metadata"}
-        )
+        iceberg_folders = {folder / "data", folder / "metadata"}
+        reaches_data = folder in folders or not around.isdisjoint(iceberg_folders)
         if reaches_data and any(folder.glob(_ICEBERG_LOG)):
             kinds.append("Iceberg")
         if kinds:
             raise UserError(
-                f"{folder} is a table of {kinds[0]}, whose files also hold rows that were replaced or deleted;"
-                " export it, or query it through Trino"
+                f"{folder} is a table of {kinds[0]}, whose files also hold rows that were"
+                " replaced or deleted; export it, or query it through Trino"
             )
 
 

@@ -1,4 +1,4 @@
-"""Quotes in a delimited file: whether they follow RFC 4180, and how to read the rows when they do not."""
+"""Quotes in a delimited file: whether they follow RFC 4180, and how to read the rows if not."""
 
 import csv
 import re
@@ -9,18 +9,21 @@ from itertools import pairwise
 import numpy as np
 
 from monitor.core.errors import UserError
-from monitor.sources.files.text import Text
+from monitor.sources.files.text import Text, line_break_of
 
 Rows = Iterator[tuple[int, list[str]]]  # the number of each row's last line, and its values
 Reader = Callable[[Iterable[str]], Rows]
 
 _SEPARATORS_WITHOUT_QUOTING = "\t|"  # text seldom holds these, so their writers often quote nothing
 _SAMPLED_BREAKS = 100  # of each block: enough to tell swallowed rows from prose
+_BYTE_VALUES = 256
 _ESCAPED = re.compile(r'\\([\\"])')
 _DIGIT = re.compile(r"\d")
 
 
 class QuoteError(UserError):
+    """The file cannot be read with one convention for quotes."""
+
     def __init__(self, line: int) -> None:
         super().__init__(
             f"a quote that opens a value on line {line} is not closed where the value ends;"
@@ -29,10 +32,10 @@ class QuoteError(UserError):
 
 
 def has_standard_quotes(text: Text, separator: str, width: int) -> bool:
-    """Whether each quote is at the edge of a value or doubled inside one, and no value seems to hold other rows."""
-    is_edge = np.zeros(256, bool)
+    """Whether each quote is at a value's edge or doubled, and no value seems to hold rows."""
+    is_edge = np.zeros(_BYTE_VALUES, bool)
     is_edge[list(f'{separator}"\r\n'.encode())] = True
-    open_quotes = 0
+    open_quotes = 0  # 1 if the block starts inside a quoted value
     for block in text.blocks():
         padded = b"\n" + block + b"\n"
         data = np.frombuffer(padded, np.uint8)
@@ -41,7 +44,7 @@ def has_standard_quotes(text: Text, separator: str, width: int) -> bool:
         closing = quotes[1 - open_quotes :: 2]
         if not (is_edge[data[opening - 1]].all() and is_edge[data[closing + 1]].all()):
             return False
-        line_break = b"\n" if b"\n" in block else b"\r"
+        line_break = line_break_of(block)
         breaks = np.flatnonzero(data[:-2] == ord(line_break))
         inside = breaks[(np.searchsorted(quotes, breaks) + open_quotes) % 2 == 1]
         pairs = [_lines_around(padded, at, line_break) for at in inside[:_SAMPLED_BREAKS]]
@@ -52,7 +55,7 @@ def has_standard_quotes(text: Text, separator: str, width: int) -> bool:
 
 
 def readers(text: Text, separator: str, width: int) -> list[Reader]:
-    """The ways to read the file, the likeliest first. One that does not fit it raises a QuoteError."""
+    """The ways to read the file, the likeliest first. One that does not fit raises QuoteError."""
     ways = [_with_doubled_quotes, _line_by_line]
     if any(b'\\"' in block for block in text.blocks()):
         ways.insert(0, _with_escaped_quotes)
@@ -66,7 +69,7 @@ def _lines_around(block: bytes, at: int, line_break: bytes) -> list[str]:
 
 
 def _look_like_rows(lines: Iterable[str], separator: str, width: int) -> bool:
-    """A line of prose may have the right number of commas, but seldom a time, id or score as well."""
+    """A line of prose may have the right number of commas, but seldom a digit as well."""
     return all(line.count(separator) == width - 1 and _DIGIT.search(line) for line in lines)
 
 
@@ -84,22 +87,22 @@ def _with_doubled_quotes(lines: Iterable[str], separator: str, width: int) -> Ro
 
     reader = csv.reader(take(), delimiter=separator, skipinitialspace=True, strict=True)
     like_rows: list[bool] = []  # for each line break inside a value
-    first_swallowing = 0
+    first_multiline_row = 0
     try:
         for row in reader:
             if len(taken) > 1:
                 like_rows += [_look_like_rows(pair, separator, width) for pair in pairwise(taken)]
-                first_swallowing = first_swallowing or reader.line_num - len(taken) + 1
+                first_multiline_row = first_multiline_row or reader.line_num - len(taken) + 1
             taken.clear()
             yield reader.line_num, row
     except csv.Error:
         raise QuoteError(reader.line_num - len(taken) + 1) from None
     if _mostly(like_rows):
-        raise QuoteError(first_swallowing)
+        raise QuoteError(first_multiline_row)
 
 
 def _with_escaped_quotes(lines: Iterable[str], separator: str, width: int) -> Rows:
-    """As Spark and MySQL write them. The csv module's own `escapechar` would turn their null, \\N, into N."""
+    """As Spark and MySQL write them. csv's `escapechar` would turn their null, \\N, into N."""
     doubled = (_ESCAPED.sub(lambda found: found[1].replace('"', '""'), line) for line in lines)
     return _with_doubled_quotes(doubled, separator, width)
 
@@ -121,9 +124,8 @@ def _line_by_line(lines: Iterable[str], separator: str, width: int) -> Rows:
             yield number, row
             continue
         left_open = any(cell.lstrip().startswith('"') and cell.count('"') % 2 for cell in cells)
-        if len(cells) > width or (
-            left_open and (len(cells) < width or separator not in _SEPARATORS_WITHOUT_QUOTING)
-        ):
+        may_be_unquoted = len(cells) == width and separator in _SEPARATORS_WITHOUT_QUOTING
+        if len(cells) > width or (left_open and not may_be_unquoted):
             raise QuoteError(number)
         yield number, [_unquoted(cell) for cell in cells]
 

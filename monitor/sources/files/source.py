@@ -1,4 +1,4 @@
-"""Rows from files. Each file is one part of the ledger, and is read again only when it changes."""
+"""Rows from files. Each file is one part of the ledger, and is read again only if it changes."""
 
 from __future__ import annotations
 
@@ -6,6 +6,7 @@ import time
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
+from datetime import datetime
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Any
@@ -24,23 +25,26 @@ from monitor.sql import quoting
 if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection
 
-_BEING_WRITTEN = (
-    120 * 10**9
-)  # nanoseconds after its last change in which a broken file may just be unfinished
+# Nanoseconds after its last change in which a broken file may just be unfinished.
+_BEING_WRITTEN = 120 * 10**9
 _SAMPLED_FILES = 3
 
 
 @dataclass(frozen=True)
 class _File:
+    """An opened file, and the wanted columns that it has."""
+
     part: int
     path: Path
     layout: Layout
     partitions: dict[str, str | None]
-    names: list[str]
-    found: dict[str, str]
+    names: list[str]  # of all its columns
+    found: dict[str, str]  # the name of each wanted column, by output
 
 
 class FileSource(BaseSource):
+    """A `Source` over a file, a folder or a glob."""
+
     def __init__(self, projection: Projection, pattern: Path) -> None:
         super().__init__(projection)
         self._pattern = pattern
@@ -48,44 +52,47 @@ class FileSource(BaseSource):
     def pull(
         self, db: DuckDBPyConnection, since: int, bookmark: Bookmark, now: int
     ) -> Iterator[Batch]:
-        first = not bookmark
-        known: dict[str, list[Any]] = bookmark.get("files", {})
+        is_first = not bookmark
+        known: dict[str, list[Any]] = bookmark.get("files", {})  # [part, stamp] by path
         listed = self._list()
-        kept = {path: entry for path, entry in known.items() if entry[1] == listed.get(path)}
+        current = {path: entry for path, entry in known.items() if entry[1] == listed.get(path)}
+        changed = [path for path in listed if path not in current]
         next_part = bookmark.get("next_part", 1)
-        files, unfinished = [], False
+        files = []
+        checked = now
         with TemporaryDirectory(prefix="ontarget-") as scratch:
-            for path in [path for path in listed if path not in kept]:
+            for path in changed:
                 try:
                     files += self._open(db, path, next_part, Path(scratch))
                 except UserError:
-                    if first or abs(time.time_ns() - listed[path][1]) > _BEING_WRITTEN:
+                    if is_first or not _may_be_unfinished(listed[path]):
                         raise
-                    unfinished = True
-                    kept |= {path: known[path]} if path in known else {}
+                    checked = bookmark["checked"]
+                    if path in known:  # its earlier rows stay until it can be read
+                        current[path] = known[path]
                 else:
-                    kept[path] = [next_part, listed[path]]
+                    current[path] = [next_part, listed[path]]
                     next_part += 1
-            if len(files) == len(kept):
+            if len(files) == len(current):
                 self._require_somewhere(files)
-            stale = tuple(entry[0] for path, entry in known.items() if kept.get(path) != entry)
-            if first or files or stale:
-                repeatable = all(
-                    file.layout.function == "read_parquet"
-                    and self.projection.reads_quickly(_columns([file]))
-                    for file in files
-                )
-                parts = None if first else (*stale, *(file.part for file in files))
+            stale = [entry[0] for path, entry in known.items() if current.get(path) != entry]
+            if is_first or files or stale:
+                parts = None if is_first else (*stale, *(file.part for file in files))
+                repeatable = all(map(self._is_cheap_to_reread, files))
                 yield Batch(self._select(files, since) or None, parts, repeatable=repeatable)
-        bookmark.update(
-            files=kept, next_part=next_part, checked=bookmark["checked"] if unfinished else now
-        )
+        bookmark.update(files=current, next_part=next_part, checked=checked)
 
     def sample(self, db: DuckDBPyConnection, rows: int) -> list[dict[str, Any]]:
         with TemporaryDirectory(prefix="ontarget-") as scratch:
             paths = list(self._list())[-_SAMPLED_FILES:]
             files = [file for path in paths for file in self._open(db, path, 0, Path(scratch))]
-            return records(db, self._select(files, None), rows) if files else []
+            if not files:
+                return []
+            return records(db, self._select(files, None), rows)
+
+    def _is_cheap_to_reread(self, file: _File) -> bool:
+        is_parquet = file.layout.function == "read_parquet"
+        return is_parquet and self.projection.reads_quickly(_columns([file]))
 
     def _list(self) -> dict[str, Stamp]:
         try:
@@ -94,7 +101,9 @@ class FileSource(BaseSource):
             raise UserError(f"{self.projection.place}.path: {error}") from None
 
     def _open(self, db: DuckDBPyConnection, path: str, part: int, scratch: Path) -> list[_File]:
-        projection, partitions = self.projection, partition_values(path)
+        """One file, or none if it is still empty."""
+        projection = self.projection
+        partitions = partition_values(path)
         in_folders = projection.match(partitions, path)
         wanted = [want.column for want in projection.wants if want.output not in in_folders]
         try:
@@ -104,13 +113,14 @@ class FileSource(BaseSource):
         if opened is None:
             return []
         own = [name for name, _ in opened.layout.columns]
-        found, names = in_folders | projection.match(own, path), [*own, *opened.unread, *partitions]
-        may_be_absent = [
-            want.output for want in projection.wants if want.kind != "id" and want.output != "t"
-        ]
-        projection.require(
-            [*found, *(may_be_absent if opened.layout.sparse else ())], names, path, partial=True
-        )
+        found = in_folders | projection.match(own, path)
+        names = [*own, *opened.unread, *partitions]
+        present = set(found)
+        if opened.layout.sparse:  # any field but the id and the time may have no value yet
+            present |= {
+                want.output for want in projection.wants if want.kind != "id" and want.output != "t"
+            }
+        projection.require(present, names, path, partial=True)
         return [_File(part, opened.path, opened.layout, partitions, names, found)]
 
     def _require_somewhere(self, files: list[_File]) -> None:
@@ -127,7 +137,8 @@ class FileSource(BaseSource):
         )
 
     def _select_alike(self, files: list[_File], since: int | None) -> str:
-        layout, columns = files[0].layout, _columns(files)
+        layout = files[0].layout
+        columns = _columns(files)
         relation = layout.relation([file.path for file in files])
         if since is not None and (time := columns.get(self.projection.dated_by or "")):
             relation += f" AND {self._skipping_old_row_groups(time, since)}"
@@ -135,34 +146,36 @@ class FileSource(BaseSource):
         return self.projection.select(relation, columns, since, part, layout.damage)
 
     def _skipping_old_row_groups(self, time: Column, since: int) -> str:
-        is_epoch = time.is_integer and not self.projection.rows.time_format
-        kind: TimeKind = "timestamp" if is_typed_time(time) else "epoch" if is_epoch else "other"
-        return later_than(
-            lambda clock, _: f"TIMESTAMP '{clock}'", time.sql, kind, since, local=True
-        )
+        kind: TimeKind = "other"
+        if is_typed_time(time):
+            kind = "timestamp"
+        elif time.is_integer and not self.projection.rows.time_format:
+            kind = "epoch"
+        return later_than(_timestamp_literal, time.sql, kind, since, local=True)
+
+
+def _timestamp_literal(clock: datetime, _kind: TimeKind) -> str:
+    return f"TIMESTAMP '{clock}'"
+
+
+def _may_be_unfinished(stamp: Stamp) -> bool:
+    _size, modified, *_ = stamp
+    return abs(time.time_ns() - modified) <= _BEING_WRITTEN
 
 
 def _columns(files: list[_File]) -> dict[str, Column]:
     """By output, for files that are alike."""
-    columns = {
-        key: Column(
-            _by_file(
-                [
-                    "NULL" if (v := file.partitions[key]) is None else quoting.text(v)
-                    for file in files
-                ],
-                "VARCHAR",
-            )
-        )
-        for key in files[0].partitions
-    } | dict(files[0].layout.columns)
+    columns = {}
+    for key in files[0].partitions:
+        values = [file.partitions[key] for file in files]
+        literals = ["NULL" if value is None else quoting.text(value) for value in values]
+        columns[key] = Column(_by_file(literals, "VARCHAR"))
+    columns.update(files[0].layout.columns)
     return {output: columns[name] for output, name in files[0].found.items()}
 
 
-def _by_file(values: list[str], kind: str) -> str:
-    chosen = (
-        values[0]
-        if len(set(values)) == 1
-        else f"[{', '.join(values)}][CAST(file_index AS BIGINT) + 1]"
-    )
-    return f"CAST({chosen} AS {kind})"
+def _by_file(literals: list[str], type_name: str) -> str:
+    """SQL for the literal that belongs to a row's file."""
+    if len(set(literals)) == 1:
+        return f"CAST({literals[0]} AS {type_name})"
+    return f"CAST([{', '.join(literals)}][CAST(file_index AS BIGINT) + 1] AS {type_name})"

@@ -1,4 +1,4 @@
-"""Text files: one pass over the bytes, and a UTF-8 copy of those that DuckDB cannot read as they are."""
+"""Text files: one pass over the bytes, and a UTF-8 copy of those that DuckDB cannot read."""
 
 import codecs
 import gzip
@@ -20,9 +20,12 @@ from monitor.sources.files.json_text import (
     on_separate_lines,
 )
 
-LONGEST_LINE = 2 * 2**20
-_HEAD = 2**18
-_CHUNK = LONGEST_LINE // 2
+_MIB = 2**20
+LONGEST_LINE = 2 * _MIB
+_HEAD = 2**18  # characters in which the format and the header are looked for
+_CHUNK = LONGEST_LINE // 2  # so that a line past the limit always spans chunks
+_GZIP_MAGIC = b"\x1f\x8b"
+_LONGEST_BYTE_ORDER_MARK = 4
 _SIGNATURE = 64  # bytes within which other formats, such as workbooks, have a NUL
 _CONTROL = re.compile(rb"[\x01-\x08\x0e-\x1a]")
 # A word of another script, or UTF-8 in a file that also has other bytes: cp1252 would garble both.
@@ -66,25 +69,35 @@ class Text:
 
 
 def read_text(path: Path, encoding: str | None, scratch: Path) -> Text:
-    start = next(_chunks(path, 4), b"")
-    assumed = encoding or (json.detect_encoding(start) if any(start) else "utf-8")
+    """Raises UserError unless the file is in `encoding` or, without one, Unicode or cp1252."""
+    assumed = encoding or _unicode_encoding(path)
     try:
-        return _inspect(path if assumed == "utf-8" else _as_utf8(path, assumed, scratch), scratch)
+        if assumed == "utf-8":
+            return _inspect(path, scratch)
+        return _inspect(_as_utf8(path, assumed, scratch), scratch)
     except UnicodeError as error:
-        if (
-            isinstance(error, UnicodeDecodeError)
-            and not encoding
-            and not _NOT_WESTERN.search(error.object)
-        ):
+        is_western = isinstance(error, UnicodeDecodeError) and not _NOT_WESTERN.search(error.object)
+        if is_western and not encoding:
             return read_text(path, "cp1252", scratch)
         raise UserError(
             f"it is not all {assumed} text; set encoding, such as cp1251, or save it as UTF-8"
         ) from None
 
 
+def line_break_of(block: bytes) -> bytes:
+    return b"\n" if b"\n" in block else b"\r"
+
+
+def _unicode_encoding(path: Path) -> str:
+    start = next(_chunks(path, _LONGEST_BYTE_ORDER_MARK), b"")
+    if not any(start):
+        return "utf-8"
+    return json.detect_encoding(start)
+
+
 def _is_gzipped(path: Path) -> bool:
     with path.open("rb") as file:
-        return file.read(2) == b"\x1f\x8b"
+        return file.read(len(_GZIP_MAGIC)) == _GZIP_MAGIC
 
 
 def _open(path: Path) -> gzip.GzipFile | io.BufferedReader:
@@ -106,12 +119,10 @@ def _inspect(path: Path, scratch: Path) -> Text:
     for chunk in _chunks(path):
         if not head:
             _refuse_binary(chunk[:_SIGNATURE])
-        if (
-            b"\0" in chunk
-        ):  # the padding of a value, or the hole that a crash or a truncation left in a log
-            return _inspect(
-                _copy((each.replace(b"\0", b"") for each in _chunks(path)), scratch), scratch
-            )
+        if b"\0" in chunk:
+            # The padding of a value, or the hole that a crash or a truncation left in a log.
+            without_nuls = (each.replace(b"\0", b"") for each in _chunks(path))
+            return _inspect(_copy(without_nuls, scratch), scratch)
         text = decoder.decode(chunk)
         if not head:
             head = text[:_HEAD]
@@ -132,20 +143,22 @@ def _inspect(path: Path, scratch: Path) -> Text:
 def _refuse_binary(signature: bytes) -> None:
     first_line = signature.lstrip(b"\0").split(b"\n")[0]
     is_header_or_record = re.search(rb"[,;\t|{]", first_line)
-    if b"\0" in signature and (
-        _CONTROL.search(signature) or (b"\0" in first_line and not is_header_or_record)
-    ):
+    has_control_bytes = b"\0" in signature and _CONTROL.search(signature)
+    if has_control_bytes or (b"\0" in first_line and not is_header_or_record):
         raise UserError(
             "it is not CSV, JSON Lines or Parquet, plain or gzipped; export it as one of those"
         )
 
 
 def _last_line(begun: str, text: str, holds_json: bool) -> str:
+    """What follows the last line break, given the line that was `begun` before `text`."""
     breaks = [at for mark in "\n\r" for at in (text.find(mark), text.rfind(mark)) if at >= 0]
     if len(begun) + min(breaks, default=len(text)) > LONGEST_LINE:
         remedy = f"; if it holds a whole table, {ONE_OBJECT_PER_ROW}" if holds_json else ""
-        raise UserError(f"a line is longer than the limit of {LONGEST_LINE // 2**20} MiB{remedy}")
-    return text[max(breaks) + 1 :] if breaks else begun + text
+        raise UserError(f"a line is longer than the limit of {LONGEST_LINE // _MIB} MiB{remedy}")
+    if not breaks:
+        return begun + text
+    return text[max(breaks) + 1 :]
 
 
 def _as_utf8(path: Path, encoding: str, scratch: Path) -> Path:
