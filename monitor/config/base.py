@@ -22,20 +22,21 @@ from monitor.core.times import parse_duration
 
 
 class Section(BaseModel):
+    """A mapping in the configuration. It is immutable, and refuses unknown keys."""
+
     model_config = ConfigDict(extra="forbid", frozen=True, defer_build=True, allow_inf_nan=False)
 
     @model_validator(mode="before")
     @classmethod
     def _set_unknown_keys_aside(cls, given: Any, info: ValidationInfo) -> Any:
-        """Report a misspelt key and read on as if it were right, so that one pass finds the other mistakes too."""
+        """Report a misspelt key and read on as if it were right, to find the other mistakes."""
         if not isinstance(given, Located) or not info.context:
             return given
         known = [field.alias or name for name, field in cls.model_fields.items()]
         kept = {key: value for key, value in given.items() if key in known}
         for key in [key for key in given if key not in known]:
-            info.context["problems"].append(
-                Problem((*given.place, key), f"unknown key; {suggest(key, known)}")
-            )
+            problem = Problem((*given.place, key), f"unknown key; {suggest(key, known)}")
+            info.context["problems"].append(problem)
             if meant := nearest(key, known):
                 kept.setdefault(meant, given[key])
         return kept
@@ -83,9 +84,8 @@ Texts = Annotated[
 ]
 Duration = Annotated[timedelta, BeforeValidator(_as_duration), _DURATION_SCHEMA]
 Period = Annotated[Duration, AfterValidator(_not_zero)]
-Window = Annotated[
-    str, BeforeValidator(_as_window), _DURATION_SCHEMA
-]  # kept as written: it is a gauge's label
+# Kept as written, since it is the value of a label on gauges.
+Window = Annotated[str, BeforeValidator(_as_window), _DURATION_SCHEMA]
 Windows = Annotated[
     tuple[Window, ...], BeforeValidator(as_list, json_schema_input_type=Window | list[Window])
 ]

@@ -1,7 +1,8 @@
 """Mistakes that only show between settings. Places are relative to the model."""
 
 from collections.abc import Collection, Iterator, Mapping
-from contextlib import suppress
+from datetime import timedelta
+from functools import reduce
 
 from monitor.config.model import Labels, Model, Predictions, Target, ThresholdQuery
 from monitor.config.problems import Place, Problem
@@ -10,11 +11,13 @@ from monitor.core.metric_specs import METRICS
 from monitor.core.names import folded, suggest
 from monitor.core.times import parse_duration
 
+# Each segment column and each window multiplies the counts and the gauges.
 MOST_SEGMENTS = 20
 MOST_WINDOWS = 20
 _ENGINES = ("postgresql", "clickhousedb", "trino")
+_PERCENT = 100
 
-_ONLY_FOR: dict[Place, tuple[str, ...]] = {
+_ONLY_FOR: dict[tuple[str, ...], tuple[str, ...]] = {
     ("threshold",): ("binary", "multiclass"),
     ("strict",): ("binary", "multiclass"),
     ("negative_below",): ("binary",),
@@ -31,20 +34,21 @@ _ONLY_FOR: dict[Place, tuple[str, ...]] = {
 def check_model(
     model: Model, targets: Mapping[int, Target], sources: Mapping[str, object]
 ) -> Iterator[Problem]:
-    """`targets` are by their index, which has gaps where one could not be read. `sources` are as written."""
+    """`targets` are by index, with gaps where one was unreadable. `sources` are as written."""
     yield from _within(("predictions",), _location(model.predictions, sources))
     yield from _within(("labels",), _location(model.labels, sources))
-    yield from _within(("labels",), _meanings(model))
+    yield from _within(("labels",), _labels(model))
     yield from _task(model)
     yield from _thresholds(model, sources)
-    yield from _extent(model)
+    yield from _windows_and_segments(model)
     yield from _engine(model, sources)
-    names: dict[str, int] = {}
+    first_with_name: dict[str, int] = {}
     for index, target in targets.items():
         yield from _within(("targets", index), _target(target, model))
-        if names.setdefault(target.name, index) != index:
-            clash = f"has the name {target.name!r}, like targets[{names[target.name]}]; give one of them a `name`"
-            yield Problem(("targets", index), clash)
+        first = first_with_name.setdefault(target.name, index)
+        if first != index:
+            clash = f"has the name {target.name!r}, like targets[{first}]"
+            yield Problem(("targets", index), f"{clash}; give one of them a `name`")
     for metric, figure in model.reference.items():
         if problem := _unmeasured(metric, model) or _out_of_range(metric, figure):
             yield Problem(("reference", metric), problem)
@@ -74,22 +78,18 @@ def _source(source: str | None, sources: Collection[str]) -> Iterator[Problem]:
     if source is None:
         yield Problem(("source",), "is required: the entry of `sources` to read from")
     elif source not in sources:
-        yield Problem(
-            ("source",),
-            f"`sources` has no {source.partition(':')[0]!r}; {suggest(source, sources)}",
-        )
+        name = source.partition(":")[0]  # the rest of a URL may hold a password
+        yield Problem(("source",), f"`sources` has no {name!r}; {suggest(source, sources)}")
 
 
-def _meanings(model: Model) -> Iterator[Problem]:
+def _labels(model: Model) -> Iterator[Problem]:
     labels = model.labels
-    if both := {folded(value) for value in labels.positive} & {
-        folded(value) for value in labels.negative
-    }:
+    if both := set(map(folded, labels.positive)) & set(map(folded, labels.negative)):
         yield Problem(("negative",), f"{min(both)!r} is also listed as positive")
     if not labels.inline and len(labels.id) != len(model.predictions.id):
+        expected = len(model.predictions.id)
         yield Problem(
-            ("id",),
-            f"names {len(labels.id)} columns, and predictions.id names {len(model.predictions.id)}",
+            ("id",), f"names {len(labels.id)} columns, and predictions.id names {expected}"
         )
     if labels.inline and "id" in labels.model_fields_set and labels.id != model.predictions.id:
         yield Problem(
@@ -111,14 +111,15 @@ def _meanings(model: Model) -> Iterator[Problem]:
 
 def _task(model: Model) -> Iterator[Problem]:
     for place, tasks in _ONLY_FOR.items():
-        section = getattr(model, str(place[0])) if len(place) > 1 else model
-        if model.task not in tasks and place[-1] in section.model_fields_set:
-            yield Problem(
-                place, f"applies only to task {' or '.join(tasks)}, and this one is {model.task}"
-            )
+        *sections, key = place
+        section = reduce(getattr, sections, model)
+        if model.task not in tasks and key in section.model_fields_set:
+            message = f"applies only to task {' or '.join(tasks)}, and this one is {model.task}"
+            yield Problem(place, message)
     rows = model.predictions
+    names_a_value = rows.predicted is not None or "score" in rows.model_fields_set
     if model.task == "multiclass" and rows.probabilities is not None:
-        if len(rows.probabilities) < 2:
+        if len(rows.probabilities) <= 1:
             yield Problem(
                 ("predictions", "probabilities"), "needs a column for each of two or more classes"
             )
@@ -126,16 +127,13 @@ def _task(model: Model) -> Iterator[Problem]:
             yield Problem(("predictions", key), "does not go with `probabilities`, which gives it")
     elif model.task == "multiclass" and rows.predicted is None:
         yield Problem(("predictions",), "a multiclass model needs `predicted` or `probabilities`")
-    elif (
-        model.task == "regression"
-        and rows.predicted is None
-        and "score" not in rows.model_fields_set
-    ):
+    elif model.task == "regression" and not names_a_value:
         yield Problem(("predictions", "predicted"), "is required: the column of predicted values")
 
 
 def _thresholds(model: Model, sources: Collection[str]) -> Iterator[Problem]:
-    high, low = model.threshold, model.negative_below
+    high = model.threshold
+    low = model.negative_below
     if model.task == "binary" and high is None and (model.scored or low is not None):
         forms = "a number, {column: NAME} or {source: NAME, query: SQL}"
         yield Problem(
@@ -152,28 +150,28 @@ def _thresholds(model: Model, sources: Collection[str]) -> Iterator[Problem]:
             yield from _within((key,), _source(cut.source, sources))
 
 
-def _extent(model: Model) -> Iterator[Problem]:
+def _windows_and_segments(model: Model) -> Iterator[Problem]:
     windows = model.all_windows
     if not 0 < len(windows) <= MOST_WINDOWS:
         yield Problem(
             ("windows",), f"give from 1 to {MOST_WINDOWS} windows, counting those of the targets"
         )
     elif model.history:
-        longest, maturity = max(windows, key=parse_duration), model.labels.maturity
-        if model.history < parse_duration(longest):
-            yield Problem(
-                ("history",),
-                f"is shorter than the window {longest}; lengthen it, or set shorter `windows`",
-            )
-        elif maturity and model.history <= maturity:
-            yield Problem(
-                ("history",),
-                "must be longer than labels.maturity, or no row that is read has settled",
-            )
+        yield from _within(("history",), _history(model.history, model))
     if len(model.segments) > MOST_SEGMENTS:
         yield Problem(
             ("predictions", "segments"), f"more than the limit of {MOST_SEGMENTS} columns"
         )
+
+
+def _history(history: timedelta, model: Model) -> Iterator[Problem]:
+    longest = max(model.all_windows, key=parse_duration)
+    maturity = model.labels.maturity
+    if history < parse_duration(longest):
+        remedy = "lengthen it, or set shorter `windows`"
+        yield Problem((), f"is shorter than the window {longest}; {remedy}")
+    elif maturity and history <= maturity:
+        yield Problem((), "must be longer than labels.maturity, or no row that is read has settled")
 
 
 def _engine(model: Model, sources: Mapping[str, object]) -> Iterator[Problem]:
@@ -182,13 +180,14 @@ def _engine(model: Model, sources: Mapping[str, object]) -> Iterator[Problem]:
         return
     if source is None or not (model.labels.inline or model.labels.source == source):
         yield Problem(("compute",), "`source` needs the predictions and the labels in one database")
-    elif source in sources:
-        with suppress(ValueError):  # a malformed URL is reported in its own place
-            if (kind := backend(str(sources[source]).strip())) not in _ENGINES:
-                yield Problem(
-                    ("compute",),
-                    f"`source` works with {', '.join(_ENGINES)}; for {kind}, use `local`",
-                )
+        return
+    try:
+        kind = backend(str(sources[source]).strip())
+    except (KeyError, ValueError):  # a missing source or a malformed URL is reported in its place
+        return
+    if kind not in _ENGINES:
+        engines = ", ".join(_ENGINES)
+        yield Problem(("compute",), f"`source` works with {engines}; for {kind}, use `local`")
 
 
 def _target(target: Target, model: Model) -> Iterator[Problem]:
@@ -225,6 +224,6 @@ def _unmeasured(name: str, model: Model) -> str | None:
 def _out_of_range(metric: str, figure: float) -> str | None:
     if METRICS[metric].unit != "ratio" or 0 <= figure <= 1:
         return None
-    return f"{metric} runs from 0 to 1" + (
-        f"; for {figure:g}%, write {figure / 100:g}" if 1 < figure <= 100 else ""
-    )
+    if 1 < figure <= _PERCENT:
+        return f"{metric} runs from 0 to 1; for {figure:g}%, write {figure / _PERCENT:g}"
+    return f"{metric} runs from 0 to 1"

@@ -1,6 +1,7 @@
 """From a YAML file to plain data, with the line of every key.
 
-Every value stays text until a setting gives it a type, so NO is Norway, 007 keeps its zeros and 1e-3 is a number.
+Every value stays text until a setting gives it a type, so NO is Norway, 007 keeps its zeros and
+1e-3 is a number.
 """
 
 import json
@@ -14,7 +15,9 @@ from monitor.config.problems import Located, Place, Problem
 from monitor.config.variables import expand
 from monitor.core.errors import UserError
 
-LARGEST_FILE = 2 * 2**20
+_MIB = 2**20
+# Far above any real configuration. A few lines of YAML aliases can expand to fill all memory.
+LARGEST_FILE = 2 * _MIB
 DEEPEST_NESTING = 20
 MOST_VALUES = 200_000
 MOST_CHARACTERS = 10 * LARGEST_FILE
@@ -35,9 +38,13 @@ _HINTS = {
     "\\": "put a path with backslashes in single quotes",
 }
 
+_Entries = dict[str, tuple[yaml.Node, yaml.Node]]  # the nodes of each key and its value
+
 
 @dataclass
 class Document:
+    """A file's data with variables expanded, and the mistakes found in it so far."""
+
     path: Path
     data: Any = None
     lines: dict[Place, int] = field(default_factory=dict)
@@ -47,7 +54,8 @@ class Document:
 
     @classmethod
     def read(cls, path: Path) -> "Document":
-        document, text = cls(path), _text(path)
+        document = cls(path)
+        text = _text(path)
         try:
             document._limit_nesting(text)
             root = yaml.compose(text, _LOADER)
@@ -61,22 +69,21 @@ class Document:
         return self.path.absolute().parent
 
     def line_of(self, place: Place) -> int:
-        return next(
-            (
-                self.lines[place[:end]]
-                for end in range(len(place), 0, -1)
-                if place[:end] in self.lines
-            ),
-            1,
-        )
+        """The line of the place or, if it is not in the file, of the nearest one around it."""
+        while place:
+            if place in self.lines:
+                return self.lines[place]
+            place = place[:-1]
+        return 1
 
     def _limit_nesting(self, text: str) -> None:
         """Before composing, which recurses."""
         depth = 0
         for event in yaml.parse(text, _LOADER):
-            depth += isinstance(event, yaml.CollectionStartEvent) - isinstance(
-                event, yaml.CollectionEndEvent
-            )
+            if isinstance(event, yaml.CollectionStartEvent):
+                depth += 1
+            elif isinstance(event, yaml.CollectionEndEvent):
+                depth -= 1
             self._limit(depth)
 
     def _limit(self, depth: int) -> None:
@@ -85,7 +92,7 @@ class Document:
                 f"{self.path}: nested deeper than the limit of {DEEPEST_NESTING} levels"
             )
         if self._values > MOST_VALUES or self._characters > MOST_CHARACTERS:
-            limit = f"{MOST_VALUES:,} values or {MOST_CHARACTERS // 2**20} MiB"
+            limit = f"{MOST_VALUES:,} values or {MOST_CHARACTERS // _MIB} MiB"
             raise UserError(
                 f"{self.path}: with its aliases and variables expanded, it passes the limit of {limit}"
             )
@@ -97,20 +104,22 @@ class Document:
         if isinstance(node, yaml.SequenceNode):
             return [self._convert(item, (*place, index)) for index, item in enumerate(node.value)]
         if isinstance(node, yaml.MappingNode):
-            mapping = Located(place)
-            for name, (key, item) in self._entries(node, place, len(place)).items():
-                self.lines[*place, name] = key.start_mark.line + 1
-                if (
-                    value := self._convert(item, (*place, name))
-                ) is not None:  # a key left blank is not set
-                    mapping[name] = value
-            return mapping
+            return self._mapping(node, place)
         assert isinstance(node, yaml.ScalarNode)
-        if (
-            not node.style
-            and node.value in _NULLS
-            and not isinstance(place[-1] if place else "", int)
-        ):
+        return self._scalar(node, place)
+
+    def _mapping(self, node: yaml.MappingNode, place: Place) -> Located:
+        mapping = Located(place)
+        for name, (key, item) in self._entries(node, place, len(place)).items():
+            self.lines[*place, name] = key.start_mark.line + 1
+            value = self._convert(item, (*place, name))
+            if value is not None:  # a key left blank is not set
+                mapping[name] = value
+        return mapping
+
+    def _scalar(self, node: yaml.ScalarNode, place: Place) -> str | None:
+        is_in_list = bool(place) and isinstance(place[-1], int)
+        if node.value in _NULLS and not node.style and not is_in_list:
             return None
         try:
             value = expand(node.value, self.folder, is_query=place[-1:] == ("query",))
@@ -120,34 +129,27 @@ class Document:
         self._characters += len(value)
         return value
 
-    def _entries(
-        self, node: yaml.Node, place: Place, depth: int
-    ) -> dict[str, tuple[yaml.Node, yaml.Node]]:
+    def _entries(self, node: yaml.Node, place: Place, depth: int) -> _Entries:
         """A mapping's own entries, over those that it merges in with <<."""
         if not isinstance(node, yaml.MappingNode):
             self.problems.append(Problem(place, "<< takes a mapping, or a list of them"))
             return {}
         self._values += len(node.value) + 1
         self._limit(depth)
-        own: dict[str, tuple[yaml.Node, yaml.Node]] = {}
-        merged: dict[str, tuple[yaml.Node, yaml.Node]] = {}
+        own: _Entries = {}
+        merged: _Entries = {}
         for key, value in node.value:
             if not isinstance(key, yaml.ScalarNode):
                 self.problems.append(
                     Problem(place, "a key must be a name; put quotes around a value with braces")
                 )
             elif key.value == "<<":
-                for other in value.value if isinstance(value, yaml.SequenceNode) else [value]:
+                others = value.value if isinstance(value, yaml.SequenceNode) else [value]
+                for other in others:
                     merged = self._entries(other, place, depth + 1) | merged
-            elif (
-                node.flow_style
-                and isinstance(value, yaml.ScalarNode)
-                and not value.style
-                and not value.value
-            ):
-                self.problems.append(
-                    Problem(place, _NO_VALUE)
-                )  # unnamed, since it may be part of a password
+            elif node.flow_style and _is_blank(value):
+                # The key is not named, since it may be part of a password.
+                self.problems.append(Problem(place, _NO_VALUE))
             else:
                 if key.value in own:
                     first = own[key.value][0].start_mark.line + 1
@@ -156,6 +158,10 @@ class Document:
                     )
                 own[key.value] = key, value
         return merged | own
+
+
+def _is_blank(node: yaml.Node) -> bool:
+    return isinstance(node, yaml.ScalarNode) and not node.style and not node.value
 
 
 def _text(path: Path) -> str:
@@ -169,7 +175,7 @@ def _text(path: Path) -> str:
     except OSError as error:
         raise UserError(f"cannot read {path}: {error.strerror}") from None
     if len(content) > LARGEST_FILE:
-        raise UserError(f"{path} is larger than the limit of {LARGEST_FILE // 2**20} MiB")
+        raise UserError(f"{path} is larger than the limit of {LARGEST_FILE // _MIB} MiB")
     try:
         return content.decode(json.detect_encoding(content))
     except UnicodeDecodeError:
@@ -185,12 +191,8 @@ def _syntax_error(path: Path, text: str, error: yaml.YAMLError) -> str:
         return f"{path}:{mark.line + 1}: a second document starts here; remove the --- and merge the two"
     nearby = "".join(text.splitlines()[max(0, mark.line - 1) : mark.line + 1])
     hint = next((f"; {hint}" for sign, hint in _HINTS.items() if sign in nearby), "")
-    began = error.context_mark and error.context_mark.line != mark.line
-    context = (
-        f" ({error.context} from line {error.context_mark.line + 1})"
-        if began and error.context_mark
-        else ""
-    )
-    return (
-        f"{path}:{mark.line + 1}:{mark.column + 1}: not valid YAML: {error.problem}{context}{hint}"
-    )
+    context = ""
+    if error.context_mark and error.context_mark.line != mark.line:
+        context = f" ({error.context} from line {error.context_mark.line + 1})"
+    position = f"{path}:{mark.line + 1}:{mark.column + 1}"
+    return f"{position}: not valid YAML: {error.problem}{context}{hint}"

@@ -17,7 +17,8 @@ from monitor.core.errors import UserError
 from monitor.core.names import nearest, suggest
 from monitor.core.secrets import redact
 
-_MOST_SHOWN = 50
+_MOST_SHOWN = 50  # about a screenful
+_LONGEST_MESSAGE = 500  # characters; a message may quote a value of any length
 _NUMBER = "must be a number, such as 0.9"
 _MAPPING = "must be a mapping, with `key: value` entries"
 _WORDING = {
@@ -39,17 +40,18 @@ _WORDING = {
 
 def load_config(path: Path) -> Config:
     document = Document.read(path)
-    data, problems, config = document.data, document.problems, None
+    data = document.data
+    problems = document.problems
     if not isinstance(data, Located):
         raise UserError(
             f"{path}: must be a YAML mapping that has `models`; `ontarget init` writes one"
         )
     for key in [key for key in data if key.startswith("x-")]:  # a place for anchors
         del data[key]
+    config = None
+    context = {"folder": document.folder, "problems": problems}
     try:
-        config = Config.model_validate(
-            data, context={"folder": document.folder, "problems": problems}
-        )
+        config = Config.model_validate(data, context=context)
     except ValidationError as error:
         _add(problems, [_problem(details, data) for details in error.errors()])
     _add(problems, list(_between_settings(data, config)))
@@ -64,17 +66,25 @@ def _add(problems: list[Problem], more: list[Problem]) -> None:
     problems += [problem for problem in more if problem.place not in taken]
 
 
-def _problem(details: ErrorDetails, data: Any) -> Problem:
+def _place_of(details: ErrorDetails, data: Any) -> Place:
+    """The steps of pydantic's location that are in the file. It also names a union's members."""
+    is_missing = details["type"] == "missing"
     place: Place = ()
-    for step in details["loc"]:  # which also has the names of a union's members
-        if isinstance(data, dict) and step not in data and details["type"] != "missing":
+    for step in details["loc"]:
+        if isinstance(data, dict) and step not in data and not is_missing:
             step = nearest(str(step), data) or step  # the key as it was misspelt
-        if (isinstance(data, dict) and step in data) or (
-            isinstance(data, list) and isinstance(step, int)
-        ):
-            place, data = (*place, step), data[step]  # type: ignore[index]
-    if details["type"] == "missing":
-        place = (*place, details["loc"][-1])
+        is_key = isinstance(data, dict) and step in data
+        is_index = isinstance(data, list) and isinstance(step, int)
+        if is_key or is_index:
+            place = (*place, step)
+            data = data[step]
+    if is_missing:
+        return (*place, details["loc"][-1])
+    return place
+
+
+def _problem(details: ErrorDetails, data: Any) -> Problem:
+    place = _place_of(details, data)
     context = details.get("ctx", {})
     if details["type"] == "union_tag_invalid":
         return Problem((*place, "type"), f"must be one of {context['expected_tags']}")
@@ -89,66 +99,61 @@ def _problem(details: ErrorDetails, data: Any) -> Problem:
 
 def _between_settings(data: Located, config: Config | None) -> Iterator[Problem]:
     """Checks whatever could be read, though other parts could not."""
-    models, sources = _mapping(data.get("models")), _mapping(data.get("sources"))
+    models = _mapping(data.get("models"))
+    sources = _mapping(data.get("sources"))
     for name, given in models.items():
         with suppress(ValidationError):
-            model, targets = (
-                _whole(config.models[name])
-                if config and name in config.models
-                else _salvaged(given)
-            )
+            if config and name in config.models:
+                model = config.models[name]
+                targets = dict(enumerate(model.targets))
+            else:
+                model, targets = _readable_parts(given)
             for problem in check_model(model, targets, sources):
                 yield Problem(("models", name, *problem.place), problem.message)
-    for name, receiver in config.receivers.items() if config else ():
-        for model_name in [
-            model_name for model_name in receiver.models if model_name not in models
-        ]:
-            yield Problem(
-                ("receivers", name, "models"),
-                f"no model is named {model_name!r}; {suggest(model_name, models)}",
-            )
+    if config is None:
+        return
+    for name, receiver in config.receivers.items():
+        for model_name in receiver.models:
+            if model_name not in models:
+                message = f"no model is named {model_name!r}; {suggest(model_name, models)}"
+                yield Problem(("receivers", name, "models"), message)
 
 
 def _mapping(value: Any) -> dict[str, Any]:
     return value if isinstance(value, dict) else {}
 
 
-def _whole(model: Model) -> tuple[Model, dict[int, Target]]:
-    return model, dict(enumerate(model.targets))
-
-
-def _salvaged(given: Any) -> tuple[Model, dict[int, Target]]:
+def _readable_parts(given: Any) -> tuple[Model, dict[int, Target]]:
     """The model without the targets, windows and periods that cannot be read."""
     context: dict[str, Any] = {"problems": []}
-    settings, targets = Located(()), {}
+    settings = Located(())
     settings.update(_mapping(given))
     listed = settings.pop("targets", None)
-    for index, target in enumerate(listed if isinstance(listed, list) else ()):
-        with suppress(ValidationError):
-            targets[index] = Target.model_validate(target, context=context)
+    targets = {}
+    if isinstance(listed, list):
+        for index, target in enumerate(listed):
+            with suppress(ValidationError):
+                targets[index] = Target.model_validate(target, context=context)
     try:
         return Model.model_validate(settings, context=context), targets
     except ValidationError as error:
-        for key in {"windows", "history", "interval"} & {
-            details["loc"][0] for details in error.errors()
-        }:
+        unreadable = {details["loc"][0] for details in error.errors()}
+    for key in ("windows", "history", "interval"):
+        if key in unreadable:
             settings.pop(key, None)
-            settings.pop("history", None)
-        return Model.model_validate(settings, context=context), targets
+            settings.pop("history", None)  # which would be compared with default windows
+    return Model.model_validate(settings, context=context), targets
 
 
 def _report(document: Document) -> str:
-    problems = sorted(
-        dict.fromkeys(document.problems), key=lambda problem: document.line_of(problem.place)
-    )
-    lines = [
-        f"{document.path}:{document.line_of(place)}: {spelled(place) or 'top level'}: {message[:500]}"
-        for place, message in problems[:_MOST_SHOWN]
-    ]
+    distinct = dict.fromkeys(document.problems)
+    problems = sorted(distinct, key=lambda problem: document.line_of(problem.place))
+    lines = []
+    for place, message in problems[:_MOST_SHOWN]:
+        position = f"{document.path}:{document.line_of(place)}"
+        lines.append(f"{position}: {spelled(place) or 'top level'}: {message[:_LONGEST_MESSAGE]}")
+    if len(problems) == 1:
+        return lines[0]
     if len(problems) > _MOST_SHOWN:
         lines.append(f"and {len(problems) - _MOST_SHOWN} more")
-    return (
-        lines[0]
-        if len(lines) == 1
-        else "\n  ".join([f"{len(problems)} mistakes in the configuration:", *lines])
-    )
+    return "\n  ".join([f"{len(problems)} mistakes in the configuration:", *lines])

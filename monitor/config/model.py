@@ -12,6 +12,8 @@ from monitor.core.results import Severity
 
 
 class Rows(Section):
+    """Where rows are kept, and how their times and text are written."""
+
     source: str | None = Field(
         default=None,
         description="The entry of `sources` that holds the table or answers the query.",
@@ -35,6 +37,8 @@ class Rows(Section):
 
 
 class Predictions(Rows):
+    """The rows that the model has scored."""
+
     time: Text = Field(default="time", description="The column that says when the row was scored.")
     score: Text = Field(
         default="score", description="The column of scores; in multiclass, of confidences."
@@ -55,7 +59,9 @@ class Predictions(Rows):
 
 
 class Labels(Rows):
-    label: Text = Field(default="label", description="The column that holds the truth.")
+    """The true outcomes. Without a location of their own, they sit on the prediction rows."""
+
+    label: Text = Field(default="label", description="The column that holds the true outcome.")
     time: Text | None = Field(
         default=None, description="The column that says when the label became known."
     )
@@ -85,18 +91,24 @@ class Labels(Rows):
 
 
 class ThresholdColumn(Section):
+    """A threshold that each prediction row carries."""
+
     column: Text
 
 
 class ThresholdQuery(Section):
+    """A threshold that a query gives, as one number."""
+
     source: str
     query: str
 
 
 def _threshold_form(given: Any) -> str:
-    if isinstance(given, dict | Section):
-        return "by query" if dict(given).keys() & {"source", "query"} else "by column"
-    return "fixed"
+    if not isinstance(given, dict | Section):
+        return "fixed"
+    if dict(given).keys() & {"source", "query"}:
+        return "by query"
+    return "by column"
 
 
 Threshold = Annotated[
@@ -118,6 +130,8 @@ class Costs(Section):
 
 
 class Target(Section):
+    """A limit on one metric over one window, and how a breach of it alerts."""
+
     metric: str = Field(json_schema_extra={"enum": list(METRICS)})
     min: float | None = None
     max: float | None = None
@@ -142,17 +156,23 @@ class Target(Section):
 
     @property
     def name(self) -> str:
-        parts = [
-            f"{self.metric}_{self.window}",
-            self.by and f"by_{self.by}",
-            self.of_class and f"class_{self.of_class}",
-            self.bound == "max" and "max",
-            self.severity == "warning" and "warning",
-        ]
-        return self.given_name or "_".join(part for part in parts if part)
+        if self.given_name:
+            return self.given_name
+        parts = [self.metric, self.window]
+        if self.by:
+            parts.append(f"by_{self.by}")
+        if self.of_class:
+            parts.append(f"class_{self.of_class}")
+        if self.bound == "max":
+            parts.append("max")
+        if self.severity == "warning":
+            parts.append("warning")
+        return "_".join(parts)
 
 
 class Model(Section):
+    """One monitored model."""
+
     task: Task = "binary"
     predictions: Predictions
     labels: Labels = Field(default_factory=Labels)
@@ -184,7 +204,7 @@ class Model(Section):
 
     @property
     def segments(self) -> tuple[str, ...]:
-        """The columns to break down by. The version is one of them, and so is any that a target names."""
+        """The columns to break down by, including the version and any that a target names."""
         named = [
             *self.predictions.segments,
             self.predictions.version,
@@ -199,7 +219,7 @@ class Model(Section):
 
     @property
     def scored(self) -> bool:
-        """Whether rows have a score. With `predicted` they need one only if it is named or a threshold is set."""
+        """Whether rows have a score. With `predicted`, only if it is named or has a threshold."""
         rows = self.predictions
         if self.task == "regression":
             return False

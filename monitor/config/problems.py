@@ -2,10 +2,14 @@
 
 from typing import Any, NamedTuple
 
-Place = tuple[str | int, ...]
+Place = tuple[str | int, ...]  # the keys and indexes that lead to a setting
+
+_LONGEST_KEY_SHOWN = 80
 
 
 class Problem(NamedTuple):
+    """One mistake."""
+
     place: Place
     message: str
 
@@ -19,6 +23,11 @@ class Located(dict[str, Any]):
 
 
 def spelled(place: Place) -> str:
-    return "".join(
-        f"[{step}]" if isinstance(step, int) else f".{step[:80]}" for step in place
-    ).removeprefix(".")
+    """As in models.fraud.targets[0]."""
+    text = ""
+    for step in place:
+        if isinstance(step, int):
+            text += f"[{step}]"
+        else:
+            text += f".{step[:_LONGEST_KEY_SHOWN]}"
+    return text.removeprefix(".")

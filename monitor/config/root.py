@@ -12,7 +12,8 @@ from monitor.config.service import Service
 from monitor.config.urls import normalised
 from monitor.core.secrets import hide_passwords
 
-_LEAST_MEMORY = 2 * 10**8
+_LEAST_MEMORY = 2 * 10**8  # bytes; this also catches a size written without its unit
+_DEFAULT_MEMORY = ByteSize(2 * 10**9)
 
 
 def _database_url(url: SecretStr, info: ValidationInfo) -> SecretStr:
@@ -28,11 +29,13 @@ def _enough_memory(size: ByteSize) -> ByteSize:
 
 
 class Config(Service):
+    """The models to monitor, their sources, and the service that alerts on them."""
+
     interval: Period = Field(
         default=timedelta(minutes=1), description="How often each model is evaluated."
     )
     data_dir: LocalPath = Field(default=Path("ontarget-data"), validate_default=True)
-    memory: Annotated[ByteSize, AfterValidator(_enough_memory)] = ByteSize(2 * 10**9)
+    memory: Annotated[ByteSize, AfterValidator(_enough_memory)] = _DEFAULT_MEMORY
     query_timeout: Period = Field(
         default=timedelta(minutes=5), description="The limit on one read of a database."
     )

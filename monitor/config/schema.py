@@ -1,4 +1,7 @@
-"""The JSON Schema for editors. `python -m monitor.config.schema > config/ontarget.schema.json` renews it."""
+"""The JSON Schema for editors.
+
+Renew it with `python -m monitor.config.schema > config/ontarget.schema.json`.
+"""
 
 import json
 from typing import Any
@@ -11,7 +14,7 @@ _VARIABLE = {"type": "string", "pattern": r"\$\{.+\}"}
 
 
 class _AsWritten(GenerateJsonSchema):
-    """The settings as they stand in the file, before variables are expanded and durations are parsed."""
+    """The settings as they stand in the file, before variables and durations are read."""
 
     def float_schema(self, schema: Any) -> JsonSchemaValue:
         return {"anyOf": [super().float_schema(schema), _VARIABLE]}

@@ -2,6 +2,7 @@
 
 import re
 import socket
+from contextlib import suppress
 from datetime import timedelta
 from typing import Annotated, Any, Literal, Self
 from urllib.parse import urlsplit
@@ -20,14 +21,16 @@ from monitor.core.results import Severity
 from monitor.core.secrets import hide, hide_header, hide_passwords
 
 _OWN_LABELS = ("alertname", "model", "target", "severity", "segment", "segment_value", "incident")
+_HIGHEST_PORT = 65535
+_HOST_AND_PORT = re.compile(r"(?:\[(?P<ipv6>[\w:.%]+)\]|(?P<host>[\w.-]*)):(?P<port>\d{1,5})")
 
 
 def address(listen: str) -> tuple[str, int]:
     """Host and port. As in Prometheus, `:PORT` is every interface."""
-    match = re.fullmatch(r"(?:\[([\w:.%]+)\]|([\w.-]*)):(\d{1,5})", listen)
-    if not match or int(match[3]) > 65535:
+    match = _HOST_AND_PORT.fullmatch(listen)
+    if not match or int(match["port"]) > _HIGHEST_PORT:
         raise ValueError(f"{listen!r} is not HOST:PORT; write, for example, 127.0.0.1:19720")
-    return match[1] or match[2] or "0.0.0.0", int(match[3])
+    return match["ipv6"] or match["host"] or "0.0.0.0", int(match["port"])
 
 
 def _listen(text: str) -> str:
@@ -36,17 +39,11 @@ def _listen(text: str) -> str:
 
 
 def _web_url(text: str) -> str:
-    try:
+    with suppress(ValueError):  # its message would quote part of the URL
         parts = urlsplit(text)
-        if (
-            parts.scheme in ("http", "https")
-            and parts.hostname
-            and parts.port != 0
-            and not re.search(r"\s", text)
-        ):
+        has_address = parts.hostname and parts.port != 0
+        if parts.scheme in ("http", "https") and has_address and not re.search(r"\s", text):
             return text
-    except ValueError:  # its message would quote part of the URL
-        pass
     raise ValueError(
         "must be an http:// or https:// URL with a host and no spaces; percent-encode any password in it"
     )
@@ -79,6 +76,8 @@ Severities = Annotated[tuple[Severity, ...], BeforeValidator(as_list), Field(min
 
 
 class BasicAuth(Section):
+    """Credentials for HTTP basic authentication."""
+
     username: Text
     password: Secret
 
@@ -136,27 +135,35 @@ class Route(Endpoint):
 
 
 class Alertmanager(Route):
+    """Sends alerts to each Alertmanager of a cluster."""
+
     type: Literal["alertmanager"]
     urls: Annotated[tuple[SecretUrl, ...], BeforeValidator(as_list), Field(min_length=1)]
     resend_interval: Period = timedelta(minutes=1)
 
 
 class Direct(Route):
-    """A receiver that reaches people with no Alertmanager between, so reminding them is our job."""
+    """A receiver with no Alertmanager before it, so ontarget repeats its notifications."""
 
     url: SecretUrl
     repeat_interval: Period = timedelta(hours=4)
 
 
 class Webhook(Direct):
+    """Posts alerts as JSON to a URL."""
+
     type: Literal["webhook"]
 
 
 class Slack(Direct):
+    """Posts alerts to a Slack incoming webhook."""
+
     type: Literal["slack"]
 
 
 class PagerDuty(Direct):
+    """Sends alerts to PagerDuty's Events API v2."""
+
     type: Literal["pagerduty"]
     routing_key: Token
     url: SecretUrl = SecretStr("https://events.pagerduty.com/v2/enqueue")
@@ -167,6 +174,8 @@ Receiver = Annotated[Alertmanager | Webhook | Slack | PagerDuty, Field(discrimin
 
 
 class Heartbeat(Endpoint):
+    """A URL that is called regularly, so that another service notices if ontarget stops."""
+
     url: SecretUrl
     interval: Period | None = None
 
@@ -177,11 +186,15 @@ class Heartbeat(Endpoint):
 
 
 class Tls(Section):
+    """The certificate and key with which to serve HTTPS."""
+
     cert_file: LocalPath
     key_file: LocalPath
 
 
 class Web(Section):
+    """Who may use the HTTP server, and for what."""
+
     tls: Tls | None = None
     basic_auth_users: dict[Text, Annotated[Secret, Field(min_length=1)]] = Field(
         default_factory=dict
@@ -190,6 +203,8 @@ class Web(Section):
 
 
 class Service(Section):
+    """The top-level settings that only `ontarget run` uses."""
+
     listen: Annotated[Text, AfterValidator(_listen)] = "127.0.0.1:19720"
     external_url: WebUrl | None = None
     runbook_url: WebUrl | None = None
@@ -202,26 +217,23 @@ class Service(Section):
     @property
     def public_url(self) -> str:
         """Where a link in a page finds this daemon, without a closing slash."""
+        if self.external_url:
+            return self.external_url.rstrip("/")
         host, port = address(self.listen)
-        host = (
-            socket.gethostname()
-            if host in ("0.0.0.0", "::")
-            else f"[{host}]"
-            if ":" in host
-            else host
-        )
-        return (
-            self.external_url or f"{'https' if self.web.tls else 'http'}://{host}:{port}"
-        ).rstrip("/")
+        if host in ("0.0.0.0", "::"):
+            host = socket.gethostname()
+        elif ":" in host:
+            host = f"[{host}]"
+        scheme = "https" if self.web.tls else "http"
+        return f"{scheme}://{host}:{port}"
 
     @field_validator("state")
     @classmethod
     def _state_engine(cls, url: SecretStr | None) -> SecretStr | None:
         if url is None:
             return None
-        hide_passwords(url.get_secret_value())
-        if not re.match(
-            r"sqlite:///(?!:memory:).|postgres(ql)?(\+\w+)?://", url.get_secret_value()
-        ):
+        given = url.get_secret_value()
+        hide_passwords(given)
+        if not re.match(r"sqlite:///(?!:memory:).|postgres(ql)?(\+\w+)?://", given):
             raise ValueError("must be a postgresql:// URL or sqlite:///FILE")
         return url

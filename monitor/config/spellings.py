@@ -14,23 +14,30 @@ _TIME_CODES = "aAbBdfgHIjmMnpSyYzZ%"
 def _zone(name: str) -> str:
     if folded(name) in ("utc", "z", "gmt", "etc/utc"):
         return "UTC"
+    if _is_zone(name):
+        return name
+    raise ValueError(f"{name!r} is not a time zone; write a name such as {_suggest_zone(name)}")
+
+
+def _is_zone(name: str) -> bool:
+    """Some files of the host's zone database are not zones that other programs know."""
+    if name in ("localtime", "Factory", "posixrules") or name.startswith(("posix/", "right/")):
+        return False
     try:
         zoneinfo.ZoneInfo(name)
-        if name not in ("localtime", "Factory", "posixrules") and not name.startswith(
-            ("posix/", "right/")
-        ):
-            return name
     except (KeyError, ValueError, OSError):
-        pass
-    cities = {
-        zone.rpartition("/")[2]: zone
-        for zone in sorted(zoneinfo.available_timezones())
-        if zone.count("/") == 1
-    }
-    city = None if re.search(r"\d|^[A-Z]{1,4}$", name) else nearest(name.rpartition("/")[2], cities)
-    raise ValueError(
-        f"{name!r} is not a time zone; write a name such as {cities[city] if city else 'Europe/Berlin'}"
-    )
+        return False
+    return True
+
+
+def _suggest_zone(name: str) -> str:
+    zones = [zone for zone in sorted(zoneinfo.available_timezones()) if zone.count("/") == 1]
+    by_city = {zone.rpartition("/")[-1]: zone for zone in zones}
+    is_offset_or_abbreviation = re.search(r"\d|^[A-Z]{1,4}$", name)
+    city = nearest(name.rpartition("/")[-1], by_city)
+    if city and not is_offset_or_abbreviation:
+        return by_city[city]
+    return "Europe/Berlin"
 
 
 def _time_format(text: str) -> str:

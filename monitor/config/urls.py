@@ -5,13 +5,13 @@ from pathlib import Path
 from urllib.parse import quote, unquote
 
 FILE_BACKENDS = ("sqlite", "duckdb")
-_SCHEME = re.compile(r"([A-Za-z][\w]*)(?:\+(\w+))?://")
-PASSWORD = re.compile(
-    r"^([^:]+://[^:/]*:)(?!\d+/[^@]*\?[^@]*=)(.+)(?=@)", re.DOTALL
-)  # not host:port/db?user=a@b
+_SCHEME = re.compile(r"([A-Za-z]\w*)(?:\+\w+)?://")
+# What precedes a password, and the password. The lookahead excludes host:port/db?user=a@b.
+PASSWORD = re.compile(r"^([^:]+://[^:/]*:)(?!\d+/[^@]*\?[^@]*=)(.+)(?=@)", re.DOTALL)
 
 
 def backend(url: str) -> str:
+    """The kind of database, without its driver, as SQLAlchemy names it."""
     scheme = _SCHEME.match(url)
     if not scheme:
         raise ValueError(
@@ -19,11 +19,6 @@ def backend(url: str) -> str:
         )
     name = scheme[1].lower()
     return "postgresql" if name == "postgres" else name
-
-
-def driver(url: str) -> str | None:
-    scheme = _SCHEME.match(url)
-    return scheme[2] if scheme else None
 
 
 def database_file(url: str) -> Path | None:
@@ -44,7 +39,7 @@ def file_url(kind: str, path: Path) -> str:
 
 
 def normalised(url: str, folder: Path) -> str:
-    """A file's path starts at `folder`. A password is percent-encoded, or part of it could be taken for a host."""
+    """Starts a file's path at `folder`. Encodes a password, so none of it is taken for a host."""
     if path := database_file(url):
         return file_url(backend(url), folder / path.expanduser())
     return PASSWORD.sub(lambda found: found[1] + quote(unquote(found[2]), safe=""), url)

@@ -8,7 +8,8 @@ from urllib.parse import quote
 from monitor.core.names import nearest
 from monitor.core.secrets import hide_in_query
 
-_LARGEST_FILE = 2**20
+_LARGEST_FILE = 2**20  # ample for a secret or a query
+_MOST_LENGTH_DIFFERENCE = 2  # between a variable's name and a misspelling of it
 _REFERENCE = re.compile(r"\$(\$?)\{([^{}]*)\}")
 _IN_CREDENTIALS = re.compile(r"[\w+]+://[^/@]*")
 _IN_PARAMETER = re.compile(r"[\w+]+://.*[?&]\w+=")
@@ -16,38 +17,46 @@ _SQL_STRING = re.compile(r"'([^']*)'")
 
 
 def expand(text: str, folder: Path, *, is_query: bool = False) -> str:
-    """Raises ValueError. What is put in is never expanded again, and $${ stands for a plain ${."""
+    """Raises ValueError. A value is never expanded again, and $${ stands for a plain ${."""
 
     def value(reference: re.Match[str]) -> str:
         escaped, name = reference.groups()
         if escaped:
             return reference[0][1:]
-        found = (
-            _file(folder, name[5:].strip()) if name.startswith("file:") else _variable(name.strip())
-        )
-        if is_query:
+        if name.startswith("file:"):
+            found = _file(folder, name.removeprefix("file:").strip())
+        else:
+            found = _variable(name.strip())
+        if is_query and reference[0] == text.strip():
             # Of a whole query only the strings, or no error could name a table or a column.
-            is_whole = reference[0] == text.strip()
-            hide_in_query(" ".join(_SQL_STRING.findall(found)) if is_whole else found)
-        before, after = _REFERENCE.sub("x", text[: reference.start()]), text[reference.end() :]
-        is_part_of_url = (
-            _IN_CREDENTIALS.fullmatch(before) and "@" in after
-        ) or _IN_PARAMETER.fullmatch(before)
-        return quote(found, safe=":") if is_part_of_url else found
+            hide_in_query(" ".join(_SQL_STRING.findall(found)))
+        elif is_query:
+            hide_in_query(found)
+        if _is_part_of_url(reference):
+            return quote(found, safe=":")
+        return found
 
     return _REFERENCE.sub(value, text)
+
+
+def _is_part_of_url(reference: re.Match[str]) -> bool:
+    """Whether it stands in a URL's credentials, or for the value of one of its parameters."""
+    before = _REFERENCE.sub("x", reference.string[: reference.start()])
+    after = reference.string[reference.end() :]
+    in_credentials = _IN_CREDENTIALS.fullmatch(before) and "@" in after
+    return bool(in_credentials or _IN_PARAMETER.fullmatch(before))
 
 
 def _variable(name: str) -> str:
     if not re.fullmatch(r"[A-Za-z_]\w*", name):
         raise ValueError("write a reference as ${NAME} or ${file:PATH}, or a plain ${ as $${")
-    if name not in os.environ:
-        meant = nearest(name, [other for other in os.environ if abs(len(other) - len(name)) < 3])
-        raise ValueError(
-            f"the environment variable {name} is not set"
-            + (f"; did you mean {meant}?" if meant else "")
-        )
-    return os.environ[name]
+    if name in os.environ:
+        return os.environ[name]
+    message = f"the environment variable {name} is not set"
+    alike = [each for each in os.environ if abs(len(each) - len(name)) <= _MOST_LENGTH_DIFFERENCE]
+    if meant := nearest(name, alike):
+        message += f"; did you mean {meant}?"
+    raise ValueError(message)
 
 
 def _file(folder: Path, name: str) -> str:

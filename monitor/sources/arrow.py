@@ -44,7 +44,8 @@ def read_batches(db: duckdb.DuckDBPyConnection, query: str) -> Batches:
 
 def batches_of(table: pa.Table) -> Batches:
     """At least one, which may be empty."""
-    if batches := table.to_batches():
+    batches: Batches = table.to_batches()
+    if batches:
         return batches
     no_rows = [pa.nulls(0, field.type) for field in table.schema]
     return [pa.record_batch(no_rows, table.schema)]

@@ -35,7 +35,9 @@ class BaseSource:
     def describe_failure(self, error: Exception) -> str:
         if isinstance(error, UserError):
             return str(error)
-        return f"{self.projection.place}: cannot read {self.projection.origin}: {gist(error)}"
+        return (
+            f"{self.projection.place}: cannot read {self.projection.origin}: {error_summary(error)}"
+        )
 
     def refuse(self, faults: Sequence[Fault], rows: int) -> None:
         problems = [self._describe(fault, rows) for fault in faults if self._misleads(fault, rows)]
@@ -101,7 +103,7 @@ def time_formats(sample: str) -> tuple[str, str]:
     return f"%d{mark}%m{mark}{year}{clock}", f"%m{mark}%d{mark}{year}{clock}"
 
 
-def gist(error: BaseException) -> str:
+def error_summary(error: BaseException) -> str:
     """A driver's message on one line, without the query, a traceback or any secret."""
     message = re.split(_AFTER_THE_MESSAGE, redact(str(error)))[0]
     line = " ".join(_DRIVER_PREFIX.sub("", message).split())

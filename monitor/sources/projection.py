@@ -23,7 +23,7 @@ _NO_BINARY_CLASS = ("NA", "N/A", "n/a", "null", "None")
 _ABSENT = Column("CAST(NULL AS VARCHAR)")
 
 
-class Want(NamedTuple):
+class WantedColumn(NamedTuple):
     """A column that the configuration asks for."""
 
     output: str  # its name in the ledger
@@ -74,47 +74,49 @@ class Projection:
         return "known" if self.model.labels.time else None
 
     @cached_property
-    def wants(self) -> tuple[Want, ...]:
+    def wants(self) -> tuple[WantedColumn, ...]:
         inline = self.model.labels.inline
         id_need: Need = "every file"
         if inline and "id" not in self.rows.model_fields_set:
             id_need = "none"
-        wants = [Want(f"id{i}", "id", name, "id", id_need) for i, name in enumerate(self.rows.id)]
+        wants = [
+            WantedColumn(f"id{i}", "id", name, "id", id_need) for i, name in enumerate(self.rows.id)
+        ]
         if self.side == "predictions":
             wants += self._prediction_wants()
         if self.side == "labels" or inline:
             wants += self._label_wants()
         return tuple(wants)
 
-    def _prediction_wants(self) -> Iterable[Want]:
+    def _prediction_wants(self) -> Iterable[WantedColumn]:
         model = self.model
         rows = model.predictions
-        yield Want("t", "time", rows.time, "time")
+        yield WantedColumn("t", "time", rows.time, "time")
         for i, column in enumerate((rows.probabilities or {}).values()):
-            yield Want(f"p{i}", "probabilities", column, "number")
+            yield WantedColumn(f"p{i}", "probabilities", column, "number")
         if model.scored and not rows.probabilities:
-            yield Want("score", "score", rows.score, "number")
+            yield WantedColumn("score", "score", rows.score, "number")
         if model.task == "regression":
-            yield Want("predicted", "predicted", rows.predicted or rows.score, "number")
+            yield WantedColumn("predicted", "predicted", rows.predicted or rows.score, "number")
         elif rows.predicted:
-            yield Want("predicted", "predicted", rows.predicted, "label")
+            yield WantedColumn("predicted", "predicted", rows.predicted, "label")
         if isinstance(model.threshold, ThresholdColumn):
-            yield Want("cut", "threshold", model.threshold.column, "number")
+            yield WantedColumn("cut", "threshold", model.threshold.column, "number")
         if isinstance(model.negative_below, ThresholdColumn):
-            yield Want("low_cut", "negative_below", model.negative_below.column, "number")
+            yield WantedColumn("low_cut", "negative_below", model.negative_below.column, "number")
         for i, column in enumerate(model.segments):
             setting = "version" if column == rows.version else "segments"
-            yield Want(f"s{i}", setting, column, "text", "some file")
+            yield WantedColumn(f"s{i}", setting, column, "text", "some file")
 
-    def _label_wants(self) -> Iterable[Want]:
+    def _label_wants(self) -> Iterable[WantedColumn]:
         labels = self.model.labels
         need: Need = "some file" if labels.inline else "every file"
         if labels.constant is None and self.model.task == "regression":
-            yield Want("label", "label", labels.label, "number", need)
+            yield WantedColumn("label", "label", labels.label, "number", need)
         elif labels.constant is None:
-            yield Want("label", "label", labels.label, "label", need)
+            yield WantedColumn("label", "label", labels.label, "label", need)
         if labels.time:
-            yield Want("known", "label time", labels.time, "time", need)
+            yield WantedColumn("known", "label time", labels.time, "time", need)
 
     def match(self, names: Iterable[str], origin: str) -> dict[str, str]:
         """The source's own name for each wanted column that it has, by output."""
@@ -183,7 +185,7 @@ class Projection:
             return select
         return f"{select} WHERE coalesce(read_{self.dated_by} > {after}, true)"
 
-    def _read(self, want: Want, column: Column) -> str:
+    def _read(self, want: WantedColumn, column: Column) -> str:
         if want.kind == "number":
             return values.number(column)
         if want.kind == "time":
@@ -207,7 +209,7 @@ class Projection:
         quick = all(is_quickly_read(columns[want.output], self.clock_of(want)[0]) for want in times)
         return quick and "p0" not in columns
 
-    def clock_of(self, want: Want) -> tuple[str, str | None]:
+    def clock_of(self, want: WantedColumn) -> tuple[str, str | None]:
         """A time column's zone and format. Inline labels default to those of the predictions."""
         rows = self.model.labels if want.output == "known" else self.rows
         zone = rows.timezone if "timezone" in rows.model_fields_set else self.rows.timezone
@@ -224,7 +226,7 @@ class Projection:
         meant = {name.lower() for name in classes}
         return ["", *(word for word in words if word.lower() not in meant)]
 
-    def _outputs(self, wants: list[Want]) -> Iterable[str]:
+    def _outputs(self, wants: list[WantedColumn]) -> Iterable[str]:
         if ids := [f"read_{want.output}" for want in wants if want.kind == "id"]:
             yield f" || {_ID_SEPARATOR} || ".join(ids) + " AS id"
         for want in wants:
@@ -252,7 +254,7 @@ def _finite(value: str) -> str:
     return f"CASE WHEN isfinite({value}) THEN {value} END"
 
 
-def _can_be_unreadable(want: Want, column: Column) -> bool:
+def _can_be_unreadable(want: WantedColumn, column: Column) -> bool:
     if want.kind == "number":
         return not column.is_number and column.type != "BOOLEAN"
     if want.kind == "time":
@@ -260,7 +262,7 @@ def _can_be_unreadable(want: Want, column: Column) -> bool:
     return want.kind == "id" and values.is_rounded_id(column) is not None
 
 
-def _fault(want: Want, column: Column) -> str:
+def _fault(want: WantedColumn, column: Column) -> str:
     """A WHEN clause for a value that is there and cannot be read."""
     unread = f"CASE WHEN read_{want.output} IS NULL THEN NOT {values.is_missing(column)} END"
     return f"WHEN {unread} THEN '{want.setting}: ' || left({column.as_text}, 80)"

@@ -10,7 +10,7 @@ import sqlalchemy as sa
 
 from monitor.core.errors import UserError
 from monitor.core.times import DAY, HOUR, MINUTE
-from monitor.sources.turns import MOST_PER_SOURCE
+from monitor.sources.databases.limiter import MOST_PER_SOURCE
 from testbed.mirror import AT, NOW, Mirror
 from testbed.servers import wait_until
 

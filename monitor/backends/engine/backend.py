@@ -20,8 +20,8 @@ from monitor.config.urls import backend
 from monitor.counts.query import CountQuery, Frame, Span
 from monitor.counts.requests import AnyRequest
 from monitor.sources.databases.connections import Connections
+from monitor.sources.databases.limiter import tables_of
 from monitor.sources.projection import Projection, Side
-from monitor.sources.turns import tables_of
 from monitor.sql.dialect import Dialect
 
 MOST_ROWS_EXACT = 100_000  # a model with no more gets every score back

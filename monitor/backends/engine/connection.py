@@ -9,8 +9,8 @@ from monitor.core.errors import UserError
 from monitor.counts.query import Frame
 from monitor.sources.arrow import batches_of, gathered
 from monitor.sources.databases.connections import Connections
+from monitor.sources.databases.limiter import Tables
 from monitor.sources.databases.session import Row, Session
-from monitor.sources.turns import Tables
 
 
 class EngineConnection:
@@ -40,7 +40,7 @@ class EngineConnection:
             raise
         except Exception as error:  # each driver has its own classes
             raise UserError(
-                f"{self._place}: the query in {self._source} failed: {session.word(error)}"
+                f"{self._place}: the query in {self._source} failed: {session.describe_error(error)}"
             ) from None
 
     def rows(self, query: str) -> list[Row]:

@@ -10,7 +10,7 @@ from monitor.sources.databases.reading import locate
 from monitor.sources.databases.session import Session
 from monitor.sources.filters import TimeKind, later_than
 from monitor.sources.instants import EPOCH_BANDS
-from monitor.sources.projection import Projection, Want
+from monitor.sources.projection import Projection, WantedColumn
 from monitor.sql.canonical import Kind, canonical, is_rounded_id
 
 _NUMBERS = ("integer", "double", "float", "decimal")
@@ -19,7 +19,7 @@ _READABLE = {"number": (*_NUMBERS, "boolean"), "time": (*_TIMES, *_NUMBERS)}
 
 
 class Column(NamedTuple):
-    want: Want
+    want: WantedColumn
     sql: str
     kind: Kind
 

@@ -16,7 +16,7 @@ from monitor.cli.init.heuristics import table_hints
 from monitor.cli.init.profile import SAMPLED_ROWS, Table, profile
 from monitor.config.root import Config
 from monitor.core.errors import UserError
-from monitor.sources.base import gist
+from monitor.sources.base import error_summary
 from monitor.sources.databases.connections import Connections
 from monitor.sources.files.formats import open_file
 from monitor.sources.files.listing import list_files, partition_values
@@ -55,7 +55,7 @@ def database_tables(
                     db.register("fetched", pa.Table.from_batches(list(batches), schema))
             except Exception as error:  # each driver has its own classes
                 if prefix + name in named:
-                    raise UserError(f"cannot read table {name}: {gist(error)}") from None
+                    raise UserError(f"cannot read table {name}: {error_summary(error)}") from None
                 continue  # a broken view, or one that this user may not read
             rows = "SELECT CAST(COLUMNS(*) AS VARCHAR) FROM fetched"
             yield profile(db, prefix + name, {"source": source, "table": name}, rows, list(columns))
@@ -83,7 +83,7 @@ def file_tables(
             try:
                 yield profile(db, os.path.relpath(pattern), {"path": str(pattern)}, rows, names)
             except duckdb.Error as error:
-                raise UserError(f"cannot read {pattern}: {gist(error)}") from None
+                raise UserError(f"cannot read {pattern}: {error_summary(error)}") from None
 
 
 def _sample_query(files: list[tuple[str, dict[str, str]]], names: list[str]) -> str:

@@ -12,8 +12,8 @@ from monitor.config.root import Config
 from monitor.config.urls import backend
 from monitor.core.errors import UserError
 from monitor.core.times import spoken_duration
-from monitor.sources.base import gist
-from monitor.sources.turns import (
+from monitor.sources.base import error_summary
+from monitor.sources.databases.limiter import (
     MOST_PER_SOURCE,
     ReadLimiter,
     Tables,
@@ -69,7 +69,7 @@ class Connections:
                 rows = session.first_rows_as_text(query, 2)  # a second shows that there are several
             except Exception as error:
                 raise UserError(
-                    f"sources.{source}: the threshold's query failed: {session.word(error)}"
+                    f"sources.{source}: the threshold's query failed: {session.describe_error(error)}"
                 ) from None
         with suppress(TypeError, ValueError):
             [(value,)] = rows
@@ -128,7 +128,9 @@ class Connections:
                 if session:
                     _discard(session)
                 if not reused:  # or it may only have been dropped while idle
-                    raise UserError(f"sources.{source}: cannot connect: {gist(error)}") from None
+                    raise UserError(
+                        f"sources.{source}: cannot connect: {error_summary(error)}"
+                    ) from None
             else:
                 with self._lock:
                     self._busy.add(session)

@@ -74,8 +74,8 @@ class GenericSession(Session):
                     columns[name] = f"SYS_EXTRACT_UTC({columns[name]})"
         return columns
 
-    def word(self, error: BaseException) -> str:
-        message = super().word(error)
+    def describe_error(self, error: BaseException) -> str:
+        message = super().describe_error(error)
         is_about_subquery = "keyword 'WITH'" in message or "ORDER BY clause is invalid" in message
         if self._family == "mssql" and is_about_subquery:
             hint = "A `query` is read as a subquery: leave out ORDER BY, and put a WITH into a view"

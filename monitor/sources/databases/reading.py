@@ -28,7 +28,7 @@ def locate(session: Session, projection: Projection) -> tuple[str, dict[str, str
         columns = session.columns(relation)
     except Exception as error:
         if table and not session.interrupted and table not in (tables := session.tables()):
-            hint = f"{session.word(error)}; {suggest(table, tables)}"
+            hint = f"{session.describe_error(error)}; {suggest(table, tables)}"
             raise UserError(f"{projection.place}.table: cannot read {origin}: {hint}") from None
         raise
     found = projection.match(columns, origin)

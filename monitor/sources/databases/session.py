@@ -11,7 +11,7 @@ from typing import Any
 
 import pyarrow as pa
 
-from monitor.sources.base import gist
+from monitor.sources.base import error_summary
 from monitor.sources.filters import TimeKind
 from monitor.sql import quoting
 from monitor.sql.canonical import FIRST_INEXACT
@@ -75,8 +75,8 @@ class Session(ABC):
         with suppress(Exception):  # the query may just have ended
             self.cancel()
 
-    def word(self, error: BaseException) -> str:
-        return self.interrupted or gist(error)
+    def describe_error(self, error: BaseException) -> str:
+        return self.interrupted or error_summary(error)
 
     def quote(self, name: str) -> str:
         return quoting.name(name)

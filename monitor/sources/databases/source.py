@@ -23,12 +23,12 @@ from monitor.core.errors import UserError
 from monitor.core.times import HOUR, MINUTE, SECOND, micros
 from monitor.sources.base import BaseSource, records
 from monitor.sources.databases.connections import Connections
+from monitor.sources.databases.limiter import tables_of
 from monitor.sources.databases.reading import Reading, locate
 from monitor.sources.files.listing import Stamp, stamp
 from monitor.sources.filters import TimeKind
 from monitor.sources.projection import Projection
 from monitor.sources.source import Batch, Bookmark
-from monitor.sources.turns import tables_of
 
 LONGEST_UNCHECKED = 15 * MINUTE  # a correction to an old row shows within this time
 # These charge for the bytes scanned or the time spent scanning, so a quick read is not a cheap one.
@@ -103,7 +103,7 @@ class DatabaseSource(BaseSource):
         with self._connections.session(self._source, tables_of(self.projection.rows)) as session:
 
             def keep_failure(error: Exception) -> None:
-                self._failure = f"{prefix}: {session.word(error)}"
+                self._failure = f"{prefix}: {session.describe_error(error)}"
 
             try:
                 relation, columns = locate(session, self.projection)
@@ -111,7 +111,9 @@ class DatabaseSource(BaseSource):
             except UserError:
                 raise
             except Exception as error:  # each driver has its own classes
-                raise UserError(self._failure or f"{prefix}: {session.word(error)}") from None
+                raise UserError(
+                    self._failure or f"{prefix}: {session.describe_error(error)}"
+                ) from None
 
     def _update_shape(self, reading: Reading, bookmark: Bookmark) -> None:
         kind = reading.time_kind()

@@ -15,7 +15,7 @@ import duckdb
 
 from monitor.core.errors import UserError
 from monitor.core.names import folded
-from monitor.sources.base import gist
+from monitor.sources.base import error_summary
 from monitor.sources.files.delimited import CUT_SHORT, in_standard_form
 from monitor.sources.files.json_text import JSON_LINE, is_json, refuse_whole_table
 from monitor.sources.files.text import LONGEST_LINE, Text, read_text
@@ -78,7 +78,7 @@ def open_file(
     except duckdb.InterruptException:
         raise
     except (UserError, OSError, EOFError, zlib.error, csv.Error, duckdb.Error) as error:
-        raise UserError(f"cannot read {path}: {gist(error)}") from None
+        raise UserError(f"cannot read {path}: {error_summary(error)}") from None
 
 
 def _parquet(db: DuckDBPyConnection, path: Path) -> Opened:
