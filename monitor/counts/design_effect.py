@@ -23,7 +23,7 @@ def design_effect_of(hits: Array, rows: Array) -> float:
     """From how much more neighbouring buckets differ than chance allows. Both are by bucket.
 
     For neighbours with shares p1 and p2 of n1 and n2 rows, (p1 - p2)² n1 n2 / (n1 + n2) is p(1 - p)
-    on average if rows are independent. Successive differences ignore slow drift (von Neumann, 1941).
+    on average for independent rows. Successive differences ignore slow drift (von Neumann, 1941).
     """
     hits = hits[rows > 0]
     rows = rows[rows > 0]

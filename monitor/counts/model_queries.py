@@ -219,7 +219,7 @@ class ModelQueries:
         return CountQuery(axes, where=f"unusable > {RETRACTED}")
 
     def stock(self, by: str | None) -> CountQuery:
-        """Whether a row's label is `given`, and whether it is `no_error`. A retracted one is both."""
+        """Rows by whether a label is `given`, and is `no_error`. A retracted one is both."""
         right = f"label = {self.predicted_class()}"
         if self.model.task == "regression":
             right = "label IS NOT NULL"

@@ -12,7 +12,7 @@ from monitor.labels.silence import SHORTEST_SILENCE, gap_quantiles, unusual_sile
 NIGHTLY_AGE = 36 * HOUR  # of the newest row, if each day's rows are loaded by the next noon
 _LEEWAY = 1.5  # a load is overdue half a period late
 _REMEMBERED = 3 * WEEK  # enough to compare a silence with the same days of earlier weeks
-_AGE_STEP = 15 * MINUTE  # the overdue age is stored whenever it changes, so it is rounded
+_LAG_STEP = 15 * MINUTE  # the usual lag is stored whenever it changes, so it is rounded
 _MERGED_WITHIN = 5 * MINUTE  # one entry for so long keeps the log small at any interval
 _ARRIVALS_OF_A_STREAM = 144  # some hours' worth, and more than one load brings
 
@@ -105,4 +105,4 @@ class ArrivalLog:
 
 
 def _rounded(age: int) -> int:
-    return age // _AGE_STEP * _AGE_STEP
+    return age // _LAG_STEP * _LAG_STEP

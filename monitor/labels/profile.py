@@ -191,7 +191,7 @@ def expected_shares(timeline: Timeline, label_profile: LabelProfile) -> Array:
 
 
 def _best_share(labelled: Array, rows: Array) -> float:
-    """From counts by day. Not the latest: labels that fall away must not make the rest weigh more."""
+    """From daily counts. Not the latest: a fall in labels must not make the rest weigh more."""
     week = np.ones(min(_DAYS_IN_A_WEEK, len(rows)))
     best_week = (np.convolve(labelled, week, "valid") / np.convolve(rows, week, "valid")).max()
     recent = np.sort((labelled / rows)[-_RECENT_DAYS:])

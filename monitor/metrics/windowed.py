@@ -6,12 +6,13 @@ from functools import cached_property, partial
 
 import numpy as np
 
+from monitor.core.cells import FLAGGED
 from monitor.core.metric_specs import METRICS
 from monitor.core.results import Subject
 from monitor.core.times import DAY, length_of
 from monitor.counts.design_effect import recent_design_effect
 from monitor.counts.histogram import Binning
-from monitor.counts.model_queries import FLAGGED, Strata
+from monitor.counts.model_queries import Strata
 from monitor.counts.query import Array, CountQuery
 from monitor.counts.requests import (
     Answers,
@@ -23,7 +24,8 @@ from monitor.counts.requests import (
 )
 from monitor.counts.scope import Scope
 from monitor.counts.timeline import Timeline
-from monitor.labels.profile import SCORED_DECISIONS, LabelProfile, expected_shares
+from monitor.labels.profile import LabelProfile, expected_shares
+from monitor.labels.waits import SCORED_DECISIONS
 from monitor.metrics.figures import Figures
 from monitor.metrics.outcomes import Outcomes
 from monitor.metrics.shares import SHARES, Share

@@ -1,4 +1,4 @@
-"""The few spellings in which SQL engines differ. The join and the tally are otherwise written once, for all."""
+"""The few spellings in which SQL engines differ. All other SQL is written once."""
 
 from collections.abc import Mapping
 
@@ -6,9 +6,7 @@ from monitor.sql import quoting
 
 SPACES = " \t\r\n\u00a0\u202f\u200b\ufeff"  # that are trimmed from a value
 _MOST_TEXTS_SCANNED = 24  # beyond this, an enum's hash table is quicker than a list
-_MOST_TEXTS_IN_AN_ENUM = (
-    250  # beyond this, checking that a text is among them costs more than a join
-)
+_MOST_TEXTS_IN_AN_ENUM = 250  # beyond this, looking for a text among them costs more than a join
 
 
 class Dialect:

@@ -16,7 +16,8 @@ from monitor.counts.model_queries import ModelQueries, Strata
 from monitor.counts.requests import Answers, BinnedRequest, SampleRequest
 from monitor.counts.scope import Scope
 from monitor.counts.vocabulary import Vocabulary
-from monitor.labels.profile import SCORED_DECISIONS, LabelProfile
+from monitor.labels.profile import LabelProfile
+from monitor.labels.waits import SCORED_DECISIONS
 from monitor.metrics.windowed import WindowedMetrics
 from monitor.sql.dialect import Dialect
 

@@ -1,4 +1,7 @@
-"""The figure to trust, when labels are late, uneven or missing. The truth is precision 0.92 and recall 0.82."""
+"""The figure to trust, when labels are late, uneven or missing.
+
+The true precision is 0.92, and the true recall 0.82.
+"""
 
 from dataclasses import replace
 from datetime import timedelta

@@ -6,10 +6,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from monitor.core.cells import DECISIONS, NO, PENDING, YES
 from monitor.core.metric_specs import METRICS
 from monitor.core.results import Verdict
 from monitor.core.times import micros
-from monitor.counts.model_queries import DECISIONS, NO, PENDING, YES
 from monitor.counts.query import Array, Axis, CountQuery
 from monitor.counts.requests import CountsRequest
 from monitor.labels.g_test import g_if_lower

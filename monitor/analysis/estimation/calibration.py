@@ -10,8 +10,9 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import expit
 
+from monitor.core.cells import DECISIONS, FLAGGED, NO, PASSED, PENDING, YES
 from monitor.core.times import WEEK
-from monitor.counts.model_queries import DECISIONS, FLAGGED, NO, PASSED, PENDING, YES, bits
+from monitor.counts.model_queries import bits
 from monitor.counts.query import Array, Axis, CountQuery
 from monitor.counts.requests import CountsRequest
 from monitor.metrics.outcomes import sum_by

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 import numpy as np
 
 from monitor.analysis.thresholds.ranked import Ranked
-from monitor.counts.model_queries import (
+from monitor.core.cells import (
     ABSTAINED,
     DECISIONS,
     FLAGGED,

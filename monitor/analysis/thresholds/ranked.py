@@ -9,14 +9,9 @@ from typing import NamedTuple
 import numpy as np
 
 from monitor.config.model import ThresholdColumn
+from monitor.core.cells import ABSTAINED, FLAGGED, PASSED, UNSCORED
 from monitor.counts.decision_rule import BinEdges
-from monitor.counts.model_queries import (
-    ABSTAINED,
-    FLAGGED,
-    PASSED,
-    UNSCORED,
-    bits,
-)
+from monitor.counts.model_queries import bits
 from monitor.counts.query import Array, Axis, CountQuery, Span
 from monitor.counts.requests import BinnedRequest, CountsRequest
 from monitor.metrics.intervals import ratio

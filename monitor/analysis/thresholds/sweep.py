@@ -16,11 +16,11 @@ from monitor.analysis.thresholds.ranked import (
     with_older,
     without_labels,
 )
+from monitor.core.cells import ABSTAINED, DECISIONS, FLAGGED, PASSED
 from monitor.core.metric_specs import METRICS, USUAL_TAIL
 from monitor.core.results import Band, SweepPoint
 from monitor.core.times import length_of
 from monitor.counts.decision_rule import BinEdges
-from monitor.counts.model_queries import ABSTAINED, DECISIONS, FLAGGED, PASSED
 from monitor.counts.query import Array, Span
 from monitor.counts.requests import AnyRequest, SampleRequest
 from monitor.metrics.figures import decisions_judged
