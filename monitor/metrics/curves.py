@@ -28,7 +28,7 @@ class Ranking(NamedTuple):
 
 
 def rank(scores: Scores, strata: Strata, factors: Array, defaulted: bool) -> Ranking:
-    """`factors` is by decision and band of scores. `defaulted`: unlabelled rows take the default."""
+    """`factors` is by decision and band of scores. `defaulted`: unlabelled rows count too."""
     bands = np.searchsorted(strata.edges, scores.floors(), "right") if strata.edges else 0
     totals = np.zeros((2, scores.counts.shape[1]))
     squares = np.zeros_like(totals)
@@ -36,8 +36,8 @@ def rank(scores: Scores, strata: Strata, factors: Array, defaulted: bool) -> Ran
         decision, label = divmod(kind, LABELS)
         if label in (NO, YES) or defaulted:
             factor = factors[decision, bands]
-            totals[label % PENDING] += scores.counts[row] * factor
-            squares[label % PENDING] += scores.counts[row] * factor**2
+            totals[label % PENDING] += scores.weights[row] * factor
+            squares[label % PENDING] += scores.squared_weights[row] * factor**2
     return Ranking(totals[NO], totals[YES], squares[NO], squares[YES])
 
 

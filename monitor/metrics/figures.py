@@ -24,7 +24,11 @@ def decisions_judged(metric: str) -> list[int]:
 
 
 class Figures:
-    """Evaluates the metrics' formulas. Arrays are by group, as in `Outcomes`."""
+    """Evaluates the metrics' formulas. Arrays are by group, as in `Outcomes`.
+
+    A metric that needs no labels must be read from plain counts: weighted ones hold an unlabelled
+    row twice, as itself and in the weights of the labelled rows.
+    """
 
     def __init__(
         self, outcomes: Outcomes, histogram: Callable[[], Histogram], days: float, defaulted: bool

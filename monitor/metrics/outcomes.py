@@ -44,13 +44,16 @@ class Outcomes:
         self.queries = queries
         self.strata = strata
         self._weighted = unsampled is not None
-        self._has_own_weights = False
+        self._has_own_weights = counts.query.weight is not None
         self.groups = groups + 1 if groups > 1 else groups
-        self.columns = _with_overall_group(counts.columns, groups)
+        self.columns = {name: _repeated(each, groups) for name, each in counts.columns.items()}
         self.group = self.columns["group"]
+        if groups > 1:
+            self.group[len(counts.cells) :] = groups
         self.n = self.columns["n"]
-        self._own_total = self.n
-        self._own_squares = self.n
+        # Σw and Σw² of the rows' own weights, before those of their strata multiply them.
+        self._own_total = _repeated(counts.weights, groups)
+        self._own_squares = _repeated(counts.squared_weights, groups)
 
         self.predicted_class = self.columns["predicted_class"]
         self.answered = self.predicted_class < queries.classes
@@ -63,9 +66,6 @@ class Outcomes:
         self.rows = self._by_stratum(self.n)
         self.labelled_rows = self._by_stratum(self.n * self.labelled)
         self.weights, self.unrepresented = self._stratum_weights(unsampled)
-        self.blind = self.unrepresented
-
-    by = staticmethod(sum_by)
 
     @cached_property
     def total(self) -> Array:
@@ -174,10 +174,6 @@ class Outcomes:
         return np.where(self.labelled, own * factors, self.n)
 
 
-def _with_overall_group(columns: dict[str, Array], groups: int) -> dict[str, Array]:
-    """Where there are several groups, repeats every cell in one more."""
-    if groups <= 1:
-        return dict(columns)
-    doubled = {name: np.concatenate([column, column]) for name, column in columns.items()}
-    doubled["group"][len(columns["group"]) :] = groups
-    return doubled
+def _repeated(by_cell: Array, groups: int) -> Array:
+    """Where there are several groups, each cell comes again for the group of all rows."""
+    return np.concatenate([by_cell, by_cell]) if groups > 1 else by_cell

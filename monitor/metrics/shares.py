@@ -20,7 +20,7 @@ def mask_of(cells: Cells) -> Array:
 
 
 class Share(NamedTuple):
-    """A ratio as a binomial share of rows: those that count for it, and those that count against."""
+    """A ratio as a binomial share of rows: those that count for it, and those against."""
 
     hits: Array
     misses: Array

@@ -7,31 +7,31 @@ from testbed.traffic import Traffic, time_of
 from tests.support import ago, configure, evaluate, find, values, write_csv
 
 SCORES = {
-    "uniform": lambda rng, truth: np.clip(rng.normal(0.35 + 0.3 * truth, 0.2), 0, 1),
-    "tied": lambda rng, truth: np.round(special.expit(rng.normal(2 * truth - 1, 1.5)), 1),
-    "lightly tied": lambda rng, truth: np.round(special.expit(rng.normal(2 * truth - 1, 1.5)), 4),
-    "crowded at the ends": lambda rng, truth: special.expit(rng.normal(20 * truth - 10, 15)),
-    "crowded in the middle": lambda rng, truth: 0.5 + rng.normal(truth - 0.5, 1) * 1e-7,
-    "not probabilities": lambda rng, truth: rng.normal(600 + 80 * truth, 60),
+    "uniform": lambda rng, labels: np.clip(rng.normal(0.35 + 0.3 * labels, 0.2), 0, 1),
+    "tied": lambda rng, labels: np.round(special.expit(rng.normal(2 * labels - 1, 1.5)), 1),
+    "lightly tied": lambda rng, labels: np.round(special.expit(rng.normal(2 * labels - 1, 1.5)), 4),
+    "crowded at the ends": lambda rng, labels: special.expit(rng.normal(20 * labels - 10, 15)),
+    "crowded in the middle": lambda rng, labels: 0.5 + rng.normal(labels - 0.5, 1) * 1e-7,
+    "not probabilities": lambda rng, labels: rng.normal(600 + 80 * labels, 60),
 }
 
 
-def calibration_error(truth, scores):
+def calibration_error(labels, scores):
     bins = np.searchsorted(np.arange(1, 10) / 10, scores)
-    return np.abs(np.bincount(bins, scores - truth)).sum() / len(truth)
+    return np.abs(np.bincount(bins, scores - labels)).sum() / len(labels)
 
 
 @pytest.mark.parametrize("seed", range(12))
 def test_every_binary_metric_overall_and_by_segment(tmp_path, seed):
     rng = np.random.default_rng(seed)
-    truth = (rng.random(rng.integers(150, 600)) < rng.uniform(0.2, 0.8)).astype(int)
+    labels = (rng.random(rng.integers(150, 600)) < rng.uniform(0.2, 0.8)).astype(int)
     scores, country = (
-        SCORES[["uniform", "tied"][seed % 2]](rng, truth),
-        rng.choice(["NA", "007", "NZ"], len(truth)),
+        SCORES[["uniform", "tied"][seed % 2]](rng, labels),
+        rng.choice(["NA", "007", "NZ"], len(labels)),
     )
     rows = [
         (ago(minutes=int(rng.integers(1440))), *row)
-        for row in zip(scores, truth, country, strict=True)
+        for row in zip(scores, labels, country, strict=True)
     ]
     low, cut = (0.3, 0.6) if seed % 3 else (0.5, 0.5)
     predictions = write_csv(tmp_path / "rows.csv", "time,score,label,country", rows) | {
@@ -42,7 +42,7 @@ def test_every_binary_metric_overall_and_by_segment(tmp_path, seed):
         configure(tmp_path, predictions=predictions, threshold=cut, negative_below=low, costs=costs)
     )
     for segment in (None, "NA", "007", "NZ"):
-        y, p = (each[(country == segment) | (segment is None)] for each in (truth, scores))
+        y, p = (each[(country == segment) | (segment is None)] for each in (labels, scores))
         answered = (p >= cut) | (p < low)
         pair = y[answered], p[answered] >= cut
         tn, fp, fn, tp = oracle.confusion_matrix(*pair).ravel()
@@ -82,15 +82,15 @@ def test_every_binary_metric_overall_and_by_segment(tmp_path, seed):
 @pytest.mark.parametrize("kind", SCORES)
 def test_areas_on_many_rows(tmp_path, kind, prevalence):
     rng = np.random.default_rng(1)
-    truth = rng.random(100_000) < prevalence
-    scores, times = SCORES[kind](rng, truth.astype(float)), rng.uniform(1, 24, len(truth))
-    country = np.where(rng.random(len(truth)) < 0.1, "small", "large")
-    config = Traffic(times, scores, truth, times, segment=country).config(
+    labels = rng.random(100_000) < prevalence
+    scores, times = SCORES[kind](rng, labels.astype(float)), rng.uniform(1, 24, len(labels))
+    country = np.where(rng.random(len(labels)) < 0.1, "small", "large")
+    config = Traffic(times, scores, labels, times, segment=country).config(
         tmp_path, predictions={"path": "predictions.parquet", "segments": "country"}
     )
     evaluation = evaluate(config, time_of(24))
     for segment in (None, "small", "large"):
-        y, p = (each[(country == segment) | (segment is None)] for each in (truth, scores))
+        y, p = (each[(country == segment) | (segment is None)] for each in (labels, scores))
         expected = [oracle.roc_auc_score(y, p), oracle.average_precision_score(y, p)]
         assert values(evaluation, "roc_auc", "average_precision", segment=segment) == pytest.approx(
             expected, abs=1e-4
@@ -110,16 +110,18 @@ def test_calibration_needs_probabilities(tmp_path, top, defined):
 @pytest.mark.parametrize("seed", range(5))
 def test_multiclass_by_class_and_macro(tmp_path, seed):
     rng, classes = np.random.default_rng(seed), ["007", "7", "cat", "NA"]
-    truth = rng.choice(4, 300, p=[0.5, 0.3, 0.15, 0.05])
-    chances = special.softmax(rng.normal(0, 1, (300, 4)) + 1.5 * np.eye(4)[truth], axis=1)
-    rows = [(ago(hours=1), classes[label], *row) for label, row in zip(truth, chances, strict=True)]
+    labels = rng.choice(4, 300, p=[0.5, 0.3, 0.15, 0.05])
+    chances = special.softmax(rng.normal(0, 1, (300, 4)) + 1.5 * np.eye(4)[labels], axis=1)
+    rows = [
+        (ago(hours=1), classes[label], *row) for label, row in zip(labels, chances, strict=True)
+    ]
     predictions = write_csv(tmp_path / "rows.csv", "time,label,a,b,c,d", rows)
     predictions["probabilities"] = dict(zip(classes, "abcd", strict=True))
     evaluation = evaluate(
         configure(tmp_path, task="multiclass", predictions=predictions, threshold=0.45)
     )
     answered = chances.max(axis=1) >= 0.45
-    pair = truth[answered], chances.argmax(axis=1)[answered]
+    pair = labels[answered], chances.argmax(axis=1)[answered]
     by_class = np.array(oracle.precision_recall_fscore_support(*pair, zero_division=np.nan)[:3])
     for name, expected in zip(
         [*classes, None], [*by_class.T, np.nanmean(by_class, axis=1)], strict=True
@@ -139,12 +141,12 @@ def test_multiclass_by_class_and_macro(tmp_path, seed):
 @pytest.mark.parametrize("offset", [0, 1e9])
 def test_regression(tmp_path, offset):
     rng = np.random.default_rng(2)
-    truth = rng.normal(offset, 3, 400)
-    guess = truth + rng.standard_t(5, 400)
+    labels = rng.normal(offset, 3, 400)
+    guess = labels + rng.standard_t(5, 400)
     rows = write_csv(
         tmp_path / "r.csv",
         "time,guess,label",
-        [(ago(hours=1), *r) for r in zip(guess, truth, strict=True)],
+        [(ago(hours=1), *r) for r in zip(guess, labels, strict=True)],
     )
     config = configure(
         tmp_path, task="regression", threshold=None, predictions=rows | {"predicted": "guess"}
@@ -157,7 +159,7 @@ def test_regression(tmp_path, offset):
     }
     for metric, scorer in scorers.items():
         found = find(evaluation, metric)
-        assert found.lower < found.value == pytest.approx(scorer(truth, guess))
+        assert found.lower < found.value == pytest.approx(scorer(labels, guess))
         assert found.value < found.upper
 
 

@@ -16,7 +16,7 @@ from testbed.servers import require
 from tests.views import made_up
 from tests.views.made_up import AT, MARKUP, share, verdict
 
-MANUAL = (Path(__file__).parents[2] / "docs" / "gauges.md").read_text()
+MANUAL = (Path(__file__).parents[3] / "docs" / "gauges.md").read_text()
 
 
 def registry(found):
