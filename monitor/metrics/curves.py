@@ -8,9 +8,9 @@ from typing import NamedTuple
 import numpy as np
 
 from monitor.core.cells import LABELS, NO, PENDING, YES
-from monitor.counts.histogram import Scores
 from monitor.counts.model_queries import Strata
 from monitor.counts.query import Array
+from monitor.counts.scores import Scores
 from monitor.metrics.intervals import most_effective_rows
 
 _NO_VARIANCE = 1e-18  # what is left of 0 after rounding

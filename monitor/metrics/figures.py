@@ -100,14 +100,14 @@ class Figures:
     def _nothing_known(self, decisions: list[int]) -> Array:
         """By group. A count is not zero just because there are no rows, or no labels on them."""
         has_rows, has_labels = self._occupied
-        no_rows: Array = ~has_rows.any(axis=1)
+        no_rows = ~has_rows.any(axis=1)
         no_labels = has_rows[:, decisions].any(axis=1) & ~has_labels[:, decisions].any(axis=1)
-        return no_rows | no_labels
+        return np.asarray(no_rows | no_labels)
 
     @cached_property
     def _occupied(self) -> tuple[Array, Array]:
         """Whether there are rows, and labelled rows, by group and decision."""
-        return self.outcomes.rows.any(axis=-1), self.outcomes.labelled_rows.any(axis=-1)
+        return self.outcomes.rows.sum(axis=-1) > 0, self.outcomes.labelled_rows.sum(axis=-1) > 0
 
     def _area(self, area: CurveArea, design_effect: float, tail: float | None) -> Figure:
         areas = [_AREA_UNDER[area.curve](ranking, tail is not None) for ranking in self.rankings]

@@ -43,7 +43,7 @@ class Figure(NamedTuple):
         """The figure of an increasing function of this one."""
         return Figure(rising(self.value), rising(self.lower), rising(self.upper), self.n)
 
-    def undefined_where(self, lacking: Array) -> "Figure":
+    def undefined_where(self, lacking: Array | np.bool_) -> "Figure":
         if not lacking.any():
             return self
         return self._replace(value=np.where(lacking, np.nan, self.value))
