@@ -34,7 +34,9 @@ def near_firing(right, wrong):
         timeline, SHARES["precision"].misses, SHARES["precision"].hits, None, design_effect
     )
     return (
-        evidence.test(*burn_rate_windows(DAY, 0.1), np.arange(1, len(right) + 1)).chance.min(axis=0)
+        evidence.test(*burn_rate_windows(DAY, 0.1), np.arange(1, len(right) + 1)).p_value.min(
+            axis=0
+        )
         <= 3 * ALPHA
     )
 

@@ -22,9 +22,11 @@ from monitor.labels.profile import learn_profile, profile_requests
 from monitor.labels.strata import StrataSearch
 from monitor.metrics.measurements import calibration, confusion, measurement_requests, measurements
 from monitor.metrics.windowed import WindowedMetrics
-from monitor.policy.safeguards import Safeguards, unusable_labels_requests, without_withheld_figures
+from monitor.policy.memory import IncidentMemory
+from monitor.policy.safeguards import Safeguards, without_withheld_figures
 from monitor.policy.stoppages import data_missing, labels_stalled
-from monitor.policy.verdicts import Memory, judge, verdict_requests
+from monitor.policy.unusable_labels import unusable_labels_requests
+from monitor.policy.verdicts import judge, verdict_requests
 
 Count = Callable[[Iterable[AnyRequest]], None]  # adds the answers to those of the cycle
 Analyse = Callable[[WindowedMetrics, Evaluation, Count], Evaluation]
@@ -62,7 +64,7 @@ class Cycle:
         self._history = history
         self._cache = CountCache(backend, subtracts_sums=model.task != "regression")
         self._learned: _LearnedStrata | None = None
-        self._memory = Memory()
+        self._memory = IncidentMemory()
         self._predictions = ArrivalLog()
         self._labels = ArrivalLog()
 

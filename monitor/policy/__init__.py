@@ -1,1 +1,1 @@
-"""Verdicts on targets, from counts and a time."""
+"""Verdicts, from counts and a time. Start at `verdicts.judge`, then read `safeguards`."""

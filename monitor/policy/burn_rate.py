@@ -1,74 +1,112 @@
-"""The paging rule: four nested windows, each shorter one with a higher limit on errors, at every position in time."""
+"""The paging test: four nested windows, the shorter with higher limits on errors, at every time.
+
+The windows follow the burn-rate alerts of The Site Reliability Workbook (Beyer et al., 2018),
+chapter 5. Here each must be past its limit beyond chance, by a one-sided binomial test.
+"""
 
 from copy import copy
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 import scipy  # which loads scipy.special when it is first used
 
+from monitor.config.model import Target
 from monitor.counts.model_queries import NO, PENDING, YES
 from monitor.counts.query import Array
 from monitor.counts.timeline import Timeline
 from monitor.labels.delays import DelayDistribution, mistaken_share
 from monitor.metrics.intervals import ratio
+from monitor.metrics.shares import SHARES
 
-ALPHA = 1e-4
-# Bursts vary in length, and the rare long ones make the far tail heavier than their variance alone implies.
-_LONG_BURSTS = 1.22
-# The mistaken labels add noise of their own, which the test does not otherwise allow for.
+ALPHA = 1e-4  # the significance level that pages; small, since the test is repeated at every cycle
+ROUNDING = 1e-12  # a ratio this close to its limit equals it
+_WINDOW_DIVISORS = np.array([1, 4, 16, 64])
+_BURN_RATES = np.array([1, 1.25, 1.5, 2])  # each window's limit, in multiples of the target's
+# Runs of errors vary in length. The rare long ones make the far tail heavier than variance implies.
+_DESIGN_EFFECT_MARGIN = 1.22
+# Mistaken labels add noise of their own, which the test does not otherwise allow for.
 _CORRECTIONS_MARGIN = 1.25
-_SHORTENINGS = np.array([1, 4, 16, 64])
-_MULTIPLIERS = np.array([1, 1.25, 1.5, 2])
+_TINY = 1e-9  # in place of a divisor of zero
+
+# The first axis of `Evidence.series`.
+ERRORS, OTHERS, LABELLED, ROWS = range(4)
+
+
+class ErrorBudget(NamedTuple):
+    """A target as a limit on the share of errors. The masks have shape (decisions, labels)."""
+
+    bad: Array  # the cells that count against the target
+    good: Array
+    allowed: float
+
+    @classmethod
+    def of(cls, target: Target) -> "ErrorBudget":
+        share = SHARES[target.metric]
+        limit = share.share(target.limit)
+        if target.bound == "max":
+            return cls(share.hits, share.misses, limit)
+        return cls(share.misses, share.hits, 1 - limit)
+
+    def errors_in(self, timeline: Timeline) -> float:
+        return float(np.sum(timeline.plain.sum(axis=-1) * self.bad))
 
 
 def burn_rate_windows(window: int, allowed: float) -> tuple[Array, Array]:
-    """Each window's length, and its limit on the share of errors, which stays below 1 even for a low target."""
-    return window // _SHORTENINGS, np.minimum(
-        _MULTIPLIERS * allowed, allowed + (1 - allowed) * (_MULTIPLIERS - 1) / 2
-    )
+    """Each window's length and its limit on the share of errors.
+
+    A limit is at most halfway from `allowed` to 1, so that even a low target can be breached.
+    """
+    capped = allowed + (1 - allowed) * (_BURN_RATES - 1) / 2
+    return window // _WINDOW_DIVISORS, np.minimum(_BURN_RATES * allowed, capped)
 
 
 def allowing_for_corrections(
     timeline: Timeline, label_delays: list[DelayDistribution], bad: Array
 ) -> Timeline:
-    """With the errors that are usually first labels, later overturned, already put right."""
+    """Takes out in advance as many errors as later labels usually overturn."""
     counts = timeline.counts
-    for decision, shown in np.argwhere(bad[:, [NO, YES]]).tolist():
-        share = mistaken_share(label_delays, decision, YES - shown, timeline.ages)
-        if share is not None:
-            moved = (
-                _CORRECTIONS_MARGIN
-                * share
-                * (timeline.counts[:, decision, NO] + timeline.counts[:, decision, YES])
-            )
-            counts = counts.copy()
-            counts[:, decision, shown] -= moved
-            counts[:, decision, YES - shown] += moved
-    return timeline if counts is timeline.counts else replace(timeline, counts=counts)
+    for decision, label in np.argwhere(bad[:, [NO, YES]]).tolist():
+        opposite = YES - label
+        share = mistaken_share(label_delays, decision, opposite, timeline.ages)
+        if share is None:
+            continue
+        labelled = timeline.counts[:, decision, NO] + timeline.counts[:, decision, YES]
+        moved = _CORRECTIONS_MARGIN * share * labelled
+        counts = counts.copy()
+        counts[:, decision, label] -= moved
+        counts[:, decision, opposite] += moved
+    if counts is timeline.counts:
+        return timeline
+    return replace(timeline, counts=counts)
 
 
 @dataclass(frozen=True, eq=False)
-class Trial:
-    """Windows of rows, by rung and position, put to the test."""
+class WindowTests:
+    """The test of each window at each position. Results have shape (windows, positions)."""
 
-    lengths: Array
-    limits: Array
-    positions: Array  # each window ends after so many buckets
+    lengths: Array  # by window
+    limits: Array  # by window
+    positions: Array  # a window at position p ends after p buckets
     errors: Array  # unweighted
     rows: Array
-    waiting: Array  # of those, the rows whose label is still to come and is taken to be correct
+    waiting: Array  # of the rows, those whose label is still to come and is taken to be correct
     rate: Array  # weighted; NaN without rows
-    chance: Array  # of so many errors, were the true rate at the limit
+    p_value: Array  # of so many errors, were the true rate at the limit
 
     @cached_property
-    def over(self) -> Array:
-        over: Array = self.rate > self.limits[:, None] + 1e-12
-        return over
+    def past_limit(self) -> Array:
+        past_limit: Array = self.rate > self.limits[:, None] + ROUNDING
+        return past_limit
 
 
 class Evidence:
-    """The errors in a timeline. A label that is expected and has not come counts in the model's favour."""
+    """The errors in a timeline. A label that is expected and has not come counts as correct.
+
+    A part is the rows of one stratum and decision, which share a chance of being labelled.
+    `series` has shape (4, parts, buckets), and `shares` has shape (parts,).
+    """
 
     def __init__(
         self,
@@ -78,31 +116,32 @@ class Evidence:
         shares: Array | None,
         design_effect: float,
     ) -> None:
-        """`shares` is by stratum and call: how many rows get a label. None is for metrics that need no labels."""
-        self.timeline, self.bad = timeline, bad
-        self.design_effect = 1 + _LONG_BURSTS * (design_effect - 1)
-        counts = timeline.counts
+        """`shares` is of rows that get a label, by stratum and decision. None if none is needed."""
+        self.timeline = timeline
+        self.bad = bad
+        self.design_effect = 1 + _DESIGN_EFFECT_MARGIN * (design_effect - 1)
         if shares is None:
-            errors, others = (np.einsum("ck,ckt->t", mask, timeline.plain) for mask in (bad, good))
-            self.parts = [(0, 0)]
-            self.shares, self._forgiven = np.ones(1), np.ones(1)
+            errors = np.einsum("ck,ckt->t", bad, timeline.plain)
+            others = np.einsum("ck,ckt->t", good, timeline.plain)
+            self._parts = [(0, 0)]
+            self.shares = np.ones(1)
+            self._can_be_correct = np.ones(1)
             self.series = np.array([[errors], [others], [errors + others], [errors + others]])
             return
+        counts = timeline.counts
         decisions = np.flatnonzero((bad + good).any(axis=1)).tolist()
-        self.parts = [
-            (stratum, decision) for stratum in range(len(counts)) for decision in decisions
-        ]
-        self.parts = [part for part in self.parts if counts[part].any()] or self.parts[:1]
-        self.shares = np.array([shares[part] for part in self.parts])
-        self._forgiven = np.array([good[decision].any() for _, decision in self.parts])
-        # Errors, others, labelled rows and all rows, by part and bucket.
-        self.series = np.empty((4, len(self.parts), timeline.length))
-        for index, (stratum, decision) in enumerate(self.parts):
-            own = counts[stratum, decision]
-            self.series[0, index] = bad[decision, NO] * own[NO] + bad[decision, YES] * own[YES]
-            self.series[1, index] = good[decision, NO] * own[NO] + good[decision, YES] * own[YES]
-            self.series[2, index] = own[NO] + own[YES]
-            self.series[3, index] = self.series[2, index] + own[PENDING:].sum(axis=0)
+        parts = [(stratum, decision) for stratum in range(len(counts)) for decision in decisions]
+        self._parts = [part for part in parts if counts[part].any()] or parts[:1]
+        self.shares = np.array([shares[part] for part in self._parts])
+        self._can_be_correct = np.array([good[decision].any() for _, decision in self._parts])
+        self.series = np.empty((ROWS + 1, len(self._parts), timeline.length))
+        for index, (stratum, decision) in enumerate(self._parts):
+            by_label = counts[stratum, decision]
+            series = self.series[:, index]
+            series[ERRORS] = bad[decision, NO] * by_label[NO] + bad[decision, YES] * by_label[YES]
+            series[OTHERS] = good[decision, NO] * by_label[NO] + good[decision, YES] * by_label[YES]
+            series[LABELLED] = by_label[NO] + by_label[YES]
+            series[ROWS] = series[LABELLED] + by_label[PENDING:].sum(axis=0)
 
     def expecting(self, shares: Array) -> "Evidence":
         """The same rows, with another share of each part expected to get a label."""
@@ -114,12 +153,6 @@ class Evidence:
     def assumes_sampling(self) -> bool:
         return bool((self.shares < 1).any())
 
-    @cached_property
-    def _sums(self) -> Array:
-        sums = np.zeros((*self.series.shape[:2], self.timeline.length + 1))
-        np.cumsum(self.series, axis=-1, out=sums[..., 1:])
-        return sums
-
     def test(
         self,
         lengths: Array,
@@ -128,86 +161,85 @@ class Evidence:
         earliest: int = 0,
         *,
         worst: bool = False,
-    ) -> Trial:
-        """No window reaches back past the bucket `earliest`. `worst` asks what if every label had been an error."""
-        starts = np.maximum(
-            positions - np.maximum(lengths // self.timeline.width, 1)[:, None], earliest
-        )
+    ) -> WindowTests:
+        """No window reaches back past the bucket `earliest`. `worst` makes every label an error."""
+        buckets = np.maximum(lengths // self.timeline.width, 1)
+        starts = np.maximum(positions - buckets[:, None], earliest)
         sums = self._sums.take(positions, axis=-1)[:, :, None] - self._sums.take(starts, axis=-1)
-        errors, others, labelled, rows = sums
+        errors, others, labelled, rows = sums  # each of shape (parts, windows, positions)
         if worst:
-            fallible = np.array([self.bad[decision].any() for _, decision in self.parts])[
-                :, None, None
-            ]
-            errors, others = np.where(fallible, labelled, 0), np.where(fallible, 0, others)
+            can_be_wrong = self._can_be_wrong[:, None, None]
+            errors = np.where(can_be_wrong, labelled, 0)
+            others = np.where(can_be_wrong, 0, others)
         expected = np.maximum(labelled, self.shares[:, None, None] * rows)
-        waiting = self._forgiven[:, None, None] * (expected - labelled)
+        waiting = self._can_be_correct[:, None, None] * (expected - labelled)
         others = others + waiting
-        weights = np.maximum(rows / np.maximum(expected, 1e-9), 1)
-        bad, good = (errors * weights).sum(axis=0), (others * weights).sum(axis=0)
-        rate, chance = ratio(bad, bad + good), np.ones(bad.shape)
-        suspect = rate > limits[:, None]
-        if suspect.any():
-            weights, bad, good = weights[:, suspect], bad[suspect], good[suspect]
-            # Each side is as variable as a plain count whose rows all weigh this much.
-            bad_weight = (errors[:, suspect] * weights**2).sum(axis=0) / bad
-            good_weight = ratio((others[:, suspect] * weights**2).sum(axis=0), good)
-            good_weight = np.where(
-                good > 0, good_weight, (weights * self._forgiven[:, None]).max(axis=0, initial=1)
-            )
-            limit = np.broadcast_to(limits[:, None], rate.shape)[suspect]
-            share = limit * good_weight / (limit * good_weight + (1 - limit) * bad_weight)
-            count = np.round(bad / bad_weight / self.design_effect)
-            total = np.round((bad / bad_weight + good / good_weight) / self.design_effect)
-            chance[suspect] = np.where(
-                count > 0, scipy.special.betainc(count, total - count + 1, share), 1
-            )
-        errors = errors.sum(axis=0)
-        return Trial(
-            lengths,
-            limits,
-            positions,
-            errors,
-            errors + others.sum(axis=0),
-            waiting.sum(axis=0),
-            rate,
-            chance,
+        weights = np.maximum(rows / np.maximum(expected, _TINY), 1)
+        bad = (errors * weights).sum(axis=0)
+        good = (others * weights).sum(axis=0)
+        rate = ratio(bad, bad + good)
+        p_value = np.ones(rate.shape)
+        high = rate > limits[:, None]
+        if high.any():
+            limit = np.broadcast_to(limits[:, None], rate.shape)[high]
+            p_value[high] = self._p_value(errors[:, high], others[:, high], weights[:, high], limit)
+        all_errors = errors.sum(axis=0)
+        all_rows = all_errors + others.sum(axis=0)
+        return WindowTests(
+            lengths, limits, positions, all_errors, all_rows, waiting.sum(axis=0), rate, p_value
         )
+
+    def _p_value(self, errors: Array, others: Array, weights: Array, limit: Array) -> Array:
+        """P(X >= k) = I_p(k, n - k + 1) for X ~ Binomial(n, p), on effective counts.
+
+        Errors and others each vary like a plain count whose rows all weigh Σw² / Σw (Kish, Survey
+        Sampling, 1965). Dividing by that and by the design effect gives k and n, and p is the
+        limit on that scale. `limit` has shape (tests,), and the rest (parts, tests).
+        """
+        bad = (errors * weights).sum(axis=0)
+        good = (others * weights).sum(axis=0)
+        bad_weight = (errors * weights**2).sum(axis=0) / bad
+        heaviest = (weights * self._can_be_correct[:, None]).max(axis=0, initial=1)
+        good_weight = np.where(good > 0, ratio((others * weights**2).sum(axis=0), good), heaviest)
+        p = limit * good_weight / (limit * good_weight + (1 - limit) * bad_weight)
+        k = np.round(bad / bad_weight / self.design_effect)
+        n = np.round((bad / bad_weight + good / good_weight) / self.design_effect)
+        return np.where(k > 0, scipy.special.betainc(k, n - k + 1, p), 1)
 
     def chance_of_so_few(
         self, span: slice, arrived: Array, allowed: float, overdue: float
     ) -> float:
-        """Of so few errors in `span`, were the rate at `allowed`. `arrived` is by bucket: the share of errors in.
+        """P(X <= k) = I_(1-p)(n - k, k + 1) for the errors in `span`, were their rate p `allowed`.
 
-        So many `overdue` labels count as errors too: it may be just the bad news that is held up.
+        `arrived` is by bucket: the share of its errors that should be known by now. So many
+        `overdue` labels count as errors too, since it may be just the bad news that is held up.
         """
         errors, others, labelled, rows = self.series[..., span]
         expected = np.maximum(labelled, self.shares[:, None] * rows)
+        waiting = self._can_be_correct[:, None] * (expected - labelled)
         weights = 1 / self.shares[:, None]
-        exposed = (
-            (errors + others + self._forgiven[:, None] * (expected - labelled))
-            * weights
-            * arrived[span]
-        ).sum()
-        fallible = [
-            index for index, (_, decision) in enumerate(self.parts) if self.bad[decision].any()
-        ]
-        heaviest = weights[fallible].max(initial=1)
-        count, total = (
-            np.array([(errors * weights).sum() / heaviest + overdue, exposed / heaviest])
-            / self.design_effect
-        )
-        return (
-            float(scipy.special.betainc(total - count, count + 1, 1 - allowed))
-            if total > count
-            else 1.0
-        )
+        exposed = ((errors + others + waiting) * weights * arrived[span]).sum()
+        heaviest = weights[self._can_be_wrong].max(initial=1)
+        k = ((errors * weights).sum() / heaviest + overdue) / self.design_effect
+        n = exposed / heaviest / self.design_effect
+        if n <= k:
+            return 1.0
+        return float(scipy.special.betainc(n - k, k + 1, 1 - allowed))
 
     def share_seen(self, span: slice) -> float:
-        """Of the labels that the test counts on among rows that can be errors, how many there are."""
-        fallible = [
-            index for index, (_, decision) in enumerate(self.parts) if self.bad[decision].any()
-        ]
-        labelled, rows = self.series[2:, fallible, span].sum(axis=-1)
-        expected = np.maximum(labelled, self.shares[fallible] * rows).sum()
+        """Of the labels that are expected for rows that can be errors, the share that has come."""
+        labelled, rows = self.series[LABELLED:, self._can_be_wrong, span].sum(axis=-1)
+        expected = np.maximum(labelled, self.shares[self._can_be_wrong] * rows).sum()
         return float(labelled.sum() / expected) if expected else 1.0
+
+    @cached_property
+    def _can_be_wrong(self) -> Array:
+        """By part."""
+        return np.array([self.bad[decision].any() for _, decision in self._parts])
+
+    @cached_property
+    def _sums(self) -> Array:
+        """The running totals of `series`, from a leading zero."""
+        sums = np.zeros((*self.series.shape[:-1], self.timeline.length + 1))
+        np.cumsum(self.series, axis=-1, out=sums[..., 1:])
+        return sums

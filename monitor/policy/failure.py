@@ -1,65 +1,100 @@
-"""Recognises a model that has died, from its latest rows: its scores have gone missing, or its flags have stopped."""
+"""Recognises a model that has stopped working: its scores or its flags have stopped."""
+
+from typing import NamedTuple
 
 import numpy as np
 
-from monitor.core.times import DAY, moment, spoken_time
+from monitor.core.times import DAY, WEEK, moment, spoken_time
 from monitor.counts.design_effect import design_effect_of
 from monitor.counts.model_queries import FLAGGED, UNSCORED
 from monitor.counts.query import Array
 from monitor.counts.timeline import Timeline
 
-_CERTAIN = 20  # a log-likelihood ratio, and a number of rows expected in vain
+# The most that is left of the usual share in a failure. Flags vary far more than scores go missing.
+_MOST_SCORES_LEFT = 0.5
+_MOST_FLAGS_LEFT = 0.1
+_FALL = 20  # the onset is sought for a fall to one part in so many
+_HIGHEST_SHARE = 0.9  # keeps the log-likelihood finite where every row has a score
+_SUSPECTED = 5  # a log-likelihood ratio, which only finds a candidate
+_CONCLUSIVE = 20  # a log-likelihood ratio, and a count expected in vain: a chance of e^-20
+_WEEK_DAYS = WEEK // DAY
+_UNUSUAL_DAYS = 2  # of the last week, which may be lower without setting what is expected
+_WEEKS_COMPARED = 2  # both must be low to set what is expected
+
+
+class _Collapse(NamedTuple):
+    """A fall in the share of rows that have a score, or a flag."""
+
+    onset: int  # a bucket
+    usual_share: float
 
 
 def model_failure(timeline: Timeline, binary: bool) -> str | None:
+    """A sentence on how the model has failed, if it has."""
     rows = timeline.rows.sum(axis=0)
-    flags = (
-        ("flags have stopped", "were flagged")
-        if binary
-        else ("answers have stopped", "were answered")
-    )
-    symptoms = (
-        (rows - timeline.rows[UNSCORED], 0.5, "scores have gone missing", "have a score"),
-        (timeline.rows[FLAGGED], 0.1, *flags),
-    )
+    scored = rows - timeline.rows[UNSCORED]
+    flagged = timeline.rows[FLAGGED]
+    symptoms = [(scored, _MOST_SCORES_LEFT, "scores have gone missing", "have a score")]
+    if binary:
+        symptoms.append((flagged, _MOST_FLAGS_LEFT, "flags have stopped", "were flagged"))
+    else:
+        symptoms.append((flagged, _MOST_FLAGS_LEFT, "answers have stopped", "were answered"))
     for hits, most_left, symptom, verb in symptoms:
-        if found := _collapse(hits, rows, most_left, max(1, DAY // timeline.width)):
-            onset, usual = found
+        if collapse := _collapse(hits, rows, most_left, max(1, DAY // timeline.width)):
+            onset = collapse.onset
             return (
-                f"The model's {symptom}: {hits[onset:].sum():,.0f} of {rows[onset:].sum():,.0f} rows since"
-                f" {spoken_time(moment(timeline.end_of(onset)))} {verb}, against a usual {usual:.1%}."
+                f"The model's {symptom}: {hits[onset:].sum():,.0f} of {rows[onset:].sum():,.0f}"
+                f" rows since {spoken_time(moment(timeline.end_of(onset)))} {verb}, against a"
+                f" usual {collapse.usual_share:.1%}."
             )
     return None
 
 
-def _collapse(hits: Array, rows: Array, most_left: float, day: int) -> tuple[int, float] | None:
-    """The bucket since which `hits` have been at most `most_left` of their usual share, and that share."""
-    share = min(hits.sum() / max(rows.sum(), 1), 0.9)
-    if not share:
-        return None
-    fallen = share / 20
-    evidence = np.cumsum(
-        (hits * np.log(fallen / share) + (rows - hits) * np.log((1 - fallen) / (1 - share)))[::-1]
-    )
-    back = int(evidence.argmax())
-    onset = len(rows) - 1 - back
-    revived = evidence[: back + 1].min() < -_CERTAIN
-    if evidence[back] < _CERTAIN / 4 or revived or not hits[:onset].any():
+def _collapse(hits: Array, rows: Array, most_left: float, day: int) -> _Collapse | None:
+    """Since when `hits` have been at most `most_left` of their usual share. `day` is in buckets."""
+    onset = _onset(hits, rows)
+    if onset is None or not hits[:onset].any():
         return None
     usual = float(hits[:onset].sum() / rows[:onset].sum())
+    # Nights and weekends may have few flags of their own. One bad day or week is not a pattern.
+    expected_share = usual
+    week = _WEEK_DAYS * day
+    if daily := _shares_at_same_time(hits, rows, onset, day, _WEEK_DAYS):
+        expected_share = min(expected_share, daily[min(_UNUSUAL_DAYS, len(daily) // 2)])
+    if weekly := _shares_at_same_time(hits, rows, onset, week, _WEEKS_COMPARED):
+        expected_share = min(expected_share, weekly[-1])
+    expected = rows[onset:].sum() * expected_share
+    week_before = slice(max(0, onset - week), onset)
+    conclusive = expected / design_effect_of(hits[week_before], rows[week_before]) >= _CONCLUSIVE
+    if conclusive and hits[onset:].sum() <= most_left * expected:
+        return _Collapse(onset, usual)
+    return None
 
-    def shares(period: int, count: int) -> list[float]:
-        starts = range(onset - period, -1, -period)[:count]
-        spans = [slice(start, min(start + back + 1, onset)) for start in starts]
-        return sorted(
-            float(hits[span].sum() / rows[span].sum()) for span in spans if rows[span].any()
-        )
 
-    # Nights and weekends may have few flags of their own. One bad day or week is not a rhythm.
-    daily, weekly = shares(day, 7), shares(7 * day, 2)
-    expected = rows[onset:].sum() * min(
-        [usual, *daily[min(2, len(daily) // 2) :][:1], *weekly[-1:]]
-    )
-    before = slice(max(0, onset - 7 * day), onset)
-    clear = expected / design_effect_of(hits[before], rows[before]) >= _CERTAIN
-    return (onset, usual) if clear and hits[onset:].sum() <= most_left * expected else None
+def _onset(hits: Array, rows: Array) -> int | None:
+    """The likeliest bucket for the start of a fall that still lasts. Arrays are by bucket.
+
+    It maximises Σ hits·ln(q/p) + (rows - hits)·ln((1-q)/(1-p)) over the buckets from there on,
+    for the usual share p and the fallen one q. That is the CUSUM of Page (Biometrika 41, 1954).
+    """
+    share = min(hits.sum() / max(rows.sum(), 1), _HIGHEST_SHARE)
+    if not share:
+        return None
+    fallen = share / _FALL
+    by_bucket = hits * np.log(fallen / share) + (rows - hits) * np.log((1 - fallen) / (1 - share))
+    from_newest = np.cumsum(by_bucket[::-1])
+    back = int(from_newest.argmax())
+    recovered = from_newest[: back + 1].min() < -_CONCLUSIVE
+    if from_newest[back] < _SUSPECTED or recovered:
+        return None
+    return len(rows) - 1 - back
+
+
+def _shares_at_same_time(
+    hits: Array, rows: Array, onset: int, period: int, count: int
+) -> list[float]:
+    """In rising order: the share in the same stretch of up to `count` earlier periods."""
+    length = len(rows) - onset
+    starts = range(onset - period, -1, -period)[:count]
+    spans = [slice(start, min(start + length, onset)) for start in starts]
+    return sorted(float(hits[span].sum() / rows[span].sum()) for span in spans if rows[span].any())

@@ -1,4 +1,4 @@
-"""Reads the ladder over time: whether there is an incident, since when, and whether later labels show it over."""
+"""Reads the burn-rate windows over time: when an incident began, and whether it is over."""
 
 from dataclasses import dataclass
 from functools import cached_property, partial
@@ -8,21 +8,31 @@ import numpy as np
 from monitor.core.times import DAY, WEEK
 from monitor.counts.model_queries import NO, YES
 from monitor.counts.query import Array
+from monitor.counts.timeline import Timeline
+from monitor.labels.delays import DelayDistribution
 from monitor.labels.profile import LabelProfile
-from monitor.policy.burn_rate import Evidence, Trial, burn_rate_windows
+from monitor.policy.burn_rate import LABELLED, Evidence, WindowTests, burn_rate_windows
 
-_HOLDING = 10  # a firing alert is held by evidence this many times weaker than what fires one
-_TICKET_ALPHA = 100  # times the paging one
-_TICKET_WINDOWS = np.array([4, 16])
-_RECOVERY_SHORTENINGS = (
-    8,
-    4,
-    2,
-)  # of the window: a large change shows in few rows, and a small one needs more
-_LIKELY_MET = 0.2  # the chance of so few errors, were the target only just met
-_CLEARLY_BETTER = (
-    1e-4  # the same, had nothing changed; small, because it is asked at every evaluation
-)
+_POSITIONS_PER_WINDOW = 256  # which gives the shortest burn-rate window four
+_HOLDING_LEEWAY = 10  # a firing alert is held by evidence this many times weaker than fires one
+_CONCLUSIVE = 1e-12  # p-values below this are not worth telling apart
+_MATURE = 0.5  # a bucket counts toward a recovery once this share of its errors should be known
+_OVERDUE_SPREAD = 2  # standard deviations by which labels may fall short by chance
+
+# Chances of so few errors, were the target only just met.
+_OVER_IF_FIRING = 0.01  # it takes clear evidence to resolve a page
+_OVER_IF_RESOLVED = 0.1  # and less to keep it resolved across a restart
+_LIKELY_MET = 0.2  # enough to say "recovering", which resolves nothing
+_CLEARLY_BETTER = 1e-4  # the same chance had nothing changed; small, as it is asked at every cycle
+_RECOVERY_DIVISORS = (8, 4, 2)  # of the window: a large change shows in fewer rows than a small one
+
+_LINGERING_WINDOWS = np.array([4, 16])  # in multiples of the target's window
+_LINGERING_LEEWAY = 100  # times the paging alpha, since it only warns
+_LINGERING_HELD_BY = (1, 0.2)  # p-values: the longer window still holds old rows, so needs more
+
+MOSTLY_SEEN = 0.5  # of the expected labels; with more, the missing ones do not prevent a page
+_REACHABLE = 0.9  # the limit must lie this far below the highest error rate that could show
+_LATELY_WINDOWS = 4  # or a week, if that is longer, so that a quiet weekend raises no warning
 
 
 @dataclass(frozen=True)
@@ -36,10 +46,21 @@ class Proof:
     rows: int
     waiting: int
 
+    @classmethod
+    def of(cls, tests: WindowTests, place: tuple[int, int], start: int, end: int) -> "Proof":
+        return cls(
+            start,
+            end,
+            rate=float(tests.rate[place]),
+            errors=round(float(tests.errors[place])),
+            rows=round(float(tests.rows[place])),
+            waiting=round(float(tests.waiting[place])),
+        )
+
 
 @dataclass(frozen=True, eq=False)
-class Course:
-    """How one target's errors have run, in one group."""
+class ErrorHistory:
+    """One subject's errors over time. A position is the number of buckets up to a window's end."""
 
     evidence: Evidence
     label_profile: LabelProfile
@@ -47,154 +68,235 @@ class Course:
     allowed: float
     alpha: float
     settled: int  # the time up to which labels are in
-    ladder: bool = True  # False tests the whole window only
+    short_windows: bool = True  # False tests the whole window only
+
+    @property
+    def timeline(self) -> Timeline:
+        return self.evidence.timeline
 
     @cached_property
-    def recent(self) -> Trial:
-        """Every position from the settled one to now."""
-        return self._trial(self.evidence.timeline.upto(self.settled))
+    def window_buckets(self) -> int:
+        return self._buckets(self.window)
 
     @cached_property
-    def past(self) -> Trial:
-        return self._trial(0)
+    def settled_position(self) -> int:
+        return self.timeline.upto(self.settled)
 
-    def _trial(self, first: int) -> Trial:
-        timeline = self.evidence.timeline
-        # Positions stay on one grid between evaluations, so that a marginal one does not come and go.
-        stride = max(1, self.window // timeline.width // 256)
-        between = np.arange(
-            first + stride - (timeline.first + first) % stride, timeline.length, stride
-        )
-        positions = np.concatenate(
-            [[first], between, [timeline.length] if first < timeline.length else []]
-        )
-        lengths, limits = (
-            each if self.ladder else each[:1]
-            for each in burn_rate_windows(self.window, self.allowed)
-        )
-        return self.evidence.test(lengths, limits, positions.astype(np.int64))
+    @cached_property
+    def mature_until(self) -> int:
+        """The time up to which rows are old enough to show a recovery."""
+        return self.timeline.end_of(self._mature)
 
-    def significant(self, trial: Trial, leeway: float = 1) -> Array:
-        found: Array = trial.chance.min(axis=0) <= self.alpha * leeway
+    def significant(self, tests: WindowTests, leeway: float = 1) -> Array:
+        """By position: whether any of its windows is."""
+        found: Array = tests.p_value.min(axis=0) <= self.alpha * leeway
         return found
 
-    def last_troubled(self, firing: bool, past_limit: bool, closed: int | None) -> int | None:
-        """The latest position that calls for the alert. Once it fires, all must be back within their limits.
+    def test_window(self, length: int, position: int) -> WindowTests:
+        """One window, against the target's own limit."""
+        limits = np.array([self.allowed])
+        return self.evidence.test(np.array([length]), limits, np.array([position]))
 
-        Positions up to the time `closed` belong to an incident that has been paged and has resolved.
-        """
-        troubled = self.significant(self.recent, _HOLDING if firing else 1)
-        if closed is not None and not firing and closed < self.evidence.timeline.at:
-            troubled &= self.recent.positions > self.evidence.timeline.upto(closed)
+    def settled_is_significant(self) -> bool:
+        return bool(self.significant(self._recent)[0])
+
+    def settled_has_labels(self) -> bool:
+        return bool(self._recent.rows[0, 0] > self._recent.waiting[0, 0])
+
+    def last_bad_position(
+        self, firing: bool, past_limit: bool, resolved_until: int | None
+    ) -> int | None:
+        """The latest that calls for the alert. Once it fires, all must be back within limits."""
+        recent = self._recent
         if firing:
-            troubled[0] |= self.recent.over[:, 0].any() or past_limit
-        return int(self.recent.positions[troubled][-1]) if troubled.any() else None
+            bad = self.significant(recent, _HOLDING_LEEWAY)
+            bad[0] |= recent.past_limit[:, 0].any() or past_limit
+        else:
+            bad = self.significant(recent)
+            if resolved_until is not None and resolved_until < self.timeline.at:
+                bad &= recent.positions > self.timeline.upto(resolved_until)
+        return int(recent.positions[bad][-1]) if bad.any() else None
 
     def period(self) -> tuple[int, int] | None:
-        """The latest run of significant windows. A calm stretch as long as the window ends a run."""
-        if not self.significant(self.recent).any():
+        """The latest run of significant windows. A good stretch of a window's length ends a run."""
+        significant = self._recent.positions[self.significant(self._recent)]
+        if not len(significant):
             return None
-        positions, timeline = self.past.positions, self.evidence.timeline
-        last = self.recent.positions[self.significant(self.recent)][-1]
-        unquiet = positions[
-            (self.significant(self.past, _HOLDING) | self.past.over[0]) & (positions < last)
-        ]
-        unquiet = np.append(unquiet, last)
-        breaks = np.flatnonzero(np.diff(unquiet) * timeline.width > self.window)
-        return timeline.end_of(unquiet[breaks[-1] + 1 if len(breaks) else 0]), timeline.end_of(last)
+        last = significant[-1]
+        past = self._past
+        is_bad = self.significant(past, _HOLDING_LEEWAY) | past.past_limit[0]
+        bad = np.append(past.positions[is_bad & (past.positions < last)], last)
+        gaps = np.flatnonzero(np.diff(bad) * self.timeline.width > self.window)
+        first = bad[gaps[-1] + 1] if len(gaps) else bad[0]
+        return self.timeline.end_of(first), self.timeline.end_of(last)
 
-    def proof(self, since: int | None, over: bool) -> Proof:
-        trial, timeline = self.recent, self.evidence.timeline
-        chances = np.where(trial.positions >= timeline.upto(since or 0), trial.chance, 2)
-        # Among windows too clear to tell apart, the longest and latest, unless that is the tail of a past drop.
-        rung, back = np.unravel_index(
-            np.argmin(np.maximum(chances, 0 if over else 1e-12)[:, ::-1]), chances.shape
-        )
-        place = rung, len(trial.positions) - 1 - back
-        end = timeline.end_of(trial.positions[place[1]])
-        counts = (round(float(each[place])) for each in (trial.errors, trial.rows, trial.waiting))
-        return Proof(end - int(trial.lengths[rung]), end, float(trial.rate[place]), *counts)
+    def proof(self, since: int, is_over: bool) -> Proof:
+        """The most significant of the recent windows that end at `since` or later."""
+        tests = self._recent
+        p_values = np.where(tests.positions >= self.timeline.upto(since), tests.p_value, np.inf)
+        if not is_over:
+            # Of conclusive windows, take the longest and latest. After a drop, that is its tail.
+            p_values = np.maximum(p_values, _CONCLUSIVE)
+        window, from_last = np.unravel_index(np.argmin(p_values[:, ::-1]), p_values.shape)
+        index = len(tests.positions) - 1 - int(from_last)
+        end = self.timeline.end_of(tests.positions[index])
+        return Proof.of(tests, (int(window), index), end - int(tests.lengths[window]), end)
 
-    @cached_property
-    def _arrived(self) -> Array:
-        """By bucket: the share of its errors that should have come to light by now."""
-        timeline, bad = self.evidence.timeline, self.evidence.bad
-        arrived = np.ones(timeline.length)
-        for decision, label in np.argwhere(bad[:, [NO, YES]]).tolist():
-            label_delays = [
-                delay for delay in self.label_profile.label_delays if decision in delay.decisions
-            ]
-            label_delays = [
-                delay for delay in label_delays if delay.label == label or len(delay.decisions) > 1
-            ]
-            due = [delay.by_age(timeline.ages) / delay.arrived[-1] for delay in label_delays]
-            arrived = np.minimum(arrived, np.min(due, axis=0) if due else 0)
-        labelled, rows = self.evidence.series[2:].sum(axis=1)
-        waiting = np.flatnonzero(labelled < rows)
-        arrived[
-            : max(timeline.upto(self.settled), waiting[0] if len(waiting) else timeline.length)
-        ] = 1
-        return np.where((labelled == rows) & (rows > 0), 1, arrived)
-
-    @cached_property
-    def ripe(self) -> int:
-        """How many buckets are old enough for half their errors to have come to light."""
-        ripe = np.flatnonzero(self._arrived >= 0.5)
-        return int(ripe[-1]) + 1 if len(ripe) else 0
-
-    def _overdue(self, span: slice) -> float:
-        """The labels that rows able to be errors should have had by now, beyond chance, and have not."""
-        timeline, overdue = self.evidence.timeline, 0.0
-        for decision in np.flatnonzero(self.evidence.bad.any(axis=1)).tolist():
-            label_delays = [
-                delay for delay in self.label_profile.label_delays if decision in delay.decisions
-            ]
-            due = np.minimum(sum(delay.by_age(timeline.ages[span]) for delay in label_delays), 1)
-            rows = timeline.rows[decision, span]
-            short = (rows * due).sum() - timeline.labelled[decision, span].sum()
-            overdue += max(0, short - 2 * np.sqrt((rows * due * (1 - due)).sum()))
-        return overdue
-
-    def _chance_of_calm(self, after: int, length: int) -> float:
-        """Of so few errors since the position `after`, over at least `length`, were the target only just met."""
-        if self.label_profile.stalled_for or after >= self.ripe:
-            return 1.0
-        span = slice(min(after, self._latest(length).start), self.ripe)
-        return self.evidence.chance_of_so_few(
-            span, self._arrived, self.allowed, self._overdue(span)
-        )
-
-    def is_over(self, last_troubled: int, firing: bool) -> bool:
-        """It takes clear evidence to resolve a page, and less to keep it resolved across a restart."""
-        if self._chance_of_calm(last_troubled, self.window) >= (0.01 if firing else 0.1):
+    def is_over(self, last_bad_position: int, firing: bool) -> bool:
+        """Whether the mature rows since then, a window or more, clearly meet the target."""
+        if self.label_profile.stalled_for or last_bad_position >= self._mature:
             return False
-        period = (
-            self.period()
-        )  # the calm of the rows from before a drop does not show that it is over
-        return period is None or self.evidence.timeline.end_of(self.ripe) - self.window >= period[0]
+        span = slice(min(last_bad_position, self._latest(self.window).start), self._mature)
+        overdue = self._overdue(span)
+        chance = self.evidence.chance_of_so_few(span, self._arrived, self.allowed, overdue)
+        if chance >= (_OVER_IF_FIRING if firing else _OVER_IF_RESOLVED):
+            return False
+        # Good rows from before a drop do not show that it is over.
+        period = self.period()
+        return period is None or self.mature_until - self.window >= period[0]
 
     def recovering(self) -> bool:
-        """Whether the latest rows meet the target, and are clearly better than the rows before them."""
-        if self.label_profile.stalled_for or not self.ripe:
+        """Whether the latest rows meet the target, and are clearly better than those before."""
+        if self.label_profile.stalled_for or not self._mature:
             return False
-        for shortening in _RECOVERY_SHORTENINGS:
-            span = self._latest(self.window // shortening)
+        for divisor in _RECOVERY_DIVISORS:
+            span = self._latest(self.window // divisor)
             chance_at = partial(
                 self.evidence.chance_of_so_few, span, self._arrived, overdue=self._overdue(span)
             )
-            if (
-                chance_at(self.allowed) < _LIKELY_MET
-                and chance_at(self._rate_before(span)) < _CLEARLY_BETTER
-            ):
+            likely_met = chance_at(self.allowed) < _LIKELY_MET
+            if likely_met and chance_at(self._rate_before(span)) < _CLEARLY_BETTER:
                 return True
         return False
 
+    def lingering(self, open_already: bool, past_limit: bool) -> Proof | None:
+        """A shortfall of many windows that is too slight or thinly labelled to page."""
+        if not (open_already or past_limit):
+            return None
+        proof = self._lingering_since(0, open_already)
+        if proof is None:
+            return None
+        paged = self._past.positions[self.significant(self._past)]
+        if not len(paged):
+            return proof
+        # An incident that paged does not warn as well.
+        return self._lingering_since(min(int(paged[-1]), self.settled_position), open_already)
+
+    def can_page(self) -> bool:
+        """Whether the settled window has enough labels for the worst model to be found out."""
+        if not self._recent.rows[0, 0]:
+            return True
+        if not self._significant_at_worst(np.array([self.settled_position])):
+            return False
+        seen = self.share_seen()
+        highest_rate = self.allowed + (1 - self.allowed) * seen
+        return self.allowed < _REACHABLE * highest_rate or seen > MOSTLY_SEEN
+
+    def could_page_lately(self) -> bool:
+        """Whether any recent settled window had the labels for it."""
+        first = self.timeline.upto(self.settled - max(WEEK, _LATELY_WINDOWS * self.window))
+        ends = np.arange(self.settled_position, first, -self.window_buckets)
+        return self._significant_at_worst(ends)
+
+    def share_seen(self) -> float:
+        return self.evidence.share_seen(self.settled_span)
+
+    @property
+    def settled_span(self) -> slice:
+        end = self.settled_position
+        return slice(max(0, end - self.window_buckets), end)
+
+    @cached_property
+    def _recent(self) -> WindowTests:
+        """From the settled position to now. Index [0, 0] is the settled window of the target."""
+        return self._tests_from(self.settled_position)
+
+    @cached_property
+    def _past(self) -> WindowTests:
+        return self._tests_from(0)
+
+    def _tests_from(self, first: int) -> WindowTests:
+        timeline = self.timeline
+        # Positions stay on one grid between cycles, so that a marginal one does not come and go.
+        stride = max(1, self.window_buckets // _POSITIONS_PER_WINDOW)
+        next_on_grid = first + stride - (timeline.first + first) % stride
+        positions = np.append(first, np.arange(next_on_grid, timeline.length, stride))
+        if first < timeline.length:
+            positions = np.append(positions, timeline.length)
+        lengths, limits = burn_rate_windows(self.window, self.allowed)
+        if not self.short_windows:
+            return self.evidence.test(lengths[:1], limits[:1], positions)
+        return self.evidence.test(lengths, limits, positions)
+
+    def _significant_at_worst(self, positions: Array) -> bool:
+        tests = self.evidence.test(self._recent.lengths, self._recent.limits, positions, worst=True)
+        return bool(self.significant(tests).any())
+
+    def _lingering_since(self, earliest: int, open_already: bool) -> Proof | None:
+        lengths = self.window * _LINGERING_WINDOWS
+        limits = np.full(len(lengths), self.allowed)
+        tests = self.evidence.test(lengths, limits, np.array([self.settled_position]), earliest)
+        p_values = tests.p_value[:, 0]
+        proven = p_values <= self.alpha * _LINGERING_LEEWAY
+        if open_already:
+            proven |= tests.past_limit[:, 0] & (p_values <= _LINGERING_HELD_BY)
+        if not proven.any():
+            return None
+        window = int(np.argmax(proven))
+        end = self.timeline.end_of(self.settled_position)
+        start = max(end - int(lengths[window]), self.timeline.end_of(earliest))
+        return Proof.of(tests, (window, 0), start, end)
+
+    @cached_property
+    def _arrived(self) -> Array:
+        """By bucket: the share of its errors that should be known by now."""
+        timeline = self.timeline
+        arrived = np.ones(timeline.length)
+        for decision, label in np.argwhere(self.evidence.bad[:, [NO, YES]]).tolist():
+            due = [
+                delay.by_age(timeline.ages) / delay.arrived[-1]
+                for delay in self._delays_of(decision)
+                if delay.label == label or len(delay.decisions) > 1
+            ]
+            arrived = np.minimum(arrived, np.min(due, axis=0) if due else 0)
+        labelled, rows = self.evidence.series[LABELLED:].sum(axis=1)
+        waiting = np.flatnonzero(labelled < rows)
+        first_waiting = waiting[0] if len(waiting) else timeline.length
+        arrived[: max(self.settled_position, first_waiting)] = 1
+        return np.where((labelled == rows) & (rows > 0), 1, arrived)
+
+    @cached_property
+    def _mature(self) -> int:
+        """The position after the last mature bucket."""
+        mature = np.flatnonzero(self._arrived >= _MATURE)
+        return int(mature[-1]) + 1 if len(mature) else 0
+
+    def _overdue(self, span: slice) -> float:
+        """How many labels the rows that can be errors lack by now, beyond chance."""
+        timeline = self.timeline
+        overdue = 0.0
+        for decision in np.flatnonzero(self.evidence.bad.any(axis=1)).tolist():
+            shares = (delay.by_age(timeline.ages[span]) for delay in self._delays_of(decision))
+            due = np.minimum(sum(shares), 1)
+            rows = timeline.rows[decision, span]
+            shortfall = (rows * due).sum() - timeline.labelled[decision, span].sum()
+            spread = np.sqrt((rows * due * (1 - due)).sum())
+            overdue += max(0, shortfall - _OVERDUE_SPREAD * spread)
+        return overdue
+
+    def _delays_of(self, decision: int) -> list[DelayDistribution]:
+        return [delay for delay in self.label_profile.label_delays if decision in delay.decisions]
+
     def _latest(self, length: int) -> slice:
-        return slice(max(0, self.ripe - max(1, length // self.evidence.timeline.width)), self.ripe)
+        """The latest mature buckets."""
+        return slice(max(0, self._mature - self._buckets(length)), self._mature)
+
+    def _buckets(self, length: int) -> int:
+        return max(1, length // self.timeline.width)
 
     def _rate_before(self, span: slice) -> float:
         """The error rate that `span` would have if nothing had changed."""
-        timeline = self.evidence.timeline
+        timeline = self.timeline
         rate = self._rate(self.window, span.start)
         day_earlier = span.stop - DAY // timeline.width
         length = (span.stop - span.start) * timeline.width
@@ -205,63 +307,4 @@ class Course:
         return rate
 
     def _rate(self, length: int, position: int) -> float:
-        trial = self.evidence.test(
-            np.array([length]), np.array([self.allowed]), np.array([position])
-        )
-        return float(np.nan_to_num(trial.rate[0, 0]))
-
-    def lingering(self, open_already: bool, past_limit: bool) -> Proof | None:
-        """A shortfall too slight or too thinly labelled to page, that has lasted four or sixteen windows."""
-        if not (open_already or past_limit):
-            return None
-        timeline, end = self.evidence.timeline, self.recent.positions[:1]
-
-        def found(earliest: int) -> Proof | None:
-            trial = self.evidence.test(
-                self.window * _TICKET_WINDOWS, np.full(2, self.allowed), end, earliest
-            )
-            proven = trial.chance[:, 0] <= self.alpha * _TICKET_ALPHA
-            if open_already:
-                proven |= trial.over[:, 0] & (trial.chance[:, 0] <= [1, 0.2])
-            if not proven.any():
-                return None
-            rung, until = int(np.argmax(proven)), timeline.end_of(end[0])
-            counts = (
-                round(float(each[rung, 0])) for each in (trial.errors, trial.rows, trial.waiting)
-            )
-            since = max(until - int(trial.lengths[rung]), timeline.end_of(earliest))
-            return Proof(since, until, float(trial.rate[rung, 0]), *counts)
-
-        proof = found(0)
-        if proof is None:
-            return None
-        paged = self.past.positions[
-            self.significant(self.past)
-        ]  # an incident that paged is not a ticket as well
-        return found(min(int(paged[-1]), int(end[0]))) if len(paged) else proof
-
-    def can_page(self) -> bool:
-        trial = self.recent
-        if not trial.rows[0, 0]:
-            return True
-        if not self.significant(
-            self.evidence.test(trial.lengths, trial.limits, trial.positions[:1], worst=True)
-        )[0]:
-            return False
-        seen = self.share_seen()
-        return self.allowed < 0.9 * (self.allowed + (1 - self.allowed) * seen) or seen > 0.5
-
-    def could_page_lately(self) -> bool:
-        """Whether any settled window of the last week, or of the last four, had the labels for it."""
-        timeline = self.evidence.timeline
-        end = timeline.upto(self.settled)
-        first = timeline.upto(self.settled - max(WEEK, 4 * self.window))
-        positions = np.arange(end, first, -max(1, self.window // timeline.width))
-        trial = self.evidence.test(self.recent.lengths, self.recent.limits, positions, worst=True)
-        return bool(self.significant(trial).any())
-
-    def share_seen(self) -> float:
-        end = int(self.recent.positions[0])
-        return self.evidence.share_seen(
-            slice(max(0, end - max(1, self.window // self.evidence.timeline.width)), end)
-        )
+        return float(np.nan_to_num(self.test_window(length, position).rate[0, 0]))

@@ -1,6 +1,10 @@
-"""Which targets judge the whole model. One with `by` leaves that to an overall target that would say the same."""
+"""Which targets judge the whole model. One with `by` leaves it to an overall one as strict."""
+
+from operator import attrgetter
 
 from monitor.config.model import Model, Target
+
+_all_but_limit = attrgetter("metric", "window", "of_class", "bound", "severity", "rule")
 
 
 def judges_overall(target: Target, model: Model) -> bool:
@@ -11,18 +15,8 @@ def judges_overall(target: Target, model: Model) -> bool:
 
 def _pages_as_readily(other: Target, target: Target) -> bool:
     """Whether `other` pages whenever `target` would for the whole model."""
-
-    def gist(target: Target) -> tuple[object, ...]:
-        return (
-            target.metric,
-            target.window,
-            target.of_class,
-            target.bound,
-            target.severity,
-            target.rule,
-        )
-
-    as_strict = (
-        other.limit >= target.limit if target.bound == "min" else other.limit <= target.limit
-    )
-    return gist(other) == gist(target) and as_strict and other.pending_for <= target.pending_for
+    if _all_but_limit(other) != _all_but_limit(target) or other.pending_for > target.pending_for:
+        return False
+    if target.bound == "min":
+        return other.limit >= target.limit
+    return other.limit <= target.limit

@@ -1,5 +1,6 @@
 """Whether a model's predictions, or its labels, have stopped coming."""
 
+from monitor.config.model import Model
 from monitor.core.times import micros, moment, spoken_duration, spoken_time
 from monitor.counts.model_queries import YES
 from monitor.labels.arrivals import ArrivalLog
@@ -8,47 +9,50 @@ from monitor.metrics.windowed import WindowedMetrics
 
 
 def data_missing(
-    windowed: WindowedMetrics, newest: int | None, seen: ArrivalLog, patience: int
+    windowed: WindowedMetrics, newest: int | None, arrivals: ArrivalLog, usual_lag: int
 ) -> str | None:
+    """Why ModelDataMissing should fire, if it should."""
+    if newest is None:
+        return None
+    silence = windowed.at - newest
+    if silence <= micros(windowed.model.predictions.max_silence):
+        return None
     timeline = windowed.timeline
-    if newest is None or windowed.at - newest <= micros(windowed.model.predictions.max_silence):
+    in_history = newest > windowed.scope.since
+    if in_history and not unusual_silence(timeline.rows.sum(axis=0), timeline.width, windowed.at):
         return None
-    if newest > windowed.scope.since and not unusual_silence(
-        timeline.rows.sum(axis=0), timeline.width, windowed.at
-    ):
-        return None
-    if windowed.at - newest <= patience or seen.on_schedule(windowed.at):
+    if silence <= usual_lag or arrivals.on_schedule(windowed.at):
         return None
     return (
-        f"No prediction has come for {spoken_duration(windowed.at - newest)}, since {spoken_time(moment(newest))}."
-        " This model is not usually so quiet at this time."
+        f"No prediction has come for {spoken_duration(silence)}, since"
+        f" {spoken_time(moment(newest))}. This model is not usually so quiet at this time."
     )
 
 
-def labels_stalled(windowed: WindowedMetrics, seen: ArrivalLog, patience: int) -> str | None:
-    label_profile, timeline = windowed.label_profile, windowed.timeline
-    waiting = slice(timeline.upto(windowed.at - label_profile.wait()), None)
-    if label_profile.stalled_for <= micros(windowed.model.labels.max_silence):
+def labels_stalled(windowed: WindowedMetrics, arrivals: ArrivalLog, usual_lag: int) -> str | None:
+    """Why ModelLabelsStalled should fire, if it should."""
+    profile = windowed.label_profile
+    silence = profile.stalled_for
+    if silence <= micros(windowed.model.labels.max_silence):
         return None
-    every_kind = len(label_profile.stalled_labels) > 1
-    if (timeline.rows[:, waiting] == timeline.labelled[:, waiting]).all() or (
-        every_kind and (label_profile.stalled_for <= patience or seen.on_schedule(windowed.at))
-    ):
+    timeline = windowed.timeline
+    unsettled = slice(timeline.upto(windowed.at - profile.wait()), None)
+    if (timeline.rows[:, unsettled] == timeline.labelled[:, unsettled]).all():
         return None
-    kind = "label"
-    if (
-        not every_kind
-        and windowed.model.task != "regression"
-        and not windowed.model.labels.constant
-    ):
-        kinds = (
-            ("negative label", "positive label")
-            if windowed.model.task == "binary"
-            else ("correction", "confirmation")
-        )
-        kind = kinds[label_profile.stalled_labels[0] == YES]
+    every_kind = len(profile.stalled_labels) > 1
+    if every_kind and (silence <= usual_lag or arrivals.on_schedule(windowed.at)):
+        return None
+    kind = _kind_of_label(windowed.model, profile.stalled_labels)
     return (
-        f"No {kind} has come for {spoken_duration(label_profile.stalled_for)}, since"
-        f" {spoken_time(moment(windowed.at - label_profile.stalled_for))}, which is out of their usual rhythm."
+        f"No {kind} has come for {spoken_duration(silence)}, since"
+        f" {spoken_time(moment(windowed.at - silence))}, which is out of their usual rhythm."
         " The figures stay where labels last settled, and rows without a label count as correct."
     )
+
+
+def _kind_of_label(model: Model, stalled: tuple[int, ...]) -> str:
+    if len(stalled) > 1 or model.task == "regression" or model.labels.constant:
+        return "label"
+    if model.task == "binary":
+        return "positive label" if stalled[0] == YES else "negative label"
+    return "confirmation" if stalled[0] == YES else "correction"

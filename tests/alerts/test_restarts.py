@@ -47,7 +47,7 @@ def test_labels_that_came_while_the_daemon_was_down_end_the_stall(tmp_path):
 def test_a_stall_that_was_stored_as_an_alert_alone_is_held(tmp_path):
     daemon = stalling(tmp_path, resumed=256)
     daemon.state = STORED.validate_json(
-        STORED.dump_json(daemon.state, include={"alerts", "judged", "patience"})
+        STORED.dump_json(daemon.state, include={"alerts", "judged", "usual_lag"})
     )
     assert daemon.run([254, 255, 256]) == [(256, "resolved", STALLED, "warning")]
 

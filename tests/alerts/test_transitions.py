@@ -66,7 +66,7 @@ def test_a_new_incident_waits_out_for():
     assert steps == [[], [FIRES], [], [RESOLVES, FIRES]]
 
 
-def test_only_firing_alerts_are_standing():
+def test_only_firing_alerts_are_open():
     line = Timeline(model(by="country", **{"for": "1m"}))
     outcome = found(verdict("breached", "DE"), verdict("at_risk", "FR", lingering=True))
     line.step(outcome)
