@@ -6,18 +6,24 @@ from collections.abc import Callable
 from datetime import timedelta
 
 from monitor.config.service import Heartbeat
-from monitor.receivers.http import Caller, Undelivered
+from monitor.receivers.http import HttpClient, Undelivered
 
 log = logging.getLogger(__name__)
 
+_LONGEST_DEFAULT_INTERVAL = timedelta(minutes=1)
+_RECHECK_HEALTH_AFTER = 1.0  # seconds, so that the first beat after a start is not late
 
-class Pulse:
+
+class HeartbeatSender:
+    """A thread that calls the heartbeat's URL at each interval."""
+
     def __init__(
         self, settings: Heartbeat, interval: timedelta, healthy: Callable[[], bool]
     ) -> None:
-        self._caller = Caller("heartbeat", settings)
+        self._client = HttpClient("heartbeat", settings)
         self._url = settings.url
-        self._seconds = (settings.interval or min(interval, timedelta(minutes=1))).total_seconds()
+        default_interval = min(interval, _LONGEST_DEFAULT_INTERVAL)
+        self._seconds = (settings.interval or default_interval).total_seconds()
         self._healthy = healthy
         self._stopped = threading.Event()
 
@@ -28,14 +34,15 @@ class Pulse:
         self._stopped.set()
 
     def _run(self) -> None:
-        while not self._stopped.wait(self._seconds if self._beat() else min(self._seconds, 1.0)):
-            pass
+        while not self._stopped.is_set():
+            if self._healthy():
+                self._beat()
+                self._stopped.wait(self._seconds)
+            else:
+                self._stopped.wait(min(self._seconds, _RECHECK_HEALTH_AFTER))
 
-    def _beat(self) -> bool:
-        if not self._healthy():
-            return False
+    def _beat(self) -> None:
         try:
-            self._caller.call("GET", self._url.get_secret_value())
+            self._client.call("GET", self._url.get_secret_value())
         except Undelivered as error:
             log.warning("The heartbeat failed: %s", error)
-        return True

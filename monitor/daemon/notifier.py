@@ -23,13 +23,16 @@ from monitor.state.snapshot import ReceiverView
 
 log = logging.getLogger(__name__)
 
-_LONGEST_BACKOFF = 30.0
+# In seconds.
+_FIRST_BACKOFF = 1.0
+_LONGEST_BACKOFF = 30.0  # so that a page soon follows its receiver's return
+_SHORTEST_PAUSE = 1.0  # a follower's refresh is always overdue, and must not spin
 # Services advise against trying again after a refusal, but a proxy in mid-deploy answers 404 too.
 _RETRY_REFUSED_AFTER = 60.0
 
 
 def backoff(previous: float) -> float:
-    return min(max(2 * previous, 1.0), _LONGEST_BACKOFF)
+    return min(max(2 * previous, _FIRST_BACKOFF), _LONGEST_BACKOFF)
 
 
 def retry_refused_after(refusal: Refused) -> float:
@@ -37,6 +40,8 @@ def retry_refused_after(refusal: Refused) -> float:
 
 
 class Notifier:
+    """Delivers one receiver's queue, and retries what fails. Times are on the monotonic clock."""
+
     def __init__(
         self, alert_store: AlertStore, transport: Transport[Any], receivers: Mapping[str, Receiver]
     ) -> None:
@@ -52,9 +57,8 @@ class Notifier:
         self._refresh_at = 0.0
         self._failed_at: dict[str, float] = {}  # by model
         self._refusals = Refusals()
-        self._heard: dict[
-            str, bool
-        ] = {}  # by page; False if its opening was given up and nothing has arrived
+        # By group: True once a message has arrived, False if its opening was given up before that.
+        self._delivered: dict[str, bool] = {}
         self._stopping = False
         self.thread = threading.Thread(
             target=self._run, name=f"receiver {transport.name}", daemon=True
@@ -67,11 +71,9 @@ class Notifier:
             queue = self._alert_store.queue(self._view.name)
             refused = self._refusals.among(queue)
         view = replace(self._view, queued=len(queue))
-        return (
-            replace(view, refusing=True, error=view.error or self._refusals.answer)
-            if refused
-            else view
-        )
+        if refused:
+            return replace(view, refusing=True, error=view.error or self._refusals.answer)
+        return view
 
     def switch(self, transport: Transport[Any], receivers: Mapping[str, Receiver]) -> None:
         """Take new settings after a reload, and try them at once."""
@@ -92,18 +94,18 @@ class Notifier:
             self._alert_store.changed.notify_all()
 
     def _run(self) -> None:
-        while errand := self._next_errand():
-            errand()
+        while task := self._next_task():
+            task()
             self.idle.set()
 
-    def _next_errand(self) -> Callable[[], None] | None:
+    def _next_task(self) -> Callable[[], None] | None:
         with self._alert_store.changed:
             while not self._stopping:
                 self._report_refusals()
                 now = time.monotonic()
-                if errand := self._due(now):
+                if task := self._due(now):
                     self.idle.clear()
-                    return errand
+                    return task
                 self._alert_store.changed.wait(self._pause(now))
         return None
 
@@ -111,22 +113,16 @@ class Notifier:
         transport = self.transport
         if now < self._not_before:
             return None
-        if (
-            isinstance(transport, AlertmanagerTransport)
-            and now >= self._refresh_at
-            and self._alert_store.sending
-        ):
+        refresh_due = now >= self._refresh_at and self._alert_store.sending
+        if isinstance(transport, AlertmanagerTransport) and refresh_due:
             self._refresh_at = now + transport.settings.resend_interval.total_seconds()
             return partial(self._refresh, transport)
-        if messages := self._refusals.due(
-            self._alert_store.sendable(transport.name), transport, now
-        ):
-            # Each model's messages go in order, but one that keeps failing must not hold up other models'.
-            first = min(
-                messages, key=lambda message: self._failed_at.get(message.alerts[0].model, 0.0)
-            )
-            return partial(self._deliver, transport, first)
-        return None
+        messages = self._refusals.due(self._alert_store.sendable(transport.name), transport, now)
+        if not messages:
+            return None
+        # Each model's messages go in order, but one that keeps failing must not hold up the rest.
+        first = min(messages, key=lambda each: self._failed_at.get(each.alerts[0].model, 0.0))
+        return partial(self._deliver, transport, first)
 
     def _pause(self, now: float) -> float | None:
         """Seconds until something falls due by time alone."""
@@ -136,19 +132,19 @@ class Notifier:
         if retry_at := self._refusals.next_retry(now):
             pauses.append(retry_at - now)
         if isinstance(self.transport, AlertmanagerTransport):
-            pauses.append(max(self._refresh_at - now, 1.0))
+            pauses.append(max(self._refresh_at - now, _SHORTEST_PAUSE))
         return min(pauses, default=None)
 
     def _report_refusals(self) -> None:
-        name, now = self._view.name, datetime.now(UTC)
+        name = self._view.name
+        now = datetime.now(UTC)
         queue = self._alert_store.queue(name)
-        if refused := _subjects(self._refusals.among(queue)):
+        if refused := _model_alerts(self._refusals.among(queue)):
             self._alert_store.note_refusing(
                 name, refused, self._refusals.answer, self._receivers, now
             )
-        elif not _subjects(
-            queue
-        ):  # until then, as after a restart, it is not known that the receiver takes them
+        elif not _model_alerts(queue):
+            # A restart forgets refusals, so only an empty queue shows that they are over.
             self._alert_store.end_refusing(name, self._receivers, now)
 
     def _refresh(self, transport: AlertmanagerTransport) -> None:
@@ -167,21 +163,17 @@ class Notifier:
                 self._refresh_at = time.monotonic() + error.retry_after
         except Exception as error:
             self._failed(error, "the firing alerts")
-            self._refresh_at = min(
-                self._refresh_at, self._not_before + 1
-            )  # after a queued message's turn
+            after_queued_message = self._not_before + _SHORTEST_PAUSE
+            self._refresh_at = min(self._refresh_at, after_queued_message)
         for message in repeats:
             if transport.repeated_enough(message.at):
                 self._alert_store.finish(message)
 
     def _deliver(self, transport: Transport[Any], message: Message) -> None:
         model = message.alerts[0].model
-        # Where alerts stay open until resolved, a needless resolve does no harm and a missing one does.
-        if (
-            not message.firing
-            and self._heard.get(message.group) is False
-            and not transport.destinations()
-        ):
+        never_opened = self._delivered.get(message.group) is False
+        # Where alerts stay open until resolved, a needless resolve is safer than a missing one.
+        if never_opened and not message.firing and not transport.destinations():
             self._finish(transport, message)
             return
         try:
@@ -189,15 +181,13 @@ class Notifier:
         except Refused as error:
             self._refused(error, message.group)
             self._keep_or_give_up(transport, message, error)
-        except (
-            Exception
-        ) as error:  # a fault of ours is tried again too: the alternative is to lose the page
+        except Exception as error:  # a fault of ours is tried again too, or the page would be lost
             self._failed(error, message.group)
             self._failed_at[model] = time.monotonic()
             return
         else:
             self._succeeded()
-            self._heard[message.group] = True
+            self._delivered[message.group] = True
             self._finish(transport, message)
         self._failed_at.pop(model, None)
         self._not_before = time.monotonic() + transport.spacing
@@ -207,21 +197,18 @@ class Notifier:
     ) -> None:
         with self._alert_store.changed:
             if message.id not in outdated(self._alert_store.queue(transport.name), transport):
-                self._refusals.add(
-                    message, str(refusal), time.monotonic() + retry_refused_after(refusal)
-                )
-                if (
-                    transport.settings != self.transport.settings
-                ):  # a reload came during the attempt
+                retry_at = time.monotonic() + retry_refused_after(refusal)
+                self._refusals.add(message, str(refusal), retry_at)
+                if transport.settings != self.transport.settings:  # reloaded during the attempt
                     self._refusals.retry_now()
                 return
         if message.kind == "opened":
-            self._heard.setdefault(message.group, False)
+            self._delivered.setdefault(message.group, False)
         self._finish(transport, message)
 
     def _finish(self, transport: Transport[Any], message: Message) -> None:
         if not message.firing:
-            self._heard.pop(message.group, None)
+            self._delivered.pop(message.group, None)
         with self._alert_store.changed:
             self._alert_store.finish(message)
             if resolves := transport.resolves_to_repeat(message):
@@ -247,9 +234,12 @@ class Notifier:
 
     def _failed(self, error: Exception, about: str) -> None:
         view = self._view
-        reason = str(error) if isinstance(error, Undelivered) else cause(error)
-        self._backoff = backoff(self._backoff)
-        wait = max(self._backoff, error.retry_after if isinstance(error, Undelivered) else 0.0)
+        wait = self._backoff = backoff(self._backoff)
+        if isinstance(error, Undelivered):
+            reason = str(error)
+            wait = max(wait, error.retry_after)
+        else:
+            reason = cause(error)
         self._not_before = time.monotonic() + wait
         log.warning(
             "Receiver %s did not get the message about %s, next try in %.0fs: %s",
@@ -261,8 +251,10 @@ class Notifier:
         self._view = replace(view, failures=view.failures + 1, error=reason)
 
 
-def _subjects(messages: Iterable[Message]) -> list[Alert]:
-    """An alert of each message about a model. Counting the rest, two receivers could keep each other's alert firing."""
-    return [
-        message.alerts[0] for message in messages if message.alerts[0].key.name != RECEIVER_REFUSING
-    ]
+def _model_alerts(messages: Iterable[Message]) -> list[Alert]:
+    """An alert of each message that is about a model.
+
+    If the other messages counted, two receivers could keep each other's refusal alert firing.
+    """
+    alerts = (message.alerts[0] for message in messages)
+    return [alert for alert in alerts if alert.key.name != RECEIVER_REFUSING]

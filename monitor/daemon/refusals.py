@@ -1,4 +1,4 @@
-"""One receiver's refused messages, which stay in its queue and are tried again while later ones go ahead."""
+"""Refused messages, which stay in the queue and are tried again while later ones go ahead."""
 
 from collections.abc import Sequence
 from datetime import UTC, datetime, timedelta
@@ -11,7 +11,7 @@ _RESOLVE_TRIED_FOR = timedelta(days=1)  # by then a person has closed the incide
 
 
 class Refusals:
-    """Times are on the monotonic clock."""
+    """When each of one receiver's refused messages is next tried, on the monotonic clock."""
 
     def __init__(self) -> None:
         self.answer = ""  # the latest refusal's
@@ -36,7 +36,10 @@ class Refusals:
     def due(
         self, messages: Sequence[Message], transport: Transport[Any], now: float
     ) -> list[Message]:
-        """All but the refused ones that must wait. One that is outdated has its last try at once, to keep the order."""
+        """All but the refused ones that must wait.
+
+        One that is outdated has its last try at once, so that it cannot overtake its successor.
+        """
         if not self._retry_at:
             return list(messages)
         last_tries = outdated(messages, transport)
@@ -48,7 +51,7 @@ class Refusals:
 
 
 def outdated(queue: Sequence[Message], transport: Transport[Any]) -> set[str]:
-    """The ids of the messages that a later one replaces, and of resolves that are too old to matter."""
+    """The ids of messages that a later one replaces, and of resolves too old to matter."""
     oldest = datetime.now(UTC) - _RESOLVE_TRIED_FOR
     later: set[str] = set()
     found = set()

@@ -1,4 +1,4 @@
-"""One model's cycles: evaluate, move its alerts on, and publish what was found. Never two at a time."""
+"""One model's cycles: evaluate, move its alerts on, and publish what was found."""
 
 import logging
 import threading
@@ -15,7 +15,7 @@ from monitor.config.root import Config
 from monitor.core.errors import UserError
 from monitor.core.logs import cause
 from monitor.core.results import Evaluation
-from monitor.daemon.plotter import Plotter
+from monitor.daemon.chart_sampler import ChartSampler
 from monitor.daemon.schedule import Schedule
 from monitor.daemon.workers import Workers
 from monitor.evaluation.advising import Adviser
@@ -27,11 +27,13 @@ from monitor.views.gauges.exposition import Exposition
 
 log = logging.getLogger(__name__)
 
-_STALE_AFTER_INTERVALS = 3
+_STALE_AFTER_INTERVALS = 3  # one or two may be no more than a slow cycle
 _STALE_AFTER_AT_LEAST = 10.0  # seconds, so that a pause of the host is not taken for a stuck cycle
 
 
 class Shared(NamedTuple):
+    """What the runners of all models have in common."""
+
     alert_store: AlertStore
     ledgers: Ledgers
     workers: Workers
@@ -40,11 +42,11 @@ class Shared(NamedTuple):
 
 
 class ModelRunner:
+    """Runs one model's cycles, never two at a time."""
+
     def __init__(self, name: str, shared: Shared, config: Config, connections: Connections) -> None:
         self.busy = False  # a cycle is queued or running
-        self.succeeded_at: float | None = (
-            None  # on the monotonic clock; None if the latest cycle failed
-        )
+        self.succeeded_at: float | None = None  # monotonic; None if the latest cycle failed
         self._name = name
         self._shared = shared
         self._config = config
@@ -54,15 +56,15 @@ class ModelRunner:
         self._evaluator: Evaluator | None = None
         self._outdated = True  # the evaluator and the schedule were made for other settings
         self._paused = False
-        self._again = False
+        self._again = False  # another cycle is wanted as soon as this one ends
         self._failures = 0
         self._recorded_at: float | None = None
-        self._plotter = Plotter()
+        self._chart_sampler = ChartSampler()
         self._adviser = Adviser()  # outlives a reload, to notice a new threshold
 
     @property
     def view(self) -> ModelView:
-        """Keeps its identity while nothing changes, which is what lets its gauges be rendered once."""
+        """The same object while nothing changes, so that its gauges are rendered only once."""
         alerts = self._shared.alert_store.alerting(self._name).alerts
         with self._lock:
             if alerts != self._view.alerts:
@@ -74,20 +76,19 @@ class ModelRunner:
     def _is_stale(self) -> bool:
         if self.succeeded_at is None:
             return False
-        limit = max(
-            _STALE_AFTER_INTERVALS * self._view.interval.total_seconds(), _STALE_AFTER_AT_LEAST
-        )
+        interval = self._view.interval.total_seconds()
+        limit = max(_STALE_AFTER_INTERVALS * interval, _STALE_AFTER_AT_LEAST)
         return time.monotonic() - self.succeeded_at > limit
 
     def configure(self, config: Config, connections: Connections) -> None:
         with self._lock:
-            changed = self._paused or _settings(config, self._name) != _settings(
-                self._config, self._name
-            )
-            changed |= connections is not self._connections
+            edited = _settings(config, self._name) != _settings(self._config, self._name)
+            changed = edited or self._paused or connections is not self._connections
             rerouted = config.receivers != self._config.receivers
             self._outdated |= changed
-            self._config, self._connections, self._paused = config, connections, False
+            self._config = config
+            self._connections = connections
+            self._paused = False
         if changed or rerouted:
             self.wake()
 
@@ -121,7 +122,9 @@ class ModelRunner:
 
     def _cycle(self, due: float) -> None:
         with self._lock:
-            config, connections, renew = self._config, self._connections, self._outdated
+            config = self._config
+            connections = self._connections
+            renew = self._outdated
             self._outdated = self._again = False
         try:
             began = time.monotonic()
@@ -153,26 +156,19 @@ class ModelRunner:
             self._evaluator = self._evaluator or Evaluator(
                 self._name, config, self._shared.ledgers, connections, self._adviser
             )
-            alerting = follow_edits(
-                self._shared.alert_store.alerting(self._name), self._evaluator.model
-            )
+            stored = self._shared.alert_store.alerting(self._name)
+            alerting = follow_edits(stored, self._evaluator.model)
             return self._evaluator.evaluate(datetime.now(UTC), open_alerts(alerting))
         except Exception as error:  # one broken model leaves the others running
             failure = Failure(cause(error), self._failures + 1)
             if not self._paused and not self._outdated:
                 unforeseen = not isinstance(error, UserError) and failure.error != self._view.error
-                fields = {"fields": {"model": self._name}}
-                log.error(
-                    "%s: evaluation failed: %s",
-                    self._name,
-                    failure.error,
-                    exc_info=unforeseen,
-                    extra=fields,
-                )
+                self._log(logging.ERROR, f"evaluation failed: {failure.error}", unforeseen)
             return failure
 
     def _publish(self, outcome: Evaluation | Failure, seconds: float) -> None:
-        old, model = self._view, self._config.models[self._name]
+        old = self._view
+        model = self._config.models[self._name]
         view = replace(old, config=model, interval=self._config.interval_of(self._name))
         view = replace(view, evaluations=old.evaluations + 1, durations=old.durations.plus(seconds))
         if isinstance(outcome, Failure):
@@ -180,34 +176,31 @@ class ModelRunner:
             self._view = replace(
                 view, evaluation=kept, error=outcome.error, failures=old.failures + 1
             )
-            self._failures, self.succeeded_at = outcome.in_a_row, None
+            self._failures = outcome.in_a_row
+            self.succeeded_at = None
             return
         self._view = replace(view, evaluation=outcome, error=None, last_success=outcome.at)
-        self._failures, self.succeeded_at = 0, time.monotonic()
+        self._failures = 0
+        self.succeeded_at = time.monotonic()
         level = logging.INFO if old.error or not old.evaluation else logging.DEBUG
-        log.log(
-            level,
-            "%s: evaluated in %.2fs",
-            self._name,
-            seconds,
-            extra={"fields": {"model": self._name}},
-        )
+        self._log(level, f"evaluated in {seconds:.2f}s")
+
+    def _log(self, level: int, text: str, traceback: bool = False) -> None:
+        extra = {"fields": {"model": self._name}}
+        log.log(level, "%s: %s", self._name, text, exc_info=traceback, extra=extra)
 
     def _record(self, outcome: Evaluation | Failure, due: float) -> None:
-        # Rounded, or a millisecond of jitter would make `for: 2m` wait for a third minute.
-        elapsed = timedelta(
-            seconds=0 if self._recorded_at is None else round(due - self._recorded_at, 1)
-        )
-        recorded = self._shared.alert_store.record(
-            self._config, self._name, outcome, datetime.now(UTC), elapsed
-        )
-        self._recorded_at = due if recorded else None
-        if (
-            recorded
-            and isinstance(outcome, Evaluation)
-            and (points := self._plotter.points(outcome, due))
-        ):
-            self._shared.alert_store.plot(self._name, points)
+        elapsed = timedelta()
+        if self._recorded_at is not None:
+            # Rounded, or a millisecond of jitter would make `for: 2m` wait for a third minute.
+            elapsed = timedelta(seconds=round(due - self._recorded_at, 1))
+        alert_store = self._shared.alert_store
+        if not alert_store.record(self._config, self._name, outcome, datetime.now(UTC), elapsed):
+            self._recorded_at = None
+            return
+        self._recorded_at = due
+        if isinstance(outcome, Evaluation) and (points := self._chart_sampler.points(outcome, due)):
+            alert_store.plot(self._name, points)
 
 
 def _settings(config: Config, name: str) -> object:

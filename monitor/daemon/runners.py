@@ -1,4 +1,4 @@
-"""The watches of all models, and the source connections that they share."""
+"""The runners of all models, and the source connections that they share."""
 
 from pathlib import Path
 
@@ -12,32 +12,33 @@ from monitor.state.alert_store import AlertStore
 from monitor.state.snapshot import ModelView
 from monitor.views.gauges.exposition import Exposition
 
+_INTERRUPT_EVERY = 0.1  # seconds; a cycle that is between two queries misses an interrupt
+
 
 class ModelRunners:
-    """Only the main thread changes it."""
+    """A runner for each configured model. Only the main thread changes it."""
 
     def __init__(
         self, config: Config, folder: Path, alert_store: AlertStore, gauges: Exposition
     ) -> None:
-        self._shared = Shared(
-            alert_store, Ledgers(folder, config.memory), Workers(), Schedule(), gauges
-        )
+        ledgers = Ledgers(folder, config.memory)
+        self._shared = Shared(alert_store, ledgers, Workers(), Schedule(), gauges)
         self._config = config
         self._connections = Connections(config, self._shared.workers.waiting)
-        self._watches = {
+        self._runners = {
             name: ModelRunner(name, self._shared, config, self._connections)
             for name in config.models
         }
-        self._leaving: dict[str, ModelRunner] = {}  # removed, but perhaps still in a cycle
+        self._removed: dict[str, ModelRunner] = {}  # removed, but perhaps still in a cycle
 
     def views(self) -> dict[str, ModelView]:
-        return {name: watch.view for name, watch in self._watches.items()}
+        return {name: runner.view for name, runner in self._runners.items()}
 
     def healthy(self) -> bool:
         """Whether every model's latest cycle succeeded, and none is stuck."""
         return all(
-            watch.succeeded_at is not None and not watch.view.stale
-            for watch in self._watches.values()
+            runner.succeeded_at is not None and not runner.view.stale
+            for runner in self._runners.values()
         )
 
     def start(self) -> None:
@@ -45,61 +46,60 @@ class ModelRunners:
         self._drop_unused_ledgers()
 
     def wake(self) -> None:
-        for watch in self._watches.values():
-            watch.wake()
+        for runner in self._runners.values():
+            runner.wake()
 
     def configure(self, config: Config) -> None:
         previous = self._connections
-        if (config.sources, config.query_timeout) != (
-            self._config.sources,
-            self._config.query_timeout,
-        ):
+        old = self._config
+        if config.sources != old.sources or config.query_timeout != old.query_timeout:
             self._connections = Connections(config, self._shared.workers.waiting)
-        known, watches = self._leaving | self._watches, {}
+        known = self._removed | self._runners
+        runners = {}
         for name in config.models:
-            if watch := known.pop(name, None):
-                watch.configure(config, self._connections)
+            if runner := known.pop(name, None):
+                runner.configure(config, self._connections)
             else:
-                watch = ModelRunner(name, self._shared, config, self._connections)
-                watch.wake()
-            watches[name] = watch
-        for watch in known.values():
-            watch.pause()
-        self._config, self._watches, self._leaving = config, watches, known
+                runner = ModelRunner(name, self._shared, config, self._connections)
+                runner.wake()
+            runners[name] = runner
+        for runner in known.values():
+            runner.pause()
+        self._config = config
+        self._runners = runners
+        self._removed = known
         if previous is not self._connections:
             previous.close()
-            self._shared.workers.submit(
-                previous.interrupt
-            )  # cancelling talks to a server that may be hung
+            # In a worker, because cancelling talks to a server that may be hung.
+            self._shared.workers.submit(previous.interrupt)
 
     def tend(self) -> None:
+        """The upkeep that the main thread does at each tick."""
         self._shared.workers.tend()
         self._shared.schedule.follow_clock()
-        if gone := [name for name, watch in self._leaving.items() if not watch.busy]:
+        if gone := [name for name, runner in self._removed.items() if not runner.busy]:
             for name in gone:
                 self._shared.schedule.cancel(name)
-                self._leaving.pop(name).close()
+                self._removed.pop(name).close()
             self._drop_unused_ledgers()
 
     def pause(self) -> None:
-        for watch in self._watches.values():
-            watch.pause()
+        for runner in self._runners.values():
+            runner.pause()
         self._shared.workers.stop()
 
     def close(self) -> None:
         """Returns only once every cycle has ended."""
         self._shared.schedule.stop()
         self._connections.close()
-        while not self._shared.workers.wait(
-            0.1
-        ):  # again and again, as a cycle may be between two queries
+        while not self._shared.workers.wait(_INTERRUPT_EVERY):
             self._shared.ledgers.interrupt()
             self._connections.interrupt()
-        for watch in (self._leaving | self._watches).values():
-            watch.close()
+        for runner in (self._removed | self._runners).values():
+            runner.close()
         self._shared.ledgers.close()
 
     def _drop_unused_ledgers(self) -> None:
         self._shared.workers.submit(
-            lambda: self._shared.ledgers.retain(self._leaving | self._watches)
+            lambda: self._shared.ledgers.retain(self._removed | self._runners)
         )

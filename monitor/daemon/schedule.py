@@ -14,9 +14,14 @@ from apscheduler.triggers.interval import IntervalTrigger
 log = logging.getLogger(__name__)
 
 
+_CLOCK_STEP = 2  # seconds; less may be no more than the clock being slewed
+
+
 class Schedule:
+    """Calls each model's job at its interval."""
+
     def __init__(self) -> None:
-        # A job only queues work, so it runs in the scheduler's own thread and is never dropped for being late.
+        # A job only queues work, so it runs in the scheduler's thread, however late it is.
         self._scheduler = BackgroundScheduler(
             timezone=UTC,
             executors={"default": DebugExecutor()},
@@ -34,15 +39,13 @@ class Schedule:
             self._scheduler.remove_job(name)
 
     def follow_clock(self) -> None:
-        """APScheduler goes by the wall clock: after a step back it would run nothing until the clock caught up."""
+        """APScheduler goes by the wall clock, and would pause for as long as that steps back."""
         offset = time.time() - time.monotonic()
-        step, self._offset = offset - self._offset, offset
-        if abs(step) > 2:
-            log.warning(
-                "The clock stepped %s by %.0fs; windows follow it",
-                "back" if step < 0 else "forward",
-                abs(step),
-            )
+        step = offset - self._offset
+        self._offset = offset
+        if abs(step) > _CLOCK_STEP:
+            direction = "back" if step < 0 else "forward"
+            log.warning("The clock stepped %s by %.0fs; windows follow it", direction, abs(step))
             self._scheduler.pause()
             for job in self._scheduler.get_jobs():
                 now = datetime.now(UTC)

@@ -24,7 +24,14 @@ from monitor.views.gauges.exposition import CONTENT_TYPE, Exposition
 log = logging.getLogger(__name__)
 
 
+_THREADS = 8  # enough for scrapes, probes and a few people at once
+_BACKLOG = 64  # connections that may wait for a thread
+_LARGEST_REQUEST = 64 * 1024  # bytes of headers, and of body; no request needs more
+
+
 class Response(NamedTuple):
+    """An HTTP response."""
+
     status: int
     body: bytes
     headers: dict[str, str]
@@ -37,6 +44,8 @@ def _text(status: int, text: str, **headers: str) -> Response:
 
 @dataclass
 class App:
+    """The WSGI application. It answers from the latest snapshot, and never queries a source."""
+
     settings: Web
     snapshot: Callable[[], Snapshot]
     gauges: Exposition
@@ -46,36 +55,29 @@ class App:
 
     def __call__(self, request: WSGIEnvironment, start: StartResponse) -> list[bytes]:
         try:
-            status, body, headers = self._respond(request)
+            response = self._respond(request)
         except Exception:
             log.exception("A fault in ontarget while serving a request; please report it")
-            status, body, headers = _text(500, "ontarget failed to answer; its log says why.")
-        start(
-            f"{status} {HTTPStatus(status).phrase}",
-            [*headers.items(), ("Content-Length", str(len(body)))],
-        )
-        return [] if request["REQUEST_METHOD"] == "HEAD" else [body]
+            response = _text(500, "ontarget failed to answer; its log says why.")
+        headers = response.headers | {"Content-Length": str(len(response.body))}
+        start(f"{response.status} {HTTPStatus(response.status).phrase}", list(headers.items()))
+        return [] if request["REQUEST_METHOD"] == "HEAD" else [response.body]
 
     def _respond(self, request: WSGIEnvironment) -> Response:
-        path, method = request["PATH_INFO"], request["REQUEST_METHOD"]
+        path = request["PATH_INFO"]
         allowed = ("POST", "PUT") if path == "/-/reload" else ("GET", "HEAD")
-        if method not in allowed:
+        if request["REQUEST_METHOD"] not in allowed:
             return _text(405, "Method not allowed.", Allow=", ".join(allowed))
         # The probes give nothing away, and a kubelet cannot keep a password.
         if path == "/-/healthy":
             return _text(200, "ontarget is healthy.")
         if path == "/-/ready":
-            return (
-                _text(200, "ontarget is ready.")
-                if self.ready()
-                else _text(503, "The first cycles are running.")
-            )
+            if self.ready():
+                return _text(200, "ontarget is ready.")
+            return _text(503, "The first cycles are running.")
         if not self._admitted(request.get("HTTP_AUTHORIZATION", "")):
-            return _text(
-                401,
-                "Unauthorized.",
-                **{"WWW-Authenticate": 'Basic realm="ontarget", charset="UTF-8"'},
-            )
+            challenge = {"WWW-Authenticate": 'Basic realm="ontarget", charset="UTF-8"'}
+            return _text(401, "Unauthorized.", **challenge)
         if path == "/-/reload":
             return self._reload()
         if path == "/metrics":
@@ -83,23 +85,26 @@ class App:
         return self._page(path, dict(parse_qsl(request["QUERY_STRING"])))
 
     def _admitted(self, authorization: str) -> bool:
-        scheme, _, given = authorization.partition(" ")
         users = self.settings.basic_auth_users
+        if not users:
+            return True
+        scheme, _, given = authorization.partition(" ")
+        if scheme.lower() != "basic":
+            return False
         known = (
             b64encode(f"{user}:{password.get_secret_value()}".encode())
             for user, password in users.items()
         )
-        return not users or (
-            scheme.lower() == "basic" and any(hmac.compare_digest(given.encode(), k) for k in known)
-        )
+        return any(hmac.compare_digest(given.encode(), login) for login in known)
 
     def _reload(self) -> Response:
         if not self.settings.enable_reload:
             return _text(
                 403, "Reloading over HTTP is off. Set web.enable_reload: true, or send SIGHUP."
             )
-        error = self.reload()
-        return _text(500, f"The reload was rejected: {error}") if error else _text(200, "Reloaded.")
+        if error := self.reload():
+            return _text(500, f"The reload was rejected: {error}")
+        return _text(200, "Reloaded.")
 
     def _page(self, path: str, query: dict[str, str]) -> Response:
         from monitor.views.html import pages  # the first gauges need not wait for the templates
@@ -115,42 +120,51 @@ def tls_context(tls: Tls | None) -> ssl.SSLContext | None:
         return None
     context = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
     try:
-        context.load_cert_chain(
-            tls.cert_file, tls.key_file, password=""
-        )  # or OpenSSL would ask at the terminal
+        # Without a password, OpenSSL would ask for one at the terminal.
+        context.load_cert_chain(tls.cert_file, tls.key_file, password="")
     except OSError as error:
         raise UserError(
-            f"web.tls: {tls.cert_file} and {tls.key_file} must be a PEM certificate and its unencrypted key: {error}"
+            f"web.tls: {tls.cert_file} and {tls.key_file} must be a PEM certificate "
+            f"and its unencrypted key: {error}"
         ) from None
     return context
 
 
 class _Tls(BuiltinSSLAdapter):
-    """Leaves the handshake to a worker. Cheroot's own does it while accepting, so one silent client stalls all."""
+    """Leaves the handshake to a worker thread.
+
+    Cheroot's own adapter does it while accepting, so one silent client would stall all the others.
+    """
 
     def __init__(self, context: ssl.SSLContext) -> None:
         self.context = context
 
     def wrap(self, sock: socket) -> tuple[socket, dict[str, str]]:
-        return self.context.wrap_socket(sock, server_side=True, do_handshake_on_connect=False), {
-            "HTTPS": "on"
-        }
+        wrapped = self.context.wrap_socket(sock, server_side=True, do_handshake_on_connect=False)
+        return wrapped, {"HTTPS": "on"}
 
 
 class _Server(wsgi.Server):
-    max_request_header_size = 64 * 1024
-    max_request_body_size = 64 * 1024
+    """Cheroot, with limits on a request's size and a quiet log."""
+
+    max_request_header_size = _LARGEST_REQUEST
+    max_request_body_size = _LARGEST_REQUEST
 
     def error_log(self, msg: str = "", level: int = logging.INFO, traceback: bool = False) -> None:
-        log.debug(
-            "Listener: %s", msg, exc_info=traceback
-        )  # clients that hang up or fail a handshake
+        # These are clients that hang up or fail a handshake.
+        log.debug("Listener: %s", msg, exc_info=traceback)
 
 
 class Listener:
+    """Serves the application in threads of its own, from the moment that it is made."""
+
     def __init__(self, listen: str, app: App, tls: ssl.SSLContext | None) -> None:
         self._server: Any = _Server(
-            address(listen), app, numthreads=8, request_queue_size=64, shutdown_timeout=1
+            address(listen),
+            app,
+            numthreads=_THREADS,
+            request_queue_size=_BACKLOG,
+            shutdown_timeout=1,
         )
         self.use(tls)
         failure: list[OSError] = []

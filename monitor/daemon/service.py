@@ -14,9 +14,9 @@ from monitor.config.load import load_config
 from monitor.config.root import Config
 from monitor.core.errors import UserError
 from monitor.core.logs import cause
-from monitor.daemon.farewells import Farewells
-from monitor.daemon.folders import StateFile, claim_ledger_folder
-from monitor.daemon.heartbeat import Pulse
+from monitor.daemon.former_receivers import FormerReceivers
+from monitor.daemon.heartbeat import HeartbeatSender
+from monitor.daemon.locks import StateFile, lock_ledger_folder
 from monitor.daemon.notifier import Notifier
 from monitor.daemon.orders import Order
 from monitor.daemon.runners import ModelRunners
@@ -33,22 +33,27 @@ from monitor.views.gauges.exposition import Exposition
 
 log = logging.getLogger(__name__)
 
-_TICK = 0.5
+# In seconds.
+_TICK = 0.5  # how often the main thread does its upkeep
+_STATE_READ_WITHIN = 2.0  # the first cycles wait this long to know what is already firing
 _READY_WITHIN = 30.0  # one slow model must not keep the daemon out of service
-_STOP_WITHIN = 3.0
+_STOP_WITHIN = 3.0  # inside the five that `ontarget run --help` promises
+_LAST_WRITE = 1.0  # the part of that which is kept for storing the state
 
 
 class Loaded(NamedTuple):
-    """A configuration with all that could still be wrong with it tried, so that putting it to use cannot fail."""
+    """A configuration, and all that is built from it, so that putting it to use cannot fail."""
 
     config: Config
     transports: dict[str, Transport[Any]]
-    pulse: Pulse | None
+    heartbeat: HeartbeatSender | None
     tls: ssl.SSLContext | None
     at: datetime
 
 
 class Daemon:
+    """The whole of `ontarget run`. `serve` is the main thread."""
+
     def __init__(self, config_path: Path, listen: str | None, orders: SimpleQueue[Order]) -> None:
         self._path = config_path
         self._listen = listen
@@ -62,15 +67,14 @@ class Daemon:
         place = locate(config.state.get_secret_value() if config.state else None, config.data_dir)
         engine = open_engine(place)
         self._state_file = StateFile(place, engine) if isinstance(place, Path) else None
-        self._ledger_claim = claim_ledger_folder(config.data_dir)
+        self._ledger_lock = lock_ledger_folder(config.data_dir)
         session = DatabaseSession(engine, config.retention)
         self._alert_store = AlertStore(session.shared)
-        self._farewells = Farewells(self._alert_store)
+        self._former_receivers = FormerReceivers(self._alert_store)
         self._synchroniser = Synchroniser(self._alert_store, session)
         gauges = Exposition()
-        self._fleet = ModelRunners(
-            config, self._ledger_claim.path.parent, self._alert_store, gauges
-        )
+        folder = self._ledger_lock.path.parent
+        self._runners = ModelRunners(config, folder, self._alert_store, gauges)
         history = StoredHistory(engine, lambda: self._synchroniser.error is None)
         self._app = App(config.web, self._snapshot, gauges, history, self._ready, self._ask_reload)
         self._listener = Listener(config.listen, self._app, self._loaded.tls)
@@ -84,21 +88,21 @@ class Daemon:
             log.info("No receiver is configured, so alerts are only logged")
         self._synchroniser.start()
         self._start_sending()
-        self._synchroniser.tried.wait(2)  # the first cycles need to know what is already firing
+        self._synchroniser.tried.wait(_STATE_READ_WITHIN)
         self._refuse_newer_state()
         epoch = self._alert_store.epoch
         self._alert_store.retain(config, datetime.now(UTC))
-        self._fleet.start()
+        self._runners.start()
         while (order := self._next_order()) != "stop":
             self._refuse_newer_state()
             if order:
                 self._reload(order)
-            self._tend_files()
-            self._fleet.tend()
+            self._restore_files()
+            self._runners.tend()
             if epoch != self._alert_store.epoch:
                 epoch = self._alert_store.epoch
                 self._alert_store.retain(self._loaded.config, datetime.now(UTC))
-                self._fleet.wake()
+                self._runners.wake()
         self._stop()
 
     def _refuse_newer_state(self) -> None:
@@ -107,16 +111,15 @@ class Daemon:
             self._stop()
             raise refusal
 
-    def _tend_files(self) -> None:
+    def _restore_files(self) -> None:
         """Put back what was deleted from data_dir."""
-        with suppress(
-            UserError
-        ):  # the state and the ledger each report a folder that they cannot write in
-            self._ledger_claim.take()
+        # The state and the ledger each report a folder that they cannot write in.
+        with suppress(UserError):
+            self._ledger_lock.take()
         if self._state_file is None:
             return
         with suppress(UserError):
-            self._state_file.claim.take()
+            self._state_file.lock.take()
         if self._state_file.just_deleted():
             log.error(
                 "%s was deleted. Alerts will be stored again, but their history is lost",
@@ -137,15 +140,15 @@ class Daemon:
         config = load_config(self._path)
         config = config.model_copy(update={"listen": self._listen or config.listen})
         transports = {name: open_transport(name, config) for name in config.receivers}
-        pulse = (
-            Pulse(config.heartbeat, config.interval, self._healthy) if config.heartbeat else None
-        )
-        return Loaded(config, transports, pulse, tls_context(config.web.tls), datetime.now(UTC))
+        heartbeat = None
+        if config.heartbeat:
+            heartbeat = HeartbeatSender(config.heartbeat, config.interval, self._healthy)
+        return Loaded(config, transports, heartbeat, tls_context(config.web.tls), datetime.now(UTC))
 
     def _reload(self, order: Order) -> None:
         try:
             loaded = self._load()
-            _refuse_fixed(self._loaded.config, loaded.config)
+            _refuse_restart_only(self._loaded.config, loaded.config)
         except Exception as error:
             self._reload_error = cause(error)
             log.error(
@@ -153,14 +156,15 @@ class Daemon:
                 self._reload_error,
             )
         else:
-            if self._loaded.pulse:
-                self._loaded.pulse.stop()
-            self._loaded, self._reload_error = loaded, None
+            if self._loaded.heartbeat:
+                self._loaded.heartbeat.stop()
+            self._loaded = loaded
+            self._reload_error = None
             self._synchroniser.session.retention = loaded.config.retention
             self._app.settings = loaded.config.web
             self._listener.use(loaded.tls)
             self._start_sending()
-            self._fleet.configure(loaded.config)
+            self._runners.configure(loaded.config)
             self._alert_store.retain(loaded.config, datetime.now(UTC))
             log.info("Reloaded %s", self._path)
         if isinstance(order, SimpleQueue):
@@ -173,25 +177,25 @@ class Daemon:
 
     def _start_sending(self) -> None:
         receivers = self._loaded.config.receivers
-        earlier, notifiers = dict(self._notifiers), {}
+        earlier = dict(self._notifiers)
+        notifiers = {}
         with self._alert_store.changed:
-            self._farewells.begin(earlier, self._loaded.transports)
+            self._former_receivers.reconfigure(earlier, self._loaded.transports)
             for name, transport in self._loaded.transports.items():
-                notifiers[name] = (
-                    earlier.pop(name)
-                    if name in earlier
-                    else Notifier(self._alert_store, transport, receivers)
+                notifier = earlier.pop(name, None) or Notifier(
+                    self._alert_store, transport, receivers
                 )
-                notifiers[name].switch(transport, receivers)
+                notifier.switch(transport, receivers)
+                notifiers[name] = notifier
             for notifier in earlier.values():
                 notifier.stop()
         self._notifiers = notifiers
-        if self._loaded.pulse:
-            self._loaded.pulse.start()
+        if self._loaded.heartbeat:
+            self._loaded.heartbeat.start()
 
     def _snapshot(self) -> Snapshot:
         return Snapshot(
-            models=self._fleet.views(),
+            models=self._runners.views(),
             receivers={name: notifier.view for name, notifier in self._notifiers.items()},
             external_url=self._loaded.config.public_url,
             reloaded_at=self._loaded.at,
@@ -202,43 +206,39 @@ class Daemon:
 
     def _ready(self) -> bool:
         late = time.monotonic() - self._began > _READY_WITHIN
-        return late or all(view.evaluations for view in self._fleet.views().values())
+        return late or all(view.evaluations for view in self._runners.views().values())
 
     def _healthy(self) -> bool:
         receivers = [notifier.view for notifier in self._notifiers.values()]
         undelivered = any(receiver.error and receiver.queued for receiver in receivers)
-        return self._alert_store.sending and self._fleet.healthy() and not undelivered
+        return self._alert_store.sending and self._runners.healthy() and not undelivered
 
     def _stop(self) -> None:
         log.info("Stopping")
         deadline = time.monotonic() + _STOP_WITHIN
-        self._fleet.pause()
+        self._runners.pause()
         closers = [
             threading.Thread(target=part.close, daemon=True)
-            for part in (self._fleet, self._listener)
+            for part in (self._runners, self._listener)
         ]
         for thread in closers:
             thread.start()
-        if self._loaded.pulse:
-            self._loaded.pulse.stop()
+        if self._loaded.heartbeat:
+            self._loaded.heartbeat.stop()
         for notifier in self._notifiers.values():
             notifier.stop()
-        for notifier in (
-            self._notifiers.values()
-        ):  # a message on its way is recorded, so that it is not sent again
-            notifier.thread.join(deadline - 1 - time.monotonic())
-        self._farewells.wait(deadline - 1)
+        # A message that is on its way gets recorded, so that it is not sent again.
+        for notifier in self._notifiers.values():
+            notifier.thread.join(deadline - _LAST_WRITE - time.monotonic())
+        self._former_receivers.wait(deadline - _LAST_WRITE)
         self._synchroniser.stop(deadline - time.monotonic())
         for thread in closers:
             thread.join(deadline - time.monotonic())
 
 
-def _refuse_fixed(old: Config, new: Config) -> None:
-    changed = [
-        key
-        for key in ("listen", "state", "data_dir", "memory")
-        if getattr(old, key) != getattr(new, key)
-    ]
+def _refuse_restart_only(old: Config, new: Config) -> None:
+    keys = ("listen", "state", "data_dir", "memory")
+    changed = [key for key in keys if getattr(old, key) != getattr(new, key)]
     if bool(old.web.tls) != bool(new.web.tls):
         changed.append("web.tls")
     if changed:

@@ -7,13 +7,13 @@ from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
-_USUAL = min((os.cpu_count() or 1) + 1, 8)
-_MOST = 32
-_STUCK_AFTER = 3.0
+_USUAL = min((os.cpu_count() or 1) + 1, 8)  # each cycle that runs takes memory
+_MOST = 32  # bounds the threads that sources which hang can tie up
+_STUCK_AFTER = 3.0  # seconds in which jobs wait and none is begun
 
 
 class Workers:
-    """Daemon threads, unlike concurrent.futures': a query that cannot be interrupted must not delay the exit."""
+    """Daemon threads, so that a query that cannot be interrupted does not delay the exit."""
 
     def __init__(self) -> None:
         self._changed = threading.Condition()
@@ -36,16 +36,13 @@ class Workers:
     def tend(self) -> None:
         """Keep the models of a hung source from starving the rest."""
         with self._changed:
-            if (
-                self._jobs
-                and self._working < _MOST
-                and time.monotonic() - self._progress > _STUCK_AFTER
-            ):
+            stuck = time.monotonic() - self._progress > _STUCK_AFTER
+            if stuck and self._jobs and self._working < _MOST:
                 self._add_thread()
 
     @contextmanager
     def waiting(self) -> Iterator[None]:
-        """For a job that only waits inside the block. Another thread takes its place meanwhile."""
+        """For a job that only waits inside the block. Another thread takes its place."""
         with self._changed:
             self._waiting += 1
             if self._jobs:

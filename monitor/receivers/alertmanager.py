@@ -1,4 +1,7 @@
-"""Alertmanager's API, version 2. It keeps alerts in memory and its instances share none, so they are sent again."""
+"""Alertmanager's API, version 2.
+
+It keeps alerts in memory and its instances share none, so firing alerts are sent again and again.
+"""
 
 import logging
 import threading
@@ -18,27 +21,30 @@ from monitor.receivers.http import Refused
 
 log = logging.getLogger(__name__)
 
-# Alertmanager reports an alert that lapses as a recovery. We always send resolves, so ours can outlast an outage.
+# Alertmanager reports an alert that lapses as a recovery, so ours last through an outage of ours.
 _LIFETIME = timedelta(days=1)
 _TEST_LIFETIME = timedelta(minutes=4)  # nothing else may ever resolve a test
 _RESOLVES_REPEATED_FOR = timedelta(minutes=15)  # as Prometheus does
-_LATE = timedelta(seconds=30)
+_LATE = timedelta(seconds=30)  # the default group_wait
 _SHOWN_FOR = timedelta(minutes=1)  # longer than the default group_wait
-_BATCH = 256
+_BATCH = 256  # alerts in one request, which keeps it small
+_RESENDS_IN_LIFETIME = 4  # as Prometheus does
 _PATH = "/api/v2/alerts"
 
 
 class AlertmanagerTransport(Transport[Alertmanager]):
+    """Posts alerts to every instance of one Alertmanager cluster."""
+
     def __init__(self, name: str, settings: Alertmanager, links: Links) -> None:
         super().__init__(name, settings, links)
         self._urls = [
             url.get_secret_value().rstrip("/").removesuffix(_PATH) + _PATH for url in settings.urls
         ]
-        self._lifetime = max(_LIFETIME, 4 * settings.resend_interval)
-        self._shown_until: dict[str, datetime] = {}
+        self._lifetime = max(_LIFETIME, _RESENDS_IN_LIFETIME * settings.resend_interval)
+        self._shown_until: dict[str, datetime] = {}  # the earliest end of an alert that came late
         self._refreshed_at: dict[
             str, datetime
-        ] = {}  # by URL: the latest refresh that the instance took whole
+        ] = {}  # by URL: the latest refresh that it took whole
         self._failing: set[str] = set()
 
     def destinations(self) -> dict[Destination, Transport[Any]]:
@@ -54,7 +60,7 @@ class AlertmanagerTransport(Transport[Alertmanager]):
         self._broadcast(self._entries(message.firing, self.resolves_to_repeat(message), now))
         self._shown_until = {key: until for key, until in self._shown_until.items() if until > now}
         if now - message.at > _LATE:
-            # Its resolve may be next in the queue, and an alert that ends within group_wait reaches nobody.
+            # Its resolve may be next, and an alert that ends within group_wait reaches nobody.
             self._shown_until |= {
                 self._identity(alert): now + _SHOWN_FOR for alert in message.firing
             }
@@ -71,18 +77,21 @@ class AlertmanagerTransport(Transport[Alertmanager]):
         resolved: Iterable[Transition] = (),
         queued: Iterable[Message] = (),
     ) -> bool:
-        """Says whether there was anything to send. No resolve is repeated for an alert that has news in the queue."""
+        """Send alerts again, and say whether there were any."""
         now = datetime.now(UTC)
         pending = {key for message in queued for key in self.keys(message)}
-        entries = self._entries(
-            firing, (end for end in resolved if self._identity(end.alert) not in pending), now
-        )
+        # An alert with a message in the queue may be firing again, so its old resolve is left out.
+        resolves = [end for end in resolved if self._identity(end.alert) not in pending]
+        entries = self._entries(firing, resolves, now)
         if entries:
             self._broadcast(entries, refresh=now)
         return bool(entries)
 
     def repeated_enough(self, since: datetime) -> bool:
-        """An instance that missed a resolve would go on paging, so each must take it, until the alert lapses."""
+        """Whether every instance has had a resolve for long enough, or the alert has lapsed.
+
+        An instance that missed the resolve would go on paging.
+        """
         if abs(datetime.now(UTC) - since) > self._lifetime:
             return True
         return all(
@@ -115,27 +124,26 @@ class AlertmanagerTransport(Transport[Alertmanager]):
     def _entry(
         self, alert: Alert, now: datetime, ends: datetime, resolution: str | None = None
     ) -> dict[str, Any]:
+        starts = min(alert.fired_at or now, now, ends)  # the clock may have stepped back
         return {
             "labels": self.labels(alert),
             "annotations": self.annotations(alert, resolution),
-            "startsAt": rfc3339(
-                min(alert.fired_at or now, now, ends)
-            ),  # the clock may have stepped back
+            "startsAt": rfc3339(starts),
             "endsAt": rfc3339(ends),
             "generatorURL": self.links.model(alert),
         }
 
     def _broadcast(self, entries: list[dict[str, Any]], refresh: datetime | None = None) -> None:
-        """Post to every instance at once. One that accepts is enough: the others catch up at the next refresh."""
+        """Post to every instance at once. One is enough: the rest catch up at the next refresh."""
         answers: SimpleQueue[Exception | None] = SimpleQueue()
 
         def post(url: str) -> None:
             try:
                 for start in range(0, len(entries), _BATCH):
-                    self.caller.call("POST", url, entries[start : start + _BATCH])
-            except Exception as trouble:  # whatever it is, the caller waits for an answer
-                self._note_failure(url, trouble)
-                answers.put(trouble)
+                    self.client.call("POST", url, entries[start : start + _BATCH])
+            except Exception as error:  # whatever it is, the caller waits for an answer
+                self._note_failure(url, error)
+                answers.put(error)
                 return
             self._failing.discard(url)
             if refresh:
@@ -144,21 +152,20 @@ class AlertmanagerTransport(Transport[Alertmanager]):
 
         for url in self._urls:
             threading.Thread(target=post, args=(url,), daemon=True).start()
-        troubles = []
+        errors = []
         for _ in self._urls:
-            if (trouble := answers.get()) is None:
+            if (error := answers.get()) is None:
                 return
-            troubles.append(trouble)
-        raise min(
-            troubles, key=lambda trouble: isinstance(trouble, Refused)
-        )  # a refusal only if all refuse
+            errors.append(error)
+        # It is a refusal only if every instance refuses.
+        raise next((each for each in errors if not isinstance(each, Refused)), errors[0])
 
-    def _note_failure(self, url: str, trouble: Exception) -> None:
+    def _note_failure(self, url: str, error: Exception) -> None:
         if len(self._urls) > 1 and url not in self._failing:
             log.warning(
                 "Receiver %s: the Alertmanager at urls[%d] fails: %s",
                 self.name,
                 self._urls.index(url),
-                trouble,
+                error,
             )
         self._failing.add(url)

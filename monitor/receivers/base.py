@@ -11,13 +11,17 @@ from monitor.alerts.groups import Message
 from monitor.alerts.records import Alert, Transition
 from monitor.alerts.refusals import RECEIVER_PREFIX, RECEIVER_REFUSING
 from monitor.config.service import Route
-from monitor.receivers.http import Caller
+from monitor.receivers.http import HttpClient
 
 Settings = TypeVar("Settings", bound=Route, covariant=True)
 TEST_ALERT = "OntargetTest"
+_GROUP_KEY_LENGTH = 200  # PagerDuty takes a dedup_key of up to 255 characters
+_FINGERPRINT_LENGTH = 16  # hex digits, as in Alertmanager's
 
 
 class Links(NamedTuple):
+    """The links that a message gives to the status page and the runbook."""
+
     external_url: str
     runbook_url: str | None
 
@@ -28,11 +32,8 @@ class Links(NamedTuple):
 
     def runbook(self, alert: Alert) -> str | None:
         url = self.runbook_url
-        for field, value in {
-            "model": alert.model,
-            "alert": alert.key.name,
-            "target": alert.key.target,
-        }.items():
+        fields = {"model": alert.model, "alert": alert.key.name, "target": alert.key.target}
+        for field, value in fields.items():
             url = url and url.replace(f"{{{field}}}", quote(value or "", safe=""))
         return url
 
@@ -45,28 +46,30 @@ class Destination(NamedTuple):
     """A place where an alert stays open until we resolve it."""
 
     url: str
-    scope: str  # a fingerprint of all else that decides which alert a message is about, such as a key and labels
+    scope: str  # a fingerprint of all else that identifies an alert there: a key, and labels
 
 
 class Transport(ABC, Generic[Settings]):
+    """Turns a message into one service's request. Each type of receiver has a subclass."""
+
     spacing = 0.0  # seconds between messages, for a service with a rate limit
 
     def __init__(self, name: str, settings: Settings, links: Links) -> None:
         self.name = name
         self.settings = settings
         self.links = links
-        self.caller = Caller(f"receivers.{name}", settings)
+        self.client = HttpClient(f"receivers.{name}", settings)
 
     @abstractmethod
     def send(self, message: Message) -> None:
         """Raises Undelivered."""
 
     def destinations(self) -> dict[Destination, "Transport[Any]"]:
-        """Each with a transport that sends to it alone. None, if the receiver only passes messages on."""
+        """Each with a transport to it alone. Empty if the receiver only passes messages on."""
         return {}
 
     def keys(self, message: Message) -> set[str]:
-        """What the receiver files the message under. Messages that share a key must arrive in order."""
+        """What the receiver files it under. Messages that share a key must arrive in order."""
         return {message.group}
 
     def resolves_to_repeat(self, message: Message) -> tuple[Transition, ...]:
@@ -97,24 +100,29 @@ class Transport(ABC, Generic[Settings]):
         }
         return {name: text for name, text in notes.items() if text}
 
-    def page_key(self, message: Message) -> str:
-        """The same for a page's every message, on every replica. Labels tell staging from production."""
-        return (
-            f"ontarget/{message.group[-200:]}/{fingerprint([message.group, self.settings.labels])}"
-        )
+    def dedup_key(self, message: Message) -> str:
+        """The same for all of a group's messages, on every replica."""
+        # The labels tell staging from production.
+        digest = fingerprint([message.group, self.settings.labels])
+        return f"ontarget/{message.group[-_GROUP_KEY_LENGTH:]}/{digest}"
 
 
 def fingerprint(value: object) -> str:
-    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:16]
+    digest = hashlib.sha256(json.dumps(value, sort_keys=True).encode())
+    return digest.hexdigest()[:_FINGERPRINT_LENGTH]
 
 
 def headline(alerts: Sequence[Alert]) -> str:
-    return alerts[0].summary + (f" (and {len(alerts) - 1} more)" if alerts[1:] else "")
+    if len(alerts) == 1:
+        return alerts[0].summary
+    return f"{alerts[0].summary} (and {len(alerts) - 1} more)"
 
 
 def subject(alert: Alert) -> str:
-    name, target, segment, value = alert.key
-    return f"{target} for {segment}={value}" if segment else target or name
+    key = alert.key
+    if key.segment:
+        return f"{key.target} for {key.segment}={key.segment_value}"
+    return key.target or key.name
 
 
 def clip(text: str, length: int) -> str:

@@ -17,7 +17,9 @@ from monitor.config.service import Endpoint
 from monitor.core.errors import UserError
 from monitor.core.secrets import redact
 
-_LONGEST_RETRY_AFTER = 3600.0
+_LONGEST_RETRY_AFTER = 3600.0  # seconds; a mistaken header must not hold pages for days
+_ANSWER_SHOWN = 200  # characters, so that a log line stays readable
+_TRY_LATER = (httpx.codes.REQUEST_TIMEOUT, httpx.codes.TOO_MANY_REQUESTS)
 _ANSWER_READ = 4096  # characters of an error page
 
 
@@ -38,13 +40,15 @@ class Unreachable(Undelivered):
 
 
 class _NameLookups(ThreadPoolExecutor):
-    """A lookup cannot be cancelled, and one that hangs must not hold the attempt past its timeout."""
+    """A lookup cannot be cancelled, and one that hangs must not outlast the attempt's timeout."""
 
     def shutdown(self, wait: bool = True, *, cancel_futures: bool = False) -> None:
         super().shutdown(wait=False, cancel_futures=cancel_futures)
 
 
-class Caller:
+class HttpClient:
+    """Calls one endpoint, with its credentials. `place` names its settings in an error."""
+
     def __init__(self, place: str, endpoint: Endpoint) -> None:
         try:
             trust = ssl.create_default_context(cafile=endpoint.ca_file)
@@ -52,15 +56,14 @@ class Caller:
             raise UserError(
                 f"{place}.ca_file: cannot read PEM certificates from {endpoint.ca_file}: {error}"
             ) from None
-        headers = {"User-Agent": "ontarget"} | {
-            name: v.get_secret_value() for name, v in endpoint.headers.items()
-        }
+        headers = {"User-Agent": "ontarget"}
+        headers |= {name: value.get_secret_value() for name, value in endpoint.headers.items()}
         if endpoint.bearer_token:
             headers["Authorization"] = f"Bearer {endpoint.bearer_token.get_secret_value()}"
         login = endpoint.basic_auth
         self._secrets = unquote(" ".join(secret.get_secret_value() for secret in endpoint.secrets))
         self._timeout = endpoint.timeout.total_seconds()
-        # Messages are rare, so each has its own client: no connection goes stale, and none is left at a reload.
+        # Messages are rare, so each has its own client, and no connection can go stale.
         self._new_client = partial(
             httpx.AsyncClient,
             auth=(login.username, login.password.get_secret_value()) if login else None,
@@ -76,7 +79,7 @@ class Caller:
             ) from None
 
     def call(self, method: str, url: str, body: Any = None) -> None:
-        """httpx's own timeouts start again at every byte, so the whole request is a task that can be cancelled."""
+        """Raises Undelivered. httpx's timeouts start again at every byte, so asyncio's is used."""
         try:
             asyncio.run(self._request(method, url, body))
         except TimeoutError:
@@ -84,9 +87,8 @@ class Caller:
         except (httpx.InvalidURL, UnicodeError):
             raise Refused("the URL is not valid") from None
         except (httpx.HTTPError, OSError) as error:
-            raise Unreachable(
-                self._masked(f"{type(error).__name__}: {_network_cause(error)}", "")
-            ) from None
+            cause = f"{type(error).__name__}: {_network_cause(error)}"
+            raise Unreachable(self._masked(cause, "")) from None
 
     async def _request(self, method: str, url: str, body: Any) -> None:
         asyncio.get_running_loop().set_default_executor(_NameLookups())
@@ -102,7 +104,7 @@ class Caller:
         sent = response.request.headers.get("Authorization", "")
         cause = f"HTTP {response.status_code} {self._masked(text, sent)}".strip()
         retry_after = _retry_after(response.headers.get("Retry-After", ""))
-        if response.is_server_error or response.status_code in (408, 429):
+        if response.is_server_error or response.status_code in _TRY_LATER:
             return Unreachable(cause, retry_after)
         return Refused(cause, retry_after)
 
@@ -112,11 +114,11 @@ class Caller:
         masked = re.sub(
             r"\w+", lambda word: "***" if word[0] in private else word[0], unquote(text)
         )
-        return " ".join(redact(masked).split())[:200]
+        return " ".join(redact(masked).split())[:_ANSWER_SHOWN]
 
 
 def _network_cause(error: BaseException) -> str:
-    """httpx's text is empty or general. The system's own is at the start of the chain of errors."""
+    """httpx's text is empty or general. The system's own is further down the chain of causes."""
     link: BaseException | None = error
     while link:
         if isinstance(link, ExceptionGroup):  # one for each of the host's addresses
@@ -130,11 +132,10 @@ def _network_cause(error: BaseException) -> str:
 def _retry_after(header: str) -> float:
     """Seconds to wait. The header holds either those or a date."""
     try:
-        seconds = (
-            int(header)
-            if header.isdigit()
-            else (parsedate_to_datetime(header) - datetime.now(UTC)).total_seconds()
-        )
+        if header.isdigit():
+            seconds: float = int(header)
+        else:
+            seconds = (parsedate_to_datetime(header) - datetime.now(UTC)).total_seconds()
     except (ValueError, TypeError):
         return 0.0
     return min(max(seconds, 0.0), _LONGEST_RETRY_AFTER)

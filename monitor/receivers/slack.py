@@ -6,13 +6,20 @@ from monitor.alerts.groups import Message
 from monitor.config.service import Slack
 from monitor.receivers.base import Transport, clip, headline, subject
 
+_SECTION_LENGTH = 3000  # Slack's limit
+_TITLE_LENGTH = 500  # even when escaped, it fits in a section
+
 
 class SlackTransport(Transport[Slack]):
-    spacing = 1.0
+    """Posts a message for each change to a group of alerts."""
+
+    spacing = 1.0  # Slack takes one message a second
 
     def send(self, message: Message) -> None:
         first = message.alerts[0]
-        title = clip(f"[{_state(message)}, {first.severity}] {headline(message.alerts)}", 500)
+        title = clip(
+            f"[{_state(message)}, {first.severity}] {headline(message.alerts)}", _TITLE_LENGTH
+        )
         texts = [first.description if message.firing else message.resolved[0].reason]
         if others := message.alerts[1:]:
             texts.append("Also: " + ", ".join(map(subject, others)))
@@ -24,16 +31,13 @@ class SlackTransport(Transport[Slack]):
         )
         # Plain text, so that no value from the data can mention anyone or become a link.
         sections = [
-            {"type": "plain_text", "text": clip(_escape(text), 3000), "emoji": False}
+            {"type": "plain_text", "text": clip(_escape(text), _SECTION_LENGTH), "emoji": False}
             for text in (title, *texts)
         ]
-        blocks = [
-            {"type": "section", "text": text}
-            for text in (*sections, {"type": "mrkdwn", "text": footer})
-        ]
-        self.caller.call(
-            "POST", self.settings.url.get_secret_value(), {"text": _escape(title), "blocks": blocks}
-        )
+        sections.append({"type": "mrkdwn", "text": footer})
+        blocks = [{"type": "section", "text": text} for text in sections]
+        body = {"text": _escape(title), "blocks": blocks}
+        self.client.call("POST", self.settings.url.get_secret_value(), body)
 
 
 def _state(message: Message) -> str:

@@ -9,8 +9,12 @@ from monitor.config.service import Webhook
 from monitor.core.times import rfc3339
 from monitor.receivers.base import Transport, fingerprint
 
+_NOT_ENDED = "0001-01-01T00:00:00Z"  # Go's zero time, which Alertmanager sends for a firing alert
+
 
 class WebhookTransport(Transport[Webhook]):
+    """Posts a group's alerts at each change to it."""
+
     def send(self, message: Message) -> None:
         alerts = [
             *map(self._entry, message.firing),
@@ -19,7 +23,7 @@ class WebhookTransport(Transport[Webhook]):
         labels = alerts[0]["labels"]
         body = {
             "version": "4",
-            "groupKey": self.page_key(message),
+            "groupKey": self.dedup_key(message),
             "truncatedAlerts": 0,
             "status": "firing" if message.firing else "resolved",
             "receiver": self.name,
@@ -31,19 +35,22 @@ class WebhookTransport(Transport[Webhook]):
             "externalURL": self.links.external_url,
             "alerts": alerts,
         }
-        self.caller.call("POST", self.settings.url.get_secret_value(), body)
+        self.client.call("POST", self.settings.url.get_secret_value(), body)
 
     def _entry(self, alert: Alert, end: Transition | None = None) -> dict[str, Any]:
         labels = self.labels(alert)
-        return {
-            "status": "resolved" if end else "firing",
+        entry = {
+            "status": "firing",
             "labels": labels,
             "annotations": self.annotations(alert, end.reason if end else None),
             "startsAt": rfc3339(alert.fired_at or alert.pending_since),
-            "endsAt": rfc3339(end.at) if end else "0001-01-01T00:00:00Z",
+            "endsAt": _NOT_ENDED,
             "generatorURL": self.links.model(alert),
             "fingerprint": fingerprint(labels),
         }
+        if end:
+            entry |= {"status": "resolved", "endsAt": rfc3339(end.at)}
+        return entry
 
 
 def _common(mappings: Sequence[dict[str, str]]) -> dict[str, str]:

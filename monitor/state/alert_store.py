@@ -1,52 +1,31 @@
-"""Alert state and the outbox, in memory. Cycles and couriers use only this, so a hung database stops neither."""
+"""What cycles and notifiers do with alerts and messages. It is all in memory, so that a state
+database that hangs stops neither."""
 
 import logging
-import threading
-import time
 import uuid
+from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from datetime import datetime, timedelta
-from typing import Literal
 
 from monitor.alerts import refusals
-from monitor.alerts.groups import AlertGroup, Message, ModelState, merge, notify
+from monitor.alerts.groups import AlertGroup, Message, ModelState, notify
 from monitor.alerts.records import Alert, AlertState, Failure, Transition
 from monitor.alerts.transitions import advance, retire
 from monitor.config.root import Config
 from monitor.config.service import Alertmanager, Receiver
 from monitor.core.results import Evaluation
-from monitor.state.changes import Changes, Exchange, Stored
+from monitor.state.replicated import ReplicatedState
 from monitor.state.snapshot import Point
 
 log = logging.getLogger(__name__)
 
-# A follower mirrors the leader's state. A daemon that is alone cannot reach the database, and pages from memory.
-Role = Literal["follower", "leader", "alone"]
 
-_NOTHING = ModelState()
-_SURE_OF_LEASE = 8.0  # seconds after claiming it; it lasts 15
-
-
-class AlertStore:
-    def __init__(self, shared: bool) -> None:
-        self.role: Role = "follower"
-        self.epoch = (
-            0  # rises when this daemon inherits alerts, which its next cycles should look at soon
-        )
-        self.unsaved = threading.Event()
-        self.changed = (
-            threading.Condition()
-        )  # the lock on everything here; notified when a message may be ready
-        self._shared = shared
-        self._claimed = 0.0
-        self._models: dict[str, ModelState] = {}
-        self._outbox: dict[str, Message] = {}
-        self._saving = Changes()  # given to the keeper, and not yet known to be written
-        self._fresh = Changes()
+class AlertStore(ReplicatedState):
+    """Moves alerts on, and queues their messages. A follower's calls change nothing."""
 
     def alerting(self, model: str) -> AlertState:
-        return self._models.get(model, _NOTHING).alerting
+        return self._get(model).alerting
 
     def record(
         self,
@@ -60,11 +39,10 @@ class AlertStore:
         with self.changed:
             if self.role == "follower":
                 return False
-            alerting, transitions = advance(
-                name, config.models[name], self.alerting(name), outcome, now, elapsed
-            )
+            model = config.models[name]
+            alerting, transitions = advance(name, model, self.alerting(name), outcome, now, elapsed)
             self._apply(config.receivers, name, alerting, transitions, now)
-        _announce(transitions)
+        _log_transitions(transitions)
         return True
 
     def plot(self, model: str, points: Mapping[str, Point]) -> None:
@@ -85,140 +63,71 @@ class AlertStore:
         with self.changed:
             if self.role == "follower":
                 return
-            alerting, transitions = refusals.refusing(
-                receiver, self.alerting(name), refused, answer, now
-            )
+            before = self.alerting(name)
+            alerting, transitions = refusals.refusing(receiver, before, refused, answer, now)
             self._apply(refusals.audience(receiver, receivers), name, alerting, transitions, now)
-        _announce(transitions)
+        _log_transitions(transitions)
 
     def end_refusing(self, receiver: str, receivers: Mapping[str, Receiver], now: datetime) -> None:
         name = refusals.RECEIVER_PREFIX + receiver
         with self.changed:
             if self.role == "follower":
                 return
-            transitions = refusals.ended(
-                self.alerting(name), "No refused message is waiting any more.", now
-            )
+            reason = "No refused message is waiting any more."
+            transitions = refusals.ended(self.alerting(name), reason, now)
             self._apply(receivers, name, AlertState(), transitions, now)
-        _announce(transitions)
+        _log_transitions(transitions)
 
     def retain(self, config: Config, now: datetime) -> None:
-        """Resolve the alerts of models, and drop the messages of receivers, that are no longer configured."""
+        """Resolve the alerts of models, and drop the messages of receivers, that were removed."""
         with self.changed:
-            if self.role == "follower":
-                return
-            receivers = {refusals.RECEIVER_PREFIX + name for name in config.receivers}
-            for name in self._models.keys() - config.models.keys() - receivers:
-                if name.startswith(refusals.RECEIVER_PREFIX):
-                    transitions = refusals.ended(
-                        self.alerting(name), "The receiver was removed.", now
-                    )
-                else:
-                    transitions = retire(self.alerting(name), now)
-                self._apply(config.receivers, name, AlertState(), transitions, now)
-                del self._models[name]
-                _announce(transitions)
-            for page in self._pages():
-                for name in page.notified.keys() - config.receivers.keys():
-                    log.warning(
-                        "Receiver %s was removed, and will get no resolve for %s", name, page.key
-                    )
-            for message in list(self._outbox.values()):
-                receiver = config.receivers.get(message.receiver)
-                if _repeats_resolves(message):
-                    if not isinstance(receiver, Alertmanager):
-                        self.finish(message)
-                elif receiver is None:
-                    log.warning(
-                        "Dropped a message about %s: receiver %s was removed",
-                        message.group,
-                        message.receiver,
-                    )
-                    self.finish(message)
-
-    def _apply(
-        self,
-        receivers: Mapping[str, Receiver],
-        name: str,
-        alerting: AlertState,
-        transitions: Sequence[Transition],
-        now: datetime,
-    ) -> None:
-        before = self._models.get(name, _NOTHING)
-        pages, messages = notify(before.groups, alerting.alerts, transitions, receivers, now)
-        if (after := ModelState(alerting, pages)) == before:
-            return
-        self._models[name] = self._fresh.models[name] = after
-        self._fresh.log += transitions
-        for message in messages:
-            if message.kind != "repeated" or all(
-                each.group != message.group for each in self.queue(message.receiver)
-            ):
-                self._post(message)
-        self.unsaved.set()
-
-    def _post(self, message: Message) -> None:
-        self._outbox[message.id] = self._fresh.messages[message.id] = message
-        self.unsaved.set()
-        self.changed.notify_all()
-
-    @property
-    def sending(self) -> bool:
-        """A leader that wakes from a freeze sends nothing until it has claimed the lease again."""
-        sure = not self._shared or time.monotonic() - self._claimed < _SURE_OF_LEASE
-        return self.role == "alone" or (self.role == "leader" and sure)
+            if self.role != "follower":
+                self._resolve_removed(config, now)
+                self._drop_messages_of_removed(config.receivers)
 
     def queue(self, receiver: str) -> list[Message]:
         with self.changed:
             return [each for each in self._messages(receiver) if not _repeats_resolves(each)]
 
-    def _messages(self, receiver: str) -> list[Message]:
-        return [message for message in self._outbox.values() if message.receiver == receiver]
-
-    def _pages(self) -> list[AlertGroup]:
-        return [page for state in self._models.values() for page in state.groups]
-
-    def pages(self, receiver: str) -> list[AlertGroup]:
-        """The open pages that the receiver has been told of, or has in its queue."""
-        with self.changed:
-            return [page for page in self._pages() if receiver in page.notified]
-
     def sendable(self, receiver: str) -> list[Message]:
-        """A leader stores a message before it goes, and records that before the next: a crash repeats one at most."""
+        """The queued messages that may go now.
+
+        A leader stores a message before it goes, and its delivery before the next goes. So a crash
+        repeats one message at most.
+        """
         with self.changed:
-            unwritten = () if self.role == "alone" else (self._saving, self._fresh)
-            if not self.sending or any(
-                receiver in changes.finished.values() for changes in unwritten
-            ):
+            if not self.sending:
                 return []
-            return [
-                each
-                for each in self.queue(receiver)
-                if all(each.id not in c.messages for c in unwritten)
-            ]
+            if self.role == "alone":
+                return self.queue(receiver)
+            if receiver in (self._saving.finished | self._fresh.finished).values():
+                return []
+            unwritten = self._saving.messages.keys() | self._fresh.messages.keys()
+            return [message for message in self.queue(receiver) if message.id not in unwritten]
+
+    def groups(self, receiver: str) -> list[AlertGroup]:
+        """The open groups that the receiver has been sent, or has in its queue."""
+        with self.changed:
+            return [group for group in self._all_groups() if receiver in group.notified]
 
     def firing(self, receiver: str) -> list[Alert]:
-        """The alerts that the receiver has been told of, but for those with news still in its queue."""
+        """The alerts that the receiver has been sent, except those with a message in its queue."""
         with self.changed:
             queued = {message.group for message in self.queue(receiver)}
-            return [
-                alert
-                for page in self.pages(receiver)
-                if page.key not in queued
-                for alert in page.alerts
-            ]
+            delivered = [group for group in self.groups(receiver) if group.key not in queued]
+            return [alert for group in delivered for alert in group.alerts]
 
-    def repeat(self, receiver: str, page_key: str, now: datetime) -> None:
-        """Send the page again, if it is open and the receiver's."""
+    def repeat(self, receiver: str, group_key: str, now: datetime) -> None:
+        """Send the group again, if it is open and the receiver's."""
         with self.changed:
-            for page in self.pages(receiver):
-                if page.key == page_key and self.role != "follower":
-                    self._post(Message(receiver, page.key, "repeated", now, page.alerts))
+            for group in self.groups(receiver):
+                if group.key == group_key and self.role != "follower":
+                    self._post(Message(receiver, group.key, "repeated", now, group.alerts))
 
     def repeat_resolves(
         self, message: Message, resolves: tuple[Transition, ...], now: datetime
     ) -> None:
-        """Keep resolves in the outbox but out of the queue, so that their repeats outlive a reload or restart."""
+        """Keep resolves in the outbox but out of the queue, so that repeats outlive a restart."""
         with self.changed:
             self._post(Message(message.receiver, message.group, "repeated", now, (), resolves))
 
@@ -228,26 +137,22 @@ class AlertStore:
 
     def closing_messages(self, receiver: str, reason: str, at: datetime) -> list[Message]:
         """What would resolve all that may still be open at the receiver. Nothing is queued."""
-        ends: dict[str, list[Transition]] = {}
+        resolves: dict[str, list[Transition]] = defaultdict(list)
         with self.changed:
             if self.role == "follower":
                 return []
             for message in self._messages(receiver):
-                ends.setdefault(message.group, []).extend(
-                    replace(end, at=at) for end in message.resolved
-                )
-            for page in self.pages(receiver):
-                ends.setdefault(page.key, []).extend(
-                    Transition(at, "resolved", a, reason) for a in page.alerts
-                )
+                resolves[message.group] += [replace(each, at=at) for each in message.resolved]
+            for group in self.groups(receiver):
+                resolves[group.key] += [Transition(at, "resolved", a, reason) for a in group.alerts]
         return [
-            Message(receiver, page, "closed", at, (), tuple(found))
-            for page, found in ends.items()
-            if found
+            Message(receiver, key, "closed", at, (), tuple(transitions))
+            for key, transitions in resolves.items()
+            if transitions
         ]
 
-    def readdress(self, old: str, new: str | None) -> None:
-        """Give a receiver's pages and messages to its new name, or forget them."""
+    def rename_receiver(self, old: str, new: str | None) -> None:
+        """Give a receiver's groups and messages to its new name, or with None forget them."""
         with self.changed:
             if self.role == "follower":
                 return
@@ -256,97 +161,92 @@ class AlertStore:
                 if new is not None:
                     self._post(replace(message, receiver=new, id=uuid.uuid4().hex))
             for name, state in self._models.items():
-                pages = tuple(_readdressed(page, old, new) for page in state.groups)
-                if pages != state.groups:
-                    self._models[name] = self._fresh.models[name] = replace(state, groups=pages)
+                groups = tuple(_with_receiver_renamed(group, old, new) for group in state.groups)
+                if groups != state.groups:
+                    self._put(name, replace(state, groups=groups))
             self.unsaved.set()
 
-    def finish(self, message: Message) -> None:
-        with self.changed:
-            self._outbox.pop(message.id, None)
-            self._fresh.finished[message.id] = message.receiver
+    def _apply(
+        self,
+        receivers: Mapping[str, Receiver],
+        name: str,
+        alerting: AlertState,
+        transitions: Sequence[Transition],
+        now: datetime,
+    ) -> None:
+        before = self._get(name)
+        groups, messages = notify(before.groups, alerting.alerts, transitions, receivers, now)
+        after = ModelState(alerting, groups)
+        if after == before:
+            return
+        self._put(name, after)
+        self._fresh.log += transitions
+        for message in messages:
+            # Repeats must not pile up behind a receiver that is down.
+            if message.kind != "repeated" or not self._is_queued(message.receiver, message.group):
+                self._post(message)
         self.unsaved.set()
 
-    def go_alone(self) -> None:
-        with self.changed:
-            self.epoch += self.role == "follower"
-            self.role = "alone"
-            self.changed.notify_all()
-
-    def mark_all_unsaved(self) -> None:
-        with self.changed:
-            self._saving.absorb(self._fresh)
-            self._saving.messages = dict(self._outbox)
-            self._fresh = Changes(models=dict(self._models))
-
-    def take_changes(self) -> tuple[Changes, dict[str, ModelState], bool]:
-        """The arguments of an exchange. The keeper's next call is `settle`, or this again."""
-        with self.changed:
-            self._saving.absorb(self._fresh)
-            self._fresh = Changes()
-            paging = {name: state for name, state in self._models.items() if state.groups}
-            return self._saving, paging, self.role == "alone"
-
-    def settle(self, exchange: Exchange, claimed: float) -> None:
-        with self.changed:
-            if exchange.stored:
-                self._adopt(exchange.stored, exchange.leader)
+    def _resolve_removed(self, config: Config, now: datetime) -> None:
+        receivers = {refusals.RECEIVER_PREFIX + name for name in config.receivers}
+        for name in self._models.keys() - config.models.keys() - receivers:
+            if name.startswith(refusals.RECEIVER_PREFIX):
+                transitions = refusals.ended(self.alerting(name), "The receiver was removed.", now)
             else:
-                self._saving = Changes()
-            for handover in exchange.handovers:
-                merged = merge(self._models.get(handover.model, _NOTHING), handover.state)
-                self._models[handover.model] = self._fresh.models[handover.model] = merged
-                self._fresh.handovers_taken.add(handover.position)
-            if exchange.leader and (
-                self.role == "follower" or exchange.stored or exchange.handovers
-            ):
-                self.epoch += 1
-                self.unsaved.set()
-            self.role = "leader" if exchange.leader else "follower"
-            self._claimed = claimed
-            if self._outbox:
-                self.changed.notify_all()
+                transitions = retire(self.alerting(name), now)
+            self._apply(config.receivers, name, AlertState(), transitions, now)
+            del self._models[name]
+            _log_transitions(transitions)
 
-    def _adopt(self, stored: Stored, leader: bool) -> None:
-        """The database's version wins. A leader keeps only its record of deliveries, and what it queued while alone."""
-        self._saving.absorb(self._fresh)
-        ours, self._saving, self._fresh = self._saving, Changes(), Changes()
-        if leader:
-            self._fresh.finished = ours.finished
-        if leader and self.role == "alone":
-            self._fresh.messages = {
-                id: each for id, each in ours.messages.items() if id not in stored.outbox
-            }
-            self._fresh.log = ours.log
-        self._models = stored.models
-        self._outbox = {
-            id: m
-            for id, m in (stored.outbox | self._fresh.messages).items()
-            if id not in self._fresh.finished
-        }
+    def _drop_messages_of_removed(self, receivers: Mapping[str, Receiver]) -> None:
+        for group in self._all_groups():
+            for name in group.notified.keys() - receivers.keys():
+                log.warning(
+                    "Receiver %s was removed, and will get no resolve for %s", name, group.key
+                )
+        for message in list(self._outbox.values()):
+            name = message.receiver
+            if _repeats_resolves(message):
+                if not isinstance(receivers.get(name), Alertmanager):
+                    self.finish(message)
+            elif name not in receivers:
+                log.warning(
+                    "Dropped a message about %s: receiver %s was removed", message.group, name
+                )
+                self.finish(message)
+
+    def _is_queued(self, receiver: str, group_key: str) -> bool:
+        return any(message.group == group_key for message in self.queue(receiver))
+
+    def _messages(self, receiver: str) -> list[Message]:
+        return [message for message in self._outbox.values() if message.receiver == receiver]
+
+    def _all_groups(self) -> list[AlertGroup]:
+        return [group for state in self._models.values() for group in state.groups]
 
 
 def _repeats_resolves(message: Message) -> bool:
     return message.kind == "repeated" and not message.firing
 
 
-def _readdressed(page: AlertGroup, old: str, new: str | None) -> AlertGroup:
-    told = dict(page.notified)
-    last = told.pop(old, None)
+def _with_receiver_renamed(group: AlertGroup, old: str, new: str | None) -> AlertGroup:
+    notified = dict(group.notified)
+    last = notified.pop(old, None)
     if last and new is not None:
-        told[new] = last
-    return replace(page, notified=told)
+        notified[new] = last
+    return replace(group, notified=notified)
 
 
-def _announce(transitions: Iterable[Transition]) -> None:
-    for change in transitions:
-        alert = change.alert
-        level = logging.WARNING if change.status == "firing" else logging.INFO
+def _log_transitions(transitions: Iterable[Transition]) -> None:
+    for transition in transitions:
+        alert = transition.alert
+        level = logging.WARNING if transition.status == "firing" else logging.INFO
         fields = {
             "model": alert.model,
             "alert": alert.key.name,
-            "status": change.status,
+            "status": transition.status,
             "severity": alert.severity,
         }
-        text = f"{change.status.upper()} {alert.key.name} ({alert.severity}) {alert.summary}. {change.reason}"
+        heading = f"{transition.status.upper()} {alert.key.name} ({alert.severity})"
+        text = f"{heading} {alert.summary}. {transition.reason}"
         log.log(level, "%s", text, extra={"fields": fields})

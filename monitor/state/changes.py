@@ -48,7 +48,7 @@ class Handover(NamedTuple):
 
 
 class Exchange(NamedTuple):
-    """The outcome of one transaction. It wrote the changes if `leader` is set and `stored` is not."""
+    """One transaction's outcome. It wrote the changes if `leader` is set and `stored` is not."""
 
     leader: bool
     stored: Stored | None  # when another process has written since the exchange before

@@ -62,7 +62,7 @@ def open_engine(place: URL | Path) -> Engine:
         event.listen(engine, "connect", _prepare_sqlite)
         event.listen(engine, "begin", lambda connection: connection.exec_driver_sql("BEGIN"))
         return engine
-    # A prepared statement lives on one server connection, which a pooler swaps between transactions.
+    # A prepared statement lives on one server connection, and a pooler swaps those.
     unprepared = {"prepare_threshold": None}
     try:
         engine = create_engine(place, pool_pre_ping=True, connect_args=unprepared, **pool)

@@ -1,6 +1,5 @@
-"""What the daemon knows at one moment. A snapshot is swapped whole, so a scrape or a page never runs a query."""
+"""What the daemon knows at one moment. Scrapes and pages read this, and never query a source."""
 
-from bisect import bisect_left
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
@@ -20,20 +19,22 @@ class Durations(NamedTuple):
     total: float = 0.0
 
     def plus(self, seconds: float) -> "Durations":
-        first = bisect_left(DURATION_BOUNDS, seconds)
-        return Durations(
-            tuple(count + (i >= first) for i, count in enumerate(self.counts)), self.total + seconds
+        counts = tuple(
+            count + 1 if seconds <= bound else count
+            for count, bound in zip(self.counts, DURATION_BOUNDS, strict=True)
         )
+        return Durations(counts, self.total + seconds)
 
 
 @dataclass(frozen=True)
 class ModelView:
+    """One model's latest evaluation, its alerts, and how its cycles are doing."""
+
     name: str
     config: Model
     interval: timedelta
-    evaluation: Evaluation | None = (
-        None  # None until the first success, and from the third failure in a row
-    )
+    # None until the first success, and from the third failure in a row.
+    evaluation: Evaluation | None = None
     error: str | None = None  # why the latest cycle failed, if it did
     last_success: datetime | None = None
     stale: bool = False  # the latest cycle succeeded, but the next is long overdue
@@ -46,6 +47,8 @@ class ModelView:
 
 @dataclass(frozen=True)
 class ReceiverView:
+    """How deliveries to one receiver are doing."""
+
     name: str
     type: str
     last_delivery: datetime | None = None
@@ -59,6 +62,8 @@ class ReceiverView:
 
 @dataclass(frozen=True)
 class Snapshot:
+    """The models, the receivers and the daemon itself."""
+
     models: Mapping[str, ModelView] = field(default_factory=dict)
     receivers: Mapping[str, ReceiverView] = field(default_factory=dict)
     external_url: str = ""  # without a closing slash
@@ -79,10 +84,10 @@ class Point(NamedTuple):
 
 
 class History(Protocol):
-    """What the daemon has stored. While the state database is down, both methods answer with nothing."""
+    """What the daemon has stored. It is empty while the state database is down."""
 
     def log(self, model: str | None = None, limit: int = 50) -> Sequence[Transition]:
         """The latest transitions of one model or of all, newest first."""
 
     def series(self, model: str) -> Mapping[str, Sequence[Point]]:
-        """By overall target, oldest first: a point for each change of status, and at most 2,000 or so between."""
+        """By overall target, oldest first: each change of status, and up to 2,000 other points."""

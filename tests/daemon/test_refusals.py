@@ -15,7 +15,7 @@ from tests.daemon.running import story
 from tests.receivers.messages import alert, closed, opened, transport
 from tests.state.replica import Replica
 
-NOWHERE = "http://127.0.0.1:1"  # the others have no courier: their queues show what they would get
+NOWHERE = "http://127.0.0.1:1"  # the others have no notifier: their queues show what they would get
 ACCEPTED = (200, {}, "")
 
 

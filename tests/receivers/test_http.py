@@ -9,14 +9,14 @@ import pytest
 
 from monitor.config.service import Endpoint
 from monitor.core.errors import UserError
-from monitor.receivers.http import Caller, Refused, Unreachable
+from monitor.receivers.http import HttpClient, Refused, Unreachable
 from testbed.servers import Webhook, free_port
 from tests.receivers.messages import alert, opened, transport
 from tests.receivers.mocks import certificate, trickling
 
 
 def call(url, **settings):
-    Caller("receivers.r", Endpoint.model_validate(settings)).call("POST", url, {})
+    HttpClient("receivers.r", Endpoint.model_validate(settings)).call("POST", url, {})
 
 
 @pytest.mark.parametrize(
@@ -122,7 +122,7 @@ def test_an_unusable_proxy_is_named(monkeypatch):
     monkeypatch.setenv("https_proxy", "ftp://user:s3cr3t@127.0.0.1:9")
     monkeypatch.delenv("no_proxy", raising=False)
     with pytest.raises(UserError, match="HTTPS_PROXY") as raised:
-        Caller("receivers.r", Endpoint())
+        HttpClient("receivers.r", Endpoint())
     assert "s3cr3t" not in str(raised.value)
 
 

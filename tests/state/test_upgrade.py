@@ -47,7 +47,7 @@ def test_alerts_clocks_messages_log_and_charts_are_all_kept(url):
     assert pending.waited == timedelta(seconds=float(waited.strip("PTS"))) > timedelta()
     assert store.alerting("clearing").alerts[0].clear_for is not None
     assert store.alerting("resolved").judged == {"precision_24h"}
-    assert sorted(len(group.alerts) for group in store.pages("hook")) == [1, 3]
+    assert sorted(len(group.alerts) for group in store.groups("hook")) == [1, 3]
     assert [message.id for message in store.queue("down")] == queued
     assert [message.kind for message in store.queue("down")] == ["opened"] * 3 + ["closed"]
 

@@ -1,4 +1,4 @@
-"""Keeps two daemons out of each other's files. A lock lasts as long as the process, however that ends."""
+"""Keeps two daemons out of each other's files."""
 
 import fcntl
 import itertools
@@ -12,8 +12,8 @@ from sqlalchemy import Engine, event
 from monitor.core.errors import UserError
 
 
-class Claim:
-    """A lock on a file."""
+class FileLock:
+    """A lock that lasts as long as the process, however that ends."""
 
     def __init__(self, path: Path) -> None:
         self.path = path
@@ -21,17 +21,15 @@ class Claim:
         self._taking = threading.Lock()
 
     def take(self) -> bool:
-        """False if another process has it. A lock on a file that was deleted keeps no one out, so it is taken anew."""
+        """False if another process has it. If the file was deleted, a new one is locked."""
         with self._taking:
             if self._file and _is_at(self.path, os.fstat(self._file.fileno())):
                 return True
+            folder = self.path.parent
             try:
-                self.path.parent.mkdir(
-                    mode=0o700, parents=True, exist_ok=True
-                )  # the ledger holds the user's rows
+                folder.mkdir(mode=0o700, parents=True, exist_ok=True)  # it holds the user's rows
                 file = self.path.open("a")
             except OSError as error:
-                folder = self.path.parent
                 raise UserError(
                     f"cannot write in {folder}: {error.strerror}; check data_dir and state"
                 ) from None
@@ -47,13 +45,12 @@ class Claim:
             return True
 
 
-def claim_ledger_folder(data_dir: Path) -> Claim:
+def lock_ledger_folder(data_dir: Path) -> FileLock:
     """Replicas on one host may share a configuration, but not a ledger."""
-    folders = itertools.chain(
-        [data_dir], (data_dir / f"replica-{number}" for number in itertools.count(2))
-    )
-    claims = (Claim(folder / "daemon.lock") for folder in folders)
-    return next(claim for claim in claims if claim.take())
+    numbered = (data_dir / f"replica-{number}" for number in itertools.count(2))
+    folders = itertools.chain([data_dir], numbered)
+    locks = (FileLock(folder / "daemon.lock") for folder in folders)
+    return next(lock for lock in locks if lock.take())
 
 
 class StateFile:
@@ -61,24 +58,24 @@ class StateFile:
 
     def __init__(self, path: Path, engine: Engine) -> None:
         self.path = path
-        self.claim = Claim(path.with_name(path.name + ".lock"))
+        self.lock = FileLock(path.with_name(path.name + ".lock"))
         self._opened: os.stat_result | None = None
-        self._require_claim()
-        event.listen(engine, "do_connect", self._require_claim)
+        self._require_lock()
+        event.listen(engine, "do_connect", self._require_lock)
         event.listen(engine, "connect", self._note_opened)
 
     def just_deleted(self) -> bool:
-        """True once for each loss. SQLite itself would go on writing to a file that no longer has a name."""
+        """True once for each loss. SQLite itself would go on writing to the deleted file."""
         if self._opened is None or _is_at(self.path, self._opened):
             return False
         self._opened = None
         return True
 
-    def _require_claim(self, *_: object) -> None:
-        if not self.claim.take():
+    def _require_lock(self, *_: object) -> None:
+        if not self.lock.take():
             raise UserError(
-                f"another ontarget is already running on {self.path}. Stop it, or give this one its own data_dir; "
-                "replicas must share PostgreSQL state (state: postgresql://...)"
+                f"another ontarget is already running on {self.path}. Stop it, or give this one "
+                "its own data_dir; replicas must share PostgreSQL state (state: postgresql://...)"
             )
 
     def _note_opened(self, *_: object) -> None:
