@@ -10,9 +10,9 @@ import numpy as np
 
 from benchmarks.paging.rules import NO_PAGE, RULES, median_hours, peer_pages, product_pages
 from benchmarks.tables import print_table
+from monitor.core.cells import DECISIONS, FLAGGED, LABELS, NO, YES
 from monitor.core.times import DAY
 from monitor.counts.design_effect import design_effect_of
-from monitor.counts.model_queries import DECISIONS, FLAGGED, LABELS, NO, YES
 from monitor.counts.timeline import USUAL_WIDTH, Timeline
 from monitor.metrics.shares import SHARES
 from monitor.policy.burn_rate import ALPHA, Evidence, burn_rate_windows

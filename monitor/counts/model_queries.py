@@ -218,7 +218,7 @@ class ModelQueries:
         )
         return CountQuery(axes, where=f"unusable > {RETRACTED}")
 
-    def stock(self, by: str | None) -> CountQuery:
+    def given_labels(self, by: str | None) -> CountQuery:
         """Rows by whether a label is `given`, and is `no_error`. A retracted one is both."""
         right = f"label = {self.predicted_class()}"
         if self.model.task == "regression":

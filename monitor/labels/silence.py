@@ -51,7 +51,7 @@ def unusual_silence(series: Array, width: int, at: int) -> int:
 
     if missed_rows < _MISSED_ROWS * _burst_size(series, busy):
         return 0
-    missed_buckets = _least([np.count_nonzero(stretch) for stretch in earlier])
+    missed_buckets = _least([int(np.count_nonzero(stretch)) for stretch in earlier])
     if missed_buckets < max(_FEWEST_TO_COMPARE, min(_LATE_START / width, long_gap)):
         return 0
     return silence

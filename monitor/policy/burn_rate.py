@@ -13,7 +13,7 @@ import numpy as np
 import scipy  # which loads scipy.special when it is first used
 
 from monitor.config.model import Target
-from monitor.counts.model_queries import NO, PENDING, YES
+from monitor.core.cells import NO, PENDING, YES
 from monitor.counts.query import Array
 from monitor.counts.timeline import Timeline
 from monitor.labels.delays import DelayDistribution, mistaken_share

@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from monitor.core.cells import FLAGGED, UNSCORED
 from monitor.core.times import DAY, WEEK, moment, spoken_time
 from monitor.counts.design_effect import design_effect_of
-from monitor.counts.model_queries import FLAGGED, UNSCORED
 from monitor.counts.query import Array
 from monitor.counts.timeline import Timeline
 

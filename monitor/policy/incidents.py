@@ -5,8 +5,8 @@ from functools import cached_property, partial
 
 import numpy as np
 
+from monitor.core.cells import NO, YES
 from monitor.core.times import DAY, WEEK
-from monitor.counts.model_queries import NO, YES
 from monitor.counts.query import Array
 from monitor.counts.timeline import Timeline
 from monitor.labels.delays import DelayDistribution

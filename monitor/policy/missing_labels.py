@@ -11,12 +11,12 @@ from functools import cached_property
 import numpy as np
 import scipy  # which loads scipy.special when it is first used
 
+from monitor.core.cells import FLAGGED
 from monitor.core.times import DAY
-from monitor.counts.model_queries import FLAGGED
 from monitor.counts.query import Array
 from monitor.counts.timeline import summed_back
-from monitor.labels.profile import NEARLY_ALL
 from monitor.labels.surges import SURGE
+from monitor.labels.waits import NEARLY_ALL
 from monitor.metrics.intervals import ratio
 from monitor.policy.burn_rate import ERRORS, LABELLED, WindowTests
 from monitor.policy.incidents import ErrorHistory, Proof

@@ -1,8 +1,8 @@
 """Whether a model's predictions, or its labels, have stopped coming."""
 
 from monitor.config.model import Model
+from monitor.core.cells import YES
 from monitor.core.times import micros, moment, spoken_duration, spoken_time
-from monitor.counts.model_queries import YES
 from monitor.labels.arrivals import ArrivalLog
 from monitor.labels.silence import unusual_silence
 from monitor.metrics.windowed import WindowedMetrics

@@ -5,9 +5,10 @@ from collections.abc import Iterator
 import numpy as np
 
 from monitor.config.model import Target
+from monitor.core.cells import DECISIONS
 from monitor.core.metric_specs import METRICS
 from monitor.core.times import DAY, WEEK
-from monitor.counts.model_queries import DECISIONS, Strata
+from monitor.counts.model_queries import Strata
 from monitor.counts.query import Array
 from monitor.counts.requests import AnyRequest, TimelineRequest
 from monitor.counts.timeline import Timeline, bucket_width

@@ -8,11 +8,11 @@ from itertools import product
 import numpy as np
 
 from monitor.config.model import Target
+from monitor.core.cells import DECISIONS, FLAGGED, NO, PASSED, PENDING, PENDING_YES, YES
 from monitor.core.metric_specs import METRICS
 from monitor.core.results import Subject, Verdict
 from monitor.core.times import moment, spoken_time
 from monitor.counts import unusable
-from monitor.counts.model_queries import DECISIONS, FLAGGED, NO, PASSED, PENDING, PENDING_YES, YES
 from monitor.counts.query import Array
 from monitor.counts.requests import AnyRequest, CountsRequest, TimelineRequest
 from monitor.counts.scope import Scope

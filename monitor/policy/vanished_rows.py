@@ -158,7 +158,7 @@ class VanishedRows:
         return min(max(window_start, earliest), windowed.at - 1)
 
     def _request(self, by: str | None, start: int, end: int) -> CountsRequest:
-        return self._windowed.scope.counts(self._windowed.queries.stock(by), start, end)
+        return self._windowed.scope.counts(self._windowed.queries.given_labels(by), start, end)
 
     def _counts(self, subject: Subject | None, start: int, end: int) -> SourceCounts:
         """Of the whole model, without a subject."""

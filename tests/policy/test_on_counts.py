@@ -5,10 +5,10 @@ import pytest
 from scipy.stats import binom
 
 from monitor.config.model import Target
+from monitor.core.cells import DECISIONS, FLAGGED, LABELS, NO, PASSED, PENDING, YES
 from monitor.core.results import Measurement, OpenAlerts, Subject
 from monitor.core.times import DAY, HOUR, moment
 from monitor.counts.decision_rule import DecisionRule, FixedThreshold
-from monitor.counts.model_queries import DECISIONS, FLAGGED, LABELS, NO, PASSED, PENDING, YES
 from monitor.counts.timeline import Timeline
 from monitor.labels.profile import LabelProfile
 from monitor.policy.burn_rate import ALPHA, ErrorBudget, Evidence
