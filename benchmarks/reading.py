@@ -36,7 +36,7 @@ def export(path, rows):
 
 def pull(mirror, now=NOW):
     started = time.process_time()
-    for batch in mirror.feed.pull(mirror.db, NOW - 30 * DAY, mirror.bookmark, now):
+    for batch in mirror.source.pull(mirror.db, NOW - 30 * DAY, mirror.bookmark, now):
         mirror.db.execute(f"CREATE OR REPLACE TABLE copied AS {batch.select}")
     return time.process_time() - started
 

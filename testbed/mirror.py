@@ -1,4 +1,4 @@
-"""The least that a ledger does with a feed, so that feeds are tested against their contract alone."""
+"""The least that a ledger does with a source, so that sources are tested by their contract."""
 
 import json
 from datetime import UTC, datetime
@@ -24,7 +24,7 @@ class Mirror:
             {"sources": sources, "models": {"m": model}, **(top or {})}
         )
         self.connections = Connections(self.config)
-        self.feed = open_sources("m", self.config, self.connections)[side]
+        self.source = open_sources("m", self.config, self.connections)[side]
         self.dated_by = ("t", "known")[side]
         self.db = duckdb.connect().execute("SET TimeZone = 'Asia/Tokyo'")
         self.bookmark = {}
@@ -35,12 +35,12 @@ class Mirror:
         bookmark = json.loads(json.dumps(self.bookmark))
         self.read = 0
         try:
-            for batch in self.feed.pull(self.db, since, bookmark, now):
+            for batch in self.source.pull(self.db, since, bookmark, now):
                 self._apply(batch)
         except duckdb.Error as error:
-            raise UserError(self.feed.describe_failure(error)) from error
+            raise UserError(self.source.describe_failure(error)) from error
         self.bookmark = bookmark
-        self.feed.refuse(self.faults, len(self.rows))
+        self.source.refuse(self.faults, len(self.rows))
         return self
 
     def _apply(self, batch):

@@ -62,7 +62,7 @@ def test_types_and_names_that_need_quoting(database):
     source = mirror(database, table="My Scores", id=["order", "line"], time="day", score="p :x %s")
     assert source.pull().table("id", "t", "score") == [(f"{UUID}\x1f7", NOW - 12 * HOUR, 0.7)]
     assert source.column("label") in (["1"], ["true"])
-    assert [row["score"] for row in source.feed.sample(source.db, 5)] == [0.7]
+    assert [row["score"] for row in source.source.sample(source.db, 5)] == [0.7]
 
 
 def test_a_query_may_end_in_a_semicolon_or_a_comment(database):

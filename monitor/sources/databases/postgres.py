@@ -57,7 +57,7 @@ class PostgresSession(Session):
         self._begin_transaction()
 
     def hold(self, relation: str) -> None:
-        """A snapshot from before a TRUNCATE, a rewrite or a rename swap sees the new table as empty.
+        """A snapshot from before a TRUNCATE, a rewrite or a rename swap sees an empty table.
 
         So lock the tables by planning a query, and take a new snapshot if any was replaced before
         that. LOCK TABLE would be shorter, but it takes neither a query nor a materialised view.
