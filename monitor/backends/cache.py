@@ -1,11 +1,11 @@
-"""Answers requests for counts. It has a backend count only what moved since it last counted something similar."""
+"""Answers requests for counts, having a backend count only what moved since the last cycle."""
 
 from collections.abc import Callable, Hashable, Iterable, Iterator
 from dataclasses import replace
 from itertools import islice
 from typing import Any, NamedTuple
 
-from monitor.backends.interface import Backend
+from monitor.backends.interface import INCREMENTAL_STEP, REBUILD_STEP, Backend
 from monitor.counts.binned import BinnedCounts
 from monitor.counts.counts import Counts
 from monitor.counts.histogram import Histogram
@@ -18,12 +18,13 @@ from monitor.counts.requests import (
     SampleRequest,
 )
 
-_MOST_SCORES_HELD = 12_000_000
+_MOST_SCORES_HELD = 12_000_000  # at once, which is about 200 MB with their cells
+_BINNING_OVERHEAD = 3  # binning makes several working arrays as long as the scores
 _FEWEST_SCORES_TO_KEEP = 20_000  # fewer are quick to sort again, which keeps their areas exact
 _MOST_MOVED = 0.5  # of a span; moving it further counts as many rows as counting it afresh
 
 
-class _Kept(NamedTuple):
+class _Entry(NamedTuple):
     """Counts of one span, as of one version of the rows."""
 
     span: Span
@@ -35,16 +36,16 @@ class CountCache:
     """The counts of one model's last cycle, from which those of the next are worked out."""
 
     def __init__(self, backend: Backend, *, subtracts_sums: bool) -> None:
-        """`subtracts_sums` is false where taking a huge term out of a sum would leave its rounding behind."""
+        """`subtracts_sums` is false where a huge term, taken out of a sum, would leave rounding."""
         self.backend = backend
         self.anchor = 0  # when the counts that it carries were begun
         self._subtracts_sums = subtracts_sums
-        self._kept: dict[Hashable, list[_Kept]] = {}
-        self._version = backend.version - 2
+        self._kept: dict[Hashable, list[_Entry]] = {}
+        self._version = backend.version - REBUILD_STEP
 
     def advance(self, at: int) -> bool:
-        """Move on to the backend's present version. Return whether the last one's counts carry over."""
-        follows = self.backend.version == self._version + 1
+        """Move on to the backend's present version. Return whether the last counts carry over."""
+        follows = self.backend.version == self._version + INCREMENTAL_STEP
         if not follows:
             self.anchor = at
             self._kept = {}
@@ -79,15 +80,12 @@ class CountCache:
 
     def _counts(self, query: CountQuery, span: Span) -> Counts:
         movable = self._subtracts_sums or not query.sums
-        counts: Counts | None = self._moved(
-            query, query, span, lambda _, moved: moved < _MOST_MOVED
-        )
+        counts: Counts | None = self._moved(query, query, span, _is_near)
         if counts is None:
             counts = Counts.empty(query).plus(self.backend.count(query, [span]))
         if movable:
-            self._keep(
-                query, span, replace(counts)
-            )  # a copy, without the columns that readers unpack
+            # A copy, without the columns that readers unpack.
+            self._keep(query, span, replace(counts))
         return counts
 
     def _histogram(self, request: HistogramRequest) -> Histogram:
@@ -113,12 +111,10 @@ class CountCache:
 
     def _binned(self, request: BinnedRequest) -> BinnedCounts:
         key = request.query, request.edges_key
-        binned: BinnedCounts | None = self._moved(
-            key, request.query, request.span, lambda _, moved: moved < _MOST_MOVED
-        )
+        binned: BinnedCounts | None = self._moved(key, request.query, request.span, _is_near)
         if binned is None:
             binned = BinnedCounts(Counts.empty(request.query), request.edges)
-            for frame in self._scores(request, _MOST_SCORES_HELD // 3):
+            for frame in self._scores(request, _MOST_SCORES_HELD // _BINNING_OVERHEAD):
                 binned = binned.plus(frame)
         self._keep(key, request.span, binned)
         return binned
@@ -131,32 +127,45 @@ class CountCache:
 
     def _keep(self, key: Hashable, span: Span, counts: Any) -> None:
         if self.backend.holds_rows:
-            self._kept.setdefault(key, []).append(_Kept(span, self._version, counts))
+            self._kept.setdefault(key, []).append(_Entry(span, self._version, counts))
 
     def _moved(
         self, key: Hashable, query: CountQuery, span: Span, worthwhile: Callable[[Any, float], bool]
     ) -> Any:
-        """The nearest counts kept, brought to `span` and to this version; None if they are too far away."""
+        """The nearest counts kept, brought to `span` and to this version.
 
-        def distance(kept: _Kept) -> tuple[int, bool]:
-            return abs(kept.span.start - span.start) + abs(
-                kept.span.end - span.end
-            ), kept.version != self._version
+        `worthwhile` gets those counts and the share of the span that they must move. If it
+        declines, or nothing is kept, the result is None.
+        """
 
-        nearest = min(self._kept.get(key, ()), key=distance, default=None)
-        if nearest is None or not worthwhile(
-            nearest.counts, distance(nearest)[0] / max(span.end - span.start, 1)
-        ):
+        def distance(entry: _Entry) -> int:
+            return abs(entry.span.start - span.start) + abs(entry.span.end - span.end)
+
+        def is_stale(entry: _Entry) -> bool:
+            return entry.version != self._version
+
+        entries = self._kept.get(key)
+        if not entries:
             return None
-        edges = ((span.start, nearest.span.start), (nearest.span.end, span.end))
-        spans = [
-            Span(min(low, high), max(low, high), 1 if low < high else -1)
-            for low, high in edges
-            if low != high
-        ]
-        changed = None if nearest.version == self._version else nearest.span
-        return (
-            nearest.counts.plus(self.backend.count(query, spans, changed))
-            if spans or changed
-            else nearest.counts
-        )
+        nearest = min(entries, key=lambda entry: (distance(entry), is_stale(entry)))
+        if not worthwhile(nearest.counts, distance(nearest) / max(span.end - span.start, 1)):
+            return None
+        spans = _signed_span(span.start, nearest.span.start)
+        spans += _signed_span(nearest.span.end, span.end)
+        changed = nearest.span if is_stale(nearest) else None
+        if not spans and not changed:
+            return nearest.counts
+        return nearest.counts.plus(self.backend.count(query, spans, changed))
+
+
+def _is_near(_counts: object, moved: float) -> bool:
+    return moved < _MOST_MOVED
+
+
+def _signed_span(start: int, end: int) -> list[Span]:
+    """The rows to add if `start` comes first, and to subtract if `end` does."""
+    if start < end:
+        return [Span(start, end, 1)]
+    if end < start:
+        return [Span(end, start, -1)]
+    return []

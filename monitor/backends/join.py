@@ -1,6 +1,7 @@
-"""The SQL that gives each prediction its label, for the ledger and for users' own engines alike.
+"""The SQL that gives each prediction its label, for the ledger and for users' engines alike.
 
-It starts from relations with a feed's columns, the id being `ident`, and ends with the rows that the tally counts.
+It starts from relations with a source's columns (see sources/source.py), where `ident` is the hash
+of the id, and ends with the rows that count queries read.
 """
 
 from dataclasses import dataclass
@@ -11,8 +12,9 @@ from monitor.counts.unusable import DISPUTED, RETRACTED, UNQUOTED, UNREADABLE, U
 from monitor.counts.vocabulary import Vocabulary
 from monitor.sql.dialect import Dialect
 
-NEVER = 2**62
-LABEL_LEAD = DAY  # how much older than its prediction a label may seem, by clock skew or by carrying only a date
+NEVER = 2**62  # later than any time, with room to add to it in 64 bits
+# How much older than its prediction a label may seem, by clock skew or by having only a date.
+LABEL_LEAD = DAY
 
 
 def labels_since(model: Model, since: int) -> int:
@@ -36,12 +38,16 @@ def prediction_columns(model: Model) -> dict[str, str]:
 
 
 def label_columns(model: Model) -> dict[str, str]:
-    label = {"label": "DOUBLE" if model.task == "regression" else "VARCHAR"}
-    return label | ({"known": "BIGINT"} if model.labels.time else {})
+    columns = {"label": "DOUBLE" if model.task == "regression" else "VARCHAR"}
+    if model.labels.time:
+        columns["known"] = "BIGINT"
+    return columns
 
 
 @dataclass(frozen=True)
 class Join:
+    """Writes one model's queries. The methods that take and give a string wrap one in another."""
+
     model: Model
     vocabulary: Vocabulary
     has_id: str  # the SQL condition for a row with an id; one without always counts
@@ -53,7 +59,7 @@ class Join:
 
     @property
     def bars_early_labels(self) -> bool:
-        """Whether a label dated long before its id was scored is taken to be that of an earlier user of the id."""
+        """Whether a label dated long before its id was scored belongs to an earlier use of it."""
         labels = self.model.labels
         return bool(labels.time) and not (labels.inline or labels.known_in_advance or self.separate)
 
@@ -77,17 +83,16 @@ class Join:
     def labelling(self) -> list[str]:
         """The columns of a joined row that come from its labels.
 
-        `mistaken_for` is the seconds from a first label of another class to this one. `unusable` says why a label
-        that was given is NULL.
+        `mistaken_for` is the seconds from a first label of another class to this one. `unusable`
+        says why a label that was given is NULL.
         """
-        return [
-            *label_columns(self.model),
-            "unusable",
-            *(["mistaken_for"] if self.model.tracks_corrections else []),
-        ]
+        columns = [*label_columns(self.model), "unusable"]
+        if self.model.tracks_corrections:
+            columns.append("mistaken_for")
+        return columns
 
     def predictions(self, relation: str, at: int) -> str:
-        """The predictions that exist at `at`, with codes in place of texts, and scores that rise towards positive."""
+        """Those that exist at `at`, with codes for texts, and scores that rise towards positive."""
         coded = {column: f"p.{column}" for column in self.described}
         if self.model.lower_is_positive:
             coded["score"] = "0 - p.score"  # unlike -p.score, never a negative zero
@@ -97,17 +102,14 @@ class Join:
             kept = self.dialect.lookup(f"p.s{index}", self.vocabulary.segment_codes(index))
             rest = f"CASE WHEN p.s{index} IS NULL THEN {len(values)} ELSE {len(values) + 1} END"
             coded[f"s{index}"] = f"CAST(coalesce({kept}, {rest}) AS SMALLINT)"
-        if self.model.predictions.version:
-            coded["build"] = (
-                f"p.s{self.model.segments.index(self.model.predictions.version)}"  # never folded
-            )
+        if version := self.model.predictions.version:
+            coded["build"] = f"p.s{self.model.segments.index(version)}"  # the text, never folded
         if self.model.labels.inline:
             coded |= self._label("p")
-            if self.model.labels.time:
-                for column in ("label", "unusable"):
-                    coded[column] = (
-                        f"CASE WHEN coalesce(p.known, {at}) <= {at} THEN {coded[column]} END"
-                    )
+        if self.model.labels.inline and self.model.labels.time:
+            is_known = f"coalesce(p.known, {at}) <= {at}"
+            for column in ("label", "unusable"):
+                coded[column] = f"CASE WHEN {is_known} THEN {coded[column]} END"
         return f"SELECT {_listed(coded)} FROM {relation} p WHERE p.t <= {at}"
 
     def labels(self, relation: str, at: int) -> str:
@@ -116,20 +118,22 @@ class Join:
 
     def successions(self, predictions: str) -> str:
         """Each prediction with `next_t`, when its id and version were next scored."""
-        # Equal times are ordered by content, so that the outcome does not depend on the order of reading.
-        order = [*self.described[1:], *(self.labelling if self.model.labels.inline else ())]
-        window = (
-            f"PARTITION BY ident{', build' if self.model.predictions.version else ''} ORDER BY "
-        )
+        # Equal times are ordered by content, so that the order of reading makes no difference.
+        order = self.described[1:]
+        if self.model.labels.inline:
+            order += self.labelling
+        key = "ident, build" if self.model.predictions.version else "ident"
+        window = f"PARTITION BY {key} ORDER BY "
         window += ", ".join(f"{column} NULLS FIRST" for column in order)
-        next_t = f"CASE WHEN {self.has_id} THEN {self.dialect.next_value('t', window, NEVER)} ELSE {NEVER} END"
+        following = self.dialect.next_value("t", window, NEVER)
+        next_t = f"CASE WHEN {self.has_id} THEN {following} ELSE {NEVER} END"
         return f"SELECT p.*, {next_t} AS next_t FROM ({predictions}) p"
 
     def first_scorings(self, predictions: str) -> str:
         """Each prediction with `first_t`, when the thing that its id names was first scored."""
         first = "min(t) OVER (PARTITION BY ident)" if self.needs_first_scoring else "t"
         if self.needs_first_scoring and not self.model.predictions.repeats:
-            # Without `repeats`, a version that meets an id again has been given it for something else.
+            # Without `repeats`, an id that one version meets again names something else.
             reused = f"min(t) OVER (PARTITION BY ident, build) < t - {LABEL_LEAD}"
             first = f"CASE WHEN {reused} THEN t ELSE {first} END"
         return f"SELECT p.*, {first} AS first_t FROM ({predictions}) p"
@@ -137,92 +141,111 @@ class Join:
     def taken_label(self) -> dict[str, str]:
         """The columns that a prediction `p`, which has `first_t`, takes from its label `l`."""
         columns = {column: f"l.{column}" for column in self.labelling}
-        if self.bars_early_labels:
-            columns["label"] = f"CASE WHEN {_too_early('l.known')} THEN NULL ELSE l.label END"
-            columns["unusable"] = f"CASE WHEN {_too_early('l.known')} THEN NULL ELSE l.unusable END"
-        if self.bars_early_labels and self.model.tracks_corrections:
-            columns["mistaken_for"] = (
-                f"CASE WHEN NOT {_too_early(self.first_known('l'))} THEN l.mistaken_for END"
-            )
+        if not self.bars_early_labels:
+            return columns
+        for column in ("label", "unusable"):
+            columns[column] = f"CASE WHEN {_too_early('l.known')} THEN NULL ELSE l.{column} END"
+        if self.model.tracks_corrections:
+            first_too_early = _too_early(self.first_known("l"))
+            columns["mistaken_for"] = f"CASE WHEN NOT {first_too_early} THEN l.mistaken_for END"
         return columns
 
     def first_known(self, table: str) -> str:
         """When a label became known, or the one that it corrected."""
         if not self.model.tracks_corrections:
             return f"{table}.known"
-        return f"{table}.known - {self.dialect.integer(f'coalesce({table}.mistaken_for, 0)')} * {SECOND}"
+        seconds = self.dialect.integer(f"coalesce({table}.mistaken_for, 0)")
+        return f"{table}.known - {seconds} * {SECOND}"
 
     def revisions(self, labels: str) -> str:
-        """Each id's successive labels, in force from `since` to `upto`. Those that disagree at one time are NULL."""
+        """Each id's successive labels, in force from `since` to `upto`.
+
+        Those that disagree at one time are NULL.
+        """
+        window = "PARTITION BY ident ORDER BY since"
         undated = NEVER - 1 if self.labels_follow else -NEVER
-        dated = self.model.labels.time is not None
-        since = f"coalesce(l.known, {undated})" if dated else undated
+        columns = {"ident": "ident", "label": "agreed"}
+        keys = ["ident"]
+        since = str(undated)
+        upto = str(NEVER)
+        if self.model.labels.time:
+            columns["known"] = "known"
+            keys.append("known")
+            since = f"coalesce(l.known, {undated})"
+            upto = self.dialect.next_value("since", window, NEVER)
         agreed = (
-            f"SELECT l.ident AS ident, {'l.known AS known, ' if dated else ''}{since} AS since,"
+            f"SELECT {', '.join(f'l.{key} AS {key}' for key in keys)}, {since} AS since,"
             " CASE WHEN min(l.label) = max(l.label) THEN min(l.label) END AS agreed,"
             " CASE WHEN min(l.label) < max(l.label) THEN 1 ELSE 0 END AS disputed,"
-            f" CASE WHEN min(l.label) < max(l.label) THEN {DISPUTED} WHEN min(l.label) IS NULL THEN max(l.unusable)"
-            f" ELSE {USABLE} END AS flaw"
-            f" FROM ({labels}) l GROUP BY l.ident{', l.known' if dated else ''}"
+            f" CASE WHEN min(l.label) < max(l.label) THEN {DISPUTED}"
+            f" WHEN min(l.label) IS NULL THEN max(l.unusable) ELSE {USABLE} END AS flaw"
+            f" FROM ({labels}) l GROUP BY {', '.join(f'l.{key}' for key in keys)}"
         )
-        window = "PARTITION BY ident ORDER BY since"
-        columns = {"ident": "ident", "label": "agreed"} | ({"known": "known"} if dated else {})
         columns["unusable"] = "CAST(flaw AS SMALLINT)"
         if self.model.tracks_corrections:
             first = f"first_value(coalesce(agreed, -1)) OVER ({window})"
             seconds = self.dialect.divide(f"known - min(known) OVER ({window})", SECOND)
-            columns["mistaken_for"] = (
-                f"CASE WHEN {first} >= 0 AND {first} <> agreed THEN {seconds} END"
-            )
-        upto = self.dialect.next_value("since", window, NEVER) if dated else NEVER
+            is_correction = f"{first} >= 0 AND {first} <> agreed"
+            columns["mistaken_for"] = f"CASE WHEN {is_correction} THEN {seconds} END"
         return f"SELECT {_listed(columns)}, since, {upto} AS upto, disputed FROM ({agreed}) l"
 
     def latest_predictions(
         self, predictions: str, *, labelled: bool, also: tuple[str, ...] = ()
     ) -> str:
-        """`labelled` says that the rows already have their labels. `also` are further columns to keep."""
-        columns = [*self.described, *(self.labelling if labelled else ()), *also]
-        return f"SELECT {', '.join(columns)} FROM ({self.successions(predictions)}) p WHERE next_t = {NEVER}"
+        """`labelled` says that the rows have their labels. `also` are further columns to keep."""
+        columns = self.described
+        if labelled:
+            columns += self.labelling
+        listed = ", ".join([*columns, *also])
+        return f"SELECT {listed} FROM ({self.successions(predictions)}) p WHERE next_t = {NEVER}"
 
     def latest_labels(self, labels: str) -> str:
-        return f"SELECT ident, {', '.join(self.labelling)} FROM ({self.revisions(labels)}) l WHERE upto = {NEVER}"
+        listed = ", ".join(self.labelling)
+        return f"SELECT ident, {listed} FROM ({self.revisions(labels)}) l WHERE upto = {NEVER}"
 
     def rows(
         self, predictions: str, labels: str, *, distinct: bool = False, audited: bool = False
     ) -> str:
-        """One row per prediction that counts, with its label. `distinct` says that repeats are already gone.
+        """One row per prediction that counts, with its label.
 
-        `audited` adds `barred`, which is the id where its label was too early, and otherwise NULL.
+        `distinct` says that repeats are already gone. `audited` adds `barred`, which is the id
+        where its label was too early, and otherwise NULL.
         """
         inline = self.model.labels.inline
-        match, also = "l.ident = p.ident", ("first_t",) if self.bars_early_labels else ()
+        match = "l.ident = p.ident"
+        also: tuple[str, ...] = ()
+        barred = "1 = 0"
         if self.bars_early_labels:
             predictions = self.first_scorings(predictions)
+            also = ("first_t",)
+            barred = f"l.label IS NOT NULL AND {_too_early('l.known')}"
         if self.separate and not inline:
-            predictions, labels = self.successions(predictions), self.revisions(labels)
-            match += " AND l.since >= p.t" if self.labels_follow else ""
+            predictions = self.successions(predictions)
+            labels = self.revisions(labels)
+            if self.labels_follow:
+                match += " AND l.since >= p.t"
             match += " AND l.since < p.next_t AND l.upto >= p.next_t"
         elif not distinct and not self.separate:
             predictions = self.latest_predictions(predictions, labelled=inline, also=also)
             labels = self.latest_labels(labels)
         columns = {column: f"p.{column}" for column in self.described}
-        columns |= (
-            {column: f"p.{column}" for column in self.labelling} if inline else self.taken_label()
-        )
+        relations = f"({predictions}) p"
+        if inline:
+            columns |= {column: f"p.{column}" for column in self.labelling}
+        else:
+            columns |= self.taken_label()
+            relations += f" LEFT JOIN ({labels}) l ON {match}"
         if audited:
-            barred = (
-                f"l.label IS NOT NULL AND {_too_early('l.known')}"
-                if self.bars_early_labels
-                else "1 = 0"
-            )
             columns["barred"] = f"CASE WHEN {barred} THEN p.ident END"
-        joined = "" if inline else f" LEFT JOIN ({labels}) l ON {match}"
-        return f"SELECT {_listed(columns)} FROM ({predictions}) p{joined}"
+        return f"SELECT {_listed(columns)} FROM {relations}"
 
     def count_unfollowed(self, predictions: str, labels: str) -> str:
-        """Where labels follow their predictions: how many come before every prediction of their id."""
+        """Where labels follow predictions: how many come before every prediction of their id."""
         firsts = f"SELECT ident, min(t) AS first_t FROM ({predictions}) p GROUP BY ident"
-        return f"SELECT count(l.label) FROM ({labels}) l JOIN ({firsts}) p ON l.ident = p.ident WHERE l.known < first_t"
+        return (
+            f"SELECT count(l.label) FROM ({labels}) l JOIN ({firsts}) p ON l.ident = p.ident"
+            " WHERE l.known < first_t"
+        )
 
     def _label(self, table: str) -> dict[str, str]:
         label = f"{table}.label"
@@ -234,9 +257,11 @@ class Join:
     def _why_unusable(self, table: str, label: str) -> str:
         cases = []
         if self.vocabulary.strange_labels:
-            text, strange = f"{table}.label", f"{table}.label IS NOT NULL AND {label} IS NULL"
+            text = f"{table}.label"
+            strange = f"{text} IS NOT NULL AND {label} IS NULL"
             if self.model.task == "regression":
-                text, strange = f"{table}.fault", f"{table}.fault LIKE '{UNREADABLE}%'"
+                text = f"{table}.fault"
+                strange = f"{text} LIKE '{UNREADABLE}%'"
             code = self.dialect.lookup(text, quoted_codes(self.vocabulary))
             cases.append(f"WHEN {strange} THEN coalesce({code}, {UNQUOTED})")
         if not self.model.labels.inline:

@@ -1,9 +1,10 @@
-"""Several sheets over several spans as one sheet, so that one run of the join answers them all.
+"""Several count queries over several spans as one, so that one run of the join answers them all.
 
-Each sheet's spans are cut at one another's ends into stretches, and each stretch of each sheet has a slot.
+Each query's spans are cut at one another's ends. Each part is a slot, and the slot's number goes in
+the high bits of the cell.
 """
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
@@ -17,9 +18,12 @@ from monitor.counts.model_queries import bits
 from monitor.counts.query import Axis, CountQuery, Frame, Span, counting_query
 
 INTEGERS = ("cell", "n", "spread")
+_USABLE_BITS = 62  # of a signed 64-bit integer, with one to spare
 
 
 class Slot(NamedTuple):
+    """One query over the rows with start < t <= end."""
+
     query: CountQuery
     start: int
     end: int
@@ -27,72 +31,81 @@ class Slot(NamedTuple):
 
 @dataclass(frozen=True)
 class Batch:
+    """Queries that are sent together, with the spans wanted of each."""
+
     wanted: Mapping[CountQuery, set[Span]]
     dialect: EngineDialect
 
     @cached_property
     def slots(self) -> list[Slot]:
-        return [slot for query in self.wanted for slot in self._stretches(query)]
+        return [slot for query in self.wanted for slot in self._slots_of(query)]
 
     @property
     def cell_bits(self) -> int:
-        return 62 - bits(len(self.slots))
+        return _USABLE_BITS - bits(len(self.slots))
 
     @property
     def span(self) -> Span:
         return Span(min(slot.start for slot in self.slots), max(slot.end for slot in self.slots))
 
     def query(self, joined: str, most_exact: int) -> str:
-        queries, slots, zero = list(self.wanted), self.slots, self.dialect.number(0)
-        stretches = [
-            f"copy = {queries.index(slot.query)} AND t > {slot.start} AND t <= {slot.end} AND {slot.query.where}"
-            for slot in slots
-        ]
-        slot = f"CASE {' '.join(f'WHEN {stretch} THEN {index}' for index, stretch in enumerate(stretches))} END"
-        rows = f"(SELECT c.*, {slot} AS slot FROM ({self.dialect.copies(joined, len(queries))}) c)"
+        """The SQL. Each joined row is copied once for each count query."""
+        queries = list(self.wanted)
+        zero = self.dialect.number(0)
+        slot_number = _case(
+            (
+                f"copy = {queries.index(slot.query)} AND t > {slot.start} AND t <= {slot.end}"
+                f" AND {slot.query.where}",
+                str(index),
+            )
+            for index, slot in enumerate(self.slots)
+        )
+        copies = self.dialect.copies(joined, len(queries))
+        rows = f"(SELECT c.*, {slot_number} AS slot FROM ({copies}) c)"
 
-        def each(values: list[str]) -> str:
-            return f"CASE {' '.join(f'WHEN copy = {index} THEN {value}' for index, value in enumerate(values))} END"
+        def by_copy(values: Iterable[str]) -> str:
+            return _case((f"copy = {index}", value) for index, value in enumerate(values))
 
-        cell = each([query.cell(self.dialect) for query in queries])
+        cell = by_copy(query.cell(self.dialect) for query in queries)
         names = list(dict.fromkeys(name for query in queries for name in query.totals))
         sums = tuple(
-            (name, each([query.totals.get(name, zero) for query in queries])) for name in names
+            (name, by_copy(query.totals.get(name, zero) for query in queries)) for name in names
         )
-        scored = any(query.by_score for query in queries)
-        axes = Axis("slot", "slot", bits(len(slots))), Axis("cell", cell, self.cell_bits)
-        whole = CountQuery(axes, sums, "slot >= 0", scored)
-        score = each(["score" if query.by_score else zero for query in queries])
+        by_score = any(query.by_score for query in queries)
+        axes = Axis("slot", "slot", bits(len(self.slots))), Axis("cell", cell, self.cell_bits)
+        whole = CountQuery(axes, sums, "slot >= 0", by_score)
+        score = by_copy("score" if query.by_score else zero for query in queries)
         counts = counting_query(whole, [(rows, self.span, "1")], self.dialect, score)
-        return sketching_query(counts, names, most_exact, self.dialect) if scored else counts
+        if by_score:
+            return sketching_query(counts, names, most_exact, self.dialect)
+        return counts
 
     def answers(self, frame: Frame) -> Iterator[tuple[tuple[CountQuery, Span], list[Frame]]]:
-        """Each span's answer, in the frames of its stretches."""
-        slot_of, stretches = frame["cell"] >> self.cell_bits, {}
+        """Each span's answer, as the frames of its slots."""
+        slot_of = frame["cell"] >> self.cell_bits
         frame["cell"] &= 2**self.cell_bits - 1
+        frames = {}
         for index, slot in enumerate(self.slots):
-            names = [
-                "cell",
-                "n",
-                *slot.query.totals,
-                *(RUN_COLUMNS if slot.query.by_score else ()),
-            ]
+            names = ["cell", "n", *slot.query.totals]
+            if slot.query.by_score:
+                names += RUN_COLUMNS
             rows = np.flatnonzero(slot_of == index)
-            stretches[slot] = {name: frame[name][rows] for name in names}
+            frames[slot] = {name: frame[name][rows] for name in names}
         for query, spans in self.wanted.items():
+            slots = self._slots_of(query)
             for span in spans:
-                yield (
-                    (query, span),
-                    [stretches[slot] for slot in self._stretches(query) if _covers(span, slot)],
-                )
+                yield (query, span), [frames[slot] for slot in slots if _covers(span, slot)]
 
-    def _stretches(self, query: CountQuery) -> list[Slot]:
+    def _slots_of(self, query: CountQuery) -> list[Slot]:
         spans = self.wanted[query]
-        between = (
-            Slot(query, *ends)
-            for ends in pairwise(sorted({end for span in spans for end in span[:2]}))
-        )
+        ends = sorted({end for span in spans for end in (span.start, span.end)})
+        between = [Slot(query, start, end) for start, end in pairwise(ends)]
         return [slot for slot in between if any(_covers(span, slot) for span in spans)]
+
+
+def _case(branches: Iterable[tuple[str, str]]) -> str:
+    whens = " ".join(f"WHEN {condition} THEN {value}" for condition, value in branches)
+    return f"CASE {whens} END"
 
 
 def _covers(span: Span, slot: Slot) -> bool:

@@ -13,7 +13,7 @@ from monitor.backends.interface import INCREMENTAL_STEP, REBUILD_STEP, Backend
 from monitor.backends.inventory import Inventory, unmatched_share
 from monitor.backends.join import Join, label_columns, labels_since, prediction_columns
 from monitor.backends.ledger.amend import admit_grown_values, amend, touch_rows_dated_between
-from monitor.backends.ledger.cells import EdgeRows, fetch, stretches
+from monitor.backends.ledger.cells import EdgeRows, fetch, rowid_ranges
 from monitor.backends.ledger.rows import LedgerRows
 from monitor.backends.ledger.source_table import HAS_ID, SourceTable
 from monitor.config.model import Model
@@ -137,7 +137,7 @@ class Ledger(Backend):
             yield self.count(query, [span])
             return
         yield among(f"ident % {one_in} = 0")
-        for rows in stretches(self.db, "joined"):
+        for rows in rowid_ranges(self.db, "joined"):
             yield among(f"ident % {one_in} <> 0 AND {rows}")
 
     def joining(self, vocabulary: Vocabulary) -> Join:

@@ -1,4 +1,4 @@
-"""Finds out what is wrong with a ledger by trying it. An error's text cannot say: it may quote a source's rows."""
+"""Tests a ledger's file and disk. An error's text is no guide: it may quote a source's rows."""
 
 import os
 import shutil
@@ -22,8 +22,8 @@ def free_bytes(folder: Path) -> int:
     """Zero if nothing can be written there, as on a read-only disk or past a quota."""
     try:
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)  # the ledger holds the user's rows
-        with tempfile.TemporaryFile(dir=folder) as trial:
-            trial.write(b"\0")
+        with tempfile.TemporaryFile(dir=folder) as probe:
+            probe.write(b"\0")
         return shutil.disk_usage(folder).free
     except OSError:
         return 0
@@ -41,14 +41,13 @@ def may_be_damage(error: BaseException | None) -> bool:
 
 
 def is_readable(database: duckdb.DuckDBPyConnection, schemas: str) -> bool:
-    """Reads every value in the schemas that are LIKE this pattern. DuckDB verifies each block's checksum as it does."""
+    """Reads every value in the schemas LIKE this pattern, which verifies each block's checksum."""
     listing = "SELECT schema_name, table_name FROM duckdb_tables() WHERE schema_name LIKE ?"
     try:
         with closing(database.cursor()) as cursor:
             for schema, table in cursor.execute(listing, [schemas]).fetchall():
-                cursor.execute(
-                    f"SELECT max(hash(COLUMNS(*))) FROM {quoting.name(schema)}.{quoting.name(table)}"
-                ).fetchall()
+                name = f"{quoting.name(schema)}.{quoting.name(table)}"
+                cursor.execute(f"SELECT max(hash(COLUMNS(*))) FROM {name}").fetchall()
     except duckdb.Error as error:
         return not may_be_damage(error)
     return True

@@ -5,22 +5,34 @@ from functools import lru_cache
 
 import numpy as np
 
-from monitor.backends.interface import Backend
+from monitor.backends.interface import INCREMENTAL_STEP, Backend
 from monitor.backends.inventory import Inventory
-from monitor.backends.join import NEVER
 from monitor.backends.ledger.backend import Ledger
 from monitor.backends.ledger.cells import cell_columns, fetch, picked
+from monitor.backends.ledger.facts import facts_query
 from monitor.counts.query import Array, CountQuery, Frame, Span
-from monitor.counts.unusable import RETRACTED
 from monitor.counts.vocabulary import Vocabulary
 
-_MOST_QUERIES_HELD = 24
+_MOST_QUERIES_HELD = 24  # each holds arrays as long as the facts
+
+
+class _Events:
+    """One time for each fact, sorted for searching."""
+
+    def __init__(self, times: Array) -> None:
+        self._facts = np.argsort(times)
+        self._times = times[self._facts]
+
+    def between(self, start: int, end: int) -> Array:
+        """The facts with start < time <= end."""
+        first, last = np.searchsorted(self._times, (start, end), "right")
+        return self._facts[first:last]
 
 
 class Replay(Backend):
     """A fact is a prediction with one state of its label, true from `since` until `upto`.
 
-    The ledger works out each sheet's cells once, for all facts. A step then only picks out the facts that it needs.
+    Each query's cells are computed once, for all facts. A step then picks the facts that it needs.
     """
 
     holds_rows = True
@@ -29,36 +41,36 @@ class Replay(Backend):
         self, ledger: Ledger, vocabulary: Vocabulary, until: int, undated_wait: int
     ) -> None:
         """Labels without a time are taken to have come `undated_wait` after their prediction."""
-        self.dialect, self.version = ledger.dialect, 0
-        self._db, self._vocabulary = ledger.db, vocabulary
-        self._db.execute(
-            f"CREATE OR REPLACE TEMP TABLE facts AS {_facts(ledger, vocabulary, until, undated_wait)}"
-        )
-        self._t, self._since, self._upto, self._ident = fetch(
-            self._db, "SELECT t, since, upto, ident FROM facts"
-        ).values()
-        self._events = [
-            (order := np.argsort(each), each[order]) for each in (self._since, self._upto)
-        ]
+        self.dialect = ledger.dialect
+        self.version = 0
+        self._db = ledger.db
+        self._vocabulary = vocabulary
+        query = facts_query(ledger.joining(vocabulary), until, undated_wait)
+        self._db.execute(f"CREATE OR REPLACE TEMP TABLE facts AS {query}")
+        facts = fetch(self._db, "SELECT t, since, upto, ident FROM facts")
+        self._t = facts["t"]
+        self._since = facts["since"]
+        self._upto = facts["upto"]
+        self._ident = facts["ident"]
+        self._beginnings = _Events(self._since)
+        self._endings = _Events(self._upto)
         self._at: int | None = None
         self._changed = self._changed_at = self._signs = np.empty(0, np.int64)
-        self._columns = lru_cache(_MOST_QUERIES_HELD)(self._work_out)
+        self._columns = lru_cache(_MOST_QUERIES_HELD)(self._fetch_cells)
         self._held: dict[Span, Array] = {}
 
     def sync(self, at: int, since: int, pinned: Collection[tuple[str, str]] = ()) -> Inventory:
-        before, self._at = at if self._at is None else self._at, at
-        came, went = (
-            order[slice(*np.searchsorted(times, (before, at), "right"))]
-            for order, times in self._events
-        )
-        came, went = came[self._upto[came] > at], went[self._since[went] <= before]
-        self._changed = np.concatenate([came, went])
-        self._changed_at, self._signs = (
-            self._t[self._changed],
-            np.repeat([1, -1], [len(came), len(went)]),
-        )
+        before = at if self._at is None else self._at
+        self._at = at
+        began = self._beginnings.between(before, at)
+        began = began[self._upto[began] > at]
+        ended = self._endings.between(before, at)
+        ended = ended[self._since[ended] <= before]
+        self._changed = np.concatenate([began, ended])
+        self._changed_at = self._t[self._changed]
+        self._signs = np.repeat([1, -1], [len(began), len(ended)])
         self._held = {}
-        self.version += 1
+        self.version += INCREMENTAL_STEP
         first, last = np.searchsorted(self._t, (since, at), "right").tolist()
         if first == last:
             return Inventory(self._vocabulary, newest=int(self._t[last - 1]) if last else None)
@@ -69,9 +81,9 @@ class Replay(Backend):
         signs = [np.full(len(facts), span.sign) for facts, span in zip(chosen, spans, strict=True)]
         if changed:
             inside = (self._changed_at > changed.start) & (self._changed_at <= changed.end)
-            chosen, signs = [*chosen, self._changed[inside]], [*signs, self._signs[inside]]
-        facts, n = np.concatenate(chosen), np.concatenate(signs)
-        return picked(query, self._columns(query), facts, n)
+            chosen.append(self._changed[inside])
+            signs.append(self._signs[inside])
+        return picked(query, self._columns(query), np.concatenate(chosen), np.concatenate(signs))
 
     def pieces(self, query: CountQuery, span: Span, one_in: int) -> Iterator[Frame]:
         facts = self._true_in(span)
@@ -88,59 +100,8 @@ class Replay(Backend):
             self._held[span] = np.flatnonzero(true) + first
         return self._held[span]
 
-    def _work_out(self, query: CountQuery) -> Frame:
+    def _fetch_cells(self, query: CountQuery) -> Frame:
         columns = ", ".join(
             f"{sql} AS {name}" for name, sql in cell_columns(query, self.dialect).items()
         )
         return fetch(self._db, f"SELECT {columns} FROM facts")
-
-
-def _facts(ledger: Ledger, vocabulary: Vocabulary, until: int, undated_wait: int) -> str:
-    join, labels = ledger.joining(vocabulary), ledger.model.labels
-    described = ", ".join(f"p.{column}" for column in join.described)
-    predictions = join.predictions("(FROM predictions SEMI JOIN eventful USING (ident))", until)
-    predictions = join.successions(join.first_scorings(predictions))
-    known = "known" if labels.time else "NULL"
-    if labels.inline:
-        labelled = f"SELECT *, {NEVER} AS ends, true AS earliest FROM ({predictions}) p"
-    else:
-        revisions = join.revisions(
-            join.labels("(FROM labels SEMI JOIN eventful USING (ident))", until)
-        )
-        match = " AND l.since >= p.t" if join.labels_follow else ""
-        match += " AND l.since < p.next_t" if join.separate else ""
-        taken = ", ".join(f"{value} AS {column}" for column, value in join.taken_label().items())
-        # A later label that belongs to a later prediction does not end this one.
-        ends = (
-            f"CASE WHEN l.upto < p.next_t THEN l.upto ELSE {NEVER} END"
-            if join.separate
-            else "l.upto"
-        )
-        labelled = f"""
-            SELECT p.*, {taken}, coalesce({ends}, {NEVER}) AS ends,
-                l.since IS NULL OR l.previous < {"p.t" if join.labels_follow else -NEVER} AS earliest
-            FROM ({predictions}) p LEFT JOIN (
-                SELECT *, lag(since, 1, {-NEVER - 1}) OVER (PARTITION BY ident ORDER BY since) AS previous
-                FROM ({revisions})
-            ) l ON l.ident = p.ident{match}"""
-    blank = ", ".join(f"NULL AS {column}" for column in join.labelling)
-    # An id with one prediction and at most one label has had no other life than the one that the ledger shows.
-    tables = ["predictions"] if labels.inline else ["predictions", "labels"]
-    eventful = " UNION ".join(
-        f"SELECT ident FROM {table} GROUP BY ident HAVING count(*) > {int(not join.separate)}"
-        for table in tables
-    )
-    plain = f"SELECT *, {NEVER} AS next_t, {NEVER} AS ends, true AS earliest FROM joined ANTI JOIN eventful USING (ident)"
-    return f"""
-        WITH eventful AS MATERIALIZED ({eventful}), lives AS MATERIALIZED (
-            SELECT *, {NEVER if join.separate else "next_t"} AS replaced,
-                CASE WHEN {known} IS NOT NULL THEN greatest(t, {known})
-                    WHEN label IS NOT NULL OR unusable > {RETRACTED} THEN least(t + {undated_wait}, ends)
-                    ELSE ends END AS arrives
-            FROM ({plain} UNION ALL BY NAME {labelled})
-        )
-        SELECT * FROM (
-            SELECT {described}, {", ".join(join.labelling)}, arrives AS since, least(ends, replaced) AS upto
-            FROM lives p
-            UNION ALL SELECT {described}, {blank}, t, least(arrives, replaced) FROM lives p WHERE earliest
-        ) WHERE since < upto ORDER BY t"""

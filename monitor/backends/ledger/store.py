@@ -1,4 +1,4 @@
-"""The embedded database that holds every model's ledger. It is a cache: deleting it loses nothing."""
+"""The embedded database with every model's ledger. It is a cache: deleting it loses nothing."""
 
 import hashlib
 import logging
@@ -16,9 +16,16 @@ from monitor.sql import quoting
 
 log = logging.getLogger(__name__)
 
-_NEARLY_FULL = (
-    32 * 2**20
-)  # a write that fails gives back the space that it took, so a full disk may show some
+# A write that fails gives back the space that it took, so a full disk may show some bytes free.
+_NEARLY_FULL = 32 * 2**20
+# Shares of `memory`. What is left is for the interpreter and the counts.
+_PAIRING_SHARE = 0.45
+_DUCKDB_SHARE = 0.5
+_PERSISTENT_DUCKDB_SHARE = 0.3  # less, because it fills its share with cached blocks
+# In bytes, so that a tiny `memory` still leaves both enough to work with.
+_LEAST_FOR_PAIRING = 10**7
+_LEAST_FOR_DUCKDB = 2 * 10**8
+_WRITES_PER_CHECKPOINT = 2000  # replaced rows and tables stay in memory until a checkpoint
 
 
 def _schema(model: str) -> str:
@@ -27,7 +34,10 @@ def _schema(model: str) -> str:
 
 @contextmanager
 def on_disk(db: duckdb.DuckDBPyConnection, table: str) -> Iterator[str]:
-    """The name under which to fill a table that outgrows memory. Spilled, it would be written again by every scan."""
+    """The name under which to fill a table that outgrows memory.
+
+    Left to DuckDB to spill, it would be written again by every scan.
+    """
     [(persistent, schema, scratch)] = db.execute(
         "SELECT getvariable('persistent'), current_schema(), current_setting('temp_directory')"
     ).fetchall()
@@ -35,7 +45,8 @@ def on_disk(db: duckdb.DuckDBPyConnection, table: str) -> Iterator[str]:
         yield table
         return
     db.execute(f"""
-        ATTACH IF NOT EXISTS {quoting.text(f"{scratch}/{schema}")} AS disk_{schema} (RECOVERY_MODE no_wal_writes);
+        ATTACH IF NOT EXISTS {quoting.text(f"{scratch}/{schema}")} AS disk_{schema}
+            (RECOVERY_MODE no_wal_writes);
         DROP TABLE IF EXISTS {table}; SET search_path = '{schema},disk_{schema}.main';
         PRAGMA disable_checkpoint_on_shutdown;
         SET force_compression = 'uncompressed'; SET preserve_insertion_order = false
@@ -47,22 +58,21 @@ def on_disk(db: duckdb.DuckDBPyConnection, table: str) -> Iterator[str]:
 
 
 class Ledgers:
-    """With a folder they last, in a file there. While that cannot be written, they are kept in memory."""
+    """Given a folder, the ledgers persist in a file there, or in memory while it is full."""
 
     def __init__(self, folder: Path | None, memory: int) -> None:
         self.persistent = folder is not None
         self.generation = 0  # rises when every cursor is closed
         self._file = folder / "ledger.duckdb" if folder else None
-        # The rest is for pairing, the interpreter and the counts. A persistent ledger fills its share with cache.
-        self._pairing_room = max(int(memory * 0.45), 10**7)
-        self._memory_share = f"{max(int(memory * (0.3 if self.persistent else 0.5)), 2 * 10**8)}B"
+        self._pairing_room = max(int(memory * _PAIRING_SHARE), _LEAST_FOR_PAIRING)
+        share = _PERSISTENT_DUCKDB_SHARE if self.persistent else _DUCKDB_SHARE
+        self._memory_share = f"{max(int(memory * share), _LEAST_FOR_DUCKDB)}B"
         self._lock = threading.RLock()
         self._database: duckdb.DuckDBPyConnection | None = None
         self._scratch: tempfile.TemporaryDirectory[str] | None = None
         self._cursors: set[duckdb.DuckDBPyConnection] = set()
-        self._free_when_full: int | None = (
-            None  # set while the ledgers are in memory for want of disk
-        )
+        # Set while the ledgers are in memory for want of disk.
+        self._free_when_full: int | None = None
 
     def open(self, model: str) -> duckdb.DuckDBPyConnection:
         """A connection of the model's own, in the model's own schema."""
@@ -72,12 +82,10 @@ class Ledgers:
             self._cursors.add(cursor)
         cursor.execute(f"CREATE SCHEMA IF NOT EXISTS {_schema(model)}; USE {_schema(model)}")
         cursor.execute("SET TimeZone = 'UTC'; SET enable_progress_bar = false")
-        cursor.execute(
-            f"SET VARIABLE pairing_room = {self._pairing_room}; SET VARIABLE persistent = {self.persistent}"
-        )
-        cursor.execute(
-            "SET streaming_buffer_size = '64MB'"
-        )  # or DuckDB waits while its last batch is dealt with
+        cursor.execute(f"SET VARIABLE pairing_room = {self._pairing_room}")
+        cursor.execute(f"SET VARIABLE persistent = {self.persistent}")
+        # With the default buffer, DuckDB waits while its last batch is dealt with.
+        cursor.execute("SET streaming_buffer_size = '64MB'")
         return cursor
 
     def release(self, cursor: duckdb.DuckDBPyConnection) -> None:
@@ -89,7 +97,7 @@ class Ledgers:
         return cursor in self._cursors
 
     def recover(self, model: str, generation: int, error: BaseException | None) -> bool:
-        """After a cycle failed, deal with a full disk or damage. Return whether the cycle's database was replaced."""
+        """After a failed cycle, deal with a full disk or damage. Return whether to try again."""
         database = self._database
         if generation != self.generation:
             return True
@@ -97,9 +105,9 @@ class Ledgers:
             return False
         in_file = self._free_when_full is None
         full = in_file and disk.free_bytes(self._file.parent) < _NEARLY_FULL
-        if not full and (
-            not disk.may_be_damage(error) or disk.is_readable(database, _schema(model))
-        ):
+        if not full and not disk.may_be_damage(error):
+            return False
+        if not full and disk.is_readable(database, _schema(model)):
             return False
         with self._lock:
             if generation != self.generation:  # another model's cycle met the same fault
@@ -108,9 +116,8 @@ class Ledgers:
             if full:
                 self._leave_disk(self._file)
             elif in_file:
-                self._database = (
-                    self._connect()
-                )  # a fatal error spoils the connection, but not always the file
+                # A fatal error ends the connection, but does not always damage the file.
+                self._database = self._connect()
                 if not disk.is_readable(self._database, "%"):
                     self._disconnect()
                     self._remove_damaged(self._file)
@@ -136,14 +143,11 @@ class Ledgers:
     def retain(self, models: Iterable[str]) -> None:
         """Drop the ledgers of models that are no longer configured."""
         wanted = {_schema(model) for model in models}
-        with (
-            self._lock,
-            suppress(duckdb.Error, UserError),
-        ):  # only space is at stake, and the next reload tries again
+        # Only space is at stake, and the next reload tries again.
+        with self._lock, suppress(duckdb.Error, UserError):
             self._database = self._database or self._connect()
-            for (schema,) in self._database.execute(
-                "SELECT schema_name FROM duckdb_schemas()"
-            ).fetchall():
+            schemas = self._database.execute("SELECT schema_name FROM duckdb_schemas()").fetchall()
+            for (schema,) in schemas:
                 if schema.startswith("model_") and schema not in wanted:
                     self._database.execute(f"DROP SCHEMA {schema} CASCADE")
 
@@ -197,9 +201,10 @@ class Ledgers:
             "memory_limit": self._memory_share,
             "autoinstall_known_extensions": False,
             "autoload_known_extensions": False,
-            # DuckDB underrates filtered predictions and would hash them, not the labels, losing their order in time.
+            # DuckDB underrates filtered predictions and would hash them, not the labels, which
+            # loses their order in time.
             "disabled_optimizers": "build_side_probe_side",
-            "wal_autocheckpoint_entries": 2000,  # replaced rows and tables stay in memory until a checkpoint
+            "wal_autocheckpoint_entries": _WRITES_PER_CHECKPOINT,
             "python_enable_replacements": False,
         }
         return duckdb.connect(database, config=settings | more)
