@@ -13,7 +13,7 @@ faults: .venv/.development
 	FAULTS=full $(BIN)/pytest -n 2 --dist worksteal tests/faults -rP
 
 test-trino: .venv/.development
-	JAVA_TOOL_OPTIONS=-XX:TieredStopAtLevel=1 $(BIN)/pytest -m trino tests/backends/engine
+	JAVA_TOOL_OPTIONS=-XX:TieredStopAtLevel=1 $(BIN)/pytest -m trino tests/backends
 
 lint: .venv/.development
 	$(BIN)/ruff check .

@@ -13,7 +13,7 @@ from monitor.core.errors import UserError
 from monitor.evaluation.evaluator import Evaluator, evaluators
 from monitor.sources.databases.connections import MOST_PER_SOURCE, Connections
 from testbed.servers import wait_until
-from tests.backends.engine.cases import Rows, assert_same, in_engine
+from tests.backends.cases import Rows, assert_same, in_engine
 from tests.support import AT, RECALL_80, evaluate, find
 
 SLOW = {

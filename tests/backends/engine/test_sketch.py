@@ -6,7 +6,7 @@ from scipy.special import expit
 from sklearn.metrics import average_precision_score, roc_auc_score
 
 from monitor.backends.engine.sketch import spread_out
-from tests.backends.engine.cases import Rows, in_engine
+from tests.backends.cases import Rows, in_engine
 from tests.support import evaluate, values
 
 

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from tests.backends.engine.cases import Rows, assert_same, in_engine
+from tests.backends.cases import Rows, assert_same, in_engine
 from tests.support import evaluate, find
 
 COPIES = {

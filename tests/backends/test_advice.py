@@ -1,9 +1,9 @@
-"""Advice, diagnosis and estimates come out of an engine as they do of the ledger."""
+"""Advice, diagnosis and estimates come out of each engine as they do of the ledger."""
 
 import numpy as np
 
 from monitor.evaluation.evaluator import evaluate_once
-from tests.backends.engine.cases import Rows, assert_same, in_engine, on_ledger
+from tests.backends.cases import Rows, assert_same, in_engine, on_ledger
 from tests.support import AT
 
 

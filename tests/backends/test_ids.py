@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from monitor.core.errors import UserError
-from tests.backends.engine.cases import Rows, in_engine
+from tests.backends.cases import Rows, in_engine
 from tests.support import evaluate, find
 
 FLOATS = [(np.float64, 2**53), (np.float32, 2**24)]

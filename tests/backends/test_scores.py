@@ -1,12 +1,11 @@
-"""What scores, early labels and folded segment values mean is the same in each engine."""
+"""What scores, early labels and folded segment values mean is the same on each backend."""
 
 import numpy as np
 import pyarrow as pa
 import pytest
 
-from monitor.core.errors import UserError
-from tests.backends.engine.cases import Rows, in_engine, stamps
-from tests.support import PRECISION_90, evaluate, find
+from tests.backends.cases import Rows, stamps
+from tests.support import PRECISION_90, find
 
 
 @pytest.mark.parametrize("threshold", [0.3, {"column": "cut"}])
@@ -19,13 +18,6 @@ def test_lower_is_positive(conforms, threshold):
     )
     assert find(found, "flag_rate").value == np.mean(score[rows.age < 24] <= 0.3)
     assert found.advice is None or 0 < found.advice.recommended.threshold < 1
-
-
-def test_a_confidence_in_either_class_is_refused(engine):
-    rows = Rows()
-    scored = rows.predictions(score=np.maximum(rows.score, 1 - rows.score), guess=rows.score >= 0.5)
-    with pytest.raises(UserError, match=r"predictions\.predicted"):
-        evaluate(in_engine(engine, scored, rows.labels(), predictions={"predicted": "guess"}))
 
 
 @pytest.mark.parametrize("known_in_advance", [False, True])

@@ -1,11 +1,11 @@
-"""Unusable labels and vanished rows, where the engine does the counting."""
+"""Unusable labels and vanished rows."""
 
 import numpy as np
 import pytest
 
 from monitor.core.results import OpenAlerts
 from monitor.evaluation.evaluator import evaluators
-from tests.backends.engine.cases import Rows, in_engine
+from tests.backends.cases import Rows
 from tests.support import AT, PRECISION_90, evaluate
 
 
@@ -34,15 +34,15 @@ def test_a_new_spelling(conforms, rows, inline):
     )
 
 
-def test_half_of_the_labels_resolve_no_page(engine, rows):
+def test_half_of_the_labels_resolve_no_page(backend, rows):
     (breach,) = evaluate(
-        in_engine(engine, rows.predictions(), rows.labels(), targets=[PRECISION_90])
+        backend(rows.predictions(), rows.labels(), targets=[PRECISION_90])
     ).verdicts
     open_alerts = OpenAlerts(
         frozenset([breach.subject]), checkpoints={breach.subject: breach.checkpoint}
     )
     with evaluators(
-        in_engine(engine, rows.predictions(), rows.labels(rows.age > 120), targets=[PRECISION_90])
+        backend(rows.predictions(), rows.labels(rows.age > 120), targets=[PRECISION_90])
     ) as models:
         (held,) = models["m"].evaluate(AT, open_alerts, advise=False).verdicts
     assert (breach.status, held.status, held.cleared, "vanished" in held.reason) == (

@@ -1,4 +1,4 @@
-"""Each engine gives what the ledger gives."""
+"""On simulated rows each backend gives the right figures, and an engine matches the ledger."""
 
 from decimal import Decimal
 
@@ -8,7 +8,7 @@ import pytest
 from sklearn.metrics import precision_score, roc_auc_score
 
 from monitor.core.errors import UserError
-from tests.backends.engine.cases import Rows, in_engine, on_ledger, stamps
+from tests.backends.cases import Rows, in_engine, stamps
 from tests.support import evaluate, find, values
 
 BY_COUNTRY = {"segments": ["country"]}
@@ -111,14 +111,6 @@ def test_corrected_retracted_and_disputed_labels(conforms):
     assert {"replaced_label", "disputed_label", "future_label", "label_without_prediction"} <= set(
         found.left_out
     )
-
-
-def test_undated_labels(conforms):
-    rows = Rows()
-    labels = [rows.labels(rows.label_age > 0), rows.labels(rows.some(0.02), label=1 - rows.truth)]
-    assert conforms(rows.predictions(), pa.concat_tables(labels), labels={}).left_out[
-        "disputed_label"
-    ]
 
 
 def test_late_labels_lengthen_the_history(conforms):
@@ -293,34 +285,21 @@ def test_regression(conforms):
     assert "breached" in statuses(found)
 
 
-@pytest.mark.parametrize("lacking", ["predictions", "recent predictions", "labels"])
-def test_nothing_yet(conforms, lacking):
+def test_no_recent_predictions(conforms):
     rows = Rows(count=200)
-    rows.age += 24 * 100 * (lacking == "recent predictions")
-    scored = rows.predictions()[: 0 if lacking == "predictions" else None]
-    assert statuses(conforms(scored, rows.labels()[:0], targets=TARGETS[:1])) == {"unknown"}
+    rows.age += 24 * 100
+    found = conforms(rows.predictions(), rows.labels()[:0], targets=TARGETS[:1])
+    assert statuses(found) == {"unknown"}
 
 
-@pytest.mark.parametrize(
-    ("fault", "message"),
-    [
-        ("labels", "labels.label holds 'fraud'|labels.label holds 'fine'"),
-        ("ids", "no id in common"),
-        ("customers", "seems to name a customer"),
-        ("times", "predictions.time: 3,000 of 3,000 rows .* cannot be read"),
-    ],
-)
-def test_refusals(engine, tmp_path, fault, message):
+def test_labels_of_unknown_meaning_are_refused(backend):
     rows = Rows()
-    scored = {
-        "customers": {"id": np.resize(rows.ids[:500], 3000)},
-        "times": {"time": np.arange(3000)},
-    }.get(fault, {})
-    labelled = {
-        "labels": {"label": np.take(["fine", "fraud"], rows.truth)},
-        "ids": {"id": np.arange(3000)},
-    }
-    tables = rows.predictions(**scored), rows.labels(**labelled.get(fault, {}))
-    for config in (on_ledger(tmp_path, *tables), in_engine(engine, *tables)):
-        with pytest.raises(UserError, match=message):
-            evaluate(config)
+    labels = rows.labels(label=np.take(["fine", "fraud"], rows.truth))
+    with pytest.raises(UserError, match=r"labels.label holds '(fraud|fine)'"):
+        evaluate(backend(rows.predictions(), labels))
+
+
+def test_unreadable_times_are_refused(backend):
+    rows = Rows()
+    with pytest.raises(UserError, match=r"predictions.time: 3,000 of 3,000 rows .* cannot be read"):
+        evaluate(backend(rows.predictions(time=np.arange(3000)), rows.labels()))

@@ -1,4 +1,4 @@
-"""Simulated rows, and one model over them twice: in Parquet files for a ledger, and in an engine."""
+"""Simulated rows, and a model over them: in Parquet files for a ledger, or in an engine."""
 
 import math
 from dataclasses import asdict, is_dataclass
@@ -7,9 +7,13 @@ from datetime import timedelta
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
+import pytest
 
 from monitor.core.times import HOUR, micros
 from tests.support import AT, configure
+
+# For further cases of a rule that runs in Python, the same whichever backend counts.
+ledger_only = pytest.mark.parametrize("backend", ["ledger"], indirect=True)
 
 
 def stamps(hours_ago):
@@ -48,6 +52,19 @@ class Rows:
     def labels(self, chosen=None, **columns):
         usual = {"id": self.ids, "label": self.truth, "known": stamps(self.label_age)}
         return pa.table(usual | columns).filter(self.given if chosen is None else chosen)
+
+
+def table(header, rows):
+    """From tuples. Times are ISO texts, and any column but a score or a threshold is text."""
+    columns = {}
+    for index, name in enumerate(header.split(",")):
+        texts = [None if row[index] is None else str(row[index]) for row in rows]
+        columns[name] = pa.array(texts, pa.string())
+        if name in ("time", "known"):
+            columns[name] = columns[name].cast(pa.timestamp("us", "UTC"))
+        if name in ("score", "cut"):
+            columns[name] = columns[name].cast(pa.float64())
+    return pa.table(columns)
 
 
 def on_ledger(folder, scored, labelled=None, **model):

@@ -7,19 +7,22 @@ import numpy as np
 import pytest
 
 from monitor.core.errors import UserError
+from tests.backends.cases import ledger_only, table
 from tests.support import AT, PRECISION_90, ago, configure, evaluate, find, values, write_csv
 
 COUNTS = "true_positives", "false_positives", "false_negatives", "true_negatives"
 
 
 @pytest.fixture
-def look(tmp_path):
+def look(backend):
     def look(predictions, labels, columns="id,time,score", described=None, labelled=None, **model):
-        dated = bool(labels) and len(labels[0]) == 3
-        labels = write_csv(tmp_path / "l.csv", "id,label,known" if dated else "id,label", labels)
-        labels |= ({"time": "known"} if dated else {}) | (labelled or {})
-        predictions = write_csv(tmp_path / "p.csv", columns, predictions) | (described or {})
-        return evaluate(configure(tmp_path, predictions=predictions, labels=labels, **model))
+        settings = {"predictions": described or {}, "labels": dict(labelled or {})}
+        label_columns = "id,label"
+        if labels and len(labels[0]) == 3:
+            label_columns += ",known"
+            settings["labels"]["time"] = "known"
+        tables = table(columns, predictions), table(label_columns, labels)
+        return evaluate(backend(*tables, **settings, **model))
 
     return look
 
@@ -67,10 +70,12 @@ def test_labels_that_disagree_with_no_order_leave_the_row_unlabelled(look):
     assert evaluation.left_out["disputed_label"] == 1
 
 
+@ledger_only  # the engines have test_ids_match_across_types_and_columns
 def test_ids_match_across_spellings_of_a_number_but_not_leading_zeros(look):
     assert counts(look(flags("7.0", "008", "9"), [("7", 1), ("8", 0), ("9.0", 1)])) == [2, 0, 0, 0]
 
 
+@ledger_only  # whose hash of texts has this weakness
 def test_ids_that_differ_only_in_every_eighth_character_stay_apart(look):
     ids = [f"abcdefg{chr(a)}abcdefg{chr(b)}" for a in range(65, 91) for b in range(65, 91)]
     assert counts(look(flags(*ids), [(each, 1) for each in ids])) == [len(ids), 0, 0, 0]
@@ -81,6 +86,7 @@ def test_predictions_without_an_id_each_count_and_get_no_label(look):
     assert values(evaluation, "flagged_per_day", "labelled_share") == [3, 1 / 3]
 
 
+@ledger_only  # the engines have test_repeats
 def test_a_repeated_prediction_counts_once_as_its_latest_row(look):
     evaluation = look(
         [(1, ago(hours=3), 0.1), (1, ago(hours=4), 0.9), *flags(2, 2)], [(1, 1), (2, 1)]
@@ -102,6 +108,7 @@ def test_ids_that_recur_like_customers_need_a_decision(look):
     assert counts(look(rows, labels, described={"repeats": "separate"})) == [120, 120, 0, 0]
 
 
+@ledger_only  # the engines have test_versions_share_a_label
 def test_one_label_serves_every_version(look):
     rows = [(1, ago(hours=3), 0.9, "v1"), (1, ago(hours=3), 0.1, "v2")]
     evaluation = look(rows, [(1, 1)], "id,time,score,build", {"version": "build"})
@@ -111,6 +118,7 @@ def test_one_label_serves_every_version(look):
     )
 
 
+@ledger_only  # the engines have test_each_rows_own_thresholds
 @pytest.mark.parametrize("cut", [0.7, 0.8])
 @pytest.mark.parametrize("strict", [False, True])
 def test_a_32_bit_score_ties_with_its_threshold(look, cut, strict):
@@ -137,6 +145,7 @@ def test_a_queried_threshold_rescores_the_window(tmp_path):
     assert (evaluation.threshold, find(evaluation, "recall").value) == (0.8, 0.5)
 
 
+@ledger_only
 @pytest.mark.parametrize(
     ("spellings", "settings", "expected"),
     [
@@ -178,6 +187,7 @@ def test_a_model_with_nothing_to_judge_yet_is_unknown(look, predictions, labels)
     ] == ["unknown"]
 
 
+@ledger_only
 def test_classes_match_whatever_their_case_and_must_have_some_in_common(look):
     rows, model = (
         [(1, ago(hours=1), "Cat"), (2, ago(hours=1), "Dog")],
@@ -199,6 +209,7 @@ def test_classes_match_whatever_their_case_and_must_have_some_in_common(look):
         )
 
 
+@ledger_only  # the engines have test_many_segment_values_are_folded
 def test_rare_segment_values_fold_into_one(look):
     shops = [f"it's {i}" for i in range(200)] * 2 + [f"rare{i}" for i in range(50)] + [None]
     evaluation = look(
@@ -221,6 +232,7 @@ def test_rare_segment_values_fold_into_one(look):
     assert any("folded" in note for note in evaluation.notes)
 
 
+@ledger_only
 @pytest.mark.parametrize("days", [9, 900])
 def test_data_that_ended_long_ago_names_the_time_to_use(look, days):
     evaluation = look(flags(1, hours=24 * days), [(1, 1)])
