@@ -7,7 +7,7 @@ import pytest
 
 from testbed.mirror import Mirror
 from testbed.servers import wait_until
-from tests.backends.engine.cases import in_engine
+from tests.backends.cases import in_engine
 from tests.support import evaluate
 
 ROWS = "SELECT id, TIMESTAMP '2026-03-10 11:00' AS time, 0.9 AS score, 1 AS label FROM generate_series(1, {}) id"

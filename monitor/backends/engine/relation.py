@@ -1,4 +1,4 @@
-"""A user's table or query, read in their engine into a feed's columns (see sources/feed.py), the id being `ident`."""
+"""Reads a user's table or query, in their engine, into the columns of sources/source.py."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -16,9 +16,14 @@ from monitor.sql.canonical import Kind, canonical, is_rounded_id
 _NUMBERS = ("integer", "double", "float", "decimal")
 _TIMES = ("instant", "clock", "date")
 _READABLE = {"number": (*_NUMBERS, "boolean"), "time": (*_TIMES, *_NUMBERS)}
+_ID_SEPARATOR = "\x1f"  # ASCII's unit separator, between the columns of one id
+_BELOW_ANY_SCORE = -1e308
+_MOST_ARGUMENTS = 100  # Trino takes at most 127
 
 
 class Column(NamedTuple):
+    """A wanted column as the engine has it."""
+
     want: WantedColumn
     sql: str
     kind: Kind
@@ -26,6 +31,8 @@ class Column(NamedTuple):
 
 @dataclass(frozen=True)
 class Relation:
+    """One side's table or query, with the names and types that the engine reports."""
+
     projection: Projection
     dialect: EngineDialect
     session: Session
@@ -40,15 +47,15 @@ class Relation:
         found = projection.match(session.columns(relation), projection.origin)
         wants = [want for want in projection.wants if want.output in found]
         names = [session.quote(found[want.output]) for want in wants]
+        types = dialect.types(session, relation, names)
         columns = {}
-        for want, name, type_name in zip(
-            wants, names, dialect.types(session, relation, names), strict=True
-        ):
+        for want, name, type_name in zip(wants, names, types, strict=True):
             kind = dialect.kind(type_name)
             if kind not in _READABLE.get(want.kind, (kind,)):
                 raise UserError(
-                    f"{projection.place_of(want.setting)}: {want.column!r} has the type {type_name}, and `compute:"
-                    f" source` needs a column of {want.kind}s. Cast it in a `query`, or leave `compute` out."
+                    f"{projection.place_of(want.setting)}: {want.column!r} has the type"
+                    f" {type_name}, and `compute: source` needs a column of {want.kind}s."
+                    " Cast it in a `query`, or leave `compute` out."
                 )
             columns[want.output] = Column(want, name, kind)
         return cls(projection, dialect, session, relation, columns)
@@ -58,7 +65,10 @@ class Relation:
         return "id0" in self.columns
 
     def select(self, after: int) -> str:
-        """The rows dated later than `after`, or not dated. Each step has names of its own, for ClickHouse's sake."""
+        """The rows dated later than `after`, or not dated.
+
+        Each step has names of its own, because ClickHouse lets an alias hide a column.
+        """
         dated_by = self.projection.dated_by
         taken = ", ".join(
             f"{column.sql} AS raw_{output}" for output, column in self.columns.items()
@@ -95,33 +105,31 @@ class Relation:
         if not self.projection.dated_by:
             return "1 = 1"
         column = self.columns[self.projection.dated_by]
-        kind: TimeKind = (
-            "zoned"
-            if column.kind == "instant"
-            else "timestamp"
-            if column.kind in _TIMES
-            else "epoch"
-        )
+        kind: TimeKind = "epoch"
+        if column.kind == "instant":
+            kind = "zoned"
+        elif column.kind in _TIMES:
+            kind = "timestamp"
         local = column.kind == "date" or self.projection.rows.timezone != "UTC"
         return later_than(self.session.time_literal, column.sql, kind, after, local=local)
 
     def _outputs(self) -> Iterator[tuple[str, str]]:
-        """With `id` for samples, and a column such as `unread_t` for each output that is `fallible`."""
-        dialect, model = self.dialect, self.projection.model
+        """With `id` for samples, its hash `ident`, and `unread_<output>` for each `fallible`."""
+        dialect = self.dialect
+        model = self.projection.model
         ids = [
             f"read_{output}" for output, column in self.columns.items() if column.want.kind == "id"
         ]
-        identity = f" || {dialect.text(chr(31))} || ".join(ids) or dialect.string("NULL")
-        yield from (("id", identity), ("ident", dialect.hashed(identity)))
+        identity = f" || {dialect.text(_ID_SEPARATOR)} || ".join(ids) or dialect.string("NULL")
+        yield "id", identity
+        yield "ident", dialect.hashed(identity)
         for output, column in self.columns.items():
             if column.want.kind != "id" and column.want.setting != "probabilities":
                 yield output, f"read_{output}"
         for output, column in self.columns.items():
             if is_unread := self._is_unread(output, column):
-                yield (
-                    f"unread_{output}",
-                    f"CASE WHEN {is_unread} THEN {dialect.string(f'raw_{output}')} END",
-                )
+                text = dialect.string(f"raw_{output}")
+                yield f"unread_{output}", f"CASE WHEN {is_unread} THEN {text} END"
         if self.projection.side == "predictions" and (classes := model.predictions.probabilities):
             yield from self._likeliest(list(classes))
         if self.projection.side == "labels" and model.labels.constant is not None:
@@ -129,10 +137,11 @@ class Relation:
 
     def _likeliest(self, classes: list[str]) -> Iterator[tuple[str, str]]:
         """Engines disagree on the greatest of a number and NULL. The first of equal classes wins."""
-        lowest = self.dialect.number(-1e308)
+        lowest = self.dialect.number(_BELOW_ANY_SCORE)
         chances = [f"coalesce(read_p{index}, {lowest})" for index in range(len(classes))]
-        while len(chances) > 1:  # Trino takes at most 127 arguments
-            chances = [f"greatest({', '.join(chances[:100])})", *chances[100:]]
+        while len(chances) > 1:
+            greatest = f"greatest({', '.join(chances[:_MOST_ARGUMENTS])})"
+            chances = [greatest, *chances[_MOST_ARGUMENTS:]]
         score = f"nullif({chances[0]}, {lowest})"
         cases = " ".join(
             f"WHEN read_p{index} THEN {self.dialect.text(name)}"
@@ -164,19 +173,20 @@ class Relation:
         return f"CASE WHEN {dialect.is_finite(value)} THEN {dialect.double(exact)} END"
 
     def _time(self, column: Column) -> str:
-        dialect, value = self.dialect, column.sql
         if column.kind in _TIMES:
-            return dialect.microseconds(
-                value, column.kind, self.projection.clock_of(column.want)[0]
-            )
-        number = dialect.integer(value) if column.kind == "integer" else dialect.double(value)
-        cases = ""
-        for low, high, unit in EPOCH_BANDS:
-            scaled = (
-                f"{number} * {unit}"
-                if unit >= 1
-                else dialect.divide(dialect.integer(value), round(1 / unit))
-            )
-            rounded = f"round({scaled})" if unit >= 1 and column.kind != "integer" else scaled
-            cases += f" WHEN {value} >= {low} AND {value} < {high} THEN {dialect.integer(rounded)}"
-        return f"CASE{cases} END"
+            zone, _ = self.projection.clock_of(column.want)
+            return self.dialect.microseconds(column.sql, column.kind, zone)
+        cases = " ".join(
+            f"WHEN {column.sql} >= {low} AND {column.sql} < {high} THEN {self._epoch(column, unit)}"
+            for low, high, unit in EPOCH_BANDS
+        )
+        return f"CASE {cases} END"
+
+    def _epoch(self, column: Column, unit: float) -> str:
+        """Microseconds, from a number of steps of `unit` microseconds since 1970."""
+        dialect = self.dialect
+        if unit < 1:
+            return dialect.integer(dialect.divide(dialect.integer(column.sql), round(1 / unit)))
+        if column.kind == "integer":
+            return dialect.integer(f"{dialect.integer(column.sql)} * {unit}")
+        return dialect.integer(f"round({dialect.double(column.sql)} * {unit})")

@@ -20,7 +20,7 @@ from monitor.counts.requests import Answers, BinnedRequest, HistogramRequest
 from monitor.counts.scope import Scope
 from monitor.evaluation.evaluator import Evaluator, evaluators
 from monitor.sources.databases.connections import Connections
-from tests.backends.engine.cases import Rows, in_engine, on_ledger, stamps
+from tests.backends.cases import Rows, in_engine, on_ledger, stamps
 from tests.support import AT
 
 WEIGHT = "CASE WHEN label IS NOT NULL THEN 1 / (score + 0.125) END"
