@@ -7,16 +7,18 @@ from typing import NamedTuple
 import numpy as np
 
 from monitor.config.model import Model
-from monitor.core.cells import ABSTAINED as ABSTAINED
-from monitor.core.cells import DECISIONS as DECISIONS
-from monitor.core.cells import FLAGGED as FLAGGED
-from monitor.core.cells import LABELS as LABELS
-from monitor.core.cells import NO as NO
-from monitor.core.cells import PASSED as PASSED
-from monitor.core.cells import PENDING as PENDING
-from monitor.core.cells import PENDING_YES as PENDING_YES
-from monitor.core.cells import UNSCORED as UNSCORED
-from monitor.core.cells import YES as YES
+from monitor.core.cells import (
+    ABSTAINED,
+    DECISIONS,
+    FLAGGED,
+    LABELS,
+    NO,
+    PASSED,
+    PENDING,
+    PENDING_YES,
+    UNSCORED,
+    YES,
+)
 from monitor.counts.decision_rule import DecisionRule
 from monitor.counts.query import Array, Axis, CountQuery
 from monitor.counts.unusable import CODES, RETRACTED
@@ -85,14 +87,6 @@ class ModelQueries:
     dialect: Dialect
     rule: DecisionRule
     unfolded: bool = False  # whether the segment values that are folded into (other) are told apart
-
-    @property
-    def cut(self) -> float | None:
-        return self.rule.fixed_threshold
-
-    @property
-    def low_cut(self) -> float | None:
-        return self.rule.fixed_negative_below
 
     @property
     def classes(self) -> int:

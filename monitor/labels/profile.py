@@ -20,9 +20,7 @@ from monitor.counts.timeline import Timeline, summed_back
 from monitor.labels.delays import DelayDistribution, learn_delays
 from monitor.labels.stalls import silence_by_label, stalled_labels
 from monitor.labels.undated import SHORTEST_FLAT, wait_if_cut
-from monitor.labels.waits import ENOUGH_LABELS, Basis, learn_waits
-from monitor.labels.waits import NEARLY_ALL as NEARLY_ALL
-from monitor.labels.waits import SCORED_DECISIONS as SCORED_DECISIONS
+from monitor.labels.waits import ENOUGH_LABELS, NEARLY_ALL, SCORED_DECISIONS, Basis, learn_waits
 
 _DAYS_IN_A_WEEK = 7
 _RECENT_DAYS = 14  # their median share follows a rise in reviews within a week
