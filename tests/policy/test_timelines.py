@@ -233,9 +233,7 @@ def test_a_segment_keeps_its_memory_while_it_has_rows_and_no_longer(rng, tmp_pat
     with evaluators(config) as models:
         for day in (21, 27, 28):
             evaluation = models["m"].evaluate(time_of(day * DAY), advise=False)
-        remembered = {
-            subject.segment_value for subject in models["m"]._opened()[1]._memory.known_until
-        }
+    remembered = {past.subject.segment_value for past in evaluation.past_incidents}
     assert {
         each.subject.segment_value for each in evaluation.verdicts if each.status == "breached"
     } >= {None, "usual"}
