@@ -14,7 +14,7 @@ from monitor.sources.databases.session import Row, Session
 
 
 class EngineConnection:
-    """Opened on first use. In PostgreSQL it is one transaction, so all queries see the same rows."""
+    """Opened on first use. In PostgreSQL it is one transaction, with one snapshot of the rows."""
 
     def __init__(self, connections: Connections, source: str, tables: Tables, place: str) -> None:
         self._connections = connections
@@ -39,9 +39,8 @@ class EngineConnection:
         except UserError:
             raise
         except Exception as error:  # each driver has its own classes
-            raise UserError(
-                f"{self._place}: the query in {self._source} failed: {session.describe_error(error)}"
-            ) from None
+            cause = session.describe_error(error)
+            raise UserError(f"{self._place}: the query in {self._source} failed: {cause}") from None
 
     def rows(self, query: str) -> list[Row]:
         with self.session() as session:

@@ -136,7 +136,7 @@ class Relation:
             yield "label", canonical(self.dialect, dialect.text(model.labels.constant), "text")
 
     def _likeliest(self, classes: list[str]) -> Iterator[tuple[str, str]]:
-        """Engines disagree on the greatest of a number and NULL. The first of equal classes wins."""
+        """Engines disagree on the greatest of a number and NULL. In a tie the first class wins."""
         lowest = self.dialect.number(_BELOW_ANY_SCORE)
         chances = [f"coalesce(read_p{index}, {lowest})" for index in range(len(classes))]
         while len(chances) > 1:

@@ -62,7 +62,7 @@ def _run_of(above: str) -> str:
 def spread_out(runs: Frame) -> Iterator[Frame]:
     """Each run's rows, evenly from its lowest score to its highest, a cell at a time.
 
-    `runs` has an entry for each run, and each result one for each step. A run of one score is exact.
+    `runs` has an entry per run, and each result an entry per step. A run of one score is exact.
     """
     order = np.argsort(runs["cell"], kind="stable")
     for own in np.split(order, np.flatnonzero(np.diff(runs["cell"][order])) + 1):

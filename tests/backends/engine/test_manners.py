@@ -44,9 +44,8 @@ def test_the_queries_that_count_are_few(engine, answers):
             targets=[RECALL_80],
         )
     )
-    assert (
-        len(answers) == 4
-    )  # the labels' habits, the strata, the figures, and the rows that prove the breach
+    # The label profile, the strata, the figures, and the rows that prove the breach.
+    assert len(answers) == 4
 
 
 def test_rows_written_during_an_evaluation(engine, monkeypatch):

@@ -33,8 +33,8 @@ def test_memory_does_not_grow_with_the_answer(clickhouse):
 
 
 def test_an_answer_without_rows(clickhouse):
-    feed = Mirror({"source": "app", "query": ROWS.format(0.5, 0)}, url=clickhouse.url)
-    assert feed.pull().rows == []
+    mirror = Mirror({"source": "app", "query": ROWS.format(0.5, 0)}, url=clickhouse.url)
+    assert mirror.pull().rows == []
 
 
 def test_an_error_after_the_first_block_fails_the_read(clickhouse):

@@ -73,9 +73,9 @@ def test_amended_files_give_the_figures_of_a_fresh_check(tmp_path, monkeypatch, 
     sides = {"p": ("id,time,score,country", predictions), "l": ("id,label,known", labels)}
     for side, (header, make) in sides.items():
         write_csv(tmp_path / f"{side}-big.csv", header, make(rng, 2500))
-    truth = {"path": "l-*.csv", "maturity": "3h"} | ({"time": "known"} if dated else {})
+    labelled = {"path": "l-*.csv", "maturity": "3h"} | ({"time": "known"} if dated else {})
     config = configure(
-        tmp_path, predictions={"path": "p-*.csv"} | SHAPES[shape], labels=truth, **MODEL
+        tmp_path, predictions={"path": "p-*.csv"} | SHAPES[shape], labels=labelled, **MODEL
     )
     amended = 0
     with daemon(config, tmp_path / "data") as evaluator:
@@ -96,10 +96,14 @@ def test_amended_files_give_the_figures_of_a_fresh_check(tmp_path, monkeypatch, 
 
 def test_inserts_corrections_and_deletions_in_a_database_survive_restarts(tmp_path):
     rng = np.random.default_rng(5)
-    truth = {"source": "app", "table": "l", "time": "known"}
+    labelled = {"source": "app", "table": "l", "time": "known"}
     rows = {"source": "app", "table": "p", "repeats": "latest"}
     config = configure(
-        tmp_path, {"app": f"sqlite:///{tmp_path}/app.db"}, predictions=rows, labels=truth, **MODEL
+        tmp_path,
+        {"app": f"sqlite:///{tmp_path}/app.db"},
+        predictions=rows,
+        labels=labelled,
+        **MODEL,
     )
     changes = [
         "UPDATE l SET label = 1 - label WHERE id % 7 = 0",
@@ -126,16 +130,19 @@ def test_inserts_corrections_and_deletions_in_a_database_survive_restarts(tmp_pa
 @pytest.mark.parametrize("shape", [*SHAPES, "inline"])
 def test_each_step_of_a_replay_equals_a_check_at_that_time(tmp_path, shape):
     rng = np.random.default_rng(len(shape))
-    rows, truth = predictions(rng, 2500), labels(rng, 3500)
+    rows, labelled = predictions(rng, 2500), labels(rng, 3500)
     if shape == "inline":
-        rows = [(*row, *label[1:]) for row, label in zip(rows, truth, strict=False)]
-        rows, truth = write_csv(tmp_path / "p.csv", "id,time,score,country,label,known", rows), {}
+        rows = [(*row, *label[1:]) for row, label in zip(rows, labelled, strict=False)]
+        rows, labelled = (
+            write_csv(tmp_path / "p.csv", "id,time,score,country,label,known", rows),
+            {},
+        )
     else:
         rows = write_csv(tmp_path / "p.csv", "id,time,score,country", rows)
-        truth = write_csv(tmp_path / "l.csv", "id,label,known", truth)
+        labelled = write_csv(tmp_path / "l.csv", "id,label,known", labelled)
     rows |= SHAPES.get(shape, SHAPES["latest"])
     config = configure(
-        tmp_path, predictions=rows, labels=truth | {"time": "known", "maturity": "3h"}, **MODEL
+        tmp_path, predictions=rows, labels=labelled | {"time": "known", "maturity": "3h"}, **MODEL
     )
     times = [AT - timedelta(hours=hours) for hours in range(14, -1, -2)]
     with evaluators(config) as models:
@@ -151,9 +158,9 @@ def test_each_step_of_a_replay_equals_a_check_at_that_time(tmp_path, shape):
 
 def test_a_failed_cycle_leaves_nothing_behind(tmp_path):
     rows = [(i, ago(hours=1), 0.9) for i in range(4)]
-    truth = write_csv(tmp_path / "l.csv", "id,label", [(0, "fraud"), (1, "legit")])
+    labelled = write_csv(tmp_path / "l.csv", "id,label", [(0, "fraud"), (1, "legit")])
     config = configure(
-        tmp_path, predictions=write_csv(tmp_path / "p.csv", "id,time,score", rows), labels=truth
+        tmp_path, predictions=write_csv(tmp_path / "p.csv", "id,time,score", rows), labels=labelled
     )
     with daemon(config, tmp_path / "data") as evaluator:
         with pytest.raises(UserError):
