@@ -72,7 +72,7 @@ def test_an_error_that_only_speaks_of_damage_costs_no_ledger(config, file, kind,
     def fail(*_):
         raise kind("Corrupt database file")
 
-    monkeypatch.setattr(Evaluator, "cuts", fail)
+    monkeypatch.setattr(Evaluator, "decision_rule", fail)
     with daemon(config, file) as evaluator:
         evaluator.ledger.db.execute("CREATE TABLE kept AS SELECT 1")
         with pytest.raises(UserError):
