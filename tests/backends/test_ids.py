@@ -58,3 +58,10 @@ def test_the_classes_of_probabilities_are_spelled_as_labels_are(conforms):
     assert find(found, "accuracy").value == pytest.approx(
         np.mean(rows.truth[own] == (rows.score[own] > 0.5))
     )
+
+
+def test_ids_that_a_spreadsheet_has_rounded_are_counted(conforms):
+    rows = Rows(count=300, labelled=1, delay=0)
+    ids = ["1.23457E+15", "1,23457E+15", *map(str, range(298))]
+    found = conforms(rows.predictions(id=ids), rows.labels(id=np.arange(300)))
+    assert found.left_out["unreadable_id"] == 2
