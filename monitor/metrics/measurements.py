@@ -13,7 +13,6 @@ from monitor.counts.query import Array
 from monitor.counts.requests import AnyRequest
 from monitor.metrics.figures import decisions_judged
 from monitor.metrics.intervals import Figure
-from monitor.metrics.undefined import NO_ROWS as NO_ROWS
 from monitor.metrics.undefined import why_undefined
 from monitor.metrics.windowed import WindowedMetrics
 
@@ -45,6 +44,7 @@ def measure(
     windowed: WindowedMetrics, window: str, metric: str, by: str | None, *, per_class: bool = False
 ) -> Iterator[Measurement]:
     """Overall without `by`; else for each segment value that has rows, settled or recent."""
+    figures = windowed.trusted(window, metric, by)
     figure = figure_of(windowed, window, metric, by, per_class, USUAL_TAIL)
     provisionals = _provisional(windowed, window, metric, by, per_class, figure)
     all_hits = figure.n * np.nan if figure.hits is None else figure.hits
@@ -59,7 +59,7 @@ def measure(
             reason = None
             if isnan(value):
                 value = lower = upper = None
-                reason = why_undefined(windowed, window, metric, by, group, of_class)
+                reason = why_undefined(windowed, figures, window, metric, group, of_class)
             yield Measurement(
                 window,
                 end,

@@ -4,6 +4,7 @@ from monitor.core.cells import ABSTAINED, FLAGGED, FN, FP, NO, PASSED, PENDING, 
 from monitor.core.formulas import ProbabilityLoss
 from monitor.core.metric_specs import METRICS
 from monitor.core.times import moment, spoken_duration, spoken_time
+from monitor.metrics.figures import Figures
 from monitor.metrics.outcomes import Outcomes
 from monitor.metrics.windowed import WindowedMetrics
 
@@ -19,14 +20,14 @@ _SETTLED_WITHIN_PERCENT = 70
 
 def why_undefined(
     windowed: WindowedMetrics,
+    figures: Figures,
     window: str,
     metric: str,
-    by: str | None,
     group: int,
     of_class: str | None,
 ) -> str:
+    """`figures` are those of the metric's settled window."""
     spec = METRICS[metric]
-    figures = windowed.trusted(window, metric, by)
     outcomes = figures.outcomes
     has_rows = outcomes.rows[group].any(axis=-1).tolist()  # by decision
     if not any(has_rows):
