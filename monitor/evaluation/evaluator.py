@@ -133,7 +133,8 @@ class Evaluator:
         except duckdb.OutOfMemoryException as error:
             self.close()
             raise UserError(
-                f"the ledger ran out of memory or disk; raise `memory` or shorten `history`: {error}"
+                "the ledger ran out of memory or disk;"
+                f" raise `memory` or shorten `history`: {error}"
             ) from error
         except duckdb.Error as error:
             self.close()

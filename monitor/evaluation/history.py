@@ -45,7 +45,7 @@ class History:
         return inventory
 
     def widen_for(self, wait: int) -> bool:
-        """Return whether labels take so long that the rows must be read again, from further back."""
+        """Return whether labels take so long that rows must be read from further back."""
         return False
 
 

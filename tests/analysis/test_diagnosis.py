@@ -32,10 +32,10 @@ def with_column(folder, name, values):
 @pytest.mark.parametrize("case", CASES)
 def test_it_names_what_broke_and_nothing_when_the_drop_is_even(tmp_path, case, seed):
     rng = np.random.default_rng(seed)
-    change, truth = CASES[case](rng)
+    change, expected = CASES[case](rng)
     (verdict,) = verdicts(configured(flags(rng, 5000, **change), tmp_path))
     assert verdict.status == "breached"
-    assert named(verdict) == truth
+    assert named(verdict) == expected
 
 
 def test_it_says_when_the_drop_began_and_how_far_it_went(tmp_path):

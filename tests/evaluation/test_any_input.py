@@ -33,7 +33,7 @@ def random_model(rng, folder):
         (i, ago(hours=age), rng.choice(scores), rng.choice(classes), rng.choice(["x", "y", None]))
         for i, age in enumerate(ages)
     ]
-    truths = [
+    label_rows = [
         (i, rng.choice(classes), ago(hours=age - rng.choice([0, 1, 30])))
         for i, age in enumerate(ages)
         if rng.random() < labelled
@@ -41,7 +41,7 @@ def random_model(rng, folder):
     predictions = write_csv(folder / "p.csv", "id,time,score,guess,shop", rows) | rng.choice(
         [{}, {"version": "shop"}, {"repeats": "separate"}]
     )
-    labels = write_csv(folder / "l.csv", "id,label,known", truths) | rng.choice(
+    labels = write_csv(folder / "l.csv", "id,label,known", label_rows) | rng.choice(
         [{}, {"time": "known"}]
     )
     labels |= rng.choice([{}, {}, {"maturity": "2h"}, {"missing": "unknown"}])

@@ -138,8 +138,12 @@ class Sweep:
             figures = self.windowed.trusted(self.window, metric)
             figure = figures.of(metric, self.windowed.design_effect(metric), USUAL_TAIL)
             bands[metric] = _bands(figure, slice(-1, None))[0]
-        cut = 0.0 if self.model.threshold is None else self._rule.fixed_threshold
-        return SweepPoint(np.nan if cut is None else cut, bands, self._rule.fixed_negative_below)
+        threshold = self._rule.fixed_threshold
+        if self.model.threshold is None:
+            threshold = 0.0
+        elif threshold is None:
+            threshold = np.nan
+        return SweepPoint(threshold, bands, self._rule.fixed_negative_below)
 
     def span(self, measure: Measure) -> Span:
         span = span_of(self.windowed, measure.window or self.window, measure.metric)

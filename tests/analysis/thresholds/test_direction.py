@@ -1,4 +1,4 @@
-"""With `lower_is_positive`, everything mirrors a model of the opposite scores, in the user's own scale."""
+"""With `lower_is_positive`, everything mirrors a model of the opposite scores."""
 
 from contextlib import closing
 

@@ -65,7 +65,8 @@ def test_bursts_take_more_evidence(tmp_path):
     once, tenfold = (
         ask(each.config(tmp_path), **asked).advice.recommended for each in (traffic, copied)
     )
-    # More independent rows would allow a lower precision. Copies buy nothing, and cost the burst factor's margin.
+    # More independent rows would allow a lower precision.
+    # Copies buy nothing, and cost the design effect's margin.
     assert 0 <= figures(tenfold, "precision")[0] - figures(once, "precision")[0] < 0.02
 
 
