@@ -4,7 +4,15 @@ from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from typing import Literal, NamedTuple
 
-from monitor.core.results import Checkpoint, PastIncidents, Severity, Stall, Subject, UsualLag
+from monitor.core.results import (
+    Arrivals,
+    Checkpoint,
+    PastIncidents,
+    Severity,
+    Stall,
+    Subject,
+    UsualLag,
+)
 
 BREACHED = "ModelTargetBreached"
 AT_RISK = "ModelTargetAtRisk"
@@ -95,6 +103,7 @@ class AlertState:
     judged: frozenset[str] = frozenset()
     usual_lag: UsualLag = field(default_factory=UsualLag)
     stall: Stall | None = None
+    label_arrivals: Arrivals | None = None
     past_incidents: tuple[PastIncidents, ...] = ()
     scopes: tuple[TargetScope, ...] = ()  # as of the latest cycle
     label_checkpoint: Checkpoint | None = None

@@ -49,6 +49,7 @@ def advance(
             state,
             usual_lag=outcome.usual_lag,
             stall=outcome.stall,
+            label_arrivals=outcome.label_arrivals,
             past_incidents=outcome.past_incidents,
             label_checkpoint=outcome.label_checkpoint,
         )
@@ -79,6 +80,7 @@ def open_alerts(state: AlertState) -> OpenAlerts:
         unknown=firing(UNKNOWN),
         usual_lag=state.usual_lag,
         stall=stall,
+        label_arrivals=state.label_arrivals,
         past_incidents=state.past_incidents,
         data_missing=DATA_MISSING in fired_at,
         checkpoints=_checkpoints(state),

@@ -30,6 +30,15 @@ class UsualLag(NamedTuple):
     labels: int | None = None
 
 
+class Arrivals(NamedTuple):
+    """When a daemon saw labels that carry no time arrive. Times are microseconds."""
+
+    began: int  # to watch
+    by_hour: tuple[tuple[int, int], ...]  # each hour's last arrival, and how many came in the hour
+    labelled: int  # rows that had a label in the latest cycle
+    history: int  # how far back those were counted
+
+
 class Stall(NamedTuple):
     """A stop in labels that carry no time, which the rows cannot show. Times are microseconds."""
 
@@ -74,6 +83,7 @@ class OpenAlerts:
     unknown: frozenset[Subject] = frozenset()
     usual_lag: UsualLag = field(default_factory=UsualLag)
     stall: Stall | None = None
+    label_arrivals: Arrivals | None = None
     past_incidents: tuple[PastIncidents, ...] = ()
     data_missing: bool = False
     checkpoints: Mapping[Subject, Checkpoint] = field(default_factory=dict)
@@ -231,6 +241,7 @@ class Evaluation:
     labels_stalled: str | None = None  # why ModelLabelsStalled should fire
     usual_lag: UsualLag = field(default_factory=UsualLag)
     stall: Stall | None = None
+    label_arrivals: Arrivals | None = None
     past_incidents: tuple[PastIncidents, ...] = ()
     label_checkpoint: Checkpoint | None = None  # of a model with labels.default
     confusions: tuple[Confusion, ...] = ()

@@ -84,7 +84,10 @@ class Cycle:
             self._learned = None
         scope = self._scope(inventory, rule, at)
         self._predictions.note(at, inventory.newest if inventory.rows else None)
-        self._labels.note(at, inventory.rows.get("labelled"), at - scope.since)
+        labelled = inventory.rows.get("labelled")
+        if not self._model.labels.time:
+            self._labels.restore(at, labelled, at - scope.since, open_alerts)
+        self._labels.note(at, labelled, at - scope.since)
         answers = Answers()
         count = partial(self._cache.count, answers=answers)
 
@@ -151,9 +154,10 @@ class Cycle:
         missing = data_missing(windowed, newest, self._predictions, usual_lag.predictions or 0)
         if newest is None and open_alerts.data_missing:
             missing = "Predictions had stopped, and now the source has none at all."
-        stall = None
+        stall = arrivals = None
         if not self._model.labels.time:
             stall = self._labels.stall(at, stalled_for, open_alerts.stall)
+            arrivals = self._labels.summary()
         return Evaluation(
             self._name,
             moment(at),
@@ -167,6 +171,7 @@ class Cycle:
             labels_stalled=labels_stalled(windowed, self._labels, usual_lag.labels or 0),
             usual_lag=usual_lag,
             stall=stall,
+            label_arrivals=arrivals,
             label_checkpoint=label_checkpoint,
             past_incidents=self._memory.past_incidents(),
         )

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from monitor.core.results import Stall
+from monitor.core.results import Arrivals, OpenAlerts, Stall
 from monitor.core.times import HOUR, MINUTE, WEEK
 from monitor.labels.silence import SHORTEST_SILENCE, gap_quantiles, unusual_silence
 
@@ -50,6 +50,38 @@ class ArrivalLog:
         while self._seen and self._seen[0].at < at - _REMEMBERED:
             self._began = self._seen.popleft().at
         self._level = level
+
+    def summary(self) -> Arrivals | None:
+        """What to store, so that a silence is noticed even if a restart comes first."""
+        if self._began is None or not self._seen:
+            return None
+        by_hour: dict[int, tuple[int, int]] = {}
+        for at, rise in self._seen:
+            _, earlier = by_hour.get(at // HOUR, (at, 0))
+            by_hour[at // HOUR] = (at, earlier + rise)
+        return Arrivals(self._began, tuple(by_hour.values()), self._level or 0, self._history)
+
+    def restore(self, at: int, level: int | None, history: int, remembered: OpenAlerts) -> None:
+        """Carry on from the stored `summary`, if nothing has been noted yet."""
+        stored = remembered.label_arrivals
+        if self._began is not None or stored is None or level is None:
+            return
+        self._began = stored.began
+        self._seen = deque(_Arrival(*hour) for hour in stored.by_hour)
+        since_latest = at - self._seen[-1].at
+        if since_latest < 0:  # the clock stepped back, and `note` starts again
+            return
+        rise = level - stored.labelled
+        if rise > 0 and history <= stored.history:
+            if since_latest > self._allowed_gap() + HOUR:
+                # Rows came during a long downtime, which must not be learned as a usual gap.
+                self._began = None
+                self._seen.clear()
+            else:
+                self._seen.append(_Arrival(at, rise))
+        elif rise and remembered.stall is None:
+            # The counts cover different rows, so some may have come: the silence starts now.
+            self._seen.append(_Arrival(at, 1))
 
     def on_schedule(self, at: int) -> bool:
         """Whether rows keep coming, however old their own times, as from a nightly load."""

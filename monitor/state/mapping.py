@@ -7,7 +7,15 @@ from sqlalchemy import Row
 
 from monitor.alerts.groups import AlertGroup, LastNotified, Message, ModelState
 from monitor.alerts.records import Alert, AlertState, Key, TargetScope, Transition
-from monitor.core.results import Checkpoint, PastIncidents, SourceCounts, Stall, Subject, UsualLag
+from monitor.core.results import (
+    Arrivals,
+    Checkpoint,
+    PastIncidents,
+    SourceCounts,
+    Stall,
+    Subject,
+    UsualLag,
+)
 from monitor.core.times import micros, moment
 from monitor.state import records
 from monitor.state.database import NewerState
@@ -27,6 +35,7 @@ def dump_state(state: ModelState) -> str:
         usual_prediction_lag=alerting.usual_lag.predictions,
         usual_label_lag=alerting.usual_lag.labels,
         label_stall=_dump_stall(alerting.stall),
+        label_arrivals=_dump_arrivals(alerting.label_arrivals),
         label_checkpoint=_dump_checkpoint(alerting.label_checkpoint),
         past_incidents=[_dump_past_incidents(past) for past in alerting.past_incidents],
     ).model_dump_json()
@@ -40,6 +49,7 @@ def load_state(text: str) -> ModelState:
         scopes=tuple(map(_load_target, record.targets)),
         usual_lag=UsualLag(predictions=record.usual_prediction_lag, labels=record.usual_label_lag),
         stall=_load_stall(record.label_stall),
+        label_arrivals=_load_arrivals(record.label_arrivals),
         label_checkpoint=_load_checkpoint(record.label_checkpoint),
         past_incidents=tuple(map(_load_past_incidents, record.past_incidents)),
     )
@@ -216,6 +226,28 @@ def _load_checkpoint(record: records.Checkpoint | None) -> Checkpoint | None:
         counts=SourceCounts(rows=record.rows, labels=record.labels, no_errors=record.non_errors),
         figure_rows=record.figure_rows,
         min_window_end=record.min_window_end,
+    )
+
+
+def _dump_arrivals(arrivals: Arrivals | None) -> records.LabelArrivals | None:
+    if arrivals is None:
+        return None
+    return records.LabelArrivals(
+        began=arrivals.began,
+        by_hour=list(arrivals.by_hour),
+        labelled_rows=arrivals.labelled,
+        history=arrivals.history,
+    )
+
+
+def _load_arrivals(record: records.LabelArrivals | None) -> Arrivals | None:
+    if record is None:
+        return None
+    return Arrivals(
+        began=record.began,
+        by_hour=tuple(record.by_hour),
+        labelled=record.labelled_rows,
+        history=record.history,
     )
 
 

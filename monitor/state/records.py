@@ -91,6 +91,15 @@ class Group(Record):
     notified: dict[str, Notified]  # by receiver
 
 
+class LabelArrivals(Record):
+    """When labels that carry no time were seen to arrive."""
+
+    began: Microseconds
+    by_hour: list[tuple[Microseconds, int]]
+    labelled_rows: int
+    history: Microseconds
+
+
 class LabelStall(Record):
     """A stop in labels that carry no time."""
 
@@ -133,6 +142,7 @@ class ModelState(Versioned):
     usual_prediction_lag: Microseconds | None
     usual_label_lag: Microseconds | None
     label_stall: LabelStall | None = None
+    label_arrivals: LabelArrivals | None = None
     label_checkpoint: Checkpoint | None = None
     past_incidents: list[PastIncidents] = []
 

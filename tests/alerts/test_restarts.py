@@ -19,19 +19,39 @@ def about(name, changes):
     return [(hour, status, severity) for hour, status, alert, severity in changes if alert == name]
 
 
-def stalling(folder, resumed):
-    """Labels without a time stop at hour 250, and the daemon has warned of it."""
+def undated(folder, stopped, resumed=NEVER):
+    """A daemon over labels without a time, which stop and resume at these hours."""
     rows = simulate(np.random.default_rng(0), 24, 2000)
 
     def labelled(hour):
-        until = hour if hour >= resumed else min(hour, 250)
+        until = hour if hour >= resumed else min(hour, stopped)
         return replace(rows, known=np.where(rows.time < until, rows.time, NEVER)).only(
             rows.time < hour
         )
 
-    daemon = Daemon(folder, labelled, dated=False, targets=[PRECISION_90])
+    return Daemon(folder, labelled, dated=False, targets=[PRECISION_90])
+
+
+def stalling(folder, resumed):
+    """The labels stop at hour 250, and the daemon has warned of it."""
+    daemon = undated(folder, 250, resumed)
     assert daemon.run(range(240, 254)) == [(252, "firing", STALLED, "warning")]
     return daemon
+
+
+@pytest.mark.parametrize("stopped", [250, 252])
+def test_labels_that_stop_just_before_or_after_a_restart_are_missed(tmp_path, stopped):
+    daemon = undated(tmp_path, stopped)
+    assert daemon.run(range(240, 252)) == []
+    [(hour, *alert)] = daemon.run(range(252, 258))
+    assert alert == ["firing", STALLED, "warning"]
+    assert stopped + 2 <= hour <= stopped + 4
+
+
+def test_downtime_is_not_taken_for_a_stall(tmp_path):
+    daemon = undated(tmp_path, stopped=NEVER)
+    for hours in (range(240, 250), [250, 251], range(257, 262), [500, 501]):
+        assert daemon.run(hours) == []
 
 
 def test_a_stall_of_labels_without_a_time_outlasts_restarts(tmp_path):
