@@ -5,7 +5,7 @@ chapter 5. Here each must be past its limit beyond chance, by a one-sided binomi
 """
 
 from copy import copy
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
@@ -66,20 +66,23 @@ def allowing_for_corrections(
     timeline: Timeline, label_delays: list[DelayDistribution], bad: Array
 ) -> Timeline:
     """Takes out in advance as many errors as later labels usually overturn."""
-    counts = timeline.counts
+    overturned = {}
     for decision, label in np.argwhere(bad[:, [NO, YES]]).tolist():
-        opposite = YES - label
-        share = mistaken_share(label_delays, decision, opposite, timeline.ages)
-        if share is None:
-            continue
-        labelled = timeline.counts[:, decision, NO] + timeline.counts[:, decision, YES]
-        moved = _CORRECTIONS_MARGIN * share * labelled
-        counts = counts.copy()
-        counts[:, decision, label] -= moved
-        counts[:, decision, opposite] += moved
-    if counts is timeline.counts:
+        share = mistaken_share(label_delays, decision, YES - label, timeline.ages)
+        if share is not None:
+            overturned[decision, label] = _CORRECTIONS_MARGIN * share
+    if not overturned:
         return timeline
-    return replace(timeline, counts=counts)
+
+    def correct(counts: Array) -> Array:
+        corrected = counts.copy()
+        for (decision, label), share in overturned.items():
+            moved = share * (counts[:, decision, NO] + counts[:, decision, YES])
+            corrected[:, decision, label] -= moved
+            corrected[:, decision, YES - label] += moved
+        return corrected
+
+    return timeline.mapped(correct)
 
 
 @dataclass(frozen=True, eq=False)
