@@ -1,4 +1,4 @@
-"""What one evaluation of one model finds. Gauges, alerts, pages and reports are all drawn from these records."""
+"""What one evaluation of one model finds. Gauges, alerts and reports are all drawn from it."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -146,9 +146,9 @@ class Verdict:
 
 @dataclass(frozen=True)
 class LabelSummary:
-    """What was learned about the labels of one decision: "positive", "negative", or "answered" outside binary."""
+    """What was learned about the labels of one decision."""
 
-    decision: str
+    decision: str  # "positive" or "negative"; outside binary, "answered"
     wait: timedelta  # until labels have settled
     basis: Literal["declared", "label times", "labelled share", "still growing"]
     wait_by_label: Mapping[str, timedelta]  # 99th percentile, where labels carry a time
@@ -157,14 +157,16 @@ class LabelSummary:
 
 @dataclass(frozen=True)
 class Confusion:
-    """Weighted rows of a settled window, by (decision, label). Binary classes are "negative" and "positive"."""
+    """Weighted rows of a settled window, by (decision, label)."""
 
     window: str
-    classes: tuple[str, ...]
+    classes: tuple[str, ...]  # in a binary model, "negative" and "positive"
     cells: Mapping[tuple[str, str], float]
 
 
 class Band(NamedTuple):
+    """A figure and its confidence interval."""
+
     value: float | None
     lower: float | None
     upper: float | None
@@ -172,12 +174,16 @@ class Band(NamedTuple):
 
 @dataclass(frozen=True)
 class SweepPoint:
+    """The figures at one candidate threshold."""
+
     threshold: float
     figures: Mapping[str, Band]  # by metric name; binary sweeps include the four confusion counts
     negative_below: float | None = None
 
 
 class CalibrationBin(NamedTuple):
+    """One point of a reliability diagram."""
+
     mean_score: float
     positive_share: float
     rows: int
@@ -201,27 +207,27 @@ class Estimate:
     window: str
     metric: str
     value: float
-    past_error: (
-        float | None
-    )  # mean absolute error of the same method on windows that have since settled
+    # Mean absolute error of the same method on windows that have since settled.
+    past_error: float | None
 
 
 @dataclass(frozen=True)
 class Estimation:
+    """What the scores alone say of the rows whose labels are still to come."""
+
     estimates: tuple[Estimate, ...] = ()
-    score_drift: Mapping[str, float] = field(
-        default_factory=dict
-    )  # by window, 0 to 1, against the settled period
-    warnings: Mapping[str, str] = field(
-        default_factory=dict
-    )  # by target: its estimate is clearly past the limit
-    cleared: frozenset[str] = (
-        frozenset()
-    )  # the targets whose warning would end. Of any others there is no telling
+    # By window, 0 to 1, against the settled period.
+    score_drift: Mapping[str, float] = field(default_factory=dict)
+    # By target: its estimate is clearly past the limit.
+    warnings: Mapping[str, str] = field(default_factory=dict)
+    # The targets whose warning would end. Of any others there is no telling.
+    cleared: frozenset[str] = frozenset()
 
 
 @dataclass(frozen=True)
 class Evaluation:
+    """All that one cycle found out about one model."""
+
     model: str
     at: datetime
     measurements: tuple[Measurement, ...]
@@ -231,9 +237,8 @@ class Evaluation:
     lower_is_positive: bool = False
     checked_at: datetime | None = None  # when the ledger was last compared in full with its sources
     newest_prediction: datetime | None = None
-    rows: Mapping[str, int] = field(
-        default_factory=dict
-    )  # predictions_read, labels_read, predictions, labelled
+    # By name: predictions_read, labels_read, predictions, labelled.
+    rows: Mapping[str, int] = field(default_factory=dict)
     left_out: Mapping[str, int] = field(default_factory=dict)  # rows by snake_case reason
     label_profile: tuple[LabelSummary, ...] = ()
     data_missing: str | None = None  # why ModelDataMissing should fire
