@@ -148,8 +148,8 @@ class Cycle:
         age = at - (newest or at)
         stalled_for = windowed.label_profile.stalled_for
         usual_lag = UsualLag(
-            self._predictions.patience(at, age, open_alerts.usual_lag.predictions),
-            self._labels.patience(at, stalled_for, open_alerts.usual_lag.labels),
+            self._predictions.usual_lag(at, age, open_alerts.usual_lag.predictions),
+            self._labels.usual_lag(at, stalled_for, open_alerts.usual_lag.labels),
         )
         missing = data_missing(windowed, newest, self._predictions, usual_lag.predictions or 0)
         if newest is None and open_alerts.data_missing:

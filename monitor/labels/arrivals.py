@@ -87,7 +87,7 @@ class ArrivalLog:
         """Whether rows keep coming, however old their own times, as from a nightly load."""
         return bool(self._seen) and at - self._seen[-1].at <= self._allowed_gap()
 
-    def patience(self, at: int, age: int, remembered: int | None) -> int | None:
+    def usual_lag(self, at: int, age: int, remembered: int | None) -> int | None:
         """How old the newest row, now `age`, gets before the next are overdue.
 
         What was `remembered` from before a restart stands until enough is seen to overrule it.
