@@ -46,7 +46,7 @@ class Traffic:
         ):
             return database.execute(statement).fetchall()
 
-    def spoil(self):
+    def degrade(self):
         """Precision 0.5, in both countries."""
         self.run(f"UPDATE {self.table} SET label = id % 2")
 
@@ -164,14 +164,16 @@ class Daemon:
         )
 
 
-def story(hook, **labels):
+def breach_statuses(hook, **labels):
     """The statuses of the webhook's messages about breaches, in order."""
     wanted = (BREACH | labels).items()
     return [body["status"] for body in hook.bodies if wanted <= body["commonLabels"].items()]
 
 
-def hears(hook, *statuses, timeout=60, **labels):
+def await_statuses(hook, *statuses, timeout=60, **labels):
     wait_until(
-        lambda: len(story(hook, **labels)) >= len(statuses), timeout, f"the messages {statuses}"
+        lambda: len(breach_statuses(hook, **labels)) >= len(statuses),
+        timeout,
+        f"the messages {statuses}",
     )
-    assert story(hook, **labels) == list(statuses)
+    assert breach_statuses(hook, **labels) == list(statuses)

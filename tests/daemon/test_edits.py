@@ -1,15 +1,15 @@
 import signal
 
-from tests.daemon.running import Daemon, hears, sqlite_traffic
+from tests.daemon.running import Daemon, await_statuses, sqlite_traffic
 
 
 def test_a_target_that_is_renamed_by_a_reload_and_again_over_a_restart_stays_one_page(
     tmp_path, webhook
 ):
     traffic = sqlite_traffic(tmp_path)
-    traffic.spoil()
+    traffic.degrade()
     with Daemon(tmp_path, traffic, webhook) as daemon:
-        hears(webhook, "firing")
+        await_statuses(webhook, "firing")
         daemon.reload(models={"fraud": traffic.model(by="country", **{"for": "1h"})})
         daemon.shows("alert_firing", 1, target="precision_24h_by_country")
 
@@ -19,7 +19,7 @@ def test_a_target_that_is_renamed_by_a_reload_and_again_over_a_restart_stays_one
         daemon.shows("alert_firing", 1, target="flags")
 
         traffic.mend()
-        hears(webhook, "firing", "resolved")
+        await_statuses(webhook, "firing", "resolved")
         assert {
             alert["labels"]["target"] for body in webhook.bodies for alert in body["alerts"]
         } == {"precision_24h"}

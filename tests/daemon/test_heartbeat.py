@@ -1,5 +1,5 @@
 from testbed.servers import Webhook, wait_until
-from tests.daemon.running import Daemon, hears, sqlite_traffic
+from tests.daemon.running import Daemon, await_statuses, sqlite_traffic
 
 
 def test_the_heartbeat_stops_while_a_page_cannot_be_delivered(tmp_path, webhook):
@@ -7,7 +7,7 @@ def test_the_heartbeat_stops_while_a_page_cannot_be_delivered(tmp_path, webhook)
     webhook.answer = lambda _: (503, {}, "maintenance")
     with Webhook() as switch, Daemon(tmp_path, traffic, webhook, heartbeat=switch.url) as daemon:
         wait_until(lambda: switch.requests, what="a heartbeat")
-        traffic.spoil()
+        traffic.degrade()
         daemon.says("HTTP 503 maintenance")
         daemon.cycles()
         beats = len(switch.requests)
@@ -15,5 +15,5 @@ def test_the_heartbeat_stops_while_a_page_cannot_be_delivered(tmp_path, webhook)
         assert len(switch.requests) == beats
 
         webhook.answer = accept
-        hears(webhook, "firing")
+        await_statuses(webhook, "firing")
         wait_until(lambda: len(switch.requests) > beats, what="the heartbeat to resume")

@@ -5,7 +5,7 @@ import pytest
 from monitor.daemon.notifier import Notifier
 from monitor.receivers.open import open_transport
 from testbed.servers import wait_until
-from tests.daemon.running import story
+from tests.daemon.running import breach_statuses
 from tests.state.replica import Replica
 
 
@@ -26,7 +26,7 @@ def test_a_failed_message_is_tried_again_before_the_next(sending, webhook, caplo
     webhook.answer = lambda _: answers.pop() if answers else (200, {}, "")
     replica.see("breached").see("met")
     wait_until(lambda: not notifier.view.queued)
-    assert story(webhook) == ["firing", "resolved"]
+    assert breach_statuses(webhook) == ["firing", "resolved"]
     assert (notifier.view.failures, notifier.view.deliveries, notifier.view.error) == (1, 2, None)
     assert "next try in 2s" in caplog.text
 
@@ -35,7 +35,7 @@ def test_a_message_that_always_fails_holds_up_no_other_model(sending, webhook):
     replica, _ = sending
     webhook.answer = lambda body: (500 if body["commonLabels"]["model"] == "fraud" else 200, {}, "")
     replica.see("breached").see("breached", "spam")
-    wait_until(lambda: story(webhook, model="spam"))
+    wait_until(lambda: breach_statuses(webhook, model="spam"))
 
 
 def test_a_hung_receiver_holds_up_no_cycle(sending, webhook):

@@ -5,14 +5,14 @@ import signal
 import pytest
 
 from testbed.servers import alertmanager, get, wait_until
-from tests.daemon.running import Daemon, hears, sqlite_traffic
+from tests.daemon.running import Daemon, await_statuses, sqlite_traffic
 from tests.receivers.mocks import ROUTING_KEY, PagerDuty
 
 
 @pytest.fixture
 def traffic(tmp_path):
     traffic = sqlite_traffic(tmp_path)
-    traffic.spoil()
+    traffic.degrade()
     return traffic
 
 
@@ -97,12 +97,12 @@ def test_a_refused_page_outlives_a_restart_and_the_others_hear_of_it_once(
             "chat": {"type": "webhook", "url": webhook.url, "severities": "warning"},
         }
         with Daemon(tmp_path, traffic, receivers=receivers) as daemon:
-            hears(webhook, "firing", **refusing)
+            await_statuses(webhook, "firing", **refusing)
             assert "ReceiverRefusing" in get(daemon.url).raise_for_status().text
             daemon.stop(signal.SIGTERM)
             daemon.start()
             daemon.shows("receiver_refusing", 1, receiver="duty")
-            hears(webhook, "firing", **refusing)
+            await_statuses(webhook, "firing", **refusing)
             duty.answer = duty.accept
-            hears(webhook, "firing", "resolved", **refusing)
+            await_statuses(webhook, "firing", "resolved", **refusing)
         assert len(duty.open) == 1

@@ -11,7 +11,7 @@ from monitor.daemon.refusals import outdated
 from monitor.receivers.open import open_transport
 from testbed.servers import wait_until
 from tests.alerts.timeline import MINUTE, found, model
-from tests.daemon.running import story
+from tests.daemon.running import breach_statuses
 from tests.receivers.messages import alert, closed, opened, transport
 from tests.state.replica import Replica
 
@@ -63,7 +63,7 @@ def test_a_refused_page_and_its_refused_resolve_are_tried_until_they_arrive(star
     wait_until(lambda: news(replica, "other") == ["opened", "closed"])
     replica.see("met")
     wait_until(lambda: not notifier.view.queued)
-    assert story(webhook) == ["firing", "resolved"]
+    assert breach_statuses(webhook) == ["firing", "resolved"]
     assert (notifier.view.refusals, notifier.view.refusing) == (2, False)
 
 
@@ -74,7 +74,7 @@ def test_a_refused_page_waits_and_holds_up_no_other(start, webhook):
     )
     replica.see("breached").see("breached", "spam").see("met", "spam")
     wait_until(lambda: notifier.view.queued == 1)
-    assert story(webhook, model="spam") == ["firing", "resolved"]
+    assert breach_statuses(webhook, model="spam") == ["firing", "resolved"]
     assert (notifier.view.refusals, notifier.view.refusing, notifier.view.error) == (
         1,
         True,
@@ -100,7 +100,7 @@ def test_new_settings_are_tried_at_once(start, webhook):
     mended = transport("webhook", url=f"{webhook.url}/mended")
     mended.name = "hook"
     notifier.switch(mended, replica.config.receivers)
-    wait_until(lambda: story(webhook) == ["firing"], timeout=30)
+    wait_until(lambda: breach_statuses(webhook) == ["firing"], timeout=30)
 
 
 @pytest.mark.parametrize(

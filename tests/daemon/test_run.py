@@ -5,7 +5,7 @@ import subprocess
 import pytest
 
 from testbed.servers import Webhook, get, post, wait_until
-from tests.daemon.running import Daemon, Traffic, hears, sqlite_traffic, story
+from tests.daemon.running import Daemon, Traffic, await_statuses, breach_statuses, sqlite_traffic
 
 
 @pytest.fixture
@@ -19,8 +19,8 @@ def test_an_incident_across_a_restart_is_one_page_and_one_resolve(tmp_path, traf
     ) as daemon:
         wait_until(lambda: get(f"{daemon.url}/-/ready").is_success)
         assert daemon.gauge("precision_ratio", model="fraud", window="24h") == 0.98
-        traffic.spoil()
-        hears(webhook, "firing")
+        traffic.degrade()
+        await_statuses(webhook, "firing")
         assert [alert["labels"].get("segment_value") for alert in webhook.alerts()] == [
             None,
             "DE",
@@ -40,19 +40,19 @@ def test_an_incident_across_a_restart_is_one_page_and_one_resolve(tmp_path, traf
         daemon.start()
         daemon.cycles()
         traffic.mend()
-        hears(webhook, "firing", "resolved")
+        await_statuses(webhook, "firing", "resolved")
         assert len({body["groupKey"] for body in webhook.bodies}) == 1
 
 
 def test_a_reload_is_all_or_nothing_and_resolves_what_it_removes(tmp_path, traffic, webhook):
-    traffic.spoil()
+    traffic.degrade()
     (tmp_path / "token").write_text("first-token\n")
     receivers = {"hook": {"type": "webhook", "url": webhook.url, "bearer_token": "${file:token}"}}
     models = {"fraud": traffic.model(), "spam": traffic.model()}
     with Daemon(
         tmp_path, traffic, receivers=receivers, models=models, options=["--log-format", "json"]
     ) as daemon:
-        hears(webhook, "firing", "firing")
+        await_statuses(webhook, "firing", "firing")
         assert post(f"{daemon.url}/-/reload").status_code == 403
 
         kept = {"fraud": traffic.model()}
@@ -63,14 +63,14 @@ def test_a_reload_is_all_or_nothing_and_resolves_what_it_removes(tmp_path, traff
             daemon.settings.pop(*mistake)
 
         daemon.reload(web={"enable_reload": True})
-        hears(webhook, "firing", "resolved", model="spam")
+        await_statuses(webhook, "firing", "resolved", model="spam")
         assert "model was removed" in webhook.alerts("resolved")[0]["annotations"]["resolution"]
         assert not [sample for sample in daemon.samples() if sample.labels.get("model") == "spam"]
 
         (tmp_path / "token").write_text("second-token\n")
         daemon.configure(models={"fraud": traffic.model(name="renamed", min=0.4)})
         assert post(f"{daemon.url}/-/reload").status_code == 200
-        hears(webhook, "firing", "resolved", model="fraud")
+        await_statuses(webhook, "firing", "resolved", model="fraud")
         assert webhook.requests[-1][1]["Authorization"] == "Bearer second-token"
         assert daemon.gauge("config_last_reload_successful") == 1
     lines = [json.loads(line) for line in daemon.log.splitlines()]
@@ -86,28 +86,28 @@ def test_a_broken_model_holds_its_page_stops_the_heartbeat_and_spares_the_others
     tmp_path, traffic, webhook
 ):
     other = Traffic(traffic.url, "other")
-    traffic.spoil()
+    traffic.degrade()
     models = {"fraud": traffic.model(), "spam": other.model()}
     with (
         Webhook() as switch,
         Daemon(tmp_path, traffic, webhook, models=models, heartbeat=switch.url) as daemon,
     ):
-        hears(webhook, "firing")
+        await_statuses(webhook, "firing")
         wait_until(lambda: switch.requests)
         traffic.run("ALTER TABLE scores RENAME TO gone")
         [failing] = wait_until(lambda: webhook.alerts("firing", alertname="ModelEvaluationFailing"))
         assert "scores" in failing["annotations"]["description"]
         assert daemon.gauge("precision_ratio", model="fraud") is None
         beats = len(switch.requests)
-        other.spoil()
-        hears(webhook, "firing", model="spam")
+        other.degrade()
+        await_statuses(webhook, "firing", model="spam")
         daemon.cycles()
         assert len(switch.requests) == beats
 
         traffic.run("ALTER TABLE gone RENAME TO scores")
         wait_until(lambda: webhook.alerts("resolved", alertname="ModelEvaluationFailing"))
         wait_until(lambda: len(switch.requests) > beats)
-        assert story(webhook, model="fraud") == ["firing"]
+        assert breach_statuses(webhook, model="fraud") == ["firing"]
 
 
 def test_a_taken_port_is_a_clear_error(tmp_path, traffic, webhook):

@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 
 from testbed.servers import free_port, get, require, wait_until
-from tests.daemon.running import Daemon, hears, sqlite_traffic
+from tests.daemon.running import Daemon, await_statuses, sqlite_traffic
 
 ROOT = Path(__file__).parents[2]
 
@@ -67,8 +67,8 @@ def test_check_run_and_demo_work_once_installed(origin, tmp_path, webhook):
     ontarget, traffic = install(origin, tmp_path), sqlite_traffic(tmp_path)
     with Daemon(tmp_path, traffic, webhook, command=[ontarget]) as daemon:
         assert "98.0%" in succeed(ontarget, "check", cwd=tmp_path)
-        traffic.spoil()
-        hears(webhook, "firing")
+        traffic.degrade()
+        await_statuses(webhook, "firing")
         assert daemon.gauge("state_up") == 1
         assert "fraud" in get(daemon.url).raise_for_status().text
 

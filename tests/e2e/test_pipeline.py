@@ -6,7 +6,7 @@ import pytest
 from sklearn.metrics import precision_score
 
 from testbed.servers import alertmanager, get, prometheus, promql, require, wait_until
-from tests.daemon.running import BREACH, Daemon, Traffic, hears
+from tests.daemon.running import BREACH, Daemon, Traffic, await_statuses
 
 
 def test_labels_arrive_page_once_and_resolve_once_when_corrected(tmp_path, postgres, webhook):
@@ -35,7 +35,7 @@ def test_labels_arrive_page_once_and_resolve_once_when_corrected(tmp_path, postg
         assert daemon.gauge("precision_ratio") is None
 
         traffic.run("INSERT INTO reviews SELECT id, (id % 5 < 3)::int FROM scores")
-        hears(webhook, "firing")
+        await_statuses(webhook, "firing")
         prometheus_holds_the_precision()
         [page] = webhook.alerts()
         assert page["labels"] == BREACH | {
@@ -55,5 +55,5 @@ def test_labels_arrive_page_once_and_resolve_once_when_corrected(tmp_path, postg
 
         traffic.run("UPDATE reviews SET verdict = 1 WHERE id > 20")
         prometheus_holds_the_precision()
-        hears(webhook, "firing", "resolved")
+        await_statuses(webhook, "firing", "resolved")
         assert len(webhook.bodies) == 2

@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from testbed.servers import require, wait_until
-from tests.daemon.running import ONTARGET, Daemon, hears, sqlite_traffic, story
+from tests.daemon.running import ONTARGET, Daemon, await_statuses, breach_statuses, sqlite_traffic
 from tests.faults.scale import FULL, answering, figure
 
 
@@ -35,8 +35,8 @@ def test_a_full_disk(tmp_path, traffic, webhook, from_the_start):
         daemon.cycles(1)
         with suppress(OSError), filler.open("ab") as file:
             file.write(bytes(2**26))
-        traffic.spoil()
-        hears(webhook, "firing")
+        traffic.degrade()
+        await_statuses(webhook, "firing")
         daemon.says("kept in memory")
         daemon.shows("state_up", 0)
         assert daemon.gauge("evaluation_failures_total") == 0
@@ -45,17 +45,17 @@ def test_a_full_disk(tmp_path, traffic, webhook, from_the_start):
         daemon.shows("state_up", 1)
         daemon.says("back on disk")
         traffic.mend()
-        wait_until(lambda: "resolved" in story(webhook), what="the resolve")
+        wait_until(lambda: "resolved" in breach_statuses(webhook), what="the resolve")
         repeat = [
             "firing"
         ] * from_the_start  # a page that the state never knew of may be sent once more
-        assert story(webhook) in (["firing", "resolved"], ["firing", *repeat, "resolved"])
+        assert breach_statuses(webhook) in (["firing", "resolved"], ["firing", *repeat, "resolved"])
 
 
 def test_a_deleted_data_dir(tmp_path, traffic, webhook):
-    traffic.spoil()
+    traffic.degrade()
     with Daemon(tmp_path, traffic, webhook) as daemon:
-        hears(webhook, "firing")
+        await_statuses(webhook, "firing")
         (tmp_path / "ontarget-data").rename(tmp_path / "gone")
         shutil.rmtree(tmp_path / "gone")
         daemon.says("The state database is back")
@@ -65,7 +65,7 @@ def test_a_deleted_data_dir(tmp_path, traffic, webhook):
         daemon.stop()
         traffic.mend()
         daemon.start()
-        hears(webhook, "firing", "resolved")
+        await_statuses(webhook, "firing", "resolved")
 
 
 def test_a_data_dir_that_cannot_be_made_again(tmp_path, traffic, webhook):
@@ -75,8 +75,8 @@ def test_a_data_dir_that_cannot_be_made_again(tmp_path, traffic, webhook):
         daemon.cycles(1)
         (tmp_path / "disk").rename(tmp_path / "away")
         daemon.shows("state_up", 0)
-        traffic.spoil()
-        hears(webhook, "firing")
+        traffic.degrade()
+        await_statuses(webhook, "firing")
 
         link.resolve().mkdir()
         daemon.shows("state_up", 1)
@@ -86,9 +86,9 @@ def test_a_data_dir_that_cannot_be_made_again(tmp_path, traffic, webhook):
     "intact", [0, 12_288][: 1 + FULL], ids=lambda intact: f"after {intact} bytes"
 )
 def test_a_corrupt_ledger(tmp_path, traffic, webhook, intact):
-    traffic.spoil()
+    traffic.degrade()
     with Daemon(tmp_path, traffic, webhook) as daemon:
-        hears(webhook, "firing")
+        await_statuses(webhook, "firing")
         daemon.stop(signal.SIGTERM)
         ledger = tmp_path / "ontarget-data/ledger.duckdb"
         ledger.write_bytes(ledger.read_bytes()[:intact].ljust(ledger.stat().st_size, b"x"))
@@ -96,7 +96,7 @@ def test_a_corrupt_ledger(tmp_path, traffic, webhook, intact):
         daemon.shows("precision_ratio", 0.5)
         daemon.says("ledger")
         traffic.mend()
-        hears(webhook, "firing", "resolved")
+        await_statuses(webhook, "firing", "resolved")
 
 
 def test_a_clock_that_steps_both_ways(tmp_path, traffic, webhook):
@@ -115,31 +115,31 @@ def test_a_clock_that_steps_both_ways(tmp_path, traffic, webhook):
         "FAKETIME_DONT_FAKE_MONOTONIC": "1",
         "FAKETIME_FORCE_MONOTONIC_FIX": "0",
     }
-    traffic.spoil()
+    traffic.degrade()
     models = {"fraud": traffic.model(), "patient": traffic.model(**{"for": "10m"})}
     with Daemon(tmp_path, traffic, webhook, env=env, models=models) as daemon, answering(daemon):
-        hears(webhook, "firing")
+        await_statuses(webhook, "firing")
         for offset, direction in [("+20m", "forward"), ("-20m", "back")]:
             step(offset)
             daemon.says(f"The clock stepped {direction}")
             daemon.cycles()
-        assert story(webhook) == ["firing"]
+        assert breach_statuses(webhook) == ["firing"]
         step("+0")
         traffic.mend()
-        hears(webhook, "firing", "resolved")
+        await_statuses(webhook, "firing", "resolved")
 
 
 def test_an_incident_that_comes_and_goes_while_the_receiver_is_down(tmp_path, traffic, webhook):
     outage, accept = 180 if FULL else 0, webhook.answer
     webhook.answer = lambda _: (503, {}, "maintenance")
-    traffic.spoil()
+    traffic.degrade()
     with Daemon(tmp_path, traffic, webhook, interval="1s") as daemon, answering(daemon):
         daemon.says("HTTP 503 maintenance")
         traffic.mend()
         daemon.shows("receiver_queued_messages", 2)
         time.sleep(outage)
         attempts, began, webhook.answer = len(webhook.requests), time.monotonic(), accept
-        hears(webhook, "firing", "resolved")
+        await_statuses(webhook, "firing", "resolved")
         figure(
             f"receiver down {outage} s: {attempts} attempts; caught up in {time.monotonic() - began:.0f} s"
         )

@@ -7,7 +7,7 @@ import pytest
 from sqlalchemy import create_engine, text
 
 from testbed.servers import wait_until
-from tests.daemon.running import Daemon, sqlite_traffic, story
+from tests.daemon.running import Daemon, breach_statuses, sqlite_traffic
 from tests.faults.scale import FULL, figure
 
 KILLS = 50 if FULL else 3
@@ -24,7 +24,7 @@ def test_kills_lose_no_page_and_repeat_only_one_that_was_on_its_way(
     )
     state, traffic, chance = create_engine(url), sqlite_traffic(tmp_path), random.Random(engine)
     webhook.answer = lambda _: time.sleep(0.1) or (200, {}, "")
-    changes = itertools.cycle([(traffic.spoil, "firing"), (traffic.mend, "resolved")])
+    changes = itertools.cycle([(traffic.degrade, "firing"), (traffic.mend, "resolved")])
     expected, with_queue = [], 0
 
     def queued():
@@ -34,7 +34,7 @@ def test_kills_lose_no_page_and_repeat_only_one_that_was_on_its_way(
     with Daemon(tmp_path, traffic, webhook, state=url, interval="100ms") as daemon:
         daemon.cycles(1)
         for kill in range(KILLS):
-            before = len(story(webhook))
+            before = len(breach_statuses(webhook))
             if kill % 5 != 4:  # every fifth kill falls in a start-up instead
                 change, status = next(changes)
                 change()
@@ -50,12 +50,13 @@ def test_kills_lose_no_page_and_repeat_only_one_that_was_on_its_way(
             daemon.start()
             daemon.cycles(1)
             wait_until(
-                lambda: story(webhook)[-1:] == expected[-1:] and not queued(), what="the page"
+                lambda: breach_statuses(webhook)[-1:] == expected[-1:] and not queued(),
+                what="the page",
             )
-            assert len(story(webhook)) - before <= (kill % 5 != 4) + unrecorded
+            assert len(breach_statuses(webhook)) - before <= (kill % 5 != 4) + unrecorded
     state.dispose()
-    assert [status for status, _ in itertools.groupby(story(webhook))] == expected
-    repeats = len(story(webhook)) - len(expected)
+    assert [status for status, _ in itertools.groupby(breach_statuses(webhook))] == expected
+    repeats = len(breach_statuses(webhook)) - len(expected)
     figure(
         f"{engine}: {KILLS} kills, {with_queue} with one queued; {len(expected)} messages owed, {repeats} repeated"
     )

@@ -41,7 +41,7 @@ def take_over(what, follower):
 
 def test_a_leader_that_is_frozen_or_killed_leaves_one_incident(cluster):
     _, duty, traffic, (first, second) = cluster
-    traffic.spoil()
+    traffic.degrade()
     wait_until(lambda: duty.open)
     second.shows("alert_firing", 1)
 
@@ -64,7 +64,7 @@ def test_a_breach_pages_while_the_state_database_is_down(cluster):
     with answering(replicas[0]), answering(replicas[1]):
         server.stop()
         began = time.monotonic()
-        traffic.spoil()
+        traffic.degrade()
         wait_until(lambda: duty.open)
         figure(f"state database down: paged in {time.monotonic() - began:.1f} s")
         for replica in replicas:

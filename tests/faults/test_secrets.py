@@ -9,7 +9,7 @@ MARKER = "Marker"
 
 def test_a_marker_password_appears_in_no_output(tmp_path, webhook, postgres):
     traffic, dead = sqlite_traffic(tmp_path), f"127.0.0.1:{free_port()}"
-    traffic.spoil()
+    traffic.degrade()
     (tmp_path / "password").write_text(f"{MARKER}InFile\n")
     with Webhook() as echo:
         echo.answer = lambda body: (

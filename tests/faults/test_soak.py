@@ -19,7 +19,7 @@ ALLOWED = {
 
 def test_resources_level_off_under_ever_new_segments_and_reloads(tmp_path, postgres, webhook):
     traffic, readings = Traffic(postgres), []
-    traffic.spoil()
+    traffic.degrade()
 
     def settings(turn):
         model = traffic.model(by="country", window="1h", name=f"target_{turn}") | {

@@ -5,7 +5,7 @@ from contextlib import contextmanager
 import psycopg
 
 from testbed.servers import Postgres, execute, wait_until
-from tests.daemon.running import Daemon, Traffic, hears, story
+from tests.daemon.running import Daemon, Traffic, await_statuses, breach_statuses
 from tests.faults.scale import always, answering, figure
 
 WAITING = "SELECT count(*) FROM pg_stat_activity WHERE datname = current_database() AND wait_event_type = 'Lock'"
@@ -35,12 +35,12 @@ def test_a_source_that_restarts_locks_up_or_loses_a_table(tmp_path, webhook):
     failing = {"alertname": "ModelEvaluationFailing"}
     with Postgres() as server:
         traffic = Traffic(server.new_database())
-        traffic.spoil()
+        traffic.degrade()
         with (
             Daemon(tmp_path, traffic, webhook, query_timeout="1s", interval="200ms") as daemon,
             answering(daemon),
         ):
-            hears(webhook, "firing")
+            await_statuses(webhook, "firing")
             server.stop()
             fails_saying("cannot connect")
             server.start()
@@ -55,9 +55,9 @@ def test_a_source_that_restarts_locks_up_or_loses_a_table(tmp_path, webhook):
             traffic.run("ALTER TABLE gone RENAME TO scores")
             daemon.shows("precision_ratio", 0.5)
 
-            assert story(webhook) == ["firing"]
+            assert breach_statuses(webhook) == ["firing"]
             traffic.mend()
-            hears(webhook, "firing", "resolved")
+            await_statuses(webhook, "firing", "resolved")
 
 
 def test_models_on_a_locked_table_are_not_up_and_do_not_hold_up_another(
@@ -70,8 +70,8 @@ def test_models_on_a_locked_table_are_not_up_and_do_not_hold_up_another(
             daemon.shows("evaluation_up", 1, model=name)
         with locked(stuck):
             wait_until(lambda: execute(postgres, WAITING) == [(4,)])
-            free.spoil()
-            hears(webhook, "firing", model="free")
+            free.degrade()
+            await_statuses(webhook, "firing", model="free")
             daemon.shows("evaluation_up", 0, model="stuck5")
             daemon.shows("evaluation_up", 1, model="free")
             assert execute(postgres, WAITING) == [(4,)]

@@ -26,7 +26,7 @@ def scenario(folder, hook, down, state, **daemon_options):
     tables = [Traffic(f"sqlite:///{folder}/app.db", name) for name in ("broken", "mended")]
     broken, mended = tables
     for table in tables:
-        table.spoil()
+        table.degrade()
     models = {
         "grouped": broken.model(by="country"),
         "pending": broken.model(**{"for": "1h"}),

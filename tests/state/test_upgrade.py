@@ -156,7 +156,7 @@ def test_the_daemon_exits_on_newer_state_and_sends_nothing(url, tmp_path, webhoo
     run(url, NEWER_REVISION)
     before = release.dump(url)
     traffic = sqlite_traffic(tmp_path)
-    traffic.spoil()
+    traffic.degrade()
     with Daemon(tmp_path, traffic, webhook, state=url) as daemon:
         assert daemon.wait() != 0
     assert "written by a newer ontarget: it has revision 0999" in daemon.log
