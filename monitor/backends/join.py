@@ -30,8 +30,14 @@ def prediction_columns(model: Model) -> dict[str, str]:
         "score": model.scored,
         "cut": isinstance(model.threshold, ThresholdColumn),
         "low_cut": isinstance(model.negative_below, ThresholdColumn),
+        "row_chance": bool(rows.chance),
+        "amount": bool(rows.amount),
     }
     columns = {"t": "BIGINT"} | {column: "DOUBLE" for column, present in wanted.items() if present}
+    if rows.observable:
+        columns["observable"] = "SMALLINT"
+    if rows.entity:
+        columns["entity"] = "UBIGINT"
     if rows.predicted or rows.probabilities or model.task == "regression":
         columns["predicted"] = label_columns(model)["label"]
     return columns | {f"s{index}": "VARCHAR" for index in range(len(model.segments))}
@@ -41,6 +47,8 @@ def label_columns(model: Model) -> dict[str, str]:
     columns = {"label": "DOUBLE" if model.task == "regression" else "VARCHAR"}
     if model.labels.time:
         columns["known"] = "BIGINT"
+    if model.labels.chance:
+        columns["label_chance"] = "DOUBLE"
     return columns
 
 
@@ -173,8 +181,12 @@ class Join:
             keys.append("known")
             since = f"coalesce(l.known, {undated})"
             upto = self.dialect.next_value("since", window, NEVER)
+        chance = ""
+        if self.model.labels.chance:
+            columns["label_chance"] = "likeliest"
+            chance = " max(l.label_chance) AS likeliest,"
         agreed = (
-            f"SELECT {', '.join(f'l.{key} AS {key}' for key in keys)}, {since} AS since,"
+            f"SELECT {', '.join(f'l.{key} AS {key}' for key in keys)}, {since} AS since,{chance}"
             " CASE WHEN min(l.label) = max(l.label) THEN min(l.label) END AS agreed,"
             " CASE WHEN min(l.label) < max(l.label) THEN 1 ELSE 0 END AS disputed,"
             f" CASE WHEN min(l.label) < max(l.label) THEN {DISPUTED}"
@@ -251,8 +263,10 @@ class Join:
         label = f"{table}.label"
         if self.model.task != "regression":
             label = self.dialect.lookup(label, self.vocabulary.label_codes)
-        known = {"known": f"{table}.known"} if self.model.labels.time else {}
-        return {"label": label, **known, "unusable": self._why_unusable(table, label)}
+        columns = {column: f"{table}.{column}" for column in label_columns(self.model)}
+        if self.model.labels.chance and not self.model.predictions.chance:
+            columns["label_chance"] = f"coalesce({table}.label_chance, 1)"
+        return columns | {"label": label, "unusable": self._why_unusable(table, label)}
 
     def _why_unusable(self, table: str, label: str) -> str:
         cases = []

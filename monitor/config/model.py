@@ -56,6 +56,18 @@ class Predictions(Rows):
     repeats: Literal["latest", "separate"] | None = Field(
         default=None, description="How an id that is scored again and again counts."
     )
+    chance: Text | None = Field(
+        default=None, description="The column of each row's probability of getting a label."
+    )
+    observable: Text | None = Field(
+        default=None, description="The true/false column that says if the outcome could be seen."
+    )
+    amount: Text | None = Field(
+        default=None, description="The column of what each row is worth, from 0 up."
+    )
+    entity: Text | None = Field(
+        default=None, description="A column, such as the customer, whose rows share outcomes."
+    )
 
 
 class Labels(Rows):
@@ -64,6 +76,9 @@ class Labels(Rows):
     label: Text = Field(default="label", description="The column that holds the true outcome.")
     time: Text | None = Field(
         default=None, description="The column that says when the label became known."
+    )
+    chance: Text | None = Field(
+        default=None, description="The column of the probability with which the row was chosen."
     )
     positive: Texts = Field(default=(), description="Binary: the values that mean positive.")
     negative: Texts = Field(default=(), description="Binary: the values that mean negative.")

@@ -8,13 +8,13 @@ from difflib import get_close_matches
 from monitor.config.model import Labels, Model
 from monitor.core.errors import UserError
 from monitor.core.results import FOLDED_SEGMENT_VALUES, NO_SEGMENT_VALUE
+from monitor.sql.checked import FALSE_AND_TRUE
 
 MOST_CLASSES = 1000  # a column with more is likely to hold ids or numbers
 MOST_SEGMENT_VALUES = 200  # in one column; each takes its own figures and gauges
 MOST_STRANGE_LABELS = 12  # with the other codes in unusable.py, they fill four bits
 LONGEST_QUOTE = 60  # characters of a user's text in a message
 BINARY_CLASSES = ["negative", "positive"]
-_USUAL_SPELLINGS = (("0", "false", "no", "f", "n"), ("1", "true", "yes", "t", "y"))
 _MOST_SAMPLES = 5  # in a message
 _MOST_CHECKED_FOR_TYPOS = 20  # texts, since each comparison is slow
 # Unknown texts on fewer rows than both of these are strays, and not the other class.
@@ -124,8 +124,8 @@ def _binary_meanings(labels: Labels) -> dict[str, int]:
     declared = {_normalised(text): 0 for text in labels.negative}
     declared |= {_normalised(text): 1 for text in labels.positive}
     # With `positive: 0` the usual spellings all change sides.
-    swapped = any(text in _USUAL_SPELLINGS[1 - code] for text, code in declared.items())
-    spellings = _USUAL_SPELLINGS[::-1] if swapped else _USUAL_SPELLINGS
+    swapped = any(text in FALSE_AND_TRUE[1 - code] for text, code in declared.items())
+    spellings = FALSE_AND_TRUE[::-1] if swapped else FALSE_AND_TRUE
     usual = {text: code for code, texts in enumerate(spellings) for text in texts}
     return {"negative": 0, "positive": 1} | usual | declared
 

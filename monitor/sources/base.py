@@ -24,6 +24,15 @@ _SAMPLES_SHOWN = 3
 _LONGEST_MESSAGE = 600  # characters; some drivers append the whole query
 _AFTER_THE_MESSAGE = r"\n\s*\n|\nLINE \d|\n\[SQL|\n\(Background|Query was:|Detail: Python"
 _TIMES = ("time", "label time")
+_CHANCES = (
+    "A chance is a number above 0 and up to 1, such as 0.05 for one row in twenty. Empty means 1."
+)
+_ALLOWED_VALUES = {
+    "chance": _CHANCES,
+    "label chance": _CHANCES,
+    "amount": "An amount is a number from 0 up, with no currency sign. Leave refunds out, or make them 0.",
+    "observable": "Name a column of true and false, yes and no, or 1 and 0.",
+}
 
 
 class BaseSource:
@@ -70,6 +79,8 @@ class BaseSource:
             return f'Day and month are never guessed: set time_format to "{day_first}" or "{month_first}".'
         if fault.setting in _TIMES:
             return 'Name a column of times, or set time_format to their spelling, such as "%d %b %y %H:%M".'
+        if fault.setting in _ALLOWED_VALUES:
+            return _ALLOWED_VALUES[fault.setting]
         if fault.setting == "id":
             return "A spreadsheet or a floating-point column has rounded these ids. Store them as text or integers."
         if fault.setting == "row":

@@ -11,7 +11,7 @@ from monitor.core.names import folded, suggest
 from monitor.sources import values
 from monitor.sources.instants import instant, is_quickly_read, is_typed_time
 from monitor.sources.values import Column
-from monitor.sql import quoting
+from monitor.sql import checked, quoting
 
 Side = Literal["predictions", "labels"]
 Need = Literal["every file", "some file", "none"]  # which files must have a column
@@ -29,7 +29,7 @@ class WantedColumn(NamedTuple):
     output: str  # its name in the ledger
     setting: str  # the setting that names it, for messages
     column: str  # its name in the source
-    kind: Literal["id", "text", "label", "number", "time"]
+    kind: Literal["id", "text", "label", "number", "time", "true or false"]
     need: Need = "every file"
 
 
@@ -62,7 +62,7 @@ class Projection:
     def place_of(self, setting: str) -> str:
         if setting in ("threshold", "negative_below"):
             return f"models.{self.name}.{setting}"
-        if setting in ("label", "label time"):
+        if setting in ("label", "label time", "label chance"):
             return f"models.{self.name}.labels.{setting.removeprefix('label ')}"
         return f"{self.place}.{setting}"
 
@@ -107,6 +107,16 @@ class Projection:
         for i, column in enumerate(model.segments):
             setting = "version" if column == rows.version else "segments"
             yield WantedColumn(f"s{i}", setting, column, "text", "some file")
+        if rows.chance:
+            yield WantedColumn("row_chance", "chance", rows.chance, "number", "some file")
+        if rows.observable:
+            yield WantedColumn(
+                "observable", "observable", rows.observable, "true or false", "some file"
+            )
+        if rows.amount:
+            yield WantedColumn("amount", "amount", rows.amount, "number", "some file")
+        if rows.entity:
+            yield WantedColumn("entity", "entity", rows.entity, "text", "some file")
 
     def _label_wants(self) -> Iterable[WantedColumn]:
         labels = self.model.labels
@@ -117,6 +127,8 @@ class Projection:
             yield WantedColumn("label", "label", labels.label, "label", need)
         if labels.time:
             yield WantedColumn("known", "label time", labels.time, "time", need)
+        if labels.chance:
+            yield WantedColumn("label_chance", "label chance", labels.chance, "number", "some file")
 
     def match(self, names: Iterable[str], origin: str) -> dict[str, str]:
         """The source's own name for each wanted column that it has, by output."""
@@ -187,7 +199,9 @@ class Projection:
 
     def _read(self, want: WantedColumn, column: Column) -> str:
         if want.kind == "number":
-            return values.number(column)
+            return checked.within_range(want.setting, values.number(column))
+        if want.kind == "true or false":
+            return values.one_or_zero(column)
         if want.kind == "time":
             zone, time_format = self.clock_of(want)
             time = instant(column, zone, time_format)
@@ -235,6 +249,11 @@ class Projection:
             value = f"read_{want.output}"
             if want.kind == "number":
                 value = _finite(value)
+            if want.setting in checked.ZERO_IF_UNREADABLE:
+                is_unread = _is_unread(want, Column(f"raw_{want.output}"))
+                value = f"CASE WHEN {is_unread} THEN 0 ELSE {value} END"
+            if want.setting == "entity":
+                value = f"CASE WHEN {value} IS NOT NULL THEN {values.hashed(value)} END"
             yield f"{value} AS {want.output}"
         if self.side == "predictions" and (classes := self.model.predictions.probabilities):
             probabilities = ", ".join(_finite(f"read_p{i}") for i in range(len(classes)))
@@ -255,6 +274,8 @@ def _finite(value: str) -> str:
 
 
 def _can_be_unreadable(want: WantedColumn, column: Column) -> bool:
+    if want.setting in checked.RANGES or want.kind == "true or false":
+        return True
     if want.kind == "number":
         return not column.is_number and column.type != "BOOLEAN"
     if want.kind == "time":
@@ -262,7 +283,12 @@ def _can_be_unreadable(want: WantedColumn, column: Column) -> bool:
     return want.kind == "id" and values.is_rounded_id(column) is not None
 
 
+def _is_unread(want: WantedColumn, column: Column) -> str:
+    """SQL for whether a value is there and cannot be read."""
+    return f"CASE WHEN read_{want.output} IS NULL THEN NOT {values.is_missing(column)} END"
+
+
 def _fault(want: WantedColumn, column: Column) -> str:
     """A WHEN clause for a value that is there and cannot be read."""
-    unread = f"CASE WHEN read_{want.output} IS NULL THEN NOT {values.is_missing(column)} END"
+    unread = _is_unread(want, column)
     return f"WHEN {unread} THEN '{want.setting}: ' || left({column.as_text}, 80)"

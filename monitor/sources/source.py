@@ -11,8 +11,13 @@ model are left out. Canonical text is defined in sql/canonical.py.
     low_cut    DOUBLE   the row's own `negative_below`
     predicted  VARCHAR  canonical; DOUBLE in regression; with `probabilities`, the likeliest class
     s0, s1...  VARCHAR  canonical; one for each of `Model.segments`, in that order
+    row_chance DOUBLE   `predictions.chance`; 0 if unreadable
+    observable SMALLINT 1 or 0; 0 if unreadable
+    amount     DOUBLE   finite and from 0 up, or NULL
+    entity     UBIGINT  the hash of its canonical text, or NULL
     label      VARCHAR  canonical; DOUBLE in regression; with `constant`, that value
     known      BIGINT   labels with a `time`: when the label became known, in microseconds
+    label_chance DOUBLE `labels.chance`; 0 if unreadable
     fault      VARCHAR  NULL, or "setting: text" for the row's first unreadable value, now NULL
 """
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from monitor.sql import canonical as spelling
-from monitor.sql import quoting
+from monitor.sql import checked, quoting
 from monitor.sql.dialect import SPACES, Dialect
 
 Origin = Literal["typed", "comma-separated", "otherwise separated"]
@@ -75,6 +75,19 @@ def canonical(column: Column) -> str:
         return column.as_text
     from_csv = column.origin != "typed"
     return spelling.canonical(_DUCKDB, column.sql, column.kind, decimal_comma=from_csv)
+
+
+def hashed(text: str) -> str:
+    """64 bits.
+
+    DuckDB's text hash alone collides on texts that differ only in every eighth character. The
+    shifted copy prevents that.
+    """
+    return f"hash({text}, '....' || {text})"
+
+
+def one_or_zero(column: Column) -> str:
+    return checked.one_or_zero(_DUCKDB, column.sql, column.kind, canonical(column))
 
 
 def number(column: Column) -> str:

@@ -11,6 +11,8 @@ from monitor.sources.databases.session import Session
 from monitor.sources.filters import TimeKind, later_than
 from monitor.sources.instants import EPOCH_BANDS
 from monitor.sources.projection import Projection, WantedColumn
+from monitor.sources.values import MISSING_WORDS
+from monitor.sql import checked
 from monitor.sql.canonical import Kind, canonical, is_rounded_id
 
 _NUMBERS = ("integer", "double", "float", "decimal")
@@ -93,6 +95,11 @@ class Relation:
     def _is_unread(self, output: str, column: Column) -> str | None:
         if column.want.kind == "time":
             return f"read_{output} IS NULL"
+        if column.want.setting in checked.RANGES or column.want.kind == "true or false":
+            text = self.dialect.trimmed(self.dialect.string(f"raw_{output}"), " ")
+            blanks = ", ".join(map(self.dialect.text, MISSING_WORDS))
+            is_given = f"raw_{output} IS NOT NULL AND lower({text}) NOT IN ({blanks})"
+            return f"read_{output} IS NULL AND {is_given}"
         return self._is_rounded_id(column._replace(sql=f"raw_{output}"))
 
     def _is_rounded_id(self, column: Column) -> str | None:
@@ -125,7 +132,7 @@ class Relation:
         yield "ident", dialect.hashed(identity)
         for output, column in self.columns.items():
             if column.want.kind != "id" and column.want.setting != "probabilities":
-                yield output, f"read_{output}"
+                yield output, self._output(output, column)
         for output, column in self.columns.items():
             if is_unread := self._is_unread(output, column):
                 text = dialect.string(f"raw_{output}")
@@ -134,6 +141,14 @@ class Relation:
             yield from self._likeliest(list(classes))
         if self.projection.side == "labels" and model.labels.constant is not None:
             yield "label", canonical(self.dialect, dialect.text(model.labels.constant), "text")
+
+    def _output(self, output: str, column: Column) -> str:
+        value = f"read_{output}"
+        if column.want.setting == "entity":
+            return self.dialect.hashed(value)
+        if column.want.setting in checked.ZERO_IF_UNREADABLE:
+            return f"CASE WHEN {self._is_unread(output, column)} THEN 0 ELSE {value} END"
+        return value
 
     def _likeliest(self, classes: list[str]) -> Iterator[tuple[str, str]]:
         """Engines disagree on the greatest of a number and NULL. In a tie the first class wins."""
@@ -152,10 +167,12 @@ class Relation:
 
     def _read(self, column: Column) -> str:
         if column.want.kind == "number":
-            return self._number(column.sql, column.kind)
+            return checked.within_range(column.want.setting, self._number(column.sql, column.kind))
         if column.want.kind == "time":
             return self._time(column)
         text = canonical(self.dialect, column.sql, column.kind)
+        if column.want.kind == "true or false":
+            return checked.one_or_zero(self.dialect, column.sql, column.kind, text)
         if rounded := self._is_rounded_id(column):
             return f"CASE WHEN {rounded} THEN NULL ELSE {text} END"
         if column.want.kind != "label" or column.kind != "text":

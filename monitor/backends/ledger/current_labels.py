@@ -27,6 +27,7 @@ def _sentinels(join: Join) -> dict[str, float]:
     sentinels = {
         "label": -np.inf if join.model.task == "regression" else -1,
         "known": -NEVER,
+        "label_chance": -1,
         "mistaken_for": -1,
         "unusable": -1,
     }

@@ -8,13 +8,12 @@ import duckdb
 
 from monitor.core.errors import UserError
 from monitor.sources.source import Batch, Bookmark, Source
+from monitor.sources.values import hashed
 
 # A row's `ident` is the hash of its id. Without an id it is below this, where no hash will fall.
 LEAST_ID_HASH = 2**16
 HAS_ID = f"ident >= {LEAST_ID_HASH}"
-# DuckDB's text hash alone collides on ids that differ only in every eighth character. The shifted
-# copy prevents that.
-_ID_HASH = "hash(id, '....' || id)"
+_ID_HASH = hashed("id")
 # Faults of the ledger itself, which no change to a source's settings would mend.
 _LEDGER_FAULTS = (
     duckdb.FatalException,
