@@ -21,7 +21,7 @@ def hours_of(time):
     return (time - START) / timedelta(hours=1)
 
 
-def _stamps(hours):
+def stamps(hours):
     return pa.array(
         (START.timestamp() * 1e6 + hours * 3.6e9).astype(np.int64), pa.timestamp("us", "UTC")
     )
@@ -55,7 +55,7 @@ class Traffic:
         ids, given = np.arange(len(self.time)), np.isfinite(self.known)
         predictions = {
             "id": ids,
-            "time": _stamps(self.time),
+            "time": stamps(self.time),
             "score": pa.array(self.score, from_pandas=True),
         }
         if self.segment is not None:
@@ -67,7 +67,7 @@ class Traffic:
             rows = [np.concatenate(pair) for pair in zip(rows, guesses, strict=True)]
         pq.write_table(pa.table(predictions), folder / "predictions.parquet")
         pq.write_table(
-            pa.table({"id": rows[0], "label": rows[1], "known": _stamps(rows[2])}),
+            pa.table({"id": rows[0], "label": rows[1], "known": stamps(rows[2])}),
             folder / "labels.parquet",
         )
         labels = {

@@ -1,0 +1,66 @@
+"""What a scenario gives: rows, settings and the true figures. Times are hours since START."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from monitor.config.root import Config
+from testbed.traffic import stamps
+
+TIME_COLUMNS = ("time", "known")
+
+
+@dataclass(frozen=True)
+class Sample:
+    """One draw of a scenario's rows."""
+
+    tables: dict  # the columns of each, by name; it is written as NAME.parquet
+    truth: dict  # the figure of all rows, by metric or by (metric, segment value)
+    settings: dict = field(default_factory=dict)  # the model's keys, in place of the usual ones
+
+    def config(self, folder, **model):
+        """Write the tables, and return a configuration with one model, `m`."""
+        for name, columns in self.tables.items():
+            arrays = {
+                column: stamps(values) if column in TIME_COLUMNS else values
+                for column, values in columns.items()
+            }
+            pq.write_table(pa.table(arrays), folder / f"{name}.parquet")
+        usual = {
+            "predictions": {"path": "predictions.parquet"},
+            "labels": {"path": "labels.parquet", "time": "known"},
+            "threshold": 0.5,
+            "windows": ["24h"],
+        }
+        models = {"m": usual | self.settings | model}
+        return Config.model_validate({"models": models}, context={"folder": folder})
+
+
+@dataclass(frozen=True)
+class Scenario:
+    """`draw(rng, days, breaks_at)` gives a Sample. A healthy model breaks at NEVER."""
+
+    draw: Callable
+    targets: list  # which the healthy model meets, and the broken one does not
+    window: str = "24h"
+    warm_up_days: int = 10  # before anything is measured
+    days: int = 30  # measured, after those
+
+
+def labels_of(time, label, known, **columns):
+    """The table of the labels that ever come. A row's id is its place."""
+    given = np.isfinite(known)
+    table = {"id": np.arange(len(time)), "label": label, "known": known, **columns}
+    return {name: values[given] for name, values in table.items()}
+
+
+def ratios(flagged, label, segment_value=None):
+    """Precision and recall, as entries of `Sample.truth`."""
+    hits = (flagged & label).sum()
+    return {
+        ("precision", segment_value): hits / flagged.sum(),
+        ("recall", segment_value): hits / label.sum(),
+    }
