@@ -4,6 +4,7 @@ from collections.abc import Collection, Iterator, Mapping
 from datetime import timedelta
 from functools import reduce
 
+from monitor.config.label_checks import check_labels
 from monitor.config.model import Labels, Model, Predictions, Target, ThresholdQuery
 from monitor.config.problems import Place, Problem
 from monitor.config.urls import backend
@@ -24,10 +25,6 @@ _ONLY_FOR: dict[tuple[str, ...], tuple[str, ...]] = {
     ("lower_is_positive",): ("binary",),
     ("costs",): ("binary",),
     ("predictions", "probabilities"): ("multiclass",),
-    ("labels", "positive"): ("binary",),
-    ("labels", "negative"): ("binary",),
-    ("labels", "constant"): ("binary", "multiclass"),
-    ("labels", "default"): ("binary", "multiclass"),
 }
 
 
@@ -36,8 +33,10 @@ def check_model(
 ) -> Iterator[Problem]:
     """`targets` are by index, with gaps where one was unreadable. `sources` are as written."""
     yield from _within(("predictions",), _location(model.predictions, sources))
-    yield from _within(("labels",), _location(model.labels, sources))
-    yield from _within(("labels",), _labels(model))
+    for entry, labels in enumerate(model.label_sources):
+        place: Place = ("labels", entry) if model.has_label_list else ("labels",)
+        yield from _within(place, _location(labels, sources))
+        yield from _within(place, check_labels(model, entry))
     yield from _task(model)
     yield from _thresholds(model, sources)
     yield from _windows_and_segments(model)
@@ -80,33 +79,6 @@ def _source(source: str | None, sources: Collection[str]) -> Iterator[Problem]:
     elif source not in sources:
         name = source.partition(":")[0]  # the rest of a URL may hold a password
         yield Problem(("source",), f"`sources` has no {name!r}; {suggest(source, sources)}")
-
-
-def _labels(model: Model) -> Iterator[Problem]:
-    labels = model.labels
-    if both := set(map(folded, labels.positive)) & set(map(folded, labels.negative)):
-        yield Problem(("negative",), f"{min(both)!r} is also listed as positive")
-    if not labels.inline and len(labels.id) != len(model.predictions.id):
-        expected = len(model.predictions.id)
-        yield Problem(
-            ("id",), f"names {len(labels.id)} columns, and predictions.id names {expected}"
-        )
-    if labels.inline and "id" in labels.model_fields_set and labels.id != model.predictions.id:
-        yield Problem(
-            ("id",),
-            "needs `table`, `query` or `path`; without one, the labels sit on the prediction rows",
-        )
-    if labels.constant is not None and labels.inline:
-        yield Problem(
-            ("constant",), "needs a `table`, `query` or `path` that lists the rows with this label"
-        )
-    if labels.constant is not None and "label" in labels.model_fields_set:
-        yield Problem(("constant",), "does not go with `label`; remove one of them")
-    if labels.constant is not None and labels.constant == labels.default:
-        yield Problem(("default",), "is the same as `constant`, so every row would have one label")
-    for key in ("constant", "default"):
-        if model.task == "binary" and getattr(labels, key) not in (None, "positive", "negative"):
-            yield Problem((key,), "must be positive or negative")
 
 
 def _task(model: Model) -> Iterator[Problem]:
@@ -178,7 +150,8 @@ def _engine(model: Model, sources: Mapping[str, object]) -> Iterator[Problem]:
     source = model.predictions.source
     if model.compute == "local":
         return
-    if source is None or not (model.labels.inline or model.labels.source == source):
+    elsewhere = [each for each in model.label_sources if not each.inline and each.source != source]
+    if source is None or elsewhere:
         yield Problem(("compute",), "`source` needs the predictions and the labels in one database")
         return
     try:
@@ -212,6 +185,8 @@ def _target(target: Target, model: Model) -> Iterator[Problem]:
 
 
 def _unmeasured(name: str, model: Model) -> str | None:
+    if name in model.metrics and model.hides_true_class and METRICS[name].needs_true_class:
+        return f"{name} needs the true class of each mistake, which labels.correct does not give"
     if name in model.metrics:
         return None
     if name not in METRICS:

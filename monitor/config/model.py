@@ -1,11 +1,22 @@
 """One monitored model: where its rows are, what they mean, and its targets."""
 
 from datetime import timedelta
+from functools import cached_property
 from typing import Annotated, Any, Literal
 
-from pydantic import Discriminator, Field, Tag
+from pydantic import BeforeValidator, Discriminator, Field, Tag
 
-from monitor.config.base import Duration, LocalPath, Period, Section, Text, Texts, Window, Windows
+from monitor.config.base import (
+    Duration,
+    LocalPath,
+    Period,
+    Section,
+    Text,
+    Texts,
+    Window,
+    Windows,
+    as_list,
+)
 from monitor.config.spellings import Encoding, TimeFormat, Zone
 from monitor.core.metric_specs import METRICS, Task
 from monitor.core.results import Severity
@@ -80,6 +91,16 @@ class Labels(Rows):
     chance: Text | None = Field(
         default=None, description="The column of the probability with which the row was chosen."
     )
+    correct: Text | None = Field(
+        default=None,
+        description="In place of `label`: the column that says if the model was right.",
+    )
+    conflicts: Literal["latest", "majority"] | None = Field(
+        default=None, description="Which of an id's labels counts."
+    )
+    reviewer: Text | None = Field(
+        default=None, description="With `majority`: the column that says who voted."
+    )
     positive: Texts = Field(default=(), description="Binary: the values that mean positive.")
     negative: Texts = Field(default=(), description="Binary: the values that mean negative.")
     constant: Text | None = Field(
@@ -103,6 +124,47 @@ class Labels(Rows):
     def inline(self) -> bool:
         """Whether the labels sit on the prediction rows."""
         return self.table is None and self.query is None and self.path is None
+
+
+class CombinedLabels(Labels):
+    """What several label sources amount to. It has no location or columns of its own."""
+
+    @classmethod
+    def of(cls, sources: tuple[Labels, ...]) -> "CombinedLabels":
+        last = sources[-1]
+        constants = {source.constant for source in sources}
+        # A list of one class, such as chargebacks, makes the labelled rows no sample.
+        lists_one_class = len(constants - {None}) == 1
+        is_no_sample = lists_one_class or any(source.missing == "unknown" for source in sources)
+        return cls.model_construct(
+            # Delays that are learned from only some of the labels would make the wait too short.
+            time=last.time if all(source.time for source in sources) else None,
+            chance=next((source.chance for source in sources if source.chance), None),
+            correct=next((source.correct for source in sources if source.correct), None),
+            constant=last.constant if len(constants) == 1 else None,
+            maturity=last.maturity,
+            default=last.default,
+            missing="unknown" if is_no_sample and last.default is None else last.missing,
+            known_in_advance=any(source.known_in_advance for source in sources),
+            max_silence=max(source.max_silence for source in sources),
+        )
+
+    @property
+    def inline(self) -> bool:
+        """Even labels on the prediction rows are joined by id, to be weighed against the others."""
+        return False
+
+
+def _as_sources(given: Any) -> Any:
+    if not as_list(given):
+        raise ValueError("must not be empty")
+    return as_list(given)
+
+
+LabelSources = Annotated[
+    tuple[Labels, ...],
+    BeforeValidator(_as_sources, json_schema_input_type=Labels | list[Labels]),
+]
 
 
 class ThresholdColumn(Section):
@@ -190,7 +252,11 @@ class Model(Section):
 
     task: Task = "binary"
     predictions: Predictions
-    labels: Labels = Field(default_factory=Labels)
+    label_sources: LabelSources = Field(
+        default_factory=lambda: (Labels(),),
+        alias="labels",
+        description="One source, or a list in which the first that has a label for a row decides.",
+    )
     threshold: Threshold | None = Field(
         default=None, description="A number, {column} or {source, query}."
     )
@@ -212,6 +278,36 @@ class Model(Section):
     )
     costs: Costs | None = None
     compute: Literal["local", "source"] = "local"
+
+    @cached_property
+    def labels(self) -> Labels:
+        """The only label source, or the combined view of several."""
+        if len(self.label_sources) == 1:
+            return self.label_sources[0]
+        return CombinedLabels.of(self.label_sources)
+
+    @property
+    def has_label_list(self) -> bool:
+        return len(self.label_sources) > 1
+
+    @property
+    def has_label_times(self) -> bool:
+        """Whether any label source is dated. `labels.time` says whether all are."""
+        return any(source.time for source in self.label_sources)
+
+    @property
+    def pools_labels(self) -> bool:
+        """Whether anything but time decides between an id's labels: votes, or their sources."""
+        return self.has_label_list or self.labels.conflicts == "majority"
+
+    @property
+    def hides_true_class(self) -> bool:
+        """Whether a label may say that a prediction was wrong, and not what was right."""
+        return self.task == "multiclass" and self.labels.correct is not None
+
+    def label_place(self, entry: int) -> str:
+        """A label source's name in messages."""
+        return f"labels[{entry}]" if self.has_label_list else "labels"
 
     @property
     def all_windows(self) -> tuple[str, ...]:

@@ -4,7 +4,17 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal
 
-from monitor.core.cells import ALL_ROWS, ANSWERED_ROWS, FLAGGED_ROWS, FN, FP, LABELLED_ROWS, TN, TP
+from monitor.core.cells import (
+    ALL_ROWS,
+    ANSWERED_ROWS,
+    FLAGGED_ROWS,
+    FN,
+    FP,
+    LABELLED_ROWS,
+    PASSED,
+    TN,
+    TP,
+)
 from monitor.core.formulas import (
     Count,
     CurveArea,
@@ -62,6 +72,12 @@ class MetricSpec:
     @cached_property
     def needs_scores(self) -> bool:
         return isinstance(self.formula, CurveArea | ProbabilityLoss)
+
+    @property
+    def needs_true_class(self) -> bool:
+        """In multiclass, whether it is not enough to know that a prediction was wrong."""
+        counts_misses = self.per_class and PASSED in self.label_decisions
+        return counts_misses or isinstance(self.formula, MajorityShare)
 
     @property
     def needs_costs(self) -> bool:
