@@ -4,6 +4,7 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 from typing import Protocol
 
 from monitor.backends.inventory import Inventory
+from monitor.backends.listing import ListedRow, Listing
 from monitor.counts.query import CountQuery, Frame, Span
 from monitor.counts.requests import AnyRequest
 from monitor.sql.dialect import Dialect
@@ -48,6 +49,10 @@ class Backend(Protocol):
 
     def pieces(self, query: CountQuery, span: Span, one_in: int) -> Iterator[Frame]:
         """The span's scores, in pieces. With `holds_rows`, the first is a sample of 1/`one_in`."""
+
+    def list_rows(self, listing: Listing) -> list[ListedRow]:
+        """Joined rows as of the last `sync`, with their ids. It reads the predictions again."""
+        raise NotImplementedError("a replay has no source to read ids from")
 
     def end_cycle(self) -> None:
         """Let go of what only one cycle needs."""

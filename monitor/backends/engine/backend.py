@@ -15,6 +15,7 @@ from monitor.backends.engine.rows import EngineRows
 from monitor.backends.engine.sketch import MOST_EXACT_SCORES, row_by_row, spread_out
 from monitor.backends.interface import REBUILD_STEP, Backend
 from monitor.backends.inventory import Inventory, unmatched_share
+from monitor.backends.listing import ListedRow, Listing
 from monitor.config.model import Model
 from monitor.config.urls import backend
 from monitor.counts.query import CountQuery, Frame, Span
@@ -93,6 +94,11 @@ class Engine(Backend):
             yield row_by_row(frame)
         else:
             yield from spread_out(frame)
+
+    def list_rows(self, listing: Listing) -> list[ListedRow]:
+        after = listing.span.start
+        query = listing.query(self._rows.joined(after), self._rows.ids(after))
+        return listing.named(self._connection.rows(query))
 
     def _forget(self) -> None:
         self._expected = {}

@@ -83,6 +83,11 @@ class EngineRows(Rows):
             return f"SELECT * FROM ({rows}) j WHERE t > {after}"
         return rows
 
+    def ids(self, after: int) -> str:
+        """The query for the ids of the predictions dated later than `after`, with their hashes."""
+        predictions = self._relations["predictions"].select(after)
+        return f"SELECT ident, min(p.id) AS id FROM ({predictions}) p GROUP BY ident"
+
     def recently_unmatched(self) -> float:
         """The share of last week's labels that have no prediction."""
         unmatched, total = self._count_unmatched(

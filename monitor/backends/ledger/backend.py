@@ -16,6 +16,7 @@ from monitor.backends.ledger.amend import admit_grown_values, amend, touch_rows_
 from monitor.backends.ledger.cells import EdgeRows, fetch, rowid_ranges
 from monitor.backends.ledger.rows import LedgerRows
 from monitor.backends.ledger.source_table import HAS_ID, SourceTable
+from monitor.backends.listing import ListedRow, Listing
 from monitor.config.model import Model
 from monitor.core.times import DAY, HOUR, MINUTE, WEEK
 from monitor.counts.query import CountQuery, Frame, Span, counting_query
@@ -139,6 +140,13 @@ class Ledger(Backend):
         yield among(f"ident % {one_in} = 0")
         for rows in rowid_ranges(self.db, "joined"):
             yield among(f"ident % {one_in} <> 0 AND {rows}")
+
+    def list_rows(self, listing: Listing) -> list[ListedRow]:
+        self.predictions.read_ids(self.db, "listed_ids", listing.span)
+        found = self.db.execute(listing.query("FROM joined", "SELECT DISTINCT * FROM listed_ids"))
+        rows = listing.named(found.fetchall())
+        self.db.execute("DROP TABLE listed_ids")
+        return rows
 
     def joining(self, vocabulary: Vocabulary) -> Join:
         return Join(self.model, vocabulary, HAS_ID, self.dialect)

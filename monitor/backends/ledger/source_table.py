@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 import duckdb
 
 from monitor.core.errors import UserError
+from monitor.counts.query import Span
 from monitor.sources.source import Batch, Bookmark, Source
 from monitor.sources.values import hashed
 
@@ -72,6 +73,17 @@ class SourceTable:
                 else:
                     self._merge(db, batch)
             return replaced
+
+    def read_ids(self, db: duckdb.DuckDBPyConnection, into: str, span: Span) -> None:
+        """Fill a table with the span's ids and their hashes. The ledger keeps only the hashes."""
+        db.execute(f"CREATE OR REPLACE TEMP TABLE {into} (ident UBIGINT, id VARCHAR)")
+        with self.source_errors():
+            for batch in self.source.pull(db, span.start, {}, span.end):
+                if batch.select and "id" in db.sql(batch.select).columns:
+                    db.execute(
+                        f"INSERT INTO {into} SELECT {_ID_HASH}, id FROM ({batch.select})"
+                        f" WHERE id IS NOT NULL AND t <= {span.end}"
+                    )
 
     def _empty(self, db: duckdb.DuckDBPyConnection) -> None:
         db.execute(f"CREATE OR REPLACE TABLE {self.name} AS {self._table_rows(None)}")
