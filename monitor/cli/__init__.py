@@ -8,6 +8,7 @@ import traceback
 import click
 
 from monitor.cli import (
+    audit,
     backtest,
     check,
     completion,
@@ -54,6 +55,7 @@ def ontarget() -> None:
     """Tell whether a deployed model still meets its policy, while its true labels arrive late."""
 
 
+ontarget.add_command(audit.audit)
 ontarget.add_command(backtest.backtest)
 ontarget.add_command(check.check)
 ontarget.add_command(completion.completion)

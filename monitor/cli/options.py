@@ -3,11 +3,16 @@
 from collections.abc import Callable
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
 
+from monitor.core.errors import UserError
+from monitor.core.names import suggest
 from monitor.core.times import parse_duration
+
+if TYPE_CHECKING:
+    from monitor.config.root import Config
 
 Command = TypeVar("Command", bound=Callable[..., Any])
 
@@ -30,6 +35,21 @@ def duration(given: str | timedelta) -> timedelta:
     if not given:
         raise ValueError("must be longer than zero")
     return given
+
+
+def window_text(text: str) -> str:
+    duration(text)
+    return text
+
+
+def config_with(model: str, path: Path) -> "Config":
+    """The configuration, for a command that names one of its models."""
+    from monitor.config.load import load_config
+
+    loaded = load_config(path)
+    if model not in loaded.models:
+        raise UserError(f"There is no model {model!r} in {path}; {suggest(model, loaded.models)}")
+    return loaded
 
 
 def listen_address(text: str) -> str:

@@ -4,13 +4,6 @@ from pathlib import Path
 import click
 
 from monitor.cli import options
-from monitor.core.errors import UserError
-from monitor.core.names import suggest
-
-
-def window_text(text: str) -> str:
-    options.duration(text)
-    return text
 
 
 @click.command(
@@ -22,7 +15,10 @@ def window_text(text: str) -> str:
 @options.config
 @options.at
 @click.option(
-    "--window", type=window_text, metavar="DURATION", help="The settled rows to use.  [default: 7d]"
+    "--window",
+    type=options.window_text,
+    metavar="DURATION",
+    help="The settled rows to use.  [default: 7d]",
 )
 @click.option("--candidates", metavar="A,B,...", help="Consider only these thresholds.")
 @click.option(
@@ -53,13 +49,7 @@ def thresholds(
     model: str, config_path: Path, at: datetime, output_format: str, **asked: object
 ) -> None:
     """Show what other thresholds would give, and recommend one. Changes nothing."""
-    from monitor.config.load import load_config
-
-    config = load_config(config_path)
-    if model not in config.models:
-        raise UserError(
-            f"There is no model {model!r} in {config_path}; {suggest(model, config.models)}"
-        )
+    config = options.config_with(model, config_path)
 
     from monitor.evaluation.thresholds import ThresholdRequest
     from monitor.views.documents.thresholds import as_csv, as_json

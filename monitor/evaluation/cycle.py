@@ -8,6 +8,7 @@ from typing import NamedTuple
 from monitor.backends.cache import CountCache
 from monitor.backends.interface import Backend
 from monitor.backends.inventory import Inventory
+from monitor.backends.listing import ListedRow, Listing
 from monitor.config.model import Model
 from monitor.core.results import Checkpoint, Evaluation, OpenAlerts, UsualLag, Verdict
 from monitor.core.times import DAY, moment
@@ -41,6 +42,7 @@ class CycleResult:
     evaluation: Evaluation
     windowed: WindowedMetrics
     count: Count
+    list_rows: Callable[[Listing], list[ListedRow]]
 
 
 class _LearnedStrata(NamedTuple):
@@ -122,7 +124,7 @@ class Cycle:
             evaluation = _with_figures(evaluation, windowed, inventory)
         if analyse:
             evaluation = analyse(windowed, evaluation, count)
-        return CycleResult(evaluation, windowed, count)
+        return CycleResult(evaluation, windowed, count, self._backend.list_rows)
 
     def end_cycle(self) -> None:
         """Hold on to no more than the next cycle can start from."""

@@ -209,7 +209,7 @@ class Projection:
                 return time
             # Or DuckDB would work it out again for each filter that it pushes past.
             return f"unnest([{time}])"
-        text = values.canonical(column)
+        text = values.identifier(column) if want.kind == "id" else values.canonical(column)
         if want.kind == "id" and (rounded := values.is_rounded_id(column)):
             return f"CASE WHEN {rounded} THEN NULL ELSE {text} END"
         if want.kind == "label" and column.type == "VARCHAR":

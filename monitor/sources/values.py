@@ -13,6 +13,8 @@ from monitor.sql.dialect import SPACES, Dialect
 Origin = Literal["typed", "comma-separated", "otherwise separated"]
 
 MISSING_WORDS = ("", "-", "na", "n/a", "#n/a", "<na>", "nan", "nat", "null", "none", "\\n")
+# A spreadsheet runs a cell that starts like this. A negative number is harmless.
+FORMULA_START = r"([=+@\t\r]|-.*[^0-9.]|-$)"
 _MYSQL_ZERO_DATES = (
     "0000-00-00",
     "0000-00-00 00:00:00",
@@ -88,6 +90,16 @@ def hashed(text: str) -> str:
 
 def one_or_zero(column: Column) -> str:
     return checked.one_or_zero(_DUCKDB, column.sql, column.kind, canonical(column))
+
+
+def identifier(column: Column) -> str:
+    """Canonical text, without the apostrophe that keeps a CSV cell from being a formula."""
+    if column.origin == "typed" or column.type != "VARCHAR":
+        return canonical(column)
+    guarded = quoting.text(f"(?s)^'+{FORMULA_START}")
+    is_guarded = f"starts_with({column.sql}, '''') AND regexp_matches({column.sql}, {guarded})"
+    unguarded = canonical(Column(f"substr({column.sql}, 2)"))
+    return f"CASE WHEN {is_guarded} THEN {unguarded} ELSE {canonical(column)} END"
 
 
 def number(column: Column) -> str:

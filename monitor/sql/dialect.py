@@ -7,6 +7,7 @@ from monitor.sql import quoting
 SPACES = " \t\r\n\u00a0\u202f\u200b\ufeff"  # that are trimmed from a value
 _MOST_TEXTS_SCANNED = 24  # beyond this, an enum's hash table is quicker than a list
 _MOST_TEXTS_IN_AN_ENUM = 250  # beyond this, looking for a text among them costs more than a join
+DRAWS = 2**32  # how many values `Dialect.draw` has
 
 
 class Dialect:
@@ -38,6 +39,10 @@ class Dialect:
     def power(self, expression: str, exponent: int) -> str:
         """To an even power."""
         return " * ".join([f"({expression})"] * exponent)
+
+    def draw(self, text: str) -> str:
+        """The first 32 bits of the text's MD5: as good as random, and alike in every engine."""
+        return f"CAST('0x' || left(md5({text}), 8) AS BIGINT)"
 
     def next_value(self, expression: str, window: str, otherwise: int) -> str:
         return f"lead({expression}, 1, {otherwise}) OVER ({window})"

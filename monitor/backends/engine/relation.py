@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from monitor.backends.engine.dialects.base import EngineDialect
+from monitor.backends.listing import ID_SEPARATOR
 from monitor.core.errors import UserError
 from monitor.sources.databases.reading import locate
 from monitor.sources.databases.session import Session
@@ -18,7 +19,6 @@ from monitor.sql.canonical import Kind, canonical, is_rounded_id
 _NUMBERS = ("integer", "double", "float", "decimal")
 _TIMES = ("instant", "clock", "date")
 _READABLE = {"number": (*_NUMBERS, "boolean"), "time": (*_TIMES, *_NUMBERS)}
-_ID_SEPARATOR = "\x1f"  # ASCII's unit separator, between the columns of one id
 _BELOW_ANY_SCORE = -1e308
 _MOST_ARGUMENTS = 100  # Trino takes at most 127
 
@@ -127,7 +127,7 @@ class Relation:
         ids = [
             f"read_{output}" for output, column in self.columns.items() if column.want.kind == "id"
         ]
-        identity = f" || {dialect.text(_ID_SEPARATOR)} || ".join(ids) or dialect.string("NULL")
+        identity = f" || {dialect.text(ID_SEPARATOR)} || ".join(ids) or dialect.string("NULL")
         yield "id", identity
         yield "ident", dialect.hashed(identity)
         for output, column in self.columns.items():

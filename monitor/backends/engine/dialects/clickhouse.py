@@ -89,6 +89,9 @@ class ClickHouse(EngineDialect):
             placed = f"toDateTime64({time}, 6)"
         return self.integer(f"toUnixTimestamp64Micro({placed})")
 
+    def draw(self, text: str) -> str:
+        return f"reinterpretAsUInt32(reverse(unhex(left(hex(MD5({text})), 8))))"
+
     def hashed(self, text: str) -> str:
         return f"sipHash64({text})"
 

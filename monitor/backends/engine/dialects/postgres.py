@@ -85,6 +85,9 @@ class Postgres(EngineDialect):
         microseconds = f"CAST(date_part('epoch', {placed}) * 1000000 AS BIGINT)"
         return f"CASE WHEN isfinite({time}) THEN {microseconds} END"
 
+    def draw(self, text: str) -> str:
+        return f"CAST(CAST('x' || left(md5({text}), 8) AS bit(32)) AS BIGINT)"
+
     def hashed(self, text: str) -> str:
         return f"hashtextextended({text}, 0)"
 

@@ -65,6 +65,9 @@ class Trino(EngineDialect):
             placed = f"with_timezone(CAST({time} AS TIMESTAMP(6)), {self.text(zone)})"
         return self.integer(f"to_unixtime({placed}) * 1e6")
 
+    def draw(self, text: str) -> str:
+        return f"from_base(substr(to_hex(md5(to_utf8({text}))), 1, 8), 16)"
+
     def hashed(self, text: str) -> str:
         return f"from_big_endian_64(xxhash64(to_utf8({text})))"
 

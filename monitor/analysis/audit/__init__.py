@@ -1,0 +1,1 @@
+"""Chooses the rows that are most worth labelling."""

@@ -1,0 +1,23 @@
+"""What counts hold of the rows' amounts."""
+
+import math
+
+from monitor.counts.query import Axis
+from monitor.sql.dialect import Dialect
+
+# Rows are counted in bands of amounts, each twice as high as the last. Sums cannot give a largest
+# amount, but the highest band that has rows tells it nearly.
+NO_AMOUNT = 0  # the band of a row whose amount is missing
+_BAND_BITS = 6
+_BAND_OF_ONE = 12  # the lowest band holds all that is under a thousandth, and the highest 10^15 up
+_HIGHEST_BAND = 2**_BAND_BITS - 1
+
+AMOUNT = "coalesce(amount, 0)"
+
+
+def amount_axis(dialect: Dialect) -> Axis:
+    # Half a band up, so that no round amount lies on an edge, where engines might round unalike.
+    doublings = f"ln(amount) * {dialect.number(1 / math.log(2))}"
+    band = f"greatest(least(floor({doublings} + {_BAND_OF_ONE}.5), {_HIGHEST_BAND}), 1)"
+    sql = f"CASE WHEN amount > 0 THEN {band} WHEN amount = 0 THEN 1 ELSE {NO_AMOUNT} END"
+    return Axis("amount_band", sql, _BAND_BITS)
