@@ -9,7 +9,7 @@ from monitor.core.times import WEEK
 from monitor.counts.query import Array
 from monitor.counts.timeline import USUAL_WIDTH, Timeline, summed_back
 
-_SPLIT_BURSTS = 1.15  # a burst that lies across two buckets makes them more alike, not less
+SPLIT_BURSTS = 1.15  # a burst that lies across two buckets makes them more alike, not less
 _NOTABLE_WAIT = WEEK / 20  # under a shorter one, too few buckets are half labelled to matter
 _MOST_UNSETTLED = 4 / 5  # of the history; beyond it, too few buckets have settled to go by
 _FEW_BATCHES = 32  # a month of daily ones
@@ -19,21 +19,28 @@ _OUTLIER = 10  # times the usual squared difference, which is over three standar
 _LONE_JUMP = 3  # times the next largest squared difference
 
 
-def design_effect_of(hits: Array, rows: Array) -> float:
-    """From how much more neighbouring buckets differ than chance allows. Both are by bucket.
+def squared_differences(first: Array, second: Array) -> tuple[Array, Array]:
+    """For pairs of sets of rows: how far their means differ, and what independent rows would give.
 
-    For neighbours with shares p1 and p2 of n1 and n2 rows, (p1 - p2)² n1 n2 / (n1 + n2) is p(1 - p)
-    on average for independent rows. Successive differences ignore slow drift (von Neumann, 1941).
+    Each has shape (3, pairs): the rows, the sum of their values, and that of the squares. For means
+    m1 and m2 of n1 and n2 rows, (m1 - m2)² n1 n2 / (n1 + n2) is on average the values' variance.
     """
-    hits = hits[rows > 0]
-    rows = rows[rows > 0]
-    pair_rows = rows[1:] + rows[:-1]
-    pair_hits = hits[1:] + hits[:-1]
-    expected = pair_hits * (pair_rows - pair_hits) / (pair_rows * (pair_rows - 1))
+    rows, total, squares = first + second
+    expected = np.maximum(squares * rows - total**2, 0) / (rows * (rows - 1))
+    crossed = second[1] * first[0] - first[1] * second[0]
+    return crossed**2 / (first[0] * second[0] * rows), expected
+
+
+def design_effect_of(hits: Array, rows: Array, squares: Array | None = None) -> float:
+    """From how much more neighbouring buckets differ than chance allows. All are by bucket.
+
+    For a mean that is no share, `hits` is the sum of the values and `squares` of their squares.
+    Successive differences ignore slow drift (von Neumann, 1941).
+    """
+    series = np.array([rows, hits, hits if squares is None else squares])[:, rows > 0]
+    observed, expected = squared_differences(series[:, :-1], series[:, 1:])
     if not expected.any():
         return 1.0
-    crossed = hits[1:] * rows[:-1] - hits[:-1] * rows[1:]
-    observed = crossed**2 / (rows[1:] * rows[:-1] * pair_rows)
     if _in_batches(rows):
         # Among so few, the jumps into and out of one incident would hide the next.
         usual = np.median(observed[expected > 0] / expected[expected > 0]) / _MEDIAN_CHI_SQUARED
@@ -45,7 +52,7 @@ def design_effect_of(hits: Array, rows: Array) -> float:
     # A lone jump is the start of an incident. Taken for a burst, it would silence a batch model.
     if observed[largest] > _LONE_JUMP * np.delete(observed, largest).max(initial=0):
         total -= observed[largest]
-    return 1 + _SPLIT_BURSTS * max(0.0, float(total / expected.sum()) - 1)
+    return 1 + SPLIT_BURSTS * max(0.0, float(total / expected.sum()) - 1)
 
 
 def recent_design_effect(
