@@ -14,7 +14,7 @@ _NOTABLE_WAIT = WEEK / 20  # under a shorter one, too few buckets are half label
 _MOST_UNSETTLED = 4 / 5  # of the history; beyond it, too few buckets have settled to go by
 _FEW_BATCHES = 32  # a month of daily ones
 _BATCH_ROWS = 30  # from which a bucket's share is about normal
-_MEDIAN_CHI_SQUARED = 0.455  # with one degree of freedom
+MEDIAN_CHI_SQUARED = 0.455  # with one degree of freedom
 _OUTLIER = 10  # times the usual squared difference, which is over three standard errors
 _LONE_JUMP = 3  # times the next largest squared difference
 
@@ -31,19 +31,24 @@ def squared_differences(first: Array, second: Array) -> tuple[Array, Array]:
     return crossed**2 / (first[0] * second[0] * rows), expected
 
 
-def design_effect_of(hits: Array, rows: Array, squares: Array | None = None) -> float:
-    """From how much more neighbouring buckets differ than chance allows. All are by bucket.
+def design_effect_of(hits: Array, rows: Array) -> float:
+    """Of a share. Both are by bucket."""
+    return _between_neighbours(np.array([rows, hits, hits]))
 
-    For a mean that is no share, `hits` is the sum of the values and `squares` of their squares.
+
+def _between_neighbours(series: Array) -> float:
+    """From how much more neighbouring buckets differ than chance allows.
+
     Successive differences ignore slow drift (von Neumann, 1941).
     """
-    series = np.array([rows, hits, hits if squares is None else squares])[:, rows > 0]
+    rows = series[0]
+    series = series.compress(rows > 0, axis=1)
     observed, expected = squared_differences(series[:, :-1], series[:, 1:])
     if not expected.any():
         return 1.0
     if _in_batches(rows):
         # Among so few, the jumps into and out of one incident would hide the next.
-        usual = np.median(observed[expected > 0] / expected[expected > 0]) / _MEDIAN_CHI_SQUARED
+        usual = np.median(observed[expected > 0] / expected[expected > 0]) / MEDIAN_CHI_SQUARED
         ordinary = observed <= _OUTLIER * max(usual, 1) * expected
         observed = observed[ordinary]
         expected = expected[ordinary]
@@ -55,12 +60,27 @@ def design_effect_of(hits: Array, rows: Array, squares: Array | None = None) -> 
     return 1 + SPLIT_BURSTS * max(0.0, float(total / expected.sum()) - 1)
 
 
+def share_series(timeline: Timeline, hits: Array, trials: Array) -> Array:
+    """A share as a mean of ones and zeros: its rows, their sum and the sum of their squares.
+
+    `hits` and `trials` are masks of shape (decisions, labels).
+    """
+    masks = np.array([trials.ravel(), hits.ravel(), hits.ravel()])
+    series: Array = masks @ timeline.plain.reshape(hits.size, -1)
+    return series
+
+
 def recent_design_effect(
     timeline: Timeline, hits: Array, trials: Array, wait: int, oldest: int
 ) -> float:
+    """Of a share. `hits` and `trials` are masks of shape (decisions, labels)."""
+    return burst_effect(timeline, share_series(timeline, hits, trials), wait, oldest)
+
+
+def burst_effect(timeline: Timeline, series: Array, wait: int, oldest: int) -> float:
     """Over the last settled week, and all since unless half-labelled bursts make it look calmer.
 
-    `hits` and `trials` are masks of shape (decisions, labels).
+    `series` holds a mean's rows, their sum and the sum of their squares, by the timeline's buckets.
     """
     first = timeline.upto(timeline.at - wait - WEEK)
     settled = timeline.upto(timeline.at - wait)
@@ -68,13 +88,11 @@ def recent_design_effect(
     if _in_batches(rows[first:]):
         # A week of them is too few to tell an incident from their usual scatter.
         first = min(first, int(np.flatnonzero(rows)[-_FEW_BATCHES:][0]))
-    masks = np.array([hits.ravel(), trials.ravel()])
-    series = np.einsum("mc,ct->mt", masks, timeline.plain.reshape(hits.size, -1)[:, first:])
-    stretches = [series]
+    stretches = [series[:, first:]]
     if _NOTABLE_WAIT < wait < _MOST_UNSETTLED * (timeline.at - oldest):
-        stretches.append(series[:, : settled - first])
+        stretches.append(series[:, first:settled])
     buckets = min(USUAL_WIDTH, timeline.width) // timeline.width
-    return max(design_effect_of(*summed_back(stretch, buckets)) for stretch in stretches)
+    return max(_between_neighbours(summed_back(stretch, buckets)) for stretch in stretches)
 
 
 def _in_batches(rows: Array) -> bool:

@@ -1,7 +1,7 @@
 """The design effect over hours or a day, from how much past stretches of that length differed.
 
 Rows that share a customer may lie hours apart, so that neighbouring buckets show no bursts. Each
-stretch is compared with the same hours a day or a week earlier, so a regular swing cancels out.
+stretch is compared with the same hours a day and a week earlier, so a regular swing cancels out.
 """
 
 from dataclasses import dataclass
@@ -11,15 +11,16 @@ from math import sqrt
 import numpy as np
 
 from monitor.core.times import DAY, WEEK
-from monitor.counts.design_effect import SPLIT_BURSTS, squared_differences
+from monitor.counts.design_effect import MEDIAN_CHI_SQUARED, SPLIT_BURSTS, squared_differences
 from monitor.counts.query import Array
 
-HISTORY = 5 * WEEK
-_FEWEST_DAYS = 5  # of comparisons; among fewer, one incident would be most of them
+LONGEST_HISTORY = 5 * WEEK
+SHORTEST_HISTORY = 13 * DAY  # in less, one incident would touch most of the comparisons
+LONGEST_STRETCH = DAY  # a history holds too few of any longer
+_FEWEST_STRETCHES = 5
 _OVERLAP = 4  # stretches begin this often in their own length, which steadies the estimate
 _MOST_STRETCHES = 500  # more would add time and little precision
 _OUTLIER = 9  # times the expected squared difference, or three standard errors: an incident
-_MEDIAN_CHI_SQUARED = 0.455  # with one degree of freedom
 _CLEAR = 2.5  # standard errors by which the dispersion must exceed what is known already
 _LARGEST = 10  # times what is known; larger differences are taken for real changes in the model
 
@@ -33,30 +34,30 @@ class Dispersion:
 
     def design_effect(self, length: int, known: float) -> float:
         """For a window of that length. It is the `known` one unless it is clearly larger."""
-        length = min(length, DAY)
-        estimates = []
-        for lag in self._lags:
-            observed, expected = self._differences(length, lag)
-            stretches = len(observed) * self._stride(length) * self.width / length
-            if stretches < _FEWEST_DAYS:
-                continue
-            clear = known * (1 + _CLEAR * sqrt(2 / stretches))
-            if observed.sum() <= clear * expected.sum():
-                return known
-            estimate = _without_incidents(observed, expected, known)
-            typical = np.median(observed / expected) / _MEDIAN_CHI_SQUARED
-            if min(estimate, typical) <= clear:
-                return known
-            estimates.append(SPLIT_BURSTS * estimate)
-        if not estimates:
+        if self.series.shape[-1] * self.width < SHORTEST_HISTORY:
             return known
-        return min(*estimates, _LARGEST * known)
+        smallest = _LARGEST * known
+        for lag in (DAY, WEEK):
+            estimate = self._clear_estimate(min(length, LONGEST_STRETCH), lag, known)
+            if estimate is None:
+                return known
+            smallest = min(smallest, SPLIT_BURSTS * estimate)
+        return smallest
 
-    @cached_property
-    def _lags(self) -> list[int]:
-        """Those that the history is long enough for."""
-        history = self.series.shape[-1] * self.width
-        return [lag for lag in (DAY, WEEK) if history >= lag + (_FEWEST_DAYS + 1) * DAY]
+    def _clear_estimate(self, length: int, lag: int, known: float) -> float | None:
+        """From stretches `lag` apart. None unless it is above `known` beyond chance."""
+        observed, expected = self._differences(length, lag)
+        stretches = len(observed) * self._stride(length) * self.width / length
+        if stretches < _FEWEST_STRETCHES:
+            return None
+        clear = known * (1 + _CLEAR * sqrt(2 / stretches))
+        if observed.sum() <= clear * expected.sum():
+            return None
+        estimate = _without_incidents(observed, expected, known)
+        typical = np.median(observed / expected) / MEDIAN_CHI_SQUARED
+        if min(estimate, typical) <= clear:
+            return None
+        return estimate
 
     def _stride(self, length: int) -> int:
         buckets = int(self.series.shape[-1])
