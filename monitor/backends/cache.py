@@ -8,6 +8,8 @@ from typing import Any, NamedTuple
 from monitor.backends.interface import INCREMENTAL_STEP, REBUILD_STEP, Backend
 from monitor.counts.binned import BinnedCounts
 from monitor.counts.counts import Counts
+from monitor.counts.entities import EntityRequest
+from monitor.counts.error_series import ErrorSeriesRequest
 from monitor.counts.histogram import Histogram
 from monitor.counts.query import CountQuery, Frame, Span
 from monitor.counts.requests import (
@@ -76,10 +78,15 @@ class CountCache:
                 return self._sample(request)
             case BinnedRequest():
                 return self._binned(request)
-        return self._counts(request.query, request.span)
+            case EntityRequest():
+                return self.backend.count_by_entity(request)
+            case ErrorSeriesRequest():
+                # What rounding leaves stays in one bucket, and enters no value.
+                return self._counts(request.query, request.span, movable=True)
+        movable = self._subtracts_sums or not request.query.sums
+        return self._counts(request.query, request.span, movable=movable)
 
-    def _counts(self, query: CountQuery, span: Span) -> Counts:
-        movable = self._subtracts_sums or not query.sums
+    def _counts(self, query: CountQuery, span: Span, *, movable: bool) -> Counts:
         counts: Counts | None = self._moved(query, query, span, _is_near)
         if counts is None:
             counts = Counts.empty(query).plus(self.backend.count(query, [span]))

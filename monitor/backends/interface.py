@@ -5,6 +5,7 @@ from typing import Protocol
 
 from monitor.backends.inventory import Inventory
 from monitor.backends.listing import ListedRow, Listing
+from monitor.counts.entities import EntityRequest
 from monitor.counts.query import CountQuery, Frame, Span
 from monitor.counts.requests import AnyRequest
 from monitor.sql.dialect import Dialect
@@ -53,6 +54,9 @@ class Backend(Protocol):
     def list_rows(self, listing: Listing) -> list[ListedRow]:
         """Joined rows as of the last `sync`, with their ids. It reads the predictions again."""
         raise NotImplementedError("a replay has no source to read ids from")
+
+    def count_by_entity(self, request: EntityRequest) -> Frame:
+        """The answer to the request's own SQL, on the rows as they stand."""
 
     def end_cycle(self) -> None:
         """Let go of what only one cycle needs."""

@@ -148,7 +148,9 @@ class EntityEffects:
         size = len(self._names) * strata * DECISIONS
 
         def stratum_of(each: Frame) -> Array:
-            return np.asarray((each["group"] * strata + each["stratum"]) * DECISIONS + each["decision"])
+            return np.asarray(
+                (each["group"] * strata + each["stratum"]) * DECISIONS + each["decision"]
+            )
 
         labelled = self._labels(self._cell) < PENDING
         slots = stratum_of(self._cell)

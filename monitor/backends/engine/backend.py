@@ -18,6 +18,7 @@ from monitor.backends.inventory import Inventory, unmatched_share
 from monitor.backends.listing import ListedRow, Listing
 from monitor.config.model import Model
 from monitor.config.urls import backend
+from monitor.counts.entities import CELL_COLUMNS, EntityRequest
 from monitor.counts.query import CountQuery, Frame, Span
 from monitor.counts.requests import AnyRequest
 from monitor.sources.databases.connections import Connections
@@ -73,6 +74,8 @@ class Engine(Backend):
     def expect(self, requests: Iterable[AnyRequest]) -> None:
         self._forget()
         for request in requests:
+            if isinstance(request, EntityRequest):
+                continue  # it is a query of its own
             if request.span.start < request.span.end:
                 self._expected.setdefault(request.query, set()).add(request.span)
 
@@ -99,6 +102,10 @@ class Engine(Backend):
         after = listing.span.start
         query = listing.query(self._rows.joined(after), self._rows.ids(after))
         return listing.named(self._connection.rows(query))
+
+    def count_by_entity(self, request: EntityRequest) -> Frame:
+        joined = f"({self._rows.joined(request.span.start)})"
+        return self._connection.frame(request.sql(joined, self.dialect), CELL_COLUMNS)
 
     def _forget(self) -> None:
         self._expected = {}

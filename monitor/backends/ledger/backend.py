@@ -19,6 +19,7 @@ from monitor.backends.ledger.source_table import HAS_ID, SourceTable
 from monitor.backends.listing import ListedRow, Listing
 from monitor.config.model import Model
 from monitor.core.times import DAY, HOUR, MINUTE, WEEK
+from monitor.counts.entities import EntityRequest
 from monitor.counts.query import CountQuery, Frame, Span, counting_query
 from monitor.counts.vocabulary import Vocabulary
 from monitor.sources.projection import Side
@@ -147,6 +148,9 @@ class Ledger(Backend):
         rows = listing.named(found.fetchall())
         self.db.execute("DROP TABLE listed_ids")
         return rows
+
+    def count_by_entity(self, request: EntityRequest) -> Frame:
+        return fetch(self.db, request.sql("joined", self.dialect))
 
     def joining(self, vocabulary: Vocabulary) -> Join:
         return Join(self.model, vocabulary, HAS_ID, self.dialect)

@@ -10,6 +10,7 @@ from monitor.backends.inventory import Inventory
 from monitor.backends.ledger.backend import Ledger
 from monitor.backends.ledger.cells import cell_columns, fetch, picked
 from monitor.backends.ledger.facts import facts_query
+from monitor.counts.entities import EntityRequest
 from monitor.counts.query import Array, CountQuery, Frame, Span
 from monitor.counts.vocabulary import Vocabulary
 
@@ -92,6 +93,10 @@ class Replay(Backend):
             yield picked(query, self._columns(query), facts[sampled], None)
             facts = facts[~sampled]
         yield picked(query, self._columns(query), facts, None)
+
+    def count_by_entity(self, request: EntityRequest) -> Frame:
+        true_now = f"(FROM facts WHERE since <= {self._at} AND upto > {self._at})"
+        return fetch(self._db, request.sql(true_now, self.dialect))
 
     def _true_in(self, span: Span) -> Array:
         if span not in self._held:
