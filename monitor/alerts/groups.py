@@ -227,7 +227,7 @@ def _repeat_is_due(group: AlertGroup, receiver: Receiver, since_last: timedelta)
 def _is_routed(alert: Alert, receiver: Receiver) -> bool:
     if alert.key.name == ESTIMATED_AT_RISK and isinstance(receiver, PagerDuty):
         return False
-    if receiver.models and alert.model not in receiver.models:
+    if not receiver.takes(alert.model, dict(alert.labels)):
         return False
     return alert.severity in receiver.severities
 

@@ -63,6 +63,7 @@ class Alert:
     incident: int = 1  # rises when a separate period breaches while the alert is still firing
     fired_as: str | None = None  # its target's name when it fired, if that has changed since
     checkpoint: Checkpoint | None = None  # the source's rows when it was last active
+    labels: tuple[tuple[str, str], ...] = ()  # its model's `alert_labels`
 
     @property
     def first_key(self) -> Key:

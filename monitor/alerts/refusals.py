@@ -55,7 +55,12 @@ def audience(name: str, receivers: Mapping[str, Receiver]) -> dict[str, Receiver
     others = {}
     for other, settings in receivers.items():
         shares_a_model = not models or not settings.models or models.intersection(settings.models)
-        if other != name and shares_a_model:
-            route = {"models": (), "severities": ("critical", *settings.severities)}
+        if other != name and shares_a_model and _may_both_match(receivers[name], settings):
+            route = {"models": (), "match": {}, "severities": ("critical", *settings.severities)}
             others[other] = settings.model_copy(update=route)
     return others
+
+
+def _may_both_match(one: Receiver, other: Receiver) -> bool:
+    names = one.match.keys() & other.match.keys()
+    return all(set(one.match[name]).intersection(other.match[name]) for name in names)

@@ -43,6 +43,8 @@ def advance(
             case Clear() as clear:
                 if still_firing := step.on_clear(alert, clear):
                     alerts.append(still_firing)
+    # Also on alerts that are only held, so that a model's new team hears of them.
+    alerts = [replace(alert, labels=step.labels) for alert in alerts]
     state = replace(state, alerts=tuple(alerts), judged=conditions.judged)
     if isinstance(outcome, Evaluation):
         state = replace(
@@ -105,6 +107,7 @@ class _Step:
         self, name: str, model: Model, earlier: Iterable[Alert], now: datetime, elapsed: timedelta
     ) -> None:
         self.transitions: list[Transition] = []
+        self.labels = tuple(sorted(model.alert_labels.items()))
         self._name = name
         self._targets = {target.name: target for target in model.targets}
         self._renamed = [alert for alert in earlier if alert.fired_as]
@@ -123,6 +126,7 @@ class _Step:
             metric=active.metric,
             paged_until=active.period[1] if active.period else None,
             checkpoint=active.checkpoint,
+            labels=self.labels,
         )
         if old is None:
             return self._fire_if_due(new, active, waited=timedelta())

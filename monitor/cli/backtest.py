@@ -4,6 +4,7 @@ from pathlib import Path
 import click
 
 from monitor.cli import options
+from monitor.config.files import ConfigPaths
 from monitor.core.errors import UserError
 
 MOST_STEPS = 100_000
@@ -15,6 +16,7 @@ _DEFAULT_PERIOD = timedelta(days=30)
     " --to 2026-03-01T00:00:00Z --step 1h"
 )
 @options.config
+@options.models
 @click.option(
     "--from",
     "start",
@@ -44,7 +46,8 @@ _DEFAULT_PERIOD = timedelta(days=30)
     help="Also write the series to this file, for `promtool tsdb create-blocks-from openmetrics`.",
 )
 def backtest(
-    config_path: Path,
+    config_path: ConfigPaths,
+    model_names: tuple[str, ...],
     start: datetime | None,
     end: datetime | None,
     step: timedelta,
@@ -71,7 +74,7 @@ def backtest(
     from monitor.views import backtest as output
     from monitor.views.documents.check import encode
 
-    config = load_config(config_path)
+    config = load_config(config_path).only(model_names)
     times = replaying.steps(start, end, step)
     results = []
     # Replaying takes every row's past, which only the ledger holds.

@@ -1,12 +1,12 @@
 import sys
 from collections.abc import Mapping, Sequence
 from datetime import datetime
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
 
 from monitor.cli import exit_status, options
+from monitor.config.files import ConfigPaths
 from monitor.core.printable import printable
 from monitor.core.results import Evaluation
 
@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     "\n\nExample: ontarget check --at 2026-03-10T12:00:00Z --format json"
 )
 @options.config
+@options.models
 @options.at
 @options.output_format("table", "json")
 @click.option(
@@ -37,7 +38,8 @@ if TYPE_CHECKING:
     help="Also follow the rows from their source to each window, with samples.",
 )
 def check(
-    config_path: Path,
+    config_path: ConfigPaths,
+    model_names: tuple[str, ...],
     at: datetime,
     output_format: str,
     everything: bool,
@@ -48,7 +50,7 @@ def check(
     from monitor.config.load import load_config
 
     for_people = output_format == "table"
-    config = load_config(config_path)
+    config = load_config(config_path).only(model_names)
     evaluations, errors = evaluate_all(config, at, advise=advice if for_people else bool(advice))
     if not for_people:
         from monitor.views.documents.check import check_json, encode

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
 
+from monitor.config.files import ConfigPaths
 from monitor.core.errors import UserError
 from monitor.core.names import suggest
 from monitor.core.times import parse_duration
@@ -61,22 +62,39 @@ def listen_address(text: str) -> str:
 
 def _only_file(_context: click.Context, _option: click.Parameter, paths: tuple[Path, ...]) -> Path:
     if len(paths) > 1:
-        raise click.BadParameter(
-            "only one configuration file can be given. Merge them, or run once for each."
-        )
+        raise click.BadParameter("only one configuration file can be written.")
     return paths[0]
 
 
+_DEFAULT_CONFIG = ("ontarget.yaml",)
 config = click.option(
+    "-c",
+    "--config",
+    "config_path",
+    type=click.Path(path_type=Path),
+    multiple=True,
+    callback=lambda _context, _option, paths: ConfigPaths(paths),
+    default=_DEFAULT_CONFIG,
+    show_default=True,
+    help="A configuration file, or a folder of *.yaml files. May be repeated.",
+)
+new_config = click.option(
     "-c",
     "--config",
     "config_path",
     type=click.Path(dir_okay=False, path_type=Path),
     multiple=True,  # or click would keep the last, and drop the others unseen
     callback=_only_file,
-    default=["ontarget.yaml"],
+    default=_DEFAULT_CONFIG,
     show_default=True,
-    help="The configuration file.",
+    help="The configuration file to write.",
+)
+models = click.option(
+    "--model",
+    "model_names",
+    multiple=True,
+    metavar="NAME",
+    help="Only this model. May be repeated.",
 )
 at = click.option(
     "--at",

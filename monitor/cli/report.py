@@ -6,11 +6,13 @@ import click
 
 from monitor.cli import exit_status, options
 from monitor.cli.check import evaluate_all, print_errors
+from monitor.config.files import ConfigPaths, config_files
 from monitor.core.errors import UserError
 
 
 @click.command(epilog="Example: ontarget report -o report.html")
 @options.config
+@options.models
 @options.at
 @click.option(
     "-o",
@@ -19,16 +21,18 @@ from monitor.core.errors import UserError
     required=True,
     help="The HTML file.",
 )
-def report(config_path: Path, at: datetime, output: Path) -> None:
+def report(
+    config_path: ConfigPaths, model_names: tuple[str, ...], at: datetime, output: Path
+) -> None:
     """Evaluate every model once, and write one self-contained HTML file."""
     from monitor.config.load import load_config
     from monitor.views.html.report import report_html
 
     if not output.parent.is_dir():
         raise UserError(f"Cannot write {output}: there is no folder {output.parent}.")
-    if output.resolve() == config_path.resolve():
+    if output.resolve() in map(Path.resolve, config_files(config_path)):
         raise UserError(f"{output} is the configuration; give -o the name of an HTML file.")
-    evaluations, errors = evaluate_all(load_config(config_path), at, advise=True)
+    evaluations, errors = evaluate_all(load_config(config_path).only(model_names), at, advise=True)
     if evaluations:  # otherwise the last good report is worth more than a page of errors
         try:
             output.write_bytes(report_html(at, evaluations, errors))

@@ -1,9 +1,9 @@
 import os
-from pathlib import Path
 
 import click
 
 from monitor.cli import exit_status, options
+from monitor.config.files import ConfigPaths
 
 
 @click.command(
@@ -26,7 +26,7 @@ from monitor.cli import exit_status, options
     default="info",
     show_default=True,
 )
-def run(config_path: Path, listen: str | None, log_format: str, log_level: str) -> None:
+def run(config_path: ConfigPaths, listen: str | None, log_format: str, log_level: str) -> None:
     """Evaluate every model on its schedule, serve the gauges, and send alerts."""
     from monitor import daemon
     from monitor.core import logs

@@ -1,10 +1,10 @@
 import time
 from datetime import timedelta
-from pathlib import Path
 
 import click
 
 from monitor.cli import options
+from monitor.config.files import ConfigPaths
 
 
 @click.command("test-receiver", epilog="Example: ontarget test-receiver oncall --resolve-after 1m")
@@ -17,7 +17,7 @@ from monitor.cli import options
     help="Wait this long, then resolve the test. Otherwise close it yourself;"
     " in Alertmanager it lapses.",
 )
-def test_receiver(name: str, config_path: Path, resolve_after: timedelta | None) -> None:
+def test_receiver(name: str, config_path: ConfigPaths, resolve_after: timedelta | None) -> None:
     """Send the receiver NAME an alert that is marked as a test."""
     from monitor.config.load import load_config
     from monitor.receivers.trial import Trial

@@ -1,9 +1,9 @@
 from datetime import datetime
-from pathlib import Path
 
 import click
 
 from monitor.cli import options
+from monitor.config.files import ConfigPaths
 
 
 @click.command(
@@ -46,7 +46,7 @@ from monitor.cli import options
 @click.option("--both-cuts", is_flag=True, help="Advise negative_below as well as the threshold.")
 @options.output_format("table", "json", "csv")
 def thresholds(
-    model: str, config_path: Path, at: datetime, output_format: str, **asked: object
+    model: str, config_path: ConfigPaths, at: datetime, output_format: str, **asked: object
 ) -> None:
     """Show what other thresholds would give, and recommend one. Changes nothing."""
     config = options.config_with(model, config_path)

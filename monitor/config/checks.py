@@ -166,6 +166,8 @@ def _engine(model: Model, sources: Mapping[str, object]) -> Iterator[Problem]:
 def _target(target: Target, model: Model) -> Iterator[Problem]:
     if (target.min is None) == (target.max is None):
         yield Problem((), "give exactly one of `min` and `max`")
+    if target.where and not target.given_name:
+        yield Problem(("name",), "is required with `where`, to say which rows the target is about")
     if problem := _unmeasured(target.metric, model):
         yield Problem(("metric",), problem)
         return

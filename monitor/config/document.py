@@ -12,7 +12,8 @@ from typing import Any
 import yaml
 
 from monitor.config.problems import Located, Place, Problem
-from monitor.config.variables import expand
+from monitor.config.stand_ins import stand_in
+from monitor.config.variables import UnsetError, expand
 from monitor.core.errors import UserError
 
 _MIB = 2**20
@@ -49,6 +50,7 @@ class Document:
     data: Any = None
     lines: dict[Place, int] = field(default_factory=dict)
     problems: list[Problem] = field(default_factory=list)
+    unset: dict[Place, str] = field(default_factory=dict)  # why a value is only a stand-in
     _values: int = 0
     _characters: int = 0
 
@@ -75,6 +77,9 @@ class Document:
                 return self.lines[place]
             place = place[:-1]
         return 1
+
+    def position(self, place: Place) -> str:
+        return f"{self.path}:{self.line_of(place)}"
 
     def _limit_nesting(self, text: str) -> None:
         """Before composing, which recurses."""
@@ -123,6 +128,9 @@ class Document:
             return None
         try:
             value = expand(node.value, self.folder, is_query=place[-1:] == ("query",))
+        except UnsetError as error:
+            self.unset[place] = str(error)
+            value = stand_in(place, node.value)
         except ValueError as error:
             self.problems.append(Problem(place, str(error)))
             value = node.value

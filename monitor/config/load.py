@@ -1,7 +1,8 @@
-"""Reads a configuration file, and reports all of its mistakes together."""
+"""Reads and merges the configuration files, and reports all of their mistakes together."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from functools import reduce
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +11,7 @@ from pydantic_core import ErrorDetails
 
 from monitor.config.checks import check_model
 from monitor.config.document import Document
+from monitor.config.files import config_files
 from monitor.config.model import Model, Target
 from monitor.config.problems import Located, Place, Problem, spelled
 from monitor.config.root import Config
@@ -19,6 +21,8 @@ from monitor.core.secrets import redact
 
 _MOST_SHOWN = 50  # about a screenful
 _LONGEST_MESSAGE = 500  # characters; a message may quote a value of any length
+_MERGED_BY_NAME = ("models", "sources", "receivers")
+_NEEDS_MODELS = "must be a YAML mapping that has `models`; `ontarget init` writes one"
 _NUMBER = "must be a number, such as 0.9"
 _MAPPING = "must be a mapping, with `key: value` entries"
 _WORDING = {
@@ -38,26 +42,90 @@ _WORDING = {
 }
 
 
-def load_config(path: Path) -> Config:
-    document = Document.read(path)
-    data = document.data
-    problems = document.problems
-    if not isinstance(data, Located):
-        raise UserError(
-            f"{path}: must be a YAML mapping that has `models`; `ontarget init` writes one"
-        )
-    for key in [key for key in data if key.startswith("x-")]:  # a place for anchors
-        del data[key]
-    config = None
-    context = {"folder": document.folder, "problems": problems}
+def load_config(paths: Path | Iterable[Path]) -> Config:
+    """From files, and from folders of them."""
+    documents = _read(paths)
+    for document in documents:
+        document.problems += [Problem(*unset) for unset in document.unset.items()]
+    return _validated(documents)
+
+
+def load_without_secrets(paths: Path | Iterable[Path]) -> tuple[Config, list[str]]:
+    """With stand-ins for the variables and files that are not there, and a line about each."""
+    documents = _read(paths)
+    unchecked = [
+        _line(document, Problem(*unset))
+        for document in documents
+        for unset in document.unset.items()
+    ]
+    return _validated(documents), unchecked
+
+
+def _read(paths: Path | Iterable[Path]) -> list[Document]:
+    documents = [Document.read(path) for path in config_files(paths)]
+    # A file that holds only comments sets nothing.
+    filled = [document for document in documents if document.data is not None] or documents
+    for document in filled:
+        if not isinstance(document.data, Located):
+            raise UserError(f"{document.path}: {_NEEDS_MODELS}")
+        for key in [key for key in document.data if key.startswith("x-")]:  # a place for anchors
+            del document.data[key]
+    return filled
+
+
+def _validated(documents: list[Document]) -> Config:
+    _note_settings_made_twice(documents)
+    models = _entries(documents, "models")
+    sources = _entries(documents, "sources")
+    parts = []
+    for document in documents:
+        part = _part(document)
+        _add(document.problems, list(_between_settings(document.data, part, models, sources)))
+        if part:
+            parts.append(part)
+    if len(parts) == len(documents) and not any(part.models for part in parts):
+        _add(documents[0].problems, [Problem(("models",), "is required, with at least one model")])
+    if any(document.problems for document in documents):
+        raise UserError(redact(_report(documents)))
+    return reduce(_merged, parts)
+
+
+def _part(document: Document) -> Config | None:
+    """One file's settings. Each is read alone, so that its relative paths start at its folder."""
+    context = {"folder": document.folder, "problems": document.problems}
     try:
-        config = Config.model_validate(data, context=context)
+        return Config.model_validate(document.data, context=context)
     except ValidationError as error:
-        _add(problems, [_problem(details, data) for details in error.errors()])
-    _add(problems, list(_between_settings(data, config)))
-    if problems or config is None:
-        raise UserError(redact(_report(document)))
-    return config
+        _add(document.problems, [_problem(details, document.data) for details in error.errors()])
+        return None
+
+
+def _merged(first: Config, second: Config) -> Config:
+    settings = {key: getattr(second, key) for key in second.model_fields_set}
+    for key in _MERGED_BY_NAME:
+        settings[key] = getattr(first, key) | getattr(second, key)
+    return first.model_copy(update=settings)
+
+
+def _entries(documents: list[Document], key: str) -> dict[str, Any]:
+    """Those of all files, as they are written."""
+    entries: dict[str, Any] = {}
+    for document in documents:
+        entries |= _mapping(document.data.get(key))
+    return entries
+
+
+def _note_settings_made_twice(documents: list[Document]) -> None:
+    first_in: dict[Place, Document] = {}
+    for document in documents:
+        places: list[Place] = [(key,) for key in document.data if key not in _MERGED_BY_NAME]
+        for key in _MERGED_BY_NAME:
+            places += [(key, name) for name in _mapping(document.data.get(key))]
+        for place in places:
+            first = first_in.setdefault(place, document)
+            if first is not document:
+                message = f"is set twice, first in {first.position(place)}"
+                document.problems.append(Problem(place, message))
 
 
 def _add(problems: list[Problem], more: list[Problem]) -> None:
@@ -97,11 +165,11 @@ def _problem(details: ErrorDetails, data: Any) -> Problem:
     return Problem(place, _WORDING.get(details["type"], message))
 
 
-def _between_settings(data: Located, config: Config | None) -> Iterator[Problem]:
-    """Checks whatever could be read, though other parts could not."""
-    models = _mapping(data.get("models"))
-    sources = _mapping(data.get("sources"))
-    for name, given in models.items():
+def _between_settings(
+    data: Located, config: Config | None, models: dict[str, Any], sources: dict[str, Any]
+) -> Iterator[Problem]:
+    """Checks whatever could be read, though other parts could not. `data` is one file's."""
+    for name, given in _mapping(data.get("models")).items():
         with suppress(ValidationError):
             if config and name in config.models:
                 model = config.models[name]
@@ -145,15 +213,23 @@ def _readable_parts(given: Any) -> tuple[Model, dict[int, Target]]:
     return Model.model_validate(settings, context=context), targets
 
 
-def _report(document: Document) -> str:
-    distinct = dict.fromkeys(document.problems)
-    problems = sorted(distinct, key=lambda problem: document.line_of(problem.place))
-    lines = []
-    for place, message in problems[:_MOST_SHOWN]:
-        position = f"{document.path}:{document.line_of(place)}"
-        lines.append(f"{position}: {spelled(place) or 'top level'}: {message[:_LONGEST_MESSAGE]}")
-    if len(problems) == 1:
+def _line(document: Document, problem: Problem) -> str:
+    place = problem.place
+    # What is wrong with a stand-in is only that the real value is missing.
+    message = document.unset.get(place, problem.message)[:_LONGEST_MESSAGE]
+    return f"{document.position(place)}: {spelled(place) or 'top level'}: {message}"
+
+
+def _lines(document: Document) -> list[str]:
+    problems = sorted(document.problems, key=lambda problem: document.line_of(problem.place))
+    return list(dict.fromkeys(_line(document, problem) for problem in problems))
+
+
+def _report(documents: list[Document]) -> str:
+    lines = [line for document in documents for line in _lines(document)]
+    if len(lines) == 1:
         return lines[0]
-    if len(problems) > _MOST_SHOWN:
-        lines.append(f"and {len(problems) - _MOST_SHOWN} more")
-    return "\n  ".join([f"{len(problems)} mistakes in the configuration:", *lines])
+    shown = lines[:_MOST_SHOWN]
+    if len(lines) > _MOST_SHOWN:
+        shown.append(f"and {len(lines) - _MOST_SHOWN} more")
+    return "\n  ".join([f"{len(lines)} mistakes in the configuration:", *shown])

@@ -6,6 +6,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Discriminator, Field, Tag
 
+from monitor.config.alert_labels import AlertLabels
 from monitor.config.base import (
     Duration,
     LocalPath,
@@ -59,6 +60,9 @@ class Predictions(Rows):
     )
     probabilities: dict[Text, Text] | None = Field(
         default=None, description="Multiclass: the column for each class."
+    )
+    where: str | None = Field(
+        default=None, description="A SQL condition. Rows that do not meet it are left out."
     )
     segments: Texts = Field(default=(), description="Columns to break the figures down by.")
     version: Text | None = Field(
@@ -216,6 +220,9 @@ class Target(Section):
         default="24h", description="The period of prediction time that is judged."
     )
     by: Text | None = Field(default=None, description="Also judge each value of this column.")
+    where: dict[Text, Annotated[Texts, Field(min_length=1)]] = Field(
+        default_factory=dict, description="Judge only the rows with these segment values, together."
+    )
     of_class: Text | None = Field(None, alias="class")
     given_name: str | None = Field(None, alias="name")
     severity: Severity = "critical"
@@ -277,6 +284,9 @@ class Model(Section):
         default_factory=dict, description="Offline figures, by metric."
     )
     costs: Costs | None = None
+    alert_labels: AlertLabels = Field(
+        default_factory=dict, description="Put on the model's alerts, for receivers to `match`."
+    )
     compute: Literal["local", "source"] = "local"
 
     @cached_property
@@ -320,6 +330,7 @@ class Model(Section):
             *self.predictions.segments,
             self.predictions.version,
             *(target.by for target in self.targets),
+            *(column for target in self.targets for column in target.where),
         ]
         return tuple(dict.fromkeys(column for column in named if column))
 

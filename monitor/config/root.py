@@ -1,5 +1,6 @@
-"""The configuration file's top level."""
+"""The configuration's top level."""
 
+from collections.abc import Collection
 from datetime import timedelta
 from pathlib import Path
 from typing import Annotated
@@ -10,6 +11,8 @@ from monitor.config.base import LocalPath, Period, config_folder
 from monitor.config.model import Model
 from monitor.config.service import Service
 from monitor.config.urls import normalised
+from monitor.core.errors import UserError
+from monitor.core.names import suggest
 from monitor.core.secrets import hide_passwords
 
 _LEAST_MEMORY = 2 * 10**8  # bytes; this also catches a size written without its unit
@@ -42,7 +45,7 @@ class Config(Service):
     sources: dict[str, Annotated[SecretStr, AfterValidator(_database_url)]] = Field(
         default_factory=dict, description="SQLAlchemy URLs, by name."
     )
-    models: dict[str, Model] = Field(min_length=1)
+    models: dict[str, Model] = Field(default_factory=dict)
 
     @field_validator("state")
     @classmethod
@@ -51,3 +54,13 @@ class Config(Service):
 
     def interval_of(self, model: str) -> timedelta:
         return self.models[model].interval or self.interval
+
+    def only(self, names: Collection[str]) -> "Config":
+        """With just these models, or with all if none is named."""
+        for name in names:
+            if name not in self.models:
+                raise UserError(f"there is no model {name!r}; {suggest(name, self.models)}")
+        if not names:
+            return self
+        chosen = {name: model for name, model in self.models.items() if name in names}
+        return self.model_copy(update={"models": chosen})

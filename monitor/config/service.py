@@ -2,6 +2,7 @@
 
 import re
 import socket
+from collections.abc import Mapping
 from contextlib import suppress
 from datetime import timedelta
 from typing import Annotated, Any, Literal, Self
@@ -16,11 +17,11 @@ from pydantic import (
     model_validator,
 )
 
+from monitor.config.alert_labels import Match, ReceiverLabels
 from monitor.config.base import LocalPath, Period, Section, Text, Texts, as_list, as_text
 from monitor.core.results import Severity
 from monitor.core.secrets import hide, hide_header, hide_passwords
 
-_OWN_LABELS = ("alertname", "model", "target", "severity", "segment", "segment_value", "incident")
 _HIGHEST_PORT = 65535
 _HOST_AND_PORT = re.compile(r"(?:\[(?P<ipv6>[\w:.%]+)\]|(?P<host>[\w.-]*)):(?P<port>\d{1,5})")
 
@@ -119,19 +120,16 @@ class Route(Endpoint):
 
     severities: Severities = ("critical", "warning")
     models: Texts = ()
-    labels: dict[str, Text] = Field(default_factory=dict)
+    match: Match = Field(
+        default_factory=dict, description="Only the alerts of models with these `alert_labels`."
+    )
+    labels: ReceiverLabels = Field(default_factory=dict)
 
-    @field_validator("labels")
-    @classmethod
-    def _label_names(cls, labels: dict[str, str]) -> dict[str, str]:
-        for name in labels:
-            if name in _OWN_LABELS:
-                raise ValueError(f"ontarget sets the label {name!r} itself; choose another name")
-            if not re.fullmatch(r"[A-Za-z_][A-Za-z0-9_]*", name):
-                raise ValueError(
-                    f"{name!r} is not a label name; use letters, digits and underscores"
-                )
-        return labels
+    def takes(self, model: str, alert_labels: Mapping[str, str]) -> bool:
+        """Whether the model's alerts are routed here, if they have one of the `severities`."""
+        if self.models and model not in self.models:
+            return False
+        return all(alert_labels.get(name) in values for name, values in self.match.items())
 
 
 class Alertmanager(Route):

@@ -16,6 +16,10 @@ _IN_PARAMETER = re.compile(r"[\w+]+://.*[?&]\w+=")
 _SQL_STRING = re.compile(r"'([^']*)'")
 
 
+class UnsetError(ValueError):
+    """A variable or a file that is not there."""
+
+
 def expand(text: str, folder: Path, *, is_query: bool = False) -> str:
     """Raises ValueError. A value is never expanded again, and $${ stands for a plain ${."""
 
@@ -56,7 +60,7 @@ def _variable(name: str) -> str:
     alike = [each for each in os.environ if abs(len(each) - len(name)) <= _MOST_LENGTH_DIFFERENCE]
     if meant := nearest(name, alike):
         message += f"; did you mean {meant}?"
-    raise ValueError(message)
+    raise UnsetError(message)
 
 
 def _file(folder: Path, name: str) -> str:
@@ -65,7 +69,7 @@ def _file(folder: Path, name: str) -> str:
         with path.open(encoding="utf-8-sig") as file:
             content = file.read(_LARGEST_FILE + 1)
     except (OSError, UnicodeError) as error:
-        raise ValueError(
+        raise UnsetError(
             f"cannot read {path}: {getattr(error, 'strerror', 'it is not UTF-8 text')}"
         ) from None
     if len(content) > _LARGEST_FILE:

@@ -1,9 +1,9 @@
 """`ontarget run`: scheduling, reloading, the HTTP server and the notifiers."""
 
 import signal
-from pathlib import Path
 from queue import SimpleQueue
 
+from monitor.config.files import ConfigPaths
 from monitor.core.errors import UserError
 from monitor.daemon.orders import Order
 
@@ -16,7 +16,7 @@ def require_posix() -> None:
         )
 
 
-def run(config_path: Path, listen: str | None = None) -> None:
+def run(config_path: ConfigPaths, listen: str | None = None) -> None:
     """Block until SIGTERM or SIGINT."""
     require_posix()
     # The handlers go in before the slow imports, so that an early SIGHUP does not kill the process.

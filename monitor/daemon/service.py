@@ -10,6 +10,7 @@ from pathlib import Path
 from queue import Empty, SimpleQueue
 from typing import Any, NamedTuple
 
+from monitor.config.files import ConfigPaths
 from monitor.config.load import load_config
 from monitor.config.root import Config
 from monitor.core.errors import UserError
@@ -54,7 +55,9 @@ class Loaded(NamedTuple):
 class Daemon:
     """The whole of `ontarget run`. `serve` is the main thread."""
 
-    def __init__(self, config_path: Path, listen: str | None, orders: SimpleQueue[Order]) -> None:
+    def __init__(
+        self, config_path: Path | ConfigPaths, listen: str | None, orders: SimpleQueue[Order]
+    ) -> None:
         self._path = config_path
         self._listen = listen
         self._orders = orders

@@ -89,7 +89,8 @@ class Transport(ABC, Generic[Settings]):
         }
         if alert.key.name == RECEIVER_REFUSING:
             own |= {"model": None, "receiver": alert.model.removeprefix(RECEIVER_PREFIX)}
-        return self.settings.labels | {name: value for name, value in own.items() if value}
+        given = self.settings.labels | dict(alert.labels)
+        return given | {name: value for name, value in own.items() if value}
 
     def annotations(self, alert: Alert, resolution: str | None = None) -> dict[str, str]:
         notes = {

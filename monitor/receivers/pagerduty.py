@@ -50,7 +50,7 @@ class PagerDutyTransport(Transport[PagerDuty]):
                 "severity": first.severity,
                 "timestamp": rfc3339(message.at),
                 "class": first.key.name,
-                "custom_details": self.settings.labels | details,
+                "custom_details": self.settings.labels | dict(first.labels) | details,
             },
             "links": [{"href": url, "text": text} for text, url in self.links.named(first).items()],
             "client": "ontarget",

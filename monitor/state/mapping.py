@@ -135,6 +135,7 @@ def _dump_alert(alert: Alert) -> records.Alert:
         paged_until=alert.paged_until,
         incident=alert.incident,
         fired_as=alert.fired_as,
+        labels=dict(alert.labels),
         checkpoint=_dump_checkpoint(alert.checkpoint),
     )
 
@@ -155,6 +156,7 @@ def _load_alert(record: records.Alert) -> Alert:
         paged_until=record.paged_until,
         incident=record.incident,
         fired_as=record.fired_as,
+        labels=tuple(sorted(record.labels.items())),
         checkpoint=_load_checkpoint(record.checkpoint),
     )
 

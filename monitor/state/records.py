@@ -63,6 +63,7 @@ class Alert(Record):
     incident: int
     fired_as: str | None = None
     checkpoint: Checkpoint | None = None
+    labels: dict[str, str] = {}
 
 
 class Transition(Record):

@@ -20,7 +20,7 @@ from monitor.core.times import rfc3339
 @click.argument(
     "places", metavar="URL|FILE...", nargs=-1, required=True, type=click.Path(readable=False)
 )
-@options.config
+@options.new_config
 @click.option(
     "--name", default="model", show_default=True, help="The model's name in gauges and alerts."
 )

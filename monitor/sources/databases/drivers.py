@@ -35,5 +35,20 @@ def missing_driver(url: str, error: ImportError) -> str:
     return f"no SQLAlchemy dialect named {kind!r} is installed; {hint}"
 
 
+def why_unreadable(url: str) -> str | None:
+    """For a URL of no known database. A known one's driver may be installed only where it runs."""
+    kind = backend(url)
+    known = [*_PACKAGES, *FILE_BACKENDS]
+    if kind in known:
+        return None
+    dialects = metadata.entry_points(group="sqlalchemy.dialects").names
+    if kind in {name.partition(".")[0] for name in dialects}:
+        return None
+    return (
+        f"nothing can read {kind}://, which is not a database with an installed SQLAlchemy dialect;"
+        f" {suggest(kind, known)}. A stream must first be written to a table or to files"
+    )
+
+
 def _is_installed(package: str) -> bool:
     return any(metadata.distributions(name=package.partition("[")[0]))

@@ -1,10 +1,14 @@
 """Series about the daemon itself."""
 
+from dataclasses import replace
+
 from monitor.state.snapshot import ModelView, ReceiverView, Snapshot
 from monitor.views.gauges.builder import Builder
 
 
 def add_model_health(model: Builder, view: ModelView) -> None:
+    labelled = replace(model, labels=model.labels | view.config.alert_labels)
+    labelled.gauge("model_info", 1, "Always 1, with the model's alert_labels.")
     model.counter("evaluations", view.evaluations, "Evaluations run, failed ones included.")
     model.counter("evaluation_failures", view.failures, "Evaluations that failed.")
     model.counter(
