@@ -12,6 +12,7 @@ from monitor.backends.confidences import refuse_confidences
 from monitor.backends.id_checks import refuse_recurring_ids, refuse_unlike_ids
 from monitor.backends.inventory import Inventory
 from monitor.backends.rows import JoinCounts, Rows, Scan
+from monitor.backends.shared_ids import with_paired_versions
 from monitor.config.model import Model
 
 _FUTURE = {"predictions": "future_prediction", "labels": "future_label"}
@@ -38,6 +39,8 @@ class Accounting:
 
         census = Census(self._model, rows, scans)
         vocabulary = census.vocabulary(pinned)
+        read = self._stages["predictions_read"]
+        vocabulary = with_paired_versions(vocabulary, self._model, rows, read)
         self.texts = census.texts
         self._left_out["label_not_understood"] = census.labels_not_understood
         self._notes += census.notes

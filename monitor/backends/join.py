@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from monitor.config.model import Model, ThresholdColumn
 from monitor.core.times import DAY, SECOND
 from monitor.counts.unusable import DISPUTED, RETRACTED, UNQUOTED, UNREADABLE, USABLE, quoted_codes
+from monitor.counts.versions import DECIDING_COLUMNS, of_version
 from monitor.counts.vocabulary import Vocabulary
 from monitor.sql.dialect import Dialect
 
@@ -85,7 +86,22 @@ class Join:
     @property
     def described(self) -> list[str]:
         """The columns of a joined row that come from its prediction."""
-        return ["ident", *prediction_columns(self.model)]
+        return ["ident", *prediction_columns(self.model), *self._paired_columns]
+
+    @property
+    def _paired_columns(self) -> dict[str, tuple[str, str]]:
+        """By name: the version that each is of, and the column of that version's prediction."""
+        deciding = [each for each in prediction_columns(self.model) if each in DECIDING_COLUMNS]
+        return {
+            of_version(column, index): (version, column)
+            for index, version in enumerate(self.vocabulary.paired_versions)
+            for column in deciding
+        }
+
+    @property
+    def reads_earlier_predictions(self) -> bool:
+        """Whether a joined row depends on predictions of its id that are older than itself."""
+        return self.needs_first_scoring or bool(self.vocabulary.paired_versions)
 
     @property
     def labelling(self) -> list[str]:
@@ -101,11 +117,7 @@ class Join:
 
     def predictions(self, relation: str, at: int) -> str:
         """Those that exist at `at`, with codes for texts, and scores that rise towards positive."""
-        coded = {column: f"p.{column}" for column in self.described}
-        if self.model.lower_is_positive:
-            coded["score"] = "0 - p.score"  # unlike -p.score, never a negative zero
-        if "predicted" in coded and self.model.task != "regression":
-            coded["predicted"] = self.dialect.lookup("p.predicted", self.vocabulary.predicted_codes)
+        coded = {column: self._coded(column) for column in self.described}
         for index, values in enumerate(self.vocabulary.segment_values):
             kept = self.dialect.lookup(f"p.s{index}", self.vocabulary.segment_codes(index))
             rest = f"CASE WHEN p.s{index} IS NULL THEN {len(values)} ELSE {len(values) + 1} END"
@@ -118,7 +130,31 @@ class Join:
             is_known = f"coalesce(p.known, {at}) <= {at}"
             for column in ("label", "unusable"):
                 coded[column] = f"CASE WHEN {is_known} THEN {coded[column]} END"
-        return f"SELECT {_listed(coded)} FROM {relation} p WHERE p.t <= {at}"
+        relations = f"{relation} p"
+        if self._paired_columns:
+            coded |= {name: f"v.of_{name}" for name in self._paired_columns}
+            relations += f" LEFT JOIN ({self._by_version(relation, at)}) v ON v.paired = p.ident"
+        return f"SELECT {_listed(coded)} FROM {relations} WHERE p.t <= {at}"
+
+    def _coded(self, column: str) -> str:
+        """A column of the prediction `p`, as a joined row holds it."""
+        if column == "score" and self.model.lower_is_positive:
+            return "0 - p.score"  # unlike -p.score, never a negative zero
+        if column == "predicted" and self.model.task != "regression":
+            return self.dialect.lookup("p.predicted", self.vocabulary.predicted_codes)
+        return f"p.{column}"
+
+    def _by_version(self, relation: str, at: int) -> str:
+        """One row for each id. Of a version's repeats it takes the highest: any flag is seen."""
+        build = f"p.s{self.model.segments.index(self.model.predictions.version or '')}"
+        columns = {"paired": "p.ident"}
+        for name, (version, column) in self._paired_columns.items():
+            is_its = f"{build} = {self.dialect.text(version)}"
+            columns[f"of_{name}"] = f"max(CASE WHEN {is_its} THEN {self._coded(column)} END)"
+        return (
+            f"SELECT {_listed(columns)} FROM {relation} p"
+            f" WHERE p.t <= {at} AND {self.has_id} GROUP BY p.ident"
+        )
 
     def labels(self, relation: str, at: int) -> str:
         existing = f" WHERE l.known IS NULL OR l.known <= {at}" if self.model.labels.time else ""

@@ -38,6 +38,8 @@ class Vocabulary:
     folded_values: list[list[str]] = field(default_factory=list)
     # The commonest texts that are no label: see unusable.py.
     strange_labels: list[str] = field(default_factory=list)
+    # The versions that score the same ids as others: see versions.py.
+    paired_versions: list[str] = field(default_factory=list)
 
     def segment_names(self, column: int, *, unfolded: bool = False) -> list[str]:
         """By code. The two after the kept values stand for a missing value and for all the rest.

@@ -73,13 +73,13 @@ class EngineRows(Rows):
         """The query for the joined rows dated later than `after`.
 
         No earlier prediction can replace one of these, nor take its label. One can show that a
-        label is not too early, though, and then all are read.
+        label is not too early, though, or be another version's, and then all are read.
         """
-        start = min(after, self._since) if self._join.needs_first_scoring else after
+        start = min(after, self._since) if self._join.reads_earlier_predictions else after
         distinct = not self._relations["predictions"].has_ids
         predictions = self._predictions(start)
         rows = self._join.rows(predictions, self._labels(), distinct=distinct, audited=audited)
-        if self._join.needs_first_scoring:
+        if self._join.reads_earlier_predictions:
             return f"SELECT * FROM ({rows}) j WHERE t > {after}"
         return rows
 
