@@ -24,6 +24,7 @@ _ONLY_FOR: dict[tuple[str, ...], tuple[str, ...]] = {
     ("negative_below",): ("binary",),
     ("lower_is_positive",): ("binary",),
     ("costs",): ("binary",),
+    ("predictions", "amount"): ("binary",),
     ("predictions", "probabilities"): ("multiclass",),
 }
 
@@ -38,6 +39,7 @@ def check_model(
         yield from _within(place, _location(labels, sources))
         yield from _within(place, check_labels(model, entry))
     yield from _task(model)
+    yield from _costs(model)
     yield from _thresholds(model, sources)
     yield from _windows_and_segments(model)
     yield from _engine(model, sources)
@@ -101,6 +103,15 @@ def _task(model: Model) -> Iterator[Problem]:
         yield Problem(("predictions",), "a multiclass model needs `predicted` or `probabilities`")
     elif model.task == "regression" and not names_a_value:
         yield Problem(("predictions", "predicted"), "is required: the column of predicted values")
+
+
+def _costs(model: Model) -> Iterator[Problem]:
+    if model.costs is None or model.predictions.amount:
+        return
+    for outcome, price in model.costs.prices.items():
+        if price.per_amount:
+            message = "needs predictions.amount, the column of what each row is worth"
+            yield Problem(("costs", outcome, "per_amount"), message)
 
 
 def _thresholds(model: Model, sources: Collection[str]) -> Iterator[Problem]:
@@ -195,6 +206,8 @@ def _unmeasured(name: str, model: Model) -> str | None:
         return f"{name!r} is not a metric; {suggest(name, model.metrics)}"
     if model.task not in METRICS[name].tasks:
         return f"{name} is not measured for task {model.task}; the choices are {', '.join(model.metrics)}"
+    if METRICS[name].needs_amounts:
+        return f"{name} needs predictions.amount, the column of what each row is worth"
     return f"{name} needs {'predictions.score' if METRICS[name].needs_scores else '`costs`'}"
 
 

@@ -200,14 +200,43 @@ Threshold = Annotated[
 ]
 
 
+class Price(Section):
+    """What a row is worth: `fixed`, plus `per_amount` times its amount."""
+
+    fixed: float = 0
+    per_amount: float = 0
+
+
+def _cost_form(given: Any) -> str:
+    return "by amount" if isinstance(given, dict | Section) else "a number"
+
+
+Cost = Annotated[
+    Annotated[float, Tag("a number")] | Annotated[Price, Tag("by amount")],
+    Discriminator(_cost_form),
+]
+
+
 class Costs(Section):
     """What one row of each outcome is worth: gains are positive, costs negative."""
 
-    tp: float = 0
-    fp: float = 0
-    fn: float = 0
-    tn: float = 0
-    abstain: float = 0
+    tp: Cost = 0
+    fp: Cost = 0
+    fn: Cost = 0
+    tn: Cost = 0
+    abstain: Cost = 0
+
+    @property
+    def prices(self) -> dict[str, Price]:
+        """By outcome."""
+        return {
+            outcome: cost if isinstance(cost, Price) else Price(fixed=cost)
+            for outcome, cost in self
+        }
+
+    @property
+    def by_amount(self) -> bool:
+        return any(price.per_amount for price in self.prices.values())
 
 
 class Target(Section):
@@ -368,4 +397,11 @@ class Model(Section):
             if self.task in metric.tasks
             and (self.scored or not metric.needs_scores)
             and (self.costs is not None or not metric.needs_costs)
+            and (self.predictions.amount is not None or not metric.needs_amounts)
         )
+
+    def counts_money(self, metric: str) -> bool:
+        """Whether the metric depends on the rows' amounts."""
+        if METRICS[metric].needs_costs:
+            return self.costs is not None and self.costs.by_amount
+        return METRICS[metric].needs_amounts

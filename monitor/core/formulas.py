@@ -43,6 +43,33 @@ class Count:
         return _depends_on_decision(self.cells)
 
 
+@dataclass(frozen=True)
+class AmountRatio:
+    """Like `Ratio`, with each row counted by its amount."""
+
+    hits: Cells
+    misses: Cells
+
+    moved_by_threshold = True
+
+    @property
+    def label_decisions(self) -> tuple[int, ...]:
+        return _decisions_split_by_label(self.hits, self.misses)
+
+
+@dataclass(frozen=True)
+class AmountPerDay:
+    """The weighted amounts of the rows in some cells, per day."""
+
+    cells: Cells
+
+    moved_by_threshold = True
+
+    @property
+    def label_decisions(self) -> tuple[int, ...]:
+        return _decisions_split_by_label(self.cells)
+
+
 class ValuePerDay:
     """The sum of each outcome's weighted rows times its entry in `costs`, per day."""
 
@@ -87,7 +114,17 @@ class Residuals:
     moved_by_threshold = False
 
 
-Formula = Ratio | Count | ValuePerDay | MajorityShare | CurveArea | ProbabilityLoss | Residuals
+Formula = (
+    Ratio
+    | Count
+    | AmountRatio
+    | AmountPerDay
+    | ValuePerDay
+    | MajorityShare
+    | CurveArea
+    | ProbabilityLoss
+    | Residuals
+)
 
 
 def _decisions_split_by_label(*sets: Cells) -> tuple[int, ...]:

@@ -16,6 +16,8 @@ from monitor.core.cells import (
     TP,
 )
 from monitor.core.formulas import (
+    AmountPerDay,
+    AmountRatio,
     Count,
     CurveArea,
     Formula,
@@ -84,13 +86,17 @@ class MetricSpec:
         return isinstance(self.formula, ValuePerDay)
 
     @property
+    def needs_amounts(self) -> bool:
+        return isinstance(self.formula, AmountRatio | AmountPerDay)
+
+    @property
     def is_area(self) -> bool:
         return isinstance(self.formula, CurveArea)
 
     @property
     def is_volume(self) -> bool:
         """Whether it grows with the traffic."""
-        return isinstance(self.formula, Count | ValuePerDay)
+        return isinstance(self.formula, Count | AmountPerDay | ValuePerDay)
 
     @property
     def is_percentage(self) -> bool:
@@ -252,6 +258,36 @@ _SPECS = (
         _BINARY,
         ProbabilityLoss("calibration_gap"),
         higher_is_better=False,
+    ),
+    MetricSpec(
+        "amount_precision",
+        "Share of the flagged amount that is positive",
+        _BINARY,
+        AmountRatio(hits=TP, misses=FP),
+        heading="Amount precision",
+        if_undefined="No labelled row with an amount above 0 was flagged.",
+        design_effect_from="precision",
+        diagnosed_by="precision",
+    ),
+    MetricSpec(
+        "amount_recall",
+        "Share of the answered positives' amount that the model caught",
+        _BINARY,
+        AmountRatio(hits=TP, misses=FN),
+        heading="Amount recall",
+        if_undefined="No answered row with an amount above 0 is labelled positive.",
+        design_effect_from="recall",
+        diagnosed_by="recall",
+    ),
+    MetricSpec(
+        "missed_amount_per_day",
+        "Amount of the passed rows that are positive, per day",
+        _BINARY,
+        AmountPerDay(FN),
+        unit="number",
+        higher_is_better=False,
+        heading="Missed/day",
+        diagnosed_by="recall",
     ),
     MetricSpec(
         "value_per_day",

@@ -2,7 +2,7 @@
 
 import math
 
-from monitor.counts.query import Axis
+from monitor.counts.query import Axis, CountQuery
 from monitor.sql.dialect import Dialect
 
 # Rows are counted in bands of amounts, each twice as high as the last. Sums cannot give a largest
@@ -13,6 +13,8 @@ _BAND_OF_ONE = 12  # the lowest band holds all that is under a thousandth, and t
 _HIGHEST_BAND = 2**_BAND_BITS - 1
 
 AMOUNT = "coalesce(amount, 0)"
+PLAIN_SUM = "sum_a"
+WEIGHTED_SUM = "sum_wa"  # only in a query with a weight
 
 
 def amount_axis(dialect: Dialect) -> Axis:
@@ -21,3 +23,15 @@ def amount_axis(dialect: Dialect) -> Axis:
     band = f"greatest(least(floor({doublings} + {_BAND_OF_ONE}.5), {_HIGHEST_BAND}), 1)"
     sql = f"CASE WHEN amount > 0 THEN {band} WHEN amount = 0 THEN 1 ELSE {NO_AMOUNT} END"
     return Axis("amount_band", sql, _BAND_BITS)
+
+
+def with_amounts(query: CountQuery, dialect: Dialect) -> CountQuery:
+    """The query with the amounts' sums, and with their band as its first axis."""
+    sums = query.sums
+    if query.weight is not None:
+        sums += ((WEIGHTED_SUM, AMOUNT),)
+    return query._replace(
+        axes=(amount_axis(dialect), *query.axes),
+        sums=sums,
+        plain_sums=(*query.plain_sums, (PLAIN_SUM, AMOUNT)),
+    )

@@ -50,14 +50,16 @@ class CountQuery(NamedTuple):
     where: str = "1 = 1"
     by_score: bool = False  # keep each score apart as well
     weight: str | None = None  # SQL giving a double, where NULL is 0; with None all weigh 1
+    plain_sums: tuple[tuple[str, str], ...] = ()  # like `sums`, but never weighted
 
     @property
     def totals(self) -> dict[str, str]:
         """The SQL, by name, of all that a backend adds up: Σw·x for each of `sums`, Σw and Σw²."""
         if self.weight is None:
-            return dict(self.sums)
+            return dict(self.sums + self.plain_sums)
         weight = f"coalesce({self.weight}, 0)"
         weighted = {name: f"{weight} * ({sql})" for name, sql in self.sums}
+        weighted |= self.plain_sums
         return weighted | dict(zip(WEIGHT_TOTALS, (weight, f"{weight} * {weight}"), strict=True))
 
     def cell(self, dialect: Dialect) -> str:

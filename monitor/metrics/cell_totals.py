@@ -4,13 +4,15 @@ import numpy as np
 
 from monitor.config.model import Costs
 from monitor.core.cells import ABSTAINED, FN, FP, TN, TP, Cells, cells_where
-from monitor.core.formulas import Count, Ratio, ValuePerDay
+from monitor.core.formulas import AmountPerDay, AmountRatio, Count, Ratio, ValuePerDay
 from monitor.core.metric_specs import METRICS
 from monitor.counts.query import Array
-from monitor.metrics.intervals import Figure, WeightedRows, count_of, normal, share_of
+from monitor.metrics.amounts import AmountTotals
+from monitor.metrics.intervals import Figure, WeightedRows, count_of, normal, priced_sum, share_of
 from monitor.metrics.shares import SHARES, mask_of
 
 _ABSTENTIONS = cells_where([ABSTAINED])
+_OUTCOMES = {"tp": TP, "fp": FP, "fn": FN, "tn": TN}  # by their names in `costs`
 
 
 class CellTotals:
@@ -58,6 +60,53 @@ class CellTotals:
                 return self._value_per_day(costs, days, design_effect, tail)
         raise ValueError(f"{metric} does not follow from a confusion matrix and these costs")
 
+    def money_figure(
+        self,
+        metric: str,
+        amounts: AmountTotals,
+        design_effect: float,
+        tail: float | None,
+        *,
+        days: float,
+        costs: Costs | None,
+    ) -> Figure:
+        """For a metric that depends on the `amounts` of these rows."""
+        spec = METRICS[metric]
+        match spec.formula:
+            case AmountRatio(hits, misses):
+                caught = amounts.weighted(hits)
+                share = share_of(caught, amounts.weighted(misses), design_effect, tail)
+                figure = share._replace(hits=None)  # it is no share of rows
+            case AmountPerDay(cells):
+                total = count_of(amounts.weighted(cells), design_effect, tail)
+                figure = total.transformed(lambda amount: amount / days)
+            case ValuePerDay() if costs:
+                total = self._value_by_amount(costs, amounts, design_effect, tail)
+                figure = total.transformed(lambda value: value / days)
+            case _:
+                raise ValueError(f"{metric} does not follow from amounts and these costs")
+        return figure.undefined_where(amounts.mostly_lacking(spec.label_decisions))
+
+    def _value_by_amount(
+        self, costs: Costs, amounts: AmountTotals, design_effect: float, tail: float | None
+    ) -> Figure:
+        abstained = self.rows_in(_ABSTENTIONS).rows  # known without labels, so not weighted
+        plain_rows = WeightedRows(abstained, abstained, abstained, np.ones_like(abstained))
+        totals = {
+            name: (self.rows_in(cells), amounts.weighted(cells))
+            for name, cells in _OUTCOMES.items()
+        }
+        n = np.sum([rows.rows for rows, _ in totals.values()], axis=0)
+        totals["abstain"] = plain_rows, amounts.plain(_ABSTENTIONS)
+        outcomes = []
+        for name, price in costs.prices.items():
+            rows, amount = totals[name]
+            terms = [(price.fixed, rows), (price.per_amount, amount)]
+            outcomes.append(
+                [(each, count_of(total, design_effect, tail)) for each, total in terms if each]
+            )
+        return priced_sum(outcomes, n)
+
     def _value_per_day(
         self, costs: Costs, days: float, design_effect: float, tail: float | None
     ) -> Figure:
@@ -65,12 +114,12 @@ class CellTotals:
 
         Its variance is Σw², plus one more row's worth so that an outcome not yet seen has some.
         """
-        priced = [(costs.tp, TP), (costs.fp, FP), (costs.fn, FN), (costs.tn, TN)]
-        outcomes = [(cost, self.rows_in(cells)) for cost, cells in priced]
+        prices = costs.prices
+        outcomes = [(prices[name].fixed, self.rows_in(cells)) for name, cells in _OUTCOMES.items()]
         n = np.sum([each.rows for _, each in outcomes], axis=0)
         value = sum(cost * each.total for cost, each in outcomes)
         variance = sum(cost**2 * (each.squares + each.heaviest**2) for cost, each in outcomes)
         abstained = self.rows_in(_ABSTENTIONS).rows  # known without labels, so not weighted
-        value = value + costs.abstain * abstained
-        variance = variance + costs.abstain**2 * abstained
+        value = value + prices["abstain"].fixed * abstained
+        variance = variance + prices["abstain"].fixed ** 2 * abstained
         return normal(value / days, variance * design_effect / days**2, n, tail)

@@ -73,6 +73,11 @@ class Figures:
         if spec.is_class_mean(self._model.task):
             judged = self.outcomes.totals.rows_in(ANSWERED_ROWS & LABELLED_ROWS).rows
             return class_mean(self.by_class(metric, design_effect, tail))._replace(n=judged)
+        if self._model.counts_money(metric):
+            amounts = self.outcomes.amount_totals
+            return self.outcomes.totals.money_figure(
+                metric, amounts, design_effect, tail, days=self.days, costs=self._model.costs
+            )
         match spec.formula:
             case MajorityShare():
                 return self._majority_share(design_effect, tail)

@@ -156,6 +156,24 @@ def normal(value: Array, variance: Array, n: Array, tail: float | None) -> Figur
     return Figure(value, value - margin, value + margin, n)
 
 
+def priced_sum(parts: list[list[tuple[float, Figure]]], n: Array) -> Figure:
+    """Σ price · figure, where the parts are independent and the terms of one part are not.
+
+    So margins add up within a part, and in quadrature between parts, as in `class_mean`.
+    """
+    value = np.zeros(n.shape)
+    squared_margins = np.zeros((2, *n.shape))  # below and above
+    for terms in parts:
+        margins = np.zeros_like(squared_margins)
+        for price, figure in terms:
+            value += price * figure.value
+            moves = price * np.array([figure.lower - figure.value, figure.upper - figure.value])
+            margins += np.sort(moves, axis=0)
+        squared_margins += margins**2
+    below, above = np.sqrt(squared_margins)
+    return Figure(value, value - below, value + above, n)
+
+
 def class_mean(figure: Figure) -> Figure:
     """The macro average over the last axis, among the classes where the figure is defined.
 

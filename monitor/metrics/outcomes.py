@@ -11,6 +11,7 @@ from monitor.counts.counts import Counts
 from monitor.counts.model_queries import ModelQueries, Strata
 from monitor.counts.query import Array
 from monitor.labels.weights import StratumWeights, weigh_strata
+from monitor.metrics.amounts import AmountTotals, CellAmounts, largest_by
 from monitor.metrics.cell_totals import CellTotals
 
 _MOMENTS = 3  # rows, Σw and Σw²
@@ -43,7 +44,7 @@ class Outcomes:
         """
         self.queries = queries
         self.strata = strata
-        self._weighted = unsampled is not None
+        self.weighted = unsampled is not None
         self._has_own_weights = counts.query.weight is not None
         self.groups = groups + 1 if groups > 1 else groups
         self.columns = {name: _repeated(each, groups) for name, each in counts.columns.items()}
@@ -106,6 +107,20 @@ class Outcomes:
         return CellTotals(self.moments(slots, None, DECISIONS * LABELS), self.heaviest)
 
     @cached_property
+    def amount_totals(self) -> AmountTotals:
+        """By group, for a binary model that has amounts."""
+        amounts = CellAmounts.of(self)
+        label = np.where(self.labelled, self.true_class, PENDING)
+        decisions = self.group * DECISIONS + self.decision
+        return AmountTotals.of(
+            amounts,
+            [self.n, self.total, self.squares],
+            lambda each: sum_by(decisions * LABELS + label, each, self.groups, DECISIONS * LABELS),
+            largest_by(decisions, amounts.unseen_amount, self.groups, DECISIONS),
+            largest_by(self.group * LABELS + label, amounts.plain_amount, self.groups, LABELS),
+        )
+
+    @cached_property
     def class_totals(self) -> CellTotals:
         """By group and class, each against the rest. No per-class metric uses true negatives."""
         classes = self.queries.classes
@@ -134,7 +149,7 @@ class Outcomes:
     @cached_property
     def _heaviest_by_stratum(self) -> Array:
         """Counts do not hold the largest weight. Σw²/Σw in the heaviest cell stands in for it."""
-        if not (self._weighted and self._has_own_weights):
+        if not (self.weighted and self._has_own_weights):
             return self.weights
         chosen = self.labelled & (self._own_total > 0)
         heaviest = np.ones(self.weights.size)
@@ -150,7 +165,7 @@ class Outcomes:
     def _true_classes(self) -> Array:
         true_class = self.columns["true_class"]
         default = self.queries.default
-        if not self._weighted or default is None:
+        if not self.weighted or default is None:
             return true_class
         unlabelled = true_class == self.queries.unlabelled
         if default >= 0:
@@ -168,7 +183,7 @@ class Outcomes:
         return weigh_strata(self.rows, self.labelled_rows, labelled_weight, unsampled)
 
     def _final(self, own: Array, power: int) -> Array:
-        if not self._weighted:
+        if not self.weighted:
             return self.n
         factors = (self.weights**power).ravel()[self.stratum]
         return np.where(self.labelled, own * factors, self.n)

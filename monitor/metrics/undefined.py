@@ -37,6 +37,9 @@ def why_undefined(
     for decision in spec.label_decisions:
         if outcomes.unrepresented[group, decision]:
             return _not_given_by_labels(windowed, outcomes, metric, group, decision)
+    in_money = windowed.model.counts_money(metric)
+    if in_money and outcomes.amount_totals.mostly_lacking(spec.label_decisions)[group]:
+        return "Most of these rows have nothing in the column that predictions.amount names."
     scored_abstentions = spec.needs_scores and has_rows[ABSTAINED]
     if not (has_rows[PASSED] or has_rows[FLAGGED] or scored_abstentions):
         return "The model answered no row in this window."

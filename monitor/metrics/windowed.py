@@ -10,6 +10,7 @@ from monitor.core.cells import FLAGGED
 from monitor.core.metric_specs import METRICS
 from monitor.core.results import Subject
 from monitor.core.times import DAY, length_of
+from monitor.counts.amounts import with_amounts
 from monitor.counts.design_effect import recent_design_effect
 from monitor.counts.histogram import Binning
 from monitor.counts.model_queries import Strata
@@ -218,7 +219,10 @@ class WindowedMetrics:
 
     def _outcomes_request(self, start: int, end: int, by: str | None) -> CountsRequest:
         if by not in self._outcome_queries:
-            self._outcome_queries[by] = self.queries.outcomes(by, self.strata)
+            query = self.queries.outcomes(by, self.strata)
+            if self.model.predictions.amount:
+                query = with_amounts(query, self.queries.dialect)
+            self._outcome_queries[by] = query
         return self.scope.counts(self._outcome_queries[by], start, end)
 
     def _histogram_request(self, start: int, end: int, by: str | None) -> HistogramRequest:

@@ -17,6 +17,7 @@ from monitor.core.cells import (
     YES,
 )
 from monitor.counts.query import Array
+from monitor.metrics.amounts import AmountTotals, CellAmounts, largest_by
 from monitor.metrics.cell_totals import CellTotals
 from monitor.metrics.outcomes import sum_by
 
@@ -70,6 +71,30 @@ class Decided:
         moments[..., ABSTAINED, PENDING] = unanswered - unscored
         heaviest = self._heaviest() if weighted else np.ones((*self._shape, DECISIONS))
         return CellTotals(moments.reshape(_MOMENTS, *self._shape, DECISIONS * LABELS), heaviest)
+
+    def amount_totals(self) -> AmountTotals:
+        """For a binary model that has amounts."""
+        rows = self.rows
+        amounts = CellAmounts(*rows.amounts.T)
+        label = np.where(rows.true_class >= 0, rows.true_class, PENDING)
+
+        def by_cell(values: Array) -> Array:
+            cells = np.zeros((*self._shape, DECISIONS, LABELS))
+            cells[:, :, FLAGGED] = self.flagged(values, label, LABELS)
+            cells[:, :, PASSED] = self.passed(values, label, LABELS)
+            unanswered = self.total(values * (rows.bin > 0)) - cells.sum(axis=(-1, -2))
+            cells[..., ABSTAINED, PENDING] = unanswered
+            return cells.reshape(*self._shape, DECISIONS * LABELS)
+
+        slots = rows.group * self._slots + self._slot
+        by_slot = largest_by(
+            slots, amounts.unseen_amount * (rows.bin > 0), self.groups, self._slots
+        )
+        unseen = np.zeros((*self._shape, DECISIONS))
+        unseen[..., FLAGGED] = self._from_above(np.maximum, by_slot)
+        unseen[..., PASSED] = self._from_below(np.maximum, by_slot)
+        largest = largest_by(rows.group * LABELS + label, amounts.plain_amount, self.groups, LABELS)
+        return AmountTotals.of(amounts, self._moments(), by_cell, unseen, largest[:, None])
 
     def class_totals(self, classes: range) -> CellTotals:
         """With a further axis for each of those classes against the rest."""

@@ -10,10 +10,12 @@ import numpy as np
 
 from monitor.config.model import ThresholdColumn
 from monitor.core.cells import ABSTAINED, FLAGGED, PASSED, UNSCORED
+from monitor.counts.amounts import with_amounts
 from monitor.counts.decision_rule import BinEdges
 from monitor.counts.model_queries import bits
 from monitor.counts.query import Array, Axis, CountQuery, Span
 from monitor.counts.requests import BinnedRequest, CountsRequest
+from monitor.metrics.amounts import CellAmounts
 from monitor.metrics.intervals import ratio
 from monitor.metrics.outcomes import Outcomes
 from monitor.metrics.windowed import WindowedMetrics
@@ -36,12 +38,13 @@ class Ranked(NamedTuple):
     weight: Array  # that it has, or would have with a label
     expected: Array  # how many labels such rows usually get
     unknown: Array  # whether no labelled row stands for it
+    amounts: Array  # the fields of CellAmounts, if any, along a second axis
 
     def only(self, chosen: Array) -> "Ranked":
         return Ranked(*(column[chosen] for column in self))
 
     def plus(self, other: "Ranked") -> "Ranked":
-        return Ranked(*map(np.append, self, other))
+        return Ranked(*map(np.concatenate, zip(self, other, strict=True)))
 
 
 class RankRequests(NamedTuple):
@@ -66,13 +69,15 @@ def rank_requests(
         Axis("bin", "0", bits(len(edges.float64) + 2)),
     )
     query = CountQuery(axes, where="score IS NOT NULL", by_score=True)
+    if model.predictions.amount:
+        query = with_amounts(query, queries.dialect)
     rows = windowed.rows_between(span.start, span.end)
     scored = BinnedRequest(
         query, windowed.scope.span(span.start, span.end), edges, edges.float64.tobytes(), rows
     )
     if model.threshold is not None and not windowed.timeline.rows[UNSCORED].any():
         return RankRequests(scored, None)
-    unscored = CountQuery(axes, where="score IS NULL")
+    unscored = query._replace(where="score IS NULL", by_score=False)
     return RankRequests(scored, windowed.scope.counts(unscored, span.start, span.end))
 
 
@@ -96,7 +101,11 @@ def rank(windowed: WindowedMetrics, span: Span, by: str | None, edges: BinEdges)
     alone = unrepresented & sampled & (labelled > 0)
     decision_share = ratio(outcomes.labelled_rows.sum(axis=-1), outcomes.rows.sum(axis=-1))
     labelled_share = np.where(labelled > 0, labelled / rows, decision_share[group, decision])
+    amounts = np.empty((len(group), 0))
+    if windowed.model.predictions.amount:
+        amounts = np.column_stack(CellAmounts.of(outcomes))
     return Ranked(
+        amounts=amounts,
         group=group,
         bin=np.where(decision == UNSCORED, 0, outcomes.columns["bin"]),
         decision=decision,

@@ -214,7 +214,14 @@ class Sweep:
             )
             totals = decided.totals(label, METRICS[metric].needs_labels)
             days = np.float64(self.windowed.days_between(span.start, span.end))
-            figure = totals.figure(metric, design_effect, tail, days=days, costs=self.model.costs)
+            costs = self.model.costs
+            if self.model.counts_money(metric):
+                amounts = decided.amount_totals()
+                figure = totals.money_figure(
+                    metric, amounts, design_effect, tail, days=days, costs=costs
+                )
+            else:
+                figure = totals.figure(metric, design_effect, tail, days=days, costs=costs)
         lacking = decided.lacking(decisions_judged(metric)) | np.isnan(figure.value)
         value, lower, upper = np.where(lacking, np.nan, figure[:3])
         return Figure(value, lower, upper, figure.n)
