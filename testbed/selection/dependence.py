@@ -61,7 +61,7 @@ def regression(rng, days, breaks_at, *, hours, entity=False, weighted=False):
         "customer": customer,
         "chance": chance,
     }
-    predictions = {"path": "predictions.parquet", "prediction": "prediction"}
+    predictions = {"path": "predictions.parquet", "predicted": "prediction"}
     if entity:
         predictions["entity"] = "customer"
     if weighted:

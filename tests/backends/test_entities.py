@@ -50,7 +50,7 @@ def test_rows_without_an_entity_are_independent(conforms):
 
 
 def test_a_regression_allows_for_entities(conforms):
-    predictions = {"entity": "customer", "prediction": "guess"}
+    predictions = {"entity": "customer", "predicted": "guess"}
     evaluation = conforms(
         orders(), predictions=predictions, labels={"label": "amount"}, **REGRESSION
     )
