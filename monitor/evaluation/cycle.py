@@ -21,6 +21,7 @@ from monitor.evaluation.notes import notes
 from monitor.labels.arrivals import NIGHTLY_AGE, ArrivalLog
 from monitor.labels.profile import learn_profile, profile_requests
 from monitor.labels.strata import StrataSearch
+from monitor.metrics.entity_memory import EntityMemory
 from monitor.metrics.measurements import calibration, confusion, measurement_requests, measurements
 from monitor.metrics.windowed import WindowedMetrics
 from monitor.policy.memory import IncidentMemory
@@ -66,6 +67,7 @@ class Cycle:
         self._history = history
         self._cache = CountCache(backend, subtracts_sums=model.task != "regression")
         self._learned: _LearnedStrata | None = None
+        self._entities = EntityMemory()
         self._memory = IncidentMemory()
         self._predictions = ArrivalLog()
         self._labels = ArrivalLog()
@@ -110,7 +112,8 @@ class Cycle:
             scope, answers, timeline, label_profile, self._learned.strata, breakdowns or ()
         )
         figures = () if breakdowns is None else measurement_requests(windowed)
-        count([*figures, *verdict_requests(windowed)])
+        count([*figures, *verdict_requests(windowed), *self._entities.requests(windowed)])
+        windowed.by_entity = self._entities.effects(windowed, answers)
 
         # Judge the targets, and withhold the verdicts whose evidence is in doubt.
         safeguards = Safeguards(windowed, judge(windowed, open_alerts, self._memory), open_alerts)

@@ -8,7 +8,15 @@ from monitor.core.formulas import AmountPerDay, AmountRatio, Count, Ratio, Value
 from monitor.core.metric_specs import METRICS
 from monitor.counts.query import Array
 from monitor.metrics.amounts import AmountTotals
-from monitor.metrics.intervals import Figure, WeightedRows, count_of, normal, priced_sum, share_of
+from monitor.metrics.intervals import (
+    DesignEffect,
+    Figure,
+    WeightedRows,
+    count_of,
+    normal,
+    priced_sum,
+    share_of,
+)
 from monitor.metrics.shares import SHARES, mask_of
 
 _ABSTENTIONS = cells_where([ABSTAINED])
@@ -38,7 +46,7 @@ class CellTotals:
     def figure(
         self,
         metric: str,
-        design_effect: float,
+        design_effect: DesignEffect,
         tail: float | None,
         *,
         days: float = 1,
@@ -64,7 +72,7 @@ class CellTotals:
         self,
         metric: str,
         amounts: AmountTotals,
-        design_effect: float,
+        design_effect: DesignEffect,
         tail: float | None,
         *,
         days: float,
@@ -88,7 +96,7 @@ class CellTotals:
         return figure.undefined_where(amounts.mostly_lacking(spec.label_decisions))
 
     def _value_by_amount(
-        self, costs: Costs, amounts: AmountTotals, design_effect: float, tail: float | None
+        self, costs: Costs, amounts: AmountTotals, design_effect: DesignEffect, tail: float | None
     ) -> Figure:
         abstained = self.rows_in(_ABSTENTIONS).rows  # known without labels, so not weighted
         plain_rows = WeightedRows(abstained, abstained, abstained, np.ones_like(abstained))
@@ -108,7 +116,7 @@ class CellTotals:
         return priced_sum(outcomes, n)
 
     def _value_per_day(
-        self, costs: Costs, days: float, design_effect: float, tail: float | None
+        self, costs: Costs, days: float, design_effect: DesignEffect, tail: float | None
     ) -> Figure:
         """Σ cost · Σw over the outcomes, with each Σw taken as a compound Poisson count.
 

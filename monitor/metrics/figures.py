@@ -11,7 +11,14 @@ from monitor.core.metric_specs import METRICS
 from monitor.counts.histogram import Histogram
 from monitor.counts.query import Array
 from monitor.metrics import curves
-from monitor.metrics.intervals import Figure, WeightedRows, bounded_mean, class_mean, share_of
+from monitor.metrics.intervals import (
+    DesignEffect,
+    Figure,
+    WeightedRows,
+    bounded_mean,
+    class_mean,
+    share_of,
+)
 from monitor.metrics.losses import Probabilities, regression_figure
 from monitor.metrics.outcomes import Outcomes
 
@@ -40,18 +47,18 @@ class Figures:
         self._defaulted = defaulted
         self._model = outcomes.queries.model
         self._any_unrepresented = bool(outcomes.unrepresented.any())
-        self._figures: dict[tuple[str, float, float | None], Figure] = {}
+        self._figures: dict[tuple[str, bytes, float | None], Figure] = {}
 
-    def of(self, metric: str, design_effect: float, tail: float | None) -> Figure:
-        key = metric, design_effect, tail
+    def of(self, metric: str, design_effect: DesignEffect, tail: float | None) -> Figure:
+        key = metric, np.asarray(design_effect, float).tobytes(), tail
         if key not in self._figures:
             figure = self._evaluate(metric, design_effect, tail)
             self._figures[key] = self._where_known(metric, figure)
         return self._figures[key]
 
-    def by_class(self, metric: str, design_effect: float, tail: float | None) -> Figure:
+    def by_class(self, metric: str, design_effect: DesignEffect, tail: float | None) -> Figure:
         """By group and class."""
-        figure = self.outcomes.class_totals.figure(metric, design_effect, tail)
+        figure = self.outcomes.class_totals.figure(metric, np.reshape(design_effect, (-1, 1)), tail)
         if METRICS[metric].label_decisions == (FLAGGED,) and self.outcomes.strata.families:
             return figure  # it rests on the labels of the rows predicted as that class alone
         return figure.undefined_where(self.outcomes.unrepresented[:, FLAGGED, None])
@@ -68,7 +75,7 @@ class Figures:
             for scores, factors in zip(self._histogram().groups, outcomes.weights, strict=True)
         ]
 
-    def _evaluate(self, metric: str, design_effect: float, tail: float | None) -> Figure:
+    def _evaluate(self, metric: str, design_effect: DesignEffect, tail: float | None) -> Figure:
         spec = METRICS[metric]
         if spec.is_class_mean(self._model.task):
             judged = self.outcomes.totals.rows_in(ANSWERED_ROWS & LABELLED_ROWS).rows
@@ -88,7 +95,7 @@ class Figures:
             case ProbabilityLoss("calibration_gap"):
                 return self.probabilities.calibration_error(design_effect, tail)
             case Residuals() as residuals:
-                return regression_figure(residuals, self.outcomes, tail)
+                return regression_figure(residuals, self.outcomes, design_effect, tail)
         return self.outcomes.totals.figure(
             metric, design_effect, tail, days=self.days, costs=self._model.costs
         )
@@ -114,13 +121,13 @@ class Figures:
         """Whether there are rows, and labelled rows, by group and decision."""
         return self.outcomes.rows.sum(axis=-1) > 0, self.outcomes.labelled_rows.sum(axis=-1) > 0
 
-    def _area(self, area: CurveArea, design_effect: float, tail: float | None) -> Figure:
+    def _area(self, area: CurveArea, design_effect: DesignEffect, tail: float | None) -> Figure:
         areas = [_AREA_UNDER[area.curve](ranking, tail is not None) for ranking in self.rankings]
         value, effective_rows = np.array(areas).T
         judged = self.outcomes.labelled_rows[:, list(area.label_decisions)].sum(axis=(1, 2))
         return bounded_mean(value, effective_rows / design_effect, judged, tail)
 
-    def _majority_share(self, design_effect: float, tail: float | None) -> Figure:
+    def _majority_share(self, design_effect: DesignEffect, tail: float | None) -> Figure:
         outcomes = self.outcomes
         judged = outcomes.answered & outcomes.labelled
         classes = max(outcomes.queries.classes, 1)

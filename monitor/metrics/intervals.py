@@ -12,6 +12,8 @@ import scipy  # which loads scipy.special when it is first used
 
 from monitor.counts.query import Array
 
+DesignEffect = float | Array  # one for all groups, or one for each
+
 _FEW_ROWS = 30  # the usual rule of thumb for when a sample tells its own variance
 _LARGEST_SHAPE = 1e12  # keeps a gamma distribution finite when the variance is 0
 
@@ -61,7 +63,7 @@ def most_effective_rows(rows: Array) -> Array:
     return most
 
 
-def count_of(rows: WeightedRows, design_effect: float, tail: float | None) -> Figure:
+def count_of(rows: WeightedRows, design_effect: DesignEffect, tail: float | None) -> Figure:
     """Σw, with the quantiles of gamma distributions as limits.
 
     The lower one has mean Σw and variance Σw² · design effect. The upper one has one more row, of
@@ -80,7 +82,7 @@ def count_of(rows: WeightedRows, design_effect: float, tail: float | None) -> Fi
 
 
 def share_of(
-    hits: WeightedRows, misses: WeightedRows, design_effect: float, tail: float | None
+    hits: WeightedRows, misses: WeightedRows, design_effect: DesignEffect, tail: float | None
 ) -> Figure:
     """H / (H + M), where H and M have the gamma distributions of `count_of`.
 
@@ -95,7 +97,9 @@ def share_of(
     return Figure(value, np.minimum(lower, value), np.maximum(upper, value), n, hits.rows)
 
 
-def _gamma(rows: WeightedRows, design_effect: float, *, one_more: bool) -> tuple[Array, Array]:
+def _gamma(
+    rows: WeightedRows, design_effect: DesignEffect, *, one_more: bool
+) -> tuple[Array, Array]:
     """Shape and scale."""
     mean = rows.total
     variance = rows.squares * design_effect
@@ -108,7 +112,7 @@ def _gamma(rows: WeightedRows, design_effect: float, *, one_more: bool) -> tuple
 
 
 def _lowest_share(
-    hits: WeightedRows, misses: WeightedRows, design_effect: float, tail: float
+    hits: WeightedRows, misses: WeightedRows, design_effect: DesignEffect, tail: float
 ) -> Array:
     """At scale 1, H / (H + M) has a beta distribution. The scales then map its quantile."""
     hit_shape, hit_scale = _gamma(hits, design_effect, one_more=False)

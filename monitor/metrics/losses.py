@@ -8,6 +8,7 @@ from monitor.core.results import CalibrationBin
 from monitor.counts.model_queries import NOT_A_PROBABILITY
 from monitor.counts.query import Array
 from monitor.metrics.intervals import (
+    DesignEffect,
     Figure,
     bounded_mean,
     most_effective_rows,
@@ -48,7 +49,7 @@ class Probabilities:
         self._brier_spread = by_bin(squares * (squared_error - self._brier[outcomes.group]) ** 2)
         self._gap_variance = by_bin(squares * squared_error)
 
-    def brier_score(self, design_effect: float, tail: float | None) -> Figure:
+    def brier_score(self, design_effect: DesignEffect, tail: float | None) -> Figure:
         """Σ w (p - y)² / Σw: Brier (1950), Monthly Weather Review 78."""
         n = self._rows.sum(axis=1)
         variance = ratio(self._brier_spread.sum(axis=1), self._total**2)
@@ -56,14 +57,14 @@ class Probabilities:
         effective_rows = np.fmin(by_variance, most_effective_rows(n))
         return bounded_mean(self._brier, effective_rows / design_effect, n, tail)
 
-    def calibration_error(self, design_effect: float, tail: float | None) -> Figure:
+    def calibration_error(self, design_effect: DesignEffect, tail: float | None) -> Figure:
         """The sum over the bins of |Σ w (p - y)| / Σw: the expected calibration error.
 
         Naeini, Cooper and Hauskrecht (2015), "Obtaining Well Calibrated Probabilities Using
         Bayesian Binning".
         """
         gaps = np.abs(self._expected - self._observed)
-        gap_variance = np.maximum(self._gap_variance, 0) * design_effect
+        gap_variance = np.maximum(self._gap_variance, 0) * np.reshape(design_effect, (-1, 1))
         value = ratio(gaps.sum(axis=1), self._total)
         variance = ratio(gap_variance.sum(axis=1), self._total**2)
         figure = normal(value, variance, self._rows.sum(axis=1), tail)
@@ -85,9 +86,11 @@ class Probabilities:
         )
 
 
-def regression_figure(residuals: Residuals, outcomes: Outcomes, tail: float | None) -> Figure:
+def regression_figure(
+    residuals: Residuals, outcomes: Outcomes, design_effect: DesignEffect, tail: float | None
+) -> Figure:
     """By group."""
-    errors = _RegressionErrors(outcomes, tail)
+    errors = _RegressionErrors(outcomes, design_effect, tail)
     if residuals.summary == "mean_absolute":
         return errors.mean_figure("error", squared="error2")
     mean_squared = errors.mean_figure("error2", squared="error4")
@@ -99,7 +102,8 @@ def regression_figure(residuals: Residuals, outcomes: Outcomes, tail: float | No
 class _RegressionErrors:
     """Weighted means over the answered, labelled rows, by group."""
 
-    def __init__(self, outcomes: Outcomes, tail: float | None) -> None:
+    def __init__(self, outcomes: Outcomes, design_effect: DesignEffect, tail: float | None) -> None:
+        self._design_effect = design_effect
         self._outcomes = outcomes
         self._tail = tail
         self._judged = outcomes.answered & outcomes.labelled
@@ -109,8 +113,14 @@ class _RegressionErrors:
 
     def mean_figure(self, name: str, squared: str) -> Figure:
         mean = self._mean(name)
-        variance = ratio(self._mean(squared) - mean**2, self._effective_rows)
-        return positive_mean(mean, variance, self._n, self._tail)
+        # Σ w² (x - mean)² / (Σw)², since the heavier rows may have the larger errors.
+        outcomes = self._outcomes
+        spread = (
+            self._sum(outcomes.by_squared_weights(squared))
+            - 2 * mean * self._sum(outcomes.by_squared_weights(name))
+            + mean**2 * self._sum(outcomes.squares)
+        )
+        return self._figure(mean, ratio(spread, self._total**2))
 
     def label_variance(self) -> Figure:
         """It is taken to be as precise as the variance of a normal sample."""
@@ -118,7 +128,12 @@ class _RegressionErrors:
         variance = mean_square - self._mean("truth") ** 2
         variance = np.where(variance > _ROUNDING * mean_square, variance, 0)
         its_variance = ratio(2 * variance**2, self._effective_rows)
-        return positive_mean(variance, its_variance, self._n, self._tail)
+        return self._figure(variance, its_variance)
+
+    def _figure(self, value: Array, variance_if_independent: Array) -> Figure:
+        variance = variance_if_independent * self._design_effect
+        figure = positive_mean(value, variance, self._n / self._design_effect, self._tail)
+        return figure._replace(n=self._n)
 
     def _mean(self, name: str) -> Array:
         return ratio(self._sum(self._outcomes.total * self._outcomes.mean(name)), self._total)

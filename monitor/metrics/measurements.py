@@ -87,9 +87,10 @@ def figure_of(
 ) -> Figure:
     """Of the settled window, by group, and by class if `per_class`."""
     figures = windowed.trusted(window, metric, by)
+    design_effect = windowed.design_effect_by_group(metric, window, by)
     if per_class:
-        return figures.by_class(metric, windowed.design_effect(metric), tail)
-    return figures.of(metric, windowed.design_effect(metric), tail)
+        return figures.by_class(metric, design_effect, tail)
+    return figures.of(metric, design_effect, tail)
 
 
 def confusion(windowed: WindowedMetrics, window: str) -> Confusion | None:

@@ -83,6 +83,13 @@ class Outcomes:
         mean: Array = self.columns[name] / np.where(self._own_total > 0, self._own_total, 1)
         return mean
 
+    def by_squared_weights(self, name: str) -> Array:
+        """Σw²·x by cell, with the final weights, for one of the sums x that were counted."""
+        twice_weighted = self.columns.get(f"{name}_by_weight")
+        if twice_weighted is None or not self._weighted:
+            return np.asarray(self.squares * self.mean(name))
+        return self._final(twice_weighted, power=2)
+
     @cached_property
     def heaviest(self) -> Array:
         """The largest weight that one more labelled row could have, by group and decision."""

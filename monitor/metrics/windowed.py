@@ -11,7 +11,8 @@ from monitor.core.metric_specs import METRICS
 from monitor.core.results import Subject
 from monitor.core.times import DAY, length_of
 from monitor.counts.amounts import with_amounts
-from monitor.counts.design_effect import recent_design_effect
+from monitor.counts.design_effect import share_series
+from monitor.counts.error_series import ErrorSeriesRequest
 from monitor.counts.histogram import Binning
 from monitor.counts.model_queries import Strata
 from monitor.counts.query import Array, CountQuery
@@ -27,9 +28,10 @@ from monitor.counts.scope import Scope
 from monitor.counts.timeline import Timeline
 from monitor.labels.profile import LabelProfile, expected_shares
 from monitor.labels.waits import SCORED_DECISIONS
+from monitor.metrics.dependence import ByEntity, Dependence, at_length, measured_on
 from monitor.metrics.figures import Figures
 from monitor.metrics.outcomes import Outcomes
-from monitor.metrics.shares import SHARES, Share
+from monitor.metrics.shares import SHARES
 
 _MARKS = 1024  # scores that divide the histogram behind an area; finer ones change it little
 
@@ -60,11 +62,12 @@ class WindowedMetrics:
         self.longest = scope.longest_window
         self.lengths = {window: length_of(window) for window in self.model.all_windows}
         self.unsampled = label_profile.unsampled(self.model.labels)
+        self.by_entity = ByEntity()  # which the cycle sets once it is counted
         self._folded: WindowedMetrics | None = None  # what this one was unfolded from
         self._outcome_queries: dict[str | None, CountQuery] = {}
         self._figures: dict[tuple[int, int, str | None, bool], Figures] = {}
         self._complete: dict[str, bool] = {}
-        self._design_effects: dict[str, float] = {}
+        self._dependences: dict[str, Dependence] = {}
 
     def requests(
         self, window: str, metrics: Collection[str], by: str | None = None
@@ -73,6 +76,8 @@ class WindowedMetrics:
         if by is None and self._folded:
             yield from self._folded.requests(window, metrics)
             return
+        if self.model.task == "regression":
+            yield self._error_series_request
         if by:
             yield from self.requests(window, ())  # which tells whether the window is complete
         by = by or next(iter(self.breakdowns), None)
@@ -251,18 +256,47 @@ class WindowedMetrics:
             return timeline
         return timeline.defaulted(self.at - self.wait(metric))
 
-    def design_effect(self, metric: str) -> float:
-        """How many correlated rows are worth one independent row, for the metric's interval."""
-        like = metric if metric in SHARES else METRICS[metric].design_effect_from
-        if self.model.task != "binary" and METRICS[like].needs_labels:
-            like = "accuracy"
-        if like not in self._design_effects:
-            self._design_effects[like] = self.design_effect_in(
-                self.settle(self.timeline, like), SHARES[like], self.wait(like)
-            )
-        return self._design_effects[like]
+    def design_effect(self, metric: str, window: str | None = None) -> float:
+        """How many correlated rows are worth one independent row, in that window or the longest."""
+        length = length_of(window) if window else self.longest
+        return self.dependence(metric).design_effect(length)
 
-    def design_effect_in(self, timeline: Timeline, share: Share, wait: int) -> float:
-        return recent_design_effect(
-            timeline, share.hits, share.hits + share.misses, wait, self.oldest
-        )
+    def design_effect_by_group(self, metric: str, window: str, by: str | None) -> float | Array:
+        """One for all groups, unless `entity` gives each its own."""
+        overall = self.design_effect(metric, window)
+        if not (by and self.by_entity.effects) or len(self.queries.groups(by)) == 1:
+            return overall
+        length = length_of(window)
+        measure = measured_on(metric, self.model.task)
+        own = [self.by_entity.of(measure, by, name) for name in self.queries.groups(by)]
+        least = self.dependence(metric).apart_from_entity(length)
+        return np.array([*(max(at_length(each, length), least) for each in own), overall])
+
+    def dependence(self, metric: str) -> Dependence:
+        """Of all rows together."""
+        measure = measured_on(metric, self.model.task)
+        if measure in self._dependences:
+            return self._dependences[measure]
+        if measure in SHARES:
+            dependence = self.dependence_in(self.settle(self.timeline, measure), measure)
+        else:
+            series = self._error_series_request.series(self.answers, measure)
+            by_entity = self.by_entity.of(measure)
+            dependence = Dependence(
+                self.timeline, series, self.wait(metric), self.oldest, by_entity
+            )
+        self._dependences[measure] = dependence
+        return dependence
+
+    def dependence_in(
+        self, timeline: Timeline, metric: str, by: str | None = None, value: str = ""
+    ) -> Dependence:
+        """Of a share, in the timeline of a class or of one value of a segment."""
+        share = SHARES[metric]
+        series = share_series(timeline, share.hits, share.hits + share.misses)
+        by_entity = self.by_entity.of(measured_on(metric, self.model.task), by, value)
+        return Dependence(timeline, series, self.wait(metric), self.oldest, by_entity)
+
+    @cached_property
+    def _error_series_request(self) -> ErrorSeriesRequest:
+        return ErrorSeriesRequest.of(self.scope)

@@ -4,6 +4,7 @@ The windows follow the burn-rate alerts of The Site Reliability Workbook (Beyer 
 chapter 5. Here each must be past its limit beyond chance, by a one-sided binomial test.
 """
 
+from collections.abc import Mapping
 from copy import copy
 from dataclasses import dataclass
 from functools import cached_property
@@ -53,13 +54,21 @@ class ErrorBudget(NamedTuple):
         return float(np.sum(timeline.plain.sum(axis=-1) * self.bad))
 
 
+def burn_rate_lengths(window: int) -> Array:
+    return window // _WINDOW_DIVISORS
+
+
+def _with_margin(design_effect: float) -> float:
+    return 1 + _DESIGN_EFFECT_MARGIN * (design_effect - 1)
+
+
 def burn_rate_windows(window: int, allowed: float) -> tuple[Array, Array]:
     """Each window's length and its limit on the share of errors.
 
     A limit is at most halfway from `allowed` to 1, so that even a low target can be breached.
     """
     capped = allowed + (1 - allowed) * (_BURN_RATES - 1) / 2
-    return window // _WINDOW_DIVISORS, np.minimum(_BURN_RATES * allowed, capped)
+    return burn_rate_lengths(window), np.minimum(_BURN_RATES * allowed, capped)
 
 
 def allowing_for_corrections(
@@ -118,11 +127,16 @@ class Evidence:
         good: Array,
         shares: Array | None,
         design_effect: float,
+        shorter: Mapping[int, float] | None = None,
     ) -> None:
-        """`shares` is of rows that get a label, by stratum and decision. None if none is needed."""
+        """`shares` is of rows that get a label, by stratum and decision. None if none is needed.
+
+        `shorter` holds, by length, the design effects of windows that have their own.
+        """
         self.timeline = timeline
         self.bad = bad
-        self.design_effect = 1 + _DESIGN_EFFECT_MARGIN * (design_effect - 1)
+        self.design_effect = _with_margin(design_effect)
+        self._shorter = {length: _with_margin(each) for length, each in (shorter or {}).items()}
         if shares is None:
             errors = np.einsum("ck,ckt->t", bad, timeline.plain)
             others = np.einsum("ck,ckt->t", good, timeline.plain)
@@ -185,19 +199,25 @@ class Evidence:
         high = rate > limits[:, None]
         if high.any():
             limit = np.broadcast_to(limits[:, None], rate.shape)[high]
-            p_value[high] = self._p_value(errors[:, high], others[:, high], weights[:, high], limit)
+            effects = [self._shorter.get(length, self.design_effect) for length in lengths.tolist()]
+            effect = np.broadcast_to(np.array(effects)[:, None], rate.shape)[high]
+            p_value[high] = self._p_value(
+                errors[:, high], others[:, high], weights[:, high], limit, effect
+            )
         all_errors = errors.sum(axis=0)
         all_rows = all_errors + others.sum(axis=0)
         return WindowTests(
             lengths, limits, positions, all_errors, all_rows, waiting.sum(axis=0), rate, p_value
         )
 
-    def _p_value(self, errors: Array, others: Array, weights: Array, limit: Array) -> Array:
+    def _p_value(
+        self, errors: Array, others: Array, weights: Array, limit: Array, effect: Array
+    ) -> Array:
         """P(X >= k) = I_p(k, n - k + 1) for X ~ Binomial(n, p), on effective counts.
 
         Errors and others each vary like a plain count whose rows all weigh Σw² / Σw (Kish, Survey
         Sampling, 1965). Dividing by that and by the design effect gives k and n, and p is the
-        limit on that scale. `limit` has shape (tests,), and the rest (parts, tests).
+        limit on that scale. `limit` and `effect` are by test, and the rest by part and test.
         """
         bad = (errors * weights).sum(axis=0)
         good = (others * weights).sum(axis=0)
@@ -205,8 +225,8 @@ class Evidence:
         heaviest = (weights * self._can_be_correct[:, None]).max(axis=0, initial=1)
         good_weight = np.where(good > 0, ratio((others * weights**2).sum(axis=0), good), heaviest)
         p = limit * good_weight / (limit * good_weight + (1 - limit) * bad_weight)
-        k = np.round(bad / bad_weight / self.design_effect)
-        n = np.round((bad / bad_weight + good / good_weight) / self.design_effect)
+        k = np.round(bad / bad_weight / effect)
+        n = np.round((bad / bad_weight + good / good_weight) / effect)
         return np.where(k > 0, scipy.special.betainc(k, n - k + 1, p), 1)
 
     def chance_of_so_few(

@@ -15,7 +15,12 @@ from monitor.counts.timeline import Timeline, bucket_width
 from monitor.labels.profile import expected_shares
 from monitor.metrics.shares import SHARES
 from monitor.metrics.windowed import WindowedMetrics
-from monitor.policy.burn_rate import ErrorBudget, Evidence, allowing_for_corrections
+from monitor.policy.burn_rate import (
+    ErrorBudget,
+    Evidence,
+    allowing_for_corrections,
+    burn_rate_lengths,
+)
 from monitor.policy.incidents import ErrorHistory
 
 _MOST_BUCKETS = 20_000  # in one group's timeline, to bound time and memory
@@ -96,24 +101,27 @@ class TargetRows:
             yield group, windowed.settle(timeline, metric), shares.get(group, every_row)
 
     def error_history(
-        self, timeline: Timeline, shares: Array, budget: ErrorBudget, alpha: float
+        self, timeline: Timeline, shares: Array, budget: ErrorBudget, alpha: float, name: str
     ) -> ErrorHistory:
-        """Of one of the `timelines`."""
+        """Of one of the `timelines`, whose group has that name."""
         windowed = self._windowed
         metric = self._target.metric
         wait = windowed.wait(metric)
         if self._all_rows:
-            design_effect = windowed.design_effect(metric)
+            dependence = windowed.dependence(metric)
         else:
-            design_effect = windowed.design_effect_in(timeline, SHARES[metric], wait)
+            dependence = windowed.dependence_in(timeline, metric, self._by, name)
+        window = windowed.lengths[self._target.window]
+        design_effect = dependence.design_effect(window)
+        shorter = dependence.in_shorter_windows(window, burn_rate_lengths(window).tolist())
         if self._needs_labels and not self.per_class:
             delays = windowed.label_profile.label_delays
             timeline = allowing_for_corrections(timeline, delays, budget.bad)
         label_shares = shares if self._needs_labels else None
         return ErrorHistory(
-            Evidence(timeline, budget.bad, budget.good, label_shares, design_effect),
+            Evidence(timeline, budget.bad, budget.good, label_shares, design_effect, shorter),
             windowed.label_profile,
-            windowed.lengths[self._target.window],
+            window,
             budget.allowed,
             alpha,
             settled=windowed.at - wait,

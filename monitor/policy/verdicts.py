@@ -142,7 +142,7 @@ class _TargetJudge:
                 continue
             verdict = BurnRateRule(
                 compare_with_limit(self._wording, name or None, measurements.get(name)),
-                self._rows.error_history(timeline, shares, budget, figure_rule.alpha),
+                self._rows.error_history(timeline, shares, budget, figure_rule.alpha, name),
                 self._wording,
                 self._open_alerts,
                 self._memory,

@@ -16,7 +16,9 @@ def customer_rows(rng, days, per_day=ROWS_A_DAY, hours=SPREAD_HOURS):
     """Each row's time and customer, in order of time. A customer has five rows on average."""
     customers = rng.poisson((days + hours / 24) * per_day / ((1 + MOST_ROWS_EACH) / 2))
     customer = np.repeat(np.arange(customers), rng.integers(1, MOST_ROWS_EACH + 1, customers))
-    time = rng.uniform(-hours, days * 24, customers)[customer] + rng.uniform(0, hours, len(customer))
+    time = rng.uniform(-hours, days * 24, customers)[customer] + rng.uniform(
+        0, hours, len(customer)
+    )
     order = np.argsort(time)
     order = order[(time[order] > 0) & (time[order] < days * 24)]
     return time[order], customer[order]
