@@ -187,7 +187,8 @@ def _design_effects(mean: _Mean, is_share: bool) -> Array:
 
 def _ordinary_blocks(effects: Array, measured: Array) -> Array:
     """The latest block always is, since the figures are of its rows."""
-    usual = np.ma.median(np.ma.array(effects, mask=~measured), axis=1).filled(1)
+    measured = measured | ~measured.any(axis=1, keepdims=True)
+    usual = np.nanmedian(np.where(measured, effects, np.nan), axis=1)
     ordinary: Array = effects <= _OUTLIER * np.maximum(usual, 1)[:, None]
     ordinary[:, -1] = True
     return ordinary
