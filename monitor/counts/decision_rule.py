@@ -50,6 +50,9 @@ class FixedThreshold:
     def required_columns(self) -> list[str]:
         return []
 
+    def limit_sql(self, dialect: Dialect, direction: int) -> str:
+        return dialect.number(direction * self.value)
+
     def met_sql(self, dialect: Dialect, direction: int, strict: bool) -> str:
         limit = direction * self.value
         rounded = float(_rounded_to_float32(np.array(limit)))
@@ -70,8 +73,11 @@ class RowThreshold:
     def required_columns(self) -> list[str]:
         return [self.column]
 
+    def limit_sql(self, dialect: Dialect, direction: int) -> str:
+        return self.column if direction > 0 else f"(0 - {self.column})"
+
     def met_sql(self, dialect: Dialect, direction: int, strict: bool) -> str:
-        limit = self.column if direction > 0 else f"(0 - {self.column})"
+        limit = self.limit_sql(dialect, direction)
         score_was_rounded = f"score = {dialect.as_float32(limit)}"
         limit_was_rounded = f"{limit} = {dialect.as_float32('score')}"
         tie = f"coalesce(({score_was_rounded} OR {limit_was_rounded}), false)"
@@ -80,7 +86,7 @@ class RowThreshold:
         return f"(score >= {limit} OR {tie})"
 
 
-# A further form needs these two methods, and a case in `_resolved`.
+# A further form needs these three methods, and a case in `_resolved`.
 LiveThreshold = FixedThreshold | RowThreshold
 
 
@@ -151,6 +157,12 @@ class DecisionRule:
         for threshold in filter(None, (self.threshold, self.negative_below)):
             columns += threshold.required_columns()
         return columns
+
+    def threshold_sql(self, dialect: Dialect) -> str:
+        """On the scale of a joined row's score."""
+        if self.threshold is None:
+            return dialect.double("NULL")
+        return self.threshold.limit_sql(dialect, self.direction)
 
     def meets_threshold_sql(self, dialect: Dialect) -> str:
         if self.threshold is None:

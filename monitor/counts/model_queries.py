@@ -1,7 +1,7 @@
 """What a joined row means, as SQL, and the few queries on which every count rests."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
@@ -31,6 +31,7 @@ _DELAY_STEPS = 16  # delay bins to a doubling, so that a wait is right to about 
 DELAY_BINS = 512  # which reach from a second to over a century
 _SECOND = 1_000_000
 _BUCKET_BITS = 36  # enough for the finest buckets since a grid's origin
+IS_OBSERVABLE = "(coalesce(observable, 1) = 1)"
 _TIMED_LABELS = "label IS NOT NULL AND known IS NOT NULL"
 
 
@@ -47,6 +48,15 @@ class Strata(NamedTuple):
     @property
     def size(self) -> int:
         return self.bands * (max(self.families, default=0) + 1)
+
+
+class Selection(NamedTuple):
+    """What a cycle has learned of how rows come to have a label. The tuples hold decisions."""
+
+    fully_labelled: tuple[int, ...] = ()  # each of their rows stands for itself, whatever `chance`
+    # Their `chance` is that of being observable, so other labelled rows are no part of the sample.
+    sampled_by_observing: tuple[int, ...] = ()
+    censored: bool = False  # flagged rows cannot show their outcome, so they get no default label
 
 
 def cells(
@@ -70,7 +80,7 @@ def delay_of_bin(index: np.typing.ArrayLike) -> np.typing.NDArray[np.float64]:
     return np.where(bins > 0, _SECOND * 2 ** ((bins - 1) / _DELAY_STEPS), 0)
 
 
-def _one_if(condition: str) -> str:
+def one_if(condition: str) -> str:
     return f"CASE WHEN {condition} THEN 1 ELSE 0 END"
 
 
@@ -87,6 +97,8 @@ class ModelQueries:
     dialect: Dialect
     rule: DecisionRule
     unfolded: bool = False  # whether the segment values that are folded into (other) are told apart
+    selection: Selection = field(default_factory=Selection)
+    as_observed: bool = False  # whether each observable row has the default label from the start
 
     @property
     def classes(self) -> int:
@@ -115,6 +127,11 @@ class ModelQueries:
             return None
         code = self.vocabulary.class_code(name)
         return -1 if code is None else code
+
+    @property
+    def has_unobservable_rows(self) -> bool:
+        """Whether `observable` may keep some rows from the default label."""
+        return self.default is not None and bool(self.model.predictions.observable)
 
     def groups(self, by: str | None) -> list[str]:
         """The values of the segment column `by`, in the order of their codes."""
@@ -146,7 +163,7 @@ class ModelQueries:
     def true_class(self) -> str:
         if self.model.task == "regression":
             return f"CASE WHEN label IS NULL THEN {self.unlabelled} ELSE 0 END"
-        return f"coalesce(label, {self.unlabelled})"
+        return f"coalesce({self._label_column()}, {self.unlabelled})"
 
     def decision(self, focus: int | None) -> str:
         if self.model.task == "binary":
@@ -160,10 +177,11 @@ class ModelQueries:
     def label(self, focus: int | None) -> str:
         if self.model.task == "regression":
             return f"CASE WHEN label IS NULL THEN {PENDING} ELSE {YES} END"
+        label = self._label_column()
         if self.model.task == "binary":
-            return f"coalesce(label, {PENDING_YES if self.default == 1 else PENDING})"
+            return f"coalesce({label}, {PENDING_YES if self.default == 1 else PENDING})"
         asked = "predicted" if focus is None else focus
-        cases = f"WHEN label = {asked} THEN {YES} WHEN label IS NOT NULL THEN {NO}"
+        cases = f"WHEN {label} = {asked} THEN {YES} WHEN {label} IS NOT NULL THEN {NO}"
         if self.default is not None:
             default = "predicted" if self.default < 0 else self.default
             cases += f" WHEN {default} = {asked} THEN {PENDING_YES}"
@@ -179,7 +197,7 @@ class ModelQueries:
         return Axis("group", code, bits(groups))
 
     def stratum_axis(self, strata: Strata) -> Axis:
-        terms = [_one_if(f"score >= {self.dialect.number(edge)}") for edge in strata.edges]
+        terms = [one_if(f"score >= {self.dialect.number(edge)}") for edge in strata.edges]
         for family in sorted(set(strata.families) - {0}):
             members = [str(code) for code, own in enumerate(strata.families) if own == family]
             in_family = f"predicted IN ({', '.join(members)})"
@@ -217,8 +235,8 @@ class ModelQueries:
         right = f"label = {self.predicted_class()}"
         if self.model.task == "regression":
             right = "label IS NOT NULL"
-        given = Axis("given", _one_if(f"label IS NOT NULL OR unusable = {RETRACTED}"), 1)
-        no_error = Axis("no_error", _one_if(f"{right} OR unusable = {RETRACTED}"), 1)
+        given = Axis("given", one_if(f"label IS NOT NULL OR unusable = {RETRACTED}"), 1)
+        no_error = Axis("no_error", one_if(f"{right} OR unusable = {RETRACTED}"), 1)
         return CountQuery((self.group_axis(by), given, no_error))
 
     def scores(self, by: str | None, focus: int | None = None) -> CountQuery:
@@ -270,6 +288,12 @@ class ModelQueries:
         """Labels by the bucket in which they became known."""
         bucket = self.bucket_axis("greatest(known, t)", origin, width)
         return CountQuery((bucket, Axis("label", self.label(None), 1)), where=_TIMED_LABELS)
+
+    def _label_column(self) -> str:
+        if not self.as_observed:
+            return "label"
+        default = "predicted" if self.default == -1 else self.default
+        return f"coalesce(label, CASE WHEN {IS_OBSERVABLE} THEN {default} END)"
 
     def _error_sums(self) -> tuple[tuple[str, str], ...]:
         error = "(predicted - label)"

@@ -5,7 +5,7 @@ from functools import cached_property
 
 from monitor.config.model import Model
 from monitor.core.times import DAY, length_of
-from monitor.counts.model_queries import ModelQueries, Strata
+from monitor.counts.model_queries import ModelQueries, Selection, Strata
 from monitor.counts.query import CountQuery, Span
 from monitor.counts.requests import CountsRequest, TimelineRequest
 from monitor.counts.timeline import Grid, bucket_width
@@ -41,6 +41,18 @@ class Scope:
     def unfolded(self) -> "Scope":
         """The same rows, with the segment values that are folded into (other) told apart."""
         return replace(self, queries=replace(self.queries, unfolded=True))
+
+    @cached_property
+    def as_observed(self) -> "Scope":
+        """The same rows, where only those whose outcome cannot be seen lack the default label."""
+        if not self.queries.has_unobservable_rows:
+            return self
+        return replace(self, queries=replace(self.queries, as_observed=True))
+
+    def selected(self, selection: Selection) -> "Scope":
+        if selection == self.queries.selection:
+            return self
+        return replace(self, queries=replace(self.queries, selection=selection))
 
     def span(self, start: int, end: int) -> Span:
         return Span(max(start, self.since), max(end, self.since))

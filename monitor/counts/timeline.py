@@ -1,13 +1,13 @@
 """Rows by bucket of prediction time."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
-from monitor.core.cells import NO, PENDING, PENDING_YES, YES
+from monitor.core.cells import DECISIONS, NO, PENDING, PENDING_YES, YES
 from monitor.core.times import MINUTE
 from monitor.counts.query import Array
 
@@ -100,6 +100,14 @@ class Timeline:
         ends = self.start + self.width * np.arange(1, self.length + 1)
         return np.maximum(self.at - ends, 0)
 
+    def usual_weight(self, stratum: int, decision: int) -> float:
+        """Σw² / Σw of those labelled rows: they vary like a count whose rows all weigh so much."""
+        if not self.weight_totals:
+            return 1
+        total = self.weights[stratum, decision, :PENDING].sum()
+        squares = self.squared_weights[stratum, decision, :PENDING].sum()
+        return float(squares / total) if total >= 1 else 1
+
     def upto(self, time: int) -> int:
         """How many buckets hold nothing later than `time`."""
         if time >= self.at:
@@ -115,15 +123,17 @@ class Timeline:
         weight_totals = tuple(map(change, self.weight_totals))
         return replace(self, counts=change(self.counts), weight_totals=weight_totals)
 
-    def defaulted(self, until: int) -> "Timeline":
-        """With the default label given to the rows up to `until`."""
+    def defaulted(self, until: int, decisions: Iterable[int] = range(DECISIONS)) -> "Timeline":
+        """With the default label given to those decisions' rows up to `until`."""
+        chosen = list(decisions)
 
         def give_default(counts: Array) -> Array:
             counts = counts.copy()
             mature = counts[..., : self.upto(until)]
-            mature[:, :, NO] += mature[:, :, PENDING]
-            mature[:, :, YES] += mature[:, :, PENDING_YES]
-            mature[:, :, PENDING:] = 0
+            for decision in chosen:
+                mature[:, decision, NO] += mature[:, decision, PENDING]
+                mature[:, decision, YES] += mature[:, decision, PENDING_YES]
+                mature[:, decision, PENDING:] = 0
             return counts
 
         return self.mapped(give_default)

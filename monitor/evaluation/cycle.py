@@ -20,6 +20,7 @@ from monitor.evaluation.history import History
 from monitor.evaluation.notes import notes
 from monitor.labels.arrivals import NIGHTLY_AGE, ArrivalLog
 from monitor.labels.profile import learn_profile, profile_requests
+from monitor.labels.selection import SelectionSearch
 from monitor.labels.strata import StrataSearch
 from monitor.metrics.entity_memory import EntityMemory
 from monitor.metrics.measurements import calibration, confusion, measurement_requests, measurements
@@ -102,8 +103,12 @@ class Cycle:
         label_profile = learn_profile(scope, timeline, answers, seen_silence)
         if self._history.widen_for(label_profile.wait()):
             return self.run(at, rule, open_alerts, breakdowns=breakdowns, analyse=analyse)
+        selection_search = SelectionSearch(scope, timeline, label_profile)
+        count(selection_search.requests())
+        scope = scope.selected(selection_search.selection(answers))
         if not (self._learned and self._learned.still_valid(at, rule)):
-            search = StrataSearch(scope, timeline, label_profile)
+            observed = scope.as_observed
+            search = StrataSearch(observed, observed.history.overall(answers), label_profile)
             count(search.requests())
             self._learned = _LearnedStrata(search.strata(answers), at, rule)
 

@@ -167,22 +167,28 @@ def _only_label(timeline: Timeline, decision: int, wait: int) -> int | None:
 def expected_shares(timeline: Timeline, label_profile: LabelProfile) -> Array:
     """By stratum and decision, the share of rows that will get a label.
 
-    It is 1 where a random sample cannot be assumed.
+    It is 1 where a random sample cannot be assumed. A label with a weight counts for so many.
     """
     shares = np.ones((len(timeline.counts), DECISIONS))
     for decision in (PASSED, FLAGGED):
         wait = label_profile.wait([decision])
-        settled = timeline.counts[:, decision, :, : timeline.upto(timeline.at - wait)]
-        occupied = np.flatnonzero(settled.any(axis=(0, 1)))
+        settled = np.s_[:, decision, :, : timeline.upto(timeline.at - wait)]
+        occupied = np.flatnonzero(timeline.counts[settled].any(axis=(0, 1)))
         if decision in label_profile.one_sided or not len(occupied):
             continue
         span = int(occupied[-1] - occupied[0]) * timeline.width
         declared = label_profile.bases[decision] == "declared"
         if not declared and span < max(SHORTEST_FLAT, label_profile.waits[decision]):
             continue
-        for stratum, daily in enumerate(summed_back(settled, DAY // timeline.width)):
-            rows = daily.sum(axis=0)
-            labelled = daily[NO] + daily[YES]
+        day = DAY // timeline.width
+        daily_rows = summed_back(timeline.counts[settled], day)
+        daily_weights = daily_rows
+        if timeline.weight_totals:
+            daily_weights = summed_back(timeline.weights[settled], day)
+        for stratum, daily in enumerate(daily_weights):
+            weight = timeline.usual_weight(stratum, decision)
+            rows = daily_rows[stratum].sum(axis=0) / weight
+            labelled = (daily[NO] + daily[YES]) / weight
             if labelled.sum() >= ENOUGH_LABELS:
                 shares[stratum, decision] = _best_share(labelled[rows > 0], rows[rows > 0])
     return np.where(shares >= NEARLY_ALL, 1, shares)
@@ -196,6 +202,7 @@ def _best_share(labelled: Array, rows: Array) -> float:
     best = max(best_week, recent[len(recent) // 2])
     if len(rows) < _YOUNG_DAYS:
         # Each day's lower Clopper-Pearson limit, so that a lucky day does not set the share.
-        at_least = scipy.special.betaincinv(labelled, rows - labelled + 1, USUAL_TAIL)
+        unlabelled = np.maximum(rows - labelled, 0)
+        at_least = scipy.special.betaincinv(labelled, unlabelled + 1, USUAL_TAIL)
         best = max(best, np.nanmax(at_least))
     return float(best)

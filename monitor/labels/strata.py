@@ -46,7 +46,8 @@ class StrataSearch:
         labelled = timeline.labelled[list(SCORED_DECISIONS), buckets].sum(axis=1)
         sampled = (labelled > 0) & (labelled < NEARLY_ALL * rows)
         sampled[list(label_profile.unsampled(model.labels))] = False
-        if not sampled.any() or model.labels.default is not None or model.task == "regression":
+        all_defaulted = model.labels.default is not None and not scope.queries.has_unobservable_rows
+        if not sampled.any() or all_defaulted or model.task == "regression":
             return
 
         if model.task == "multiclass":

@@ -15,6 +15,7 @@ from typing import NamedTuple
 import numpy as np
 
 from monitor.counts.query import Array
+from monitor.counts.row_weights import NO_CHANCE
 from monitor.labels.waits import NEARLY_ALL
 
 # A stratum that should have had this many labels has none by chance under 1% of the time (e^-5).
@@ -58,3 +59,16 @@ def weigh_strata(
         unrepresented[:, decision] |= partly_labelled
         factors[:, decision] = 1
     return StratumWeights(factors, unrepresented)
+
+
+def beyond_reach(rows: Array, labelled_rows: Array, weight: Array) -> Array:
+    """By group and decision: whether many rows lie in bands of `chance` that get no label.
+
+    The arrays have shape (groups, decisions, bands); `weight` is Σw of all rows, labelled or not.
+    """
+    expected_labels = rows**2 / np.maximum(weight, 1)
+    not_by_chance = expected_labels >= _LABELS_EXPECTED
+    not_by_chance[..., NO_CHANCE] = True
+    missed = np.where(not_by_chance & (labelled_rows == 0), rows, 0).sum(axis=-1)
+    material: Array = missed > (1 - NEARLY_ALL) * rows.sum(axis=-1)
+    return material

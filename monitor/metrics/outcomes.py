@@ -10,7 +10,8 @@ from monitor.core.cells import ABSTAINED, DECISIONS, FLAGGED, LABELS, NO, PASSED
 from monitor.counts.counts import Counts
 from monitor.counts.model_queries import ModelQueries, Strata
 from monitor.counts.query import Array
-from monitor.labels.weights import StratumWeights, weigh_strata
+from monitor.counts.row_weights import WEIGHT_BANDS
+from monitor.labels.weights import StratumWeights, beyond_reach, weigh_strata
 from monitor.metrics.amounts import AmountTotals, CellAmounts, largest_by
 from monitor.metrics.cell_totals import CellTotals
 
@@ -78,6 +79,17 @@ class Outcomes:
         """The sum of the squared final weights, by cell."""
         return self._final(self._own_squares, power=2)
 
+    @cached_property
+    def own_weight(self) -> Array:
+        """By cell: the mean weight that its rows have, or would have with a label, from `chance`."""
+        mean: Array = self._own_total / self.n
+        return mean
+
+    @cached_property
+    def labelled_weight(self) -> Array:
+        """Σw of the labelled rows' own weights, by group, decision and stratum."""
+        return self._by_stratum(self._own_total * self.labelled)
+
     def mean(self, name: str) -> Array:
         """The weighted mean, in each cell, of one of the sums that were counted."""
         mean: Array = self.columns[name] / np.where(self._own_total > 0, self._own_total, 1)
@@ -86,7 +98,7 @@ class Outcomes:
     def by_squared_weights(self, name: str) -> Array:
         """Σw²·x by cell, with the final weights, for one of the sums x that were counted."""
         twice_weighted = self.columns.get(f"{name}_by_weight")
-        if twice_weighted is None or not self._weighted:
+        if twice_weighted is None or not self.weighted:
             return np.asarray(self.squares * self.mean(name))
         return self._final(twice_weighted, power=2)
 
@@ -155,13 +167,15 @@ class Outcomes:
 
     @cached_property
     def _heaviest_by_stratum(self) -> Array:
-        """Counts do not hold the largest weight. Σw²/Σw in the heaviest cell stands in for it."""
+        """Among all rows, labelled or not. A cell's weights are alike, so Σw²/Σw stands for them."""
         if not (self.weighted and self._has_own_weights):
             return self.weights
-        chosen = self.labelled & (self._own_total > 0)
-        heaviest = np.ones(self.weights.size)
-        np.maximum.at(heaviest, self.stratum[chosen], self.squares[chosen] / self.total[chosen])
-        return heaviest.reshape(self.weights.shape)
+        chosen = self._own_total > 0
+        own = self._own_squares[chosen] / self._own_total[chosen]
+        largest = np.ones(self.weights.size)
+        np.maximum.at(largest, self.stratum[chosen], own)
+        heaviest: Array = largest.reshape(self.weights.shape) * self.weights
+        return heaviest
 
     def _decisions(self) -> Array:
         if self.queries.model.task == "binary":
@@ -175,6 +189,10 @@ class Outcomes:
         if not self.weighted or default is None:
             return true_class
         unlabelled = true_class == self.queries.unlabelled
+        if "unobserved" in self.columns:
+            unlabelled &= self.columns["unobserved"] == 0
+        if self.queries.selection.censored:
+            unlabelled &= self.decision != FLAGGED
         if default >= 0:
             return np.where(unlabelled, default, true_class)
         predicted = np.minimum(self.predicted_class, self.queries.unlabelled)
@@ -186,8 +204,22 @@ class Outcomes:
     def _stratum_weights(self, unsampled: Collection[int] | None) -> StratumWeights:
         if unsampled is None:
             return StratumWeights.ones(self.rows.shape)
-        labelled_weight = self._by_stratum(self._own_total * self.labelled)
-        return weigh_strata(self.rows, self.labelled_rows, labelled_weight, unsampled)
+        weights = weigh_strata(self.rows, self.labelled_rows, self.labelled_weight, unsampled)
+        return weights._replace(unrepresented=weights.unrepresented | self.beyond_reach)
+
+    @cached_property
+    def beyond_reach(self) -> Array:
+        """By group and decision: whether `chance` shows rows that no label stands for."""
+        shape = (self.groups, DECISIONS, WEIGHT_BANDS)
+        model = self.queries.model
+        # A label with a chance of its own may stand for rows of any band.
+        if "weight_band" not in self.columns or model.labels.chance:
+            return np.zeros(shape[:-1], bool)
+        slots = np.ravel_multi_index(
+            (self.group, self.decision, self.columns["weight_band"]), shape
+        )
+        by_band = [self.n, self.n * self.labelled, self._own_total]
+        return beyond_reach(*(sum_by(slots, each, *shape) for each in by_band))
 
     def _final(self, own: Array, power: int) -> Array:
         if not self.weighted:

@@ -10,6 +10,11 @@ from monitor.metrics.windowed import WindowedMetrics
 
 NO_ROWS = "There are no predictions in this window."
 
+_CENSORED = (
+    "Positive labels vanish exactly at the threshold, so flagged rows seem unable to show their"
+    " outcome, as when a blocked payment gets no chargeback. Set predictions.observable to a"
+    " column that says which rows could, and predictions.chance if some are let through at random."
+)
 _DECISION_NAMES = {PASSED: "unflagged", FLAGGED: "flagged", ABSTAINED: "abstained"}
 # The ratios that are highest if every flagged row without a label is positive, and their errors.
 _KNOWN_ERRORS = {"precision": FP, "recall": FN}
@@ -83,6 +88,15 @@ def _not_given_by_labels(
             "The source has no labels at all, so labels.default is not applied."
             " If it has been emptied, restore it."
         )
+    if decision == FLAGGED and windowed.queries.selection.censored:
+        return _CENSORED
+    if windowed.queries.has_unobservable_rows:
+        return _unobserved(rows, labels.missing == "unknown")
+    if outcomes.beyond_reach[group, decision] and outcomes.labelled_rows[group, decision].any():
+        return (
+            f"Some of the {rows} get no label: their predictions.chance is 0 or unreadable, or"
+            " none of those with such a chance has one. Give every row some chance of a label."
+        )
     if not windowed.timeline.labelled.any():
         return "No prediction has a label yet."
     if not outcomes.labelled_rows[group, decision].any() and not labels.constant:
@@ -104,6 +118,18 @@ def _not_given_by_labels(
         f"{cause}, so the labels cannot give this figure{bound}. Label a random sample of them, or"
         f" if silence has a meaning, set labels.default: {_likely_default(windowed, decision)} and"
         " labels.maturity."
+    )
+
+
+def _unobserved(rows: str, unlike_the_rest: bool) -> str:
+    if unlike_the_rest:
+        return (
+            f"predictions.observable is false for some of the {rows}, and labels.missing says that"
+            " the others do not stand for them."
+        )
+    return (
+        f"Some of the {rows} have no chance of a label: predictions.observable is false for all"
+        " that are like them. Let a random few through, or audit them, and log their `chance`."
     )
 
 

@@ -2,11 +2,12 @@
 
 from collections.abc import Collection, Iterable, Iterator
 from copy import copy
+from dataclasses import replace
 from functools import cached_property, partial
 
 import numpy as np
 
-from monitor.core.cells import FLAGGED
+from monitor.core.cells import DECISIONS, FLAGGED
 from monitor.core.metric_specs import METRICS
 from monitor.core.results import Subject
 from monitor.core.times import DAY, length_of
@@ -24,6 +25,7 @@ from monitor.counts.requests import (
     SampleRequest,
     TimelineRequest,
 )
+from monitor.counts.row_weights import has_weights, weighted, weighted_outcomes
 from monitor.counts.scope import Scope
 from monitor.counts.timeline import Timeline
 from monitor.labels.profile import LabelProfile, expected_shares
@@ -61,10 +63,11 @@ class WindowedMetrics:
         self.oldest = scope.oldest
         self.longest = scope.longest_window
         self.lengths = {window: length_of(window) for window in self.model.all_windows}
-        self.unsampled = label_profile.unsampled(self.model.labels)
+        self.unsampled = self._unsampled()
+        self.has_weights = has_weights(self.queries)
         self.by_entity = ByEntity()  # which the cycle sets once it is counted
         self._folded: WindowedMetrics | None = None  # what this one was unfolded from
-        self._outcome_queries: dict[str | None, CountQuery] = {}
+        self._outcome_queries: dict[tuple[str | None, bool], CountQuery] = {}
         self._figures: dict[tuple[int, int, str | None, bool], Figures] = {}
         self._complete: dict[str, bool] = {}
         self._dependences: dict[str, Dependence] = {}
@@ -82,32 +85,53 @@ class WindowedMetrics:
             yield from self.requests(window, ())  # which tells whether the window is complete
         by = by or next(iter(self.breakdowns), None)
         length = length_of(window)
-        for end in self._possible_ends(window, metrics):
-            yield self._outcomes_request(end - length, end, by)
+        for end, weigh in self._possible_ends(window, metrics):
+            yield self._outcomes_request(end - length, end, by, weigh)
         if areas := [metric for metric in metrics if METRICS[metric].is_area]:
-            for end in self._possible_ends(window, areas):
-                yield self._histogram_request(end - length, end, by)
+            for end, weigh in self._possible_ends(window, areas):
+                yield self._histogram_request(end - length, end, by, weigh)
 
-    def _possible_ends(self, window: str, metrics: Iterable[str]) -> list[int]:
-        """Oldest first. Unless all recent rows have labels, only counts tell if it is complete."""
+    def _possible_ends(self, window: str, metrics: Iterable[str]) -> list[tuple[int, bool]]:
+        """Oldest first, each with whether its rows are weighted.
+
+        Unless all recent rows have labels, only counts tell if the window is complete.
+        """
+        plain = (self.at, False)
         recent = max(length_of(window), self.label_profile.wait())
         if self._may_be_complete and self._all_labelled_since(self.at - recent):
-            return [self.at]
-        return sorted({self.at, *(self.at - self.wait(metric) for metric in metrics)})
+            return [plain]
+        waits = {self.wait(metric) for metric in metrics if METRICS[metric].needs_labels}
+        return sorted({plain, *((self.at - wait, self.has_weights) for wait in waits)})
+
+    def _unsampled(self) -> frozenset[int]:
+        if self.queries.selection.censored:
+            return frozenset({FLAGGED})
+        if self.queries.has_unobservable_rows and self.model.labels.missing == "unknown":
+            return frozenset(SCORED_DECISIONS)
+        return self.label_profile.unsampled(self.model.labels)
+
+    def with_weights(self, request: TimelineRequest) -> TimelineRequest:
+        return replace(request, query=weighted(self.queries, request.query))
 
     @cached_property
     def banded_request(self) -> TimelineRequest:
-        return self.scope.timelines(self.timeline.width, self.oldest, strata=self.strata)
+        plain = self.scope.timelines(self.timeline.width, self.oldest, strata=self.strata)
+        return self.with_weights(plain)
 
     @cached_property
     def banded_timeline(self) -> Timeline:
-        if self.strata == Strata():
+        if self.strata == Strata() and not self.has_weights:
             return self.timeline
         return self.banded_request.overall(self.answers)
 
     @cached_property
     def expected_shares(self) -> Array:
-        return expected_shares(self.banded_timeline, self.label_profile)
+        return self.expected_shares_in(self.banded_timeline)
+
+    def expected_shares_in(self, timeline: Timeline) -> Array:
+        if self.queries.has_unobservable_rows:
+            timeline = timeline.defaulted(self.at)
+        return expected_shares(timeline, self.label_profile)
 
     def folded_values(self, by: str) -> list[str]:
         """The values that the figures fold into (other), and that targets judge all the same."""
@@ -184,13 +208,15 @@ class WindowedMetrics:
         length = length_of(window)
         key = length, end, by, settled
         if key not in self._figures:
-            counts = self.answers[self._outcomes_request(end - length, end, by)]
+            weigh = settled and self.has_weights
+            counts = self.answers[self._outcomes_request(end - length, end, by, weigh)]
+            histogram_request = self._histogram_request(end - length, end, by, weigh)
             groups = len(self.queries.groups(by))
             unsampled = self.unsampled if settled else None
             outcomes = Outcomes(counts, self.queries, self.strata, groups, unsampled)
             self._figures[key] = Figures(
                 outcomes,
-                partial(self.answers.__getitem__, self._histogram_request(end - length, end, by)),
+                partial(self.answers.__getitem__, histogram_request),
                 self.days_between(end - length, end),
                 settled and self.queries.default is not None,
             )
@@ -222,21 +248,26 @@ class WindowedMetrics:
         divisor = self.days_between(end - length, end) * DAY
         return [divisor / age, divisor / min(length, age + longest_pause)]
 
-    def _outcomes_request(self, start: int, end: int, by: str | None) -> CountsRequest:
-        if by not in self._outcome_queries:
+    def _outcomes_request(self, start: int, end: int, by: str | None, weigh: bool) -> CountsRequest:
+        if (by, weigh) not in self._outcome_queries:
             query = self.queries.outcomes(by, self.strata)
+            if weigh:
+                query = weighted_outcomes(self.queries, query)
             if self.model.predictions.amount:
                 query = with_amounts(query, self.queries.dialect)
-            self._outcome_queries[by] = query
-        return self.scope.counts(self._outcome_queries[by], start, end)
+            self._outcome_queries[by, weigh] = query
+        return self.scope.counts(self._outcome_queries[by, weigh], start, end)
 
-    def _histogram_request(self, start: int, end: int, by: str | None) -> HistogramRequest:
+    def _histogram_request(
+        self, start: int, end: int, by: str | None, weigh: bool
+    ) -> HistogramRequest:
         span = self.scope.span(start, end)
         groups = len(self.queries.groups(by))
         binning = Binning(_MARKS, self.strata.edges)
-        return HistogramRequest(
-            self.queries.scores(by), span, groups, binning, self.rows_between(start, end)
-        )
+        query = self.queries.scores(by)
+        if weigh:
+            query = weighted(self.queries, query)
+        return HistogramRequest(query, span, groups, binning, self.rows_between(start, end))
 
     def sample_request(self, start: int, end: int, marks: int, most: int) -> SampleRequest:
         """The scores of about `most` of those rows."""
@@ -254,7 +285,10 @@ class WindowedMetrics:
         """With the default label, if there is one, on the rows that are old enough for it."""
         if self.queries.default is None or not METRICS[metric].needs_labels:
             return timeline
-        return timeline.defaulted(self.at - self.wait(metric))
+        decisions = set(range(DECISIONS))
+        if self.queries.selection.censored:
+            decisions.remove(FLAGGED)
+        return timeline.defaulted(self.at - self.wait(metric), decisions)
 
     def design_effect(self, metric: str, window: str | None = None) -> float:
         """How many correlated rows are worth one independent row, in that window or the longest."""

@@ -101,7 +101,7 @@ class WindowTests:
     lengths: Array  # by window
     limits: Array  # by window
     positions: Array  # a window at position p ends after p buckets
-    errors: Array  # unweighted
+    errors: Array  # by the rows' own weights alone
     rows: Array
     waiting: Array  # of the rows, those whose label is still to come and is taken to be correct
     rate: Array  # weighted; NaN without rows
@@ -117,7 +117,8 @@ class Evidence:
     """The errors in a timeline. A label that is expected and has not come counts as correct.
 
     A part is the rows of one stratum and decision, which share a chance of being labelled.
-    `series` has shape (4, parts, buckets), and `shares` has shape (parts,).
+    `series` has shape (4, parts, buckets), and `shares` and `usual_weights` have shape (parts,).
+    Where rows have weights of their own, all of `series` but ROWS is Σw.
     """
 
     def __init__(
@@ -137,11 +138,13 @@ class Evidence:
         self.bad = bad
         self.design_effect = _with_margin(design_effect)
         self._shorter = {length: _with_margin(each) for length, each in (shorter or {}).items()}
+        self._squares: Array | None = None  # Σw² like `series`, where rows have weights
         if shares is None:
             errors = np.einsum("ck,ckt->t", bad, timeline.plain)
             others = np.einsum("ck,ckt->t", good, timeline.plain)
             self._parts = [(0, 0)]
             self.shares = np.ones(1)
+            self.usual_weights = np.ones(1)
             self._can_be_correct = np.ones(1)
             self.series = np.array([[errors], [others], [errors + others], [errors + others]])
             return
@@ -151,14 +154,23 @@ class Evidence:
         self._parts = [part for part in parts if counts[part].any()] or parts[:1]
         self.shares = np.array([shares[part] for part in self._parts])
         self._can_be_correct = np.array([good[decision].any() for _, decision in self._parts])
-        self.series = np.empty((ROWS + 1, len(self._parts), timeline.length))
+        self.usual_weights = np.array([timeline.usual_weight(*part) for part in self._parts])
+        self.series = self._series_of(timeline.weights, good)
+        if timeline.weight_totals:
+            self.series[ROWS] = [counts[part].sum(axis=0) for part in self._parts]
+            self._squares = self._series_of(timeline.squared_weights, good)
+
+    def _series_of(self, totals: Array, good: Array) -> Array:
+        bad = self.bad
+        all_series = np.empty((ROWS + 1, len(self._parts), self.timeline.length))
         for index, (stratum, decision) in enumerate(self._parts):
-            by_label = counts[stratum, decision]
-            series = self.series[:, index]
+            by_label = totals[stratum, decision]
+            series = all_series[:, index]
             series[ERRORS] = bad[decision, NO] * by_label[NO] + bad[decision, YES] * by_label[YES]
             series[OTHERS] = good[decision, NO] * by_label[NO] + good[decision, YES] * by_label[YES]
             series[LABELLED] = by_label[NO] + by_label[YES]
             series[ROWS] = series[LABELLED] + by_label[PENDING:].sum(axis=0)
+        return all_series
 
     def expecting(self, shares: Array) -> "Evidence":
         """The same rows, with another share of each part expected to get a label."""
@@ -182,7 +194,7 @@ class Evidence:
         """No window reaches back past the bucket `earliest`. `worst` makes every label an error."""
         buckets = np.maximum(lengths // self.timeline.width, 1)
         starts = np.maximum(positions - buckets[:, None], earliest)
-        sums = self._sums.take(positions, axis=-1)[:, :, None] - self._sums.take(starts, axis=-1)
+        sums = _between(self._sums, starts, positions)
         errors, others, labelled, rows = sums  # each of shape (parts, windows, positions)
         if worst:
             can_be_wrong = self._can_be_wrong[:, None, None]
@@ -191,7 +203,7 @@ class Evidence:
         expected = np.maximum(labelled, self.shares[:, None, None] * rows)
         waiting = self._can_be_correct[:, None, None] * (expected - labelled)
         others = others + waiting
-        weights = np.maximum(rows / np.maximum(expected, _TINY), 1)
+        weights = np.where(rows > 0, rows / np.maximum(expected, _TINY), 1)
         bad = (errors * weights).sum(axis=0)
         good = (others * weights).sum(axis=0)
         rate = ratio(bad, bad + good)
@@ -201,8 +213,9 @@ class Evidence:
             limit = np.broadcast_to(limits[:, None], rate.shape)[high]
             effects = [self._shorter.get(length, self.design_effect) for length in lengths.tolist()]
             effect = np.broadcast_to(np.array(effects)[:, None], rate.shape)[high]
+            own = self._own_weights(sums, starts, positions, high, worst)
             p_value[high] = self._p_value(
-                errors[:, high], others[:, high], weights[:, high], limit, effect
+                errors[:, high], others[:, high], weights[:, high], own, limit, effect
             )
         all_errors = errors.sum(axis=0)
         all_rows = all_errors + others.sum(axis=0)
@@ -210,8 +223,28 @@ class Evidence:
             lengths, limits, positions, all_errors, all_rows, waiting.sum(axis=0), rate, p_value
         )
 
+    def _own_weights(
+        self, sums: Array, starts: Array, positions: Array, chosen: Array, worst: bool
+    ) -> tuple[Array, Array]:
+        """Σw² / Σw of the errors and of the others, by part and chosen test.
+
+        A short window may by chance lack its heavy rows, so the others' is never less than usual.
+        """
+        usual = self.usual_weights[:, None]
+        if self._squares is None or worst:
+            return usual, usual
+        squares = _between(self._square_sums, starts, positions)[:LABELLED, :, chosen]
+        seen = squares / np.maximum(sums[:LABELLED, :, chosen], 1)
+        return np.maximum(seen[ERRORS], 1), np.maximum(seen[OTHERS], usual)
+
     def _p_value(
-        self, errors: Array, others: Array, weights: Array, limit: Array, effect: Array
+        self,
+        errors: Array,
+        others: Array,
+        weights: Array,
+        own: tuple[Array, Array],
+        limit: Array,
+        effect: Array,
     ) -> Array:
         """P(X >= k) = I_p(k, n - k + 1) for X ~ Binomial(n, p), on effective counts.
 
@@ -221,9 +254,12 @@ class Evidence:
         """
         bad = (errors * weights).sum(axis=0)
         good = (others * weights).sum(axis=0)
-        bad_weight = (errors * weights**2).sum(axis=0) / bad
-        heaviest = (weights * self._can_be_correct[:, None]).max(axis=0, initial=1)
-        good_weight = np.where(good > 0, ratio((others * weights**2).sum(axis=0), good), heaviest)
+        error_weights = own[ERRORS] * weights
+        other_weights = own[OTHERS] * weights
+        bad_weight = (errors * weights * error_weights).sum(axis=0) / bad
+        heaviest = (other_weights * self._can_be_correct[:, None]).max(axis=0, initial=1)
+        good_squares = (others * weights * other_weights).sum(axis=0)
+        good_weight = np.where(good > 0, ratio(good_squares, good), heaviest)
         p = limit * good_weight / (limit * good_weight + (1 - limit) * bad_weight)
         k = np.round(bad / bad_weight / effect)
         n = np.round((bad / bad_weight + good / good_weight) / effect)
@@ -242,7 +278,7 @@ class Evidence:
         waiting = self._can_be_correct[:, None] * (expected - labelled)
         weights = 1 / self.shares[:, None]
         exposed = ((errors + others + waiting) * weights * arrived[span]).sum()
-        heaviest = weights[self._can_be_wrong].max(initial=1)
+        heaviest = (weights[:, 0] * self._heaviest_in(span))[self._can_be_wrong].max(initial=1)
         k = ((errors * weights).sum() / heaviest + overdue) / self.design_effect
         n = exposed / heaviest / self.design_effect
         if n <= k:
@@ -255,6 +291,19 @@ class Evidence:
         expected = np.maximum(labelled, self.shares[self._can_be_wrong] * rows).sum()
         return float(labelled.sum() / expected) if expected else 1.0
 
+    @property
+    def error_weight(self) -> float:
+        """How much an error usually weighs by itself, in the part where that is the most."""
+        return float(self.usual_weights[self._can_be_wrong].max(initial=1))
+
+    def _heaviest_in(self, span: slice) -> Array:
+        """By part, and to within the rows that share a bucket."""
+        if self._squares is None:
+            return self.usual_weights
+        by_bucket = self._squares[LABELLED, :, span] / np.maximum(self.series[LABELLED, :, span], 1)
+        heaviest: Array = np.maximum(by_bucket.max(axis=-1, initial=1), self.usual_weights)
+        return heaviest
+
     @cached_property
     def _can_be_wrong(self) -> Array:
         """By part."""
@@ -262,7 +311,21 @@ class Evidence:
 
     @cached_property
     def _sums(self) -> Array:
-        """The running totals of `series`, from a leading zero."""
-        sums = np.zeros((*self.series.shape[:-1], self.timeline.length + 1))
-        np.cumsum(self.series, axis=-1, out=sums[..., 1:])
-        return sums
+        return _running_totals(self.series)
+
+    @cached_property
+    def _square_sums(self) -> Array:
+        return self._sums if self._squares is None else _running_totals(self._squares)
+
+
+def _running_totals(series: Array) -> Array:
+    """From a leading zero."""
+    sums = np.zeros((*series.shape[:-1], series.shape[-1] + 1))
+    np.cumsum(series, axis=-1, out=sums[..., 1:])
+    return sums
+
+
+def _between(running: Array, starts: Array, positions: Array) -> Array:
+    """The sum in each window at each position."""
+    sums: Array = running.take(positions, axis=-1)[:, :, None] - running.take(starts, axis=-1)
+    return sums

@@ -40,7 +40,8 @@ class MissingLabels:
         evidence = self.history.evidence
         labelled, rows = evidence.series[LABELLED:, :, self.history.settled_span].sum(axis=-1)
         expected = evidence.shares * rows
-        spread = np.sqrt(expected * (1 - evidence.shares) * evidence.design_effect)
+        variance = expected * (evidence.usual_weights - evidence.shares)
+        spread = np.sqrt(variance * evidence.design_effect)
         fewest = np.minimum(NEARLY_ALL * expected, expected - _CHANCE_SPREAD * spread)
         return bool((labelled < fewest).any())
 
@@ -99,7 +100,7 @@ class MissingLabels:
 
     def _errors_rose(self) -> bool:
         """As a share of all rows: above the usual one, and any that one window clearly had."""
-        errors = self._counts[ERRORS].sum(axis=0)
+        errors = self._counts[ERRORS].sum(axis=0) / self.history.evidence.error_weight
         rows = self._by_window(self.history.timeline.rows.sum(axis=0))
         earlier_errors = np.maximum(errors[self._met], 0)
         earlier_rows = rows[self._met]

@@ -12,7 +12,6 @@ from monitor.counts.model_queries import Strata
 from monitor.counts.query import Array
 from monitor.counts.requests import AnyRequest, TimelineRequest
 from monitor.counts.timeline import Timeline, bucket_width
-from monitor.labels.profile import expected_shares
 from monitor.metrics.shares import SHARES
 from monitor.metrics.windowed import WindowedMetrics
 from monitor.policy.burn_rate import (
@@ -47,6 +46,9 @@ class TargetRows:
 
         labels = windowed.model.labels
         random_sample = labels.missing == "random" and not (labels.default or labels.constant)
+        if windowed.queries.has_unobservable_rows:
+            random_sample = labels.missing == "random"
+        self._weighted = metric.needs_labels and windowed.has_weights
         self._needs_labels = metric.needs_labels
         self._sampled = metric.needs_labels and random_sample
         self._strata = windowed.strata if metric.needs_labels else Strata()
@@ -69,7 +71,7 @@ class TargetRows:
         if not self.by_burn_rate:
             return
         if self._uses_model_timeline:
-            if self._strata != Strata():
+            if self._strata != Strata() or self._weighted:
                 yield self._windowed.banded_request
             return
         if self._shares_by_day:
@@ -92,12 +94,12 @@ class TargetRows:
         shares = {}
         if self._shares_by_day:
             for group, timeline in self._daily_request().by_group(windowed.answers):
-                shares[group] = expected_shares(timeline, windowed.label_profile)
+                shares[group] = windowed.expected_shares_in(timeline)
         for group, timeline in self._fine_request().by_group(windowed.answers):
             if group < first_group:
                 continue
             if self._sampled and not self._shares_by_day:
-                shares[group] = expected_shares(timeline, windowed.label_profile)
+                shares[group] = windowed.expected_shares_in(timeline)
             yield group, windowed.settle(timeline, metric), shares.get(group, every_row)
 
     def error_history(
@@ -136,4 +138,5 @@ class TargetRows:
         return self._request(self._width, self._start)
 
     def _request(self, width: int, start: int) -> TimelineRequest:
-        return self._windowed.scope.timelines(width, start, self._by, self.focus, self._strata)
+        request = self._windowed.scope.timelines(width, start, self._by, self.focus, self._strata)
+        return self._windowed.with_weights(request) if self._weighted else request

@@ -6,12 +6,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from monitor.core.cells import DECISIONS, NO, PENDING, YES
+from monitor.core.cells import DECISIONS, FLAGGED, NO, PENDING, YES
 from monitor.core.metric_specs import METRICS
 from monitor.core.results import Verdict
 from monitor.core.times import micros
 from monitor.counts.query import Array, Axis, CountQuery
 from monitor.counts.requests import CountsRequest
+from monitor.counts.row_weights import weighted
 from monitor.labels.g_test import g_if_lower
 from monitor.metrics.outcomes import sum_by
 from monitor.metrics.shares import SHARES
@@ -150,12 +151,15 @@ class Breach:
             label = label._replace(expression=close)
         stratum = queries.stratum_axis(self.windowed.strata)
         query = self.query(queries.group_axis(by), stratum, decision, label)
+        if METRICS[self.metric].needs_labels:
+            query = weighted(queries, query)
         return self.windowed.scope.counts(query, self.start, self.end)
 
     def errors(self, by: str | None) -> Errors:
         """As in the paging rule, a label that has yet to come counts in the model's favour."""
         windowed = self.windowed
-        columns = windowed.answers[self.request(by)].columns
+        counts = windowed.answers[self.request(by)]
+        columns = counts.columns
         groups = len(windowed.queries.groups(by))
         bad = self.share.hits if self.hits_are_bad else self.share.misses
         good = self.share.misses if self.hits_are_bad else self.share.hits
@@ -165,19 +169,24 @@ class Breach:
         if METRICS[self.metric].needs_labels:
             settled = columns["bucket"] < self._bucket(windowed.at - windowed.wait(self.metric))
             if windowed.model.labels.default is not None:
-                label = np.where(settled, label % PENDING, label)  # the default label applies
-            weighted = rows * self._weights(columns, label < PENDING, settled, groups)
-            not_good = weighted * (1 - good[decision, label])
+                censored = windowed.queries.selection.censored & (decision == FLAGGED)
+                label = np.where(settled & ~censored, label % PENDING, label)  # the default applies
+            own_weight = counts.weights * (label < PENDING)
+            factors = self._factors(columns, own_weight, settled, groups)
+            total = own_weight * factors
+            not_good = total * (1 - good[decision, label])
             successes = good.max(axis=1)[decision] * (rows - not_good)
         else:
-            weighted = rows
+            factors = np.ones(len(rows))
+            total = rows
             successes = rows * good[decision, label]
-        errors = weighted * bad[decision, label]
+        errors = total * bad[decision, label]
 
         slots = columns["group"] * self.buckets + columns["bucket"]
         wrong = sum_by(slots, errors, groups, self.buckets)
         right = sum_by(slots, successes, groups, self.buckets)
-        mean_weight = (errors * weighted / rows).sum() / errors.sum() if errors.any() else 1
+        row_weight = factors * counts.squared_weights / np.maximum(counts.weights, 1)
+        mean_weight = (errors * row_weight).sum() / errors.sum() if errors.any() else 1
         scale = float(mean_weight * windowed.design_effect(self.metric))
         return Errors(wrong, wrong + right, scale)
 
@@ -189,10 +198,10 @@ class Breach:
     def _bucket(self, time: int) -> int:
         return int(np.clip((time - self.start) // self.width, 0, self.buckets))
 
-    def _weights(
-        self, columns: dict[str, Array], labelled: Array, settled: Array, groups: int
+    def _factors(
+        self, columns: dict[str, Array], own_weight: Array, settled: Array, groups: int
     ) -> Array:
-        """By cell: the rows that each label stands for, learned from the settled ones.
+        """By cell: what the labelled rows' own weights are multiplied by, from the settled ones.
 
         It is (rows + k·w) / (labels + k) within a segment value, stratum and decision, where w is
         the weight over all segment values and k is _PRIOR_LABELS.
@@ -201,11 +210,11 @@ class Breach:
         slots = columns["group"] * kinds + columns["stratum"] * DECISIONS + columns["decision"]
         settled_rows = columns["n"] * settled
         rows = sum_by(slots, settled_rows, groups, kinds)
-        labels = sum_by(slots, settled_rows * labelled, groups, kinds)
+        labels = sum_by(slots, own_weight * settled, groups, kinds)
         overall = np.where(labels.any(axis=0), rows.sum(axis=0) / labels.sum(axis=0), 1)
         weights = (rows + _PRIOR_LABELS * overall) / (labels + _PRIOR_LABELS)
         unsampled = np.isin(columns["decision"], list(self.windowed.unsampled))
-        return np.where(unsampled, 1, weights.ravel()[slots]) * labelled
+        return np.where(unsampled, 1, weights.ravel()[slots])
 
 
 def breaches_to_diagnose(windowed: WindowedMetrics, verdicts: Iterable[Verdict]) -> list[Breach]:

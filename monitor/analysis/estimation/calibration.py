@@ -15,6 +15,7 @@ from monitor.core.times import WEEK
 from monitor.counts.model_queries import bits
 from monitor.counts.query import Array, Axis, CountQuery
 from monitor.counts.requests import CountsRequest
+from monitor.counts.row_weights import weighted
 from monitor.metrics.outcomes import sum_by
 from monitor.metrics.shares import SHARES
 from monitor.metrics.windowed import WindowedMetrics
@@ -134,7 +135,8 @@ class CalibrationPlan:
             *queries.question_axes(None),
             self.bin_axis,
         )
-        return self.windowed.scope.counts(CountQuery(axes), self.start, self.windowed.at)
+        query = weighted(queries, CountQuery(axes))
+        return self.windowed.scope.counts(query, self.start, self.windowed.at)
 
 
 class Calibration:
@@ -199,12 +201,14 @@ class Calibration:
             if outcomes.rows[-1, decision].any() and not outcomes.unrepresented[-1, decision]:
                 usable.append(decision)
 
-        columns = windowed.answers[request].columns
+        counts = windowed.answers[request]
+        columns = counts.columns
         label = columns["label"]
         if windowed.model.labels.default is not None:
             label = label % PENDING  # the default label applies
-        labels = columns["n"] * (label < PENDING)
-        weight = labels * weights[columns["decision"], columns["stratum"]]
+        own_weight = counts.weights * (label < PENDING)
+        labels = own_weight**2 / np.maximum(counts.squared_weights, 1)  # Kish's effective number
+        weight = own_weight * weights[columns["decision"], columns["stratum"]]
         by_cell = _Sums(columns["n"], labels, weight, weight * (label == YES))
         shape = (self._buckets + 1, DECISIONS, self._bins)
         places = (columns["bucket"] + 1, columns["decision"], columns["score_bin"])

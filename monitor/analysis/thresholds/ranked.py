@@ -15,6 +15,7 @@ from monitor.counts.decision_rule import BinEdges
 from monitor.counts.model_queries import bits
 from monitor.counts.query import Array, Axis, CountQuery, Span
 from monitor.counts.requests import BinnedRequest, CountsRequest
+from monitor.counts.row_weights import weighted_outcomes
 from monitor.metrics.amounts import CellAmounts
 from monitor.metrics.intervals import ratio
 from monitor.metrics.outcomes import Outcomes
@@ -68,7 +69,7 @@ def rank_requests(
         Axis("unsure", unsure, int(per_row)),
         Axis("bin", "0", bits(len(edges.float64) + 2)),
     )
-    query = CountQuery(axes, where="score IS NOT NULL", by_score=True)
+    query = weighted_outcomes(queries, CountQuery(axes, where="score IS NOT NULL", by_score=True))
     if model.predictions.amount:
         query = with_amounts(query, queries.dialect)
     rows = windowed.rows_between(span.start, span.end)
@@ -94,13 +95,17 @@ def rank(windowed: WindowedMetrics, span: Span, by: str | None, edges: BinEdges)
     group = outcomes.group
     decision = outcomes.decision
     rows = outcomes.rows.ravel()[outcomes.stratum]  # of each entry's stratum
-    labelled = outcomes.labelled_rows.ravel()[outcomes.stratum]
+    labelled = (outcomes.labelled_rows * (outcomes.labelled_weight > 0)).ravel()[outcomes.stratum]
     unrepresented = outcomes.unrepresented[group, decision]
+    beyond_reach = outcomes.beyond_reach[group, decision]
     sampled = ~np.isin(decision, list(windowed.unsampled))
     # Where part of a decision's rows never get labels, the rest stand for themselves alone.
     alone = unrepresented & sampled & (labelled > 0)
     decision_share = ratio(outcomes.labelled_rows.sum(axis=-1), outcomes.rows.sum(axis=-1))
     labelled_share = np.where(labelled > 0, labelled / rows, decision_share[group, decision])
+    labelled_share = np.fmin(labelled_share, ratio(np.ones(len(rows)), outcomes.own_weight))
+    factor_if_alone = ratio(rows, outcomes.labelled_weight.ravel()[outcomes.stratum])
+    factor = np.where(alone, factor_if_alone, outcomes.weights.ravel()[outcomes.stratum])
     amounts = np.empty((len(group), 0))
     if windowed.model.predictions.amount:
         amounts = np.column_stack(CellAmounts.of(outcomes))
@@ -113,9 +118,9 @@ def rank(windowed: WindowedMetrics, span: Span, by: str | None, edges: BinEdges)
         true_class=np.where(outcomes.labelled, outcomes.true_class, -1),
         unsure=outcomes.columns["unsure"] > 0,
         n=outcomes.n,
-        weight=np.where(alone, ratio(rows, labelled), outcomes.weights.ravel()[outcomes.stratum]),
+        weight=factor * outcomes.own_weight,
         expected=outcomes.n * labelled_share,
-        unknown=unrepresented & ~outcomes.labelled & ((labelled == 0) | ~sampled),
+        unknown=unrepresented & ~outcomes.labelled & ((labelled == 0) | ~sampled | beyond_reach),
     )
 
 
