@@ -16,6 +16,7 @@ from monitor.counts.entities import EntityRequest
 from monitor.counts.error_series import SQUARE_OF, loss_sums
 from monitor.counts.model_queries import Strata
 from monitor.counts.query import Array, Frame
+from monitor.counts.row_weights import weighted
 from monitor.counts.scope import Scope
 from monitor.metrics.outcomes import sum_by
 from monitor.metrics.shares import SHARES
@@ -30,7 +31,7 @@ def entity_request(
     """For so many blocks of that length, the last of which ends at `end`."""
     dialect = scope.queries.dialect
     start = end - blocks * length
-    query = scope.queries.timeline(start, length, by, None, strata)
+    query = weighted(scope.queries, scope.queries.timeline(start, length, by, None, strata))
     one = dialect.number(1)
     weight = one if query.weight is None else f"coalesce({query.weight}, 0)"
     terms = {"one": one, "w": weight}
