@@ -5,6 +5,7 @@ from datetime import timedelta
 from functools import reduce
 
 from monitor.config.label_checks import check_labels
+from monitor.config.locations import is_on_s3
 from monitor.config.model import Labels, Model, Predictions, Target, ThresholdQuery
 from monitor.config.problems import Place, Problem
 from monitor.config.urls import backend
@@ -71,6 +72,8 @@ def _location(rows: Predictions | Labels, sources: Collection[str]) -> Iterator[
         yield from _source(rows.source, sources)
         if rows.encoding:
             yield Problem(("encoding",), "applies only to files")
+    if rows.endpoint and not is_on_s3(rows.path):
+        yield Problem(("endpoint",), "applies only to a `path` that starts with s3://")
     if not rows.id:
         yield Problem(("id",), "name at least one column")
 

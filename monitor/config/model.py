@@ -9,7 +9,6 @@ from pydantic import BeforeValidator, Discriminator, Field, Tag
 from monitor.config.alert_labels import AlertLabels
 from monitor.config.base import (
     Duration,
-    LocalPath,
     Period,
     Section,
     Text,
@@ -18,6 +17,7 @@ from monitor.config.base import (
     Windows,
     as_list,
 )
+from monitor.config.locations import Endpoint, FilesPath
 from monitor.config.spellings import Encoding, TimeFormat, Zone
 from monitor.core.metric_specs import METRICS, Task
 from monitor.core.results import Severity
@@ -32,8 +32,12 @@ class Rows(Section):
     )
     table: str | None = Field(default=None, description="A table or view, as name or schema.name.")
     query: str | None = Field(default=None, description="A SELECT, in place of `table`.")
-    path: LocalPath | None = Field(
-        default=None, description="A file, folder or glob, in place of `source`."
+    path: FilesPath | None = Field(
+        default=None,
+        description="A file, folder, glob or table's folder, local or s3://, in place of `source`.",
+    )
+    endpoint: Endpoint | None = Field(
+        default=None, description="The URL of the store that holds an s3:// path, if not AWS."
     )
     id: Texts = Field(
         default=("id",), description="The column or columns that join predictions to labels."

@@ -2,6 +2,7 @@
 
 from monitor.config.root import Config
 from monitor.sources.databases.connections import Connections
+from monitor.sources.files.location import Location
 from monitor.sources.files.source import FileSource
 from monitor.sources.projection import Projection, Side
 from monitor.sources.source import Source
@@ -16,7 +17,7 @@ def open_sources(
     def open_side(side: Side) -> Source:
         projection = Projection(name, model, side)
         if projection.rows.path is not None:
-            return FileSource(projection, projection.rows.path)
+            return FileSource(projection, Location(projection.rows.path, projection.rows.endpoint))
         from monitor.sources.databases.source import DatabaseSource
 
         return DatabaseSource(projection, connections, config.interval_of(name))

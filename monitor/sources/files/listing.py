@@ -1,21 +1,29 @@
 """Which files a `path` stands for, and whether they have changed."""
 
 import glob
+import hashlib
 import os
 import re
 import stat
 import time
+from collections.abc import Iterable
 from pathlib import Path
+from typing import NoReturn
 from urllib.parse import unquote
 
 from monitor.core.errors import UserError
 from monitor.core.names import suggest
 
-Stamp = list[int]  # size, time modified, time changed and inode; a list, as JSON gives it back
+# Size, time modified, and whatever else shows a change. A list, as JSON gives it back.
+Stamp = list[int]
+
+DELTA_LOG = "_delta_log"
+ICEBERG_METADATA = "metadata"
+TABLE_LOGS = {"Delta Lake": DELTA_LOG, "Hudi": ".hoodie"}
 
 _NOT_DATA = re.compile(r"^[._]|^~\$|\.(tmp|temp|part|partial|inprogress|crc|swp|lock)$|~$")
-_TABLE_LOGS = {"Delta Lake": "_delta_log", "Hudi": ".hoodie"}
-_ICEBERG_LOG = "metadata/*.metadata.json*"
+_ICEBERG_LOG = f"{ICEBERG_METADATA}/*.metadata.json*"
+_DIGEST_BYTES = 8
 _NULL_PARTITION = "__HIVE_DEFAULT_PARTITION__"
 # Nanoseconds within which a second write may leave the file's time as it was.
 _CLOCK_TICK = 20_000_000
@@ -28,6 +36,20 @@ def stamp(status: os.stat_result) -> Stamp:
     if abs(now - changed) < _CLOCK_TICK:
         changed = now
     return [status.st_size, status.st_mtime_ns, changed, status.st_ino]
+
+
+def digest(value: object) -> int:
+    """For a stamp: a number that changes when the value does."""
+    return int.from_bytes(hashlib.blake2b(repr(value).encode(), digest_size=_DIGEST_BYTES).digest())
+
+
+def is_data(names: Iterable[str]) -> bool:
+    """False if the file or one of its folders is named as hidden, or as not yet finished."""
+    return not any(_NOT_DATA.search(name) and "=" not in name for name in names)
+
+
+def is_iceberg_metadata(path: str) -> bool:
+    return path.endswith((".metadata.json", ".metadata.json.gz"))
 
 
 def list_files(pattern: Path) -> dict[str, Stamp]:
@@ -58,20 +80,27 @@ def _refuse_tables_with_logs(folders: set[Path]) -> None:
     """Only such a table's log says which of its files are current."""
     around = {outer for folder in folders for outer in (folder, *folder.parents)}
     for folder in sorted(around):
-        kinds = [kind for kind, log in _TABLE_LOGS.items() if os.path.isdir(folder / log)]  # noqa: PTH112 - never raises
-        iceberg_folders = {folder / "data", folder / "metadata"}
+        kinds = [kind for kind, log in TABLE_LOGS.items() if os.path.isdir(folder / log)]  # noqa: PTH112 - never raises
+        iceberg_folders = {folder / "data", folder / ICEBERG_METADATA}
         reaches_data = folder in folders or not around.isdisjoint(iceberg_folders)
         if reaches_data and any(folder.glob(_ICEBERG_LOG)):
             kinds.append("Iceberg")
         if kinds:
-            raise UserError(
-                f"{folder} is a table of {kinds[0]}, whose files also hold rows that were"
-                " replaced or deleted; export it, or query it through Trino"
-            )
+            refuse_files_of_table(str(folder), kinds[0])
+
+
+def refuse_files_of_table(folder: str, kind: str) -> NoReturn:
+    remedy = "set the path to exactly that folder"
+    if kind == "Hudi":
+        remedy = "export it, or query it through Trino"
+    raise UserError(
+        f"{folder} is a table of {kind}, whose files also hold rows that were replaced or deleted;"
+        f" {remedy}"
+    )
 
 
 def _collect(base: Path, match: Path, found: dict[str, Stamp]) -> None:
-    if any(_NOT_DATA.search(part) and "=" not in part for part in match.parts):
+    if not is_data(match.parts):
         return
     try:
         status = (base / match).stat()

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-import time
 from collections import defaultdict
 from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
@@ -13,8 +13,9 @@ from typing import TYPE_CHECKING, Any
 
 from monitor.core.errors import UserError
 from monitor.sources.base import BaseSource, records
-from monitor.sources.files.formats import Layout, open_file
-from monitor.sources.files.listing import Stamp, list_files, partition_values
+from monitor.sources.files.formats import Layout
+from monitor.sources.files.location import Location
+from monitor.sources.files.stores import Cutoff, Listing
 from monitor.sources.filters import TimeKind, later_than
 from monitor.sources.instants import is_typed_time
 from monitor.sources.projection import Projection
@@ -25,8 +26,6 @@ from monitor.sql import quoting
 if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection
 
-# Nanoseconds after its last change in which a broken file may just be unfinished.
-_BEING_WRITTEN = 120 * 10**9
 _SAMPLED_FILES = 3
 
 
@@ -43,29 +42,30 @@ class _File:
 
 
 class FileSource(BaseSource):
-    """A `Source` over a file, a folder or a glob."""
+    """A `Source` over a file, a folder, a glob or a table of files."""
 
-    def __init__(self, projection: Projection, pattern: Path) -> None:
+    def __init__(self, projection: Projection, location: Location) -> None:
         super().__init__(projection)
-        self._pattern = pattern
+        self._location = location
 
     def pull(
         self, db: DuckDBPyConnection, since: int, bookmark: Bookmark, now: int
     ) -> Iterator[Batch]:
         is_first = not bookmark
         known: dict[str, list[Any]] = bookmark.get("files", {})  # [part, stamp] by path
-        listed = self._list()
+        listing = self._list(since)
+        listed = listing.stamps
         current = {path: entry for path, entry in known.items() if entry[1] == listed.get(path)}
         changed = [path for path in listed if path not in current]
         next_part = bookmark.get("next_part", 1)
         files = []
         checked = now
         with TemporaryDirectory(prefix="ontarget-") as scratch:
-            for path in changed:
+            for path, fetched in self._fetch(listing, changed, Path(scratch)).items():
                 try:
-                    files += self._open(db, path, next_part, Path(scratch))
+                    files += self._open(db, listing, path, fetched, next_part, Path(scratch))
                 except UserError:
-                    if is_first or not _may_be_unfinished(listed[path]):
+                    if is_first or not listing.may_be_unfinished(path):
                         raise
                     checked = bookmark["checked"]
                     if path in known:  # its earlier rows stay until it can be read
@@ -78,14 +78,18 @@ class FileSource(BaseSource):
             stale = [entry[0] for path, entry in known.items() if current.get(path) != entry]
             if is_first or files or stale:
                 parts = None if is_first else (*stale, *(file.part for file in files))
-                repeatable = all(map(self._is_cheap_to_reread, files))
+                any_copied = any(file.path.is_relative_to(scratch) for file in files)
+                repeatable = not any_copied and all(map(self._is_cheap_to_reread, files))
                 yield Batch(self._select(files, since) or None, parts, repeatable=repeatable)
         bookmark.update(files=current, next_part=next_part, checked=checked)
 
     def sample(self, db: DuckDBPyConnection, rows: int) -> list[dict[str, Any]]:
         with TemporaryDirectory(prefix="ontarget-") as scratch:
-            paths = list(self._list())[-_SAMPLED_FILES:]
-            files = [file for path in paths for file in self._open(db, path, 0, Path(scratch))]
+            listing = self._list(None)
+            paths = list(listing.stamps)[-_SAMPLED_FILES:]
+            files = []
+            for path, fetched in self._fetch(listing, paths, Path(scratch)).items():
+                files += self._open(db, listing, path, fetched, 0, Path(scratch))
             if not files:
                 return []
             return records(db, self._select(files, None), rows)
@@ -94,22 +98,41 @@ class FileSource(BaseSource):
         is_parquet = file.layout.function == "read_parquet"
         return is_parquet and self.projection.reads_quickly(_columns([file]))
 
-    def _list(self) -> dict[str, Stamp]:
+    @contextmanager
+    def _naming_the_setting(self) -> Iterator[None]:
         try:
-            return list_files(self._pattern)
+            yield
         except (UserError, OSError) as error:
             raise UserError(f"{self.projection.place}.path: {error}") from None
 
-    def _open(self, db: DuckDBPyConnection, path: str, part: int, scratch: Path) -> list[_File]:
+    def _list(self, since: int | None) -> Listing:
+        cutoff = None
+        for want in self.projection.wants:
+            if want.output == self.projection.dated_by and since is not None:
+                cutoff = Cutoff(want.column, since)
+        with self._naming_the_setting():
+            return self._location.list(cutoff)
+
+    def _fetch(self, listing: Listing, paths: list[str], scratch: Path) -> dict[str, Path]:
+        with self._naming_the_setting():
+            return listing.fetch(paths, [want.column for want in self.projection.wants], scratch)
+
+    def _open(
+        self,
+        db: DuckDBPyConnection,
+        listing: Listing,
+        path: str,
+        fetched: Path,
+        part: int,
+        scratch: Path,
+    ) -> list[_File]:
         """One file, or none if it is still empty."""
         projection = self.projection
-        partitions = partition_values(path)
+        partitions = listing.partitions(path)
         in_folders = projection.match(partitions, path)
         wanted = [want.column for want in projection.wants if want.output not in in_folders]
-        try:
-            opened = open_file(db, Path(path), wanted, projection.rows.encoding, scratch)
-        except UserError as error:
-            raise UserError(f"{projection.place}.path: {error}") from None
+        with self._naming_the_setting():
+            opened = listing.open(db, path, fetched, wanted, projection.rows.encoding, scratch)
         if opened is None:
             return []
         own = [name for name, _ in opened.layout.columns]
@@ -156,11 +179,6 @@ class FileSource(BaseSource):
 
 def _timestamp_literal(clock: datetime, _kind: TimeKind) -> str:
     return f"TIMESTAMP '{clock}'"
-
-
-def _may_be_unfinished(stamp: Stamp) -> bool:
-    _size, modified, *_ = stamp
-    return abs(time.time_ns() - modified) <= _BEING_WRITTEN
 
 
 def _columns(files: list[_File]) -> dict[str, Column]:
