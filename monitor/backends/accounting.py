@@ -9,8 +9,14 @@ from collections.abc import Collection
 
 from monitor.backends.census import Census
 from monitor.backends.confidences import refuse_confidences
-from monitor.backends.id_checks import refuse_recurring_ids, refuse_unlike_ids
+from monitor.backends.id_checks import refuse_recurring_ids
 from monitor.backends.inventory import Inventory
+from monitor.backends.join import Join
+from monitor.backends.label_checks import (
+    refuse_shared_correctness,
+    refuse_unmatched_sources,
+    refuse_votes,
+)
 from monitor.backends.rows import JoinCounts, Rows, Scan
 from monitor.backends.shared_ids import with_paired_versions
 from monitor.config.model import Model
@@ -51,7 +57,7 @@ class Accounting:
         joined = rows.run_join(join, self._stages)
         self._add_predictions(joined)
         if not self._model.labels.inline:
-            self._add_labels(joined)
+            self._add_labels(join, joined)
             self._note_early_labels(joined)
 
         # In an engine without snapshots, rows that come between two queries can take a difference
@@ -84,18 +90,20 @@ class Accounting:
         self._stages["predictions"] = joined.predictions
         self._stages["labelled"] = joined.labelled
 
-    def _add_labels(self, joined: JoinCounts) -> None:
+    def _add_labels(self, join: Join, joined: JoinCounts) -> None:
         existing = self._stages["labels_read"] - self._left_out["future_label"]
         self._left_out["disputed_label"] = joined.disputed_labels
-        self._left_out["replaced_label"] = existing - joined.current_labels
+        surplus = existing - joined.current_labels
+        self._left_out["pooled_label" if self._model.pools_labels else "replaced_label"] = surplus
         self._left_out["label_before_prediction"] = joined.early_labels
         self._left_out["label_without_prediction"] = joined.unmatched_labels
-        if joined.predictions and 0 < joined.usable_labels == joined.unmatched_labels:
-            refuse_unlike_ids(self._rows.sample_ids("predictions"), self._rows.sample_ids("labels"))
+        refuse_unmatched_sources(join, self._rows, joined)
+        refuse_votes(join, self._rows, joined, surplus)
+        refuse_shared_correctness(join, self._rows)
 
     def _note_early_labels(self, joined: JoinCounts) -> None:
         labels = self._model.labels
-        if not labels.time or labels.known_in_advance:
+        if not self._model.has_label_times or labels.known_in_advance:
             return
         remedy = (
             "If the truth is rightly known beforehand, as in a golden set, set"

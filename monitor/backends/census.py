@@ -3,7 +3,8 @@
 from collections.abc import Collection, Sequence
 
 from monitor.backends.folding import recency_weight, with_folded_values
-from monitor.backends.join import label_columns, prediction_columns
+from monitor.backends.join import prediction_columns
+from monitor.backends.label_rows import texts_key
 from monitor.backends.rows import Rows, Scan
 from monitor.config.model import Model
 from monitor.counts.vocabulary import MOST_SEGMENT_VALUES, Vocabulary, build_vocabulary
@@ -41,14 +42,15 @@ class Census:
         segments = [self._segment_values(index) for index in range(len(model.segments))]
         if model.task == "regression":
             unreadable = self._rows.unreadable_labels()
-            vocabulary = build_vocabulary(model, unreadable, {}, segments, pinned, self._centre())
+            vocabulary = build_vocabulary(model, [unreadable], {}, segments, pinned, self._centre())
         else:
-            labels = self._count("label")
+            labels = [self._count_labels(entry) for entry in range(len(model.label_sources))]
             predicted = {}
             if "predicted" in prediction_columns(model):
                 predicted = self._count("predicted")
             vocabulary = build_vocabulary(model, labels, predicted, segments, pinned)
-            self._note_labels_not_understood(labels, vocabulary)
+            for entry, codes in enumerate(vocabulary.source_codes):
+                self._note_labels_not_understood(entry, labels[entry], codes)
         return with_folded_values(vocabulary, model, self._rows, self.notes)
 
     def _segment_values(self, index: int) -> dict[str, int]:
@@ -66,21 +68,33 @@ class Census:
         [(centre,)] = self._rows.query(f"SELECT {median} FROM {self._rows.relation('labels')} r")
         return float(centre or 0)
 
-    def _note_labels_not_understood(self, labels: dict[str, int], vocabulary: Vocabulary) -> None:
-        unknown = [text for text in labels if text not in vocabulary.label_codes]
-        self.labels_not_understood = sum(labels[text] for text in unknown)
-        if unknown:
-            self.notes.append(
-                f"Labels such as {unknown[0][:_LONGEST_QUOTE]!r} are in neither labels.positive nor"
-                f" labels.negative: {self.labels_not_understood:,} left out."
-            )
+    def _note_labels_not_understood(
+        self, entry: int, labels: dict[str, int], codes: Collection[str]
+    ) -> None:
+        unknown = [text for text in labels if text not in codes]
+        if not unknown:
+            return
+        rows = sum(labels[text] for text in unknown)
+        self.labels_not_understood += rows
+        place = self._model.label_place(entry)
+        self.notes.append(
+            f"Labels such as {unknown[0][:_LONGEST_QUOTE]!r} are in neither {place}.positive nor"
+            f" {place}.negative: {rows:,} left out."
+        )
 
     def _count(self, column: str, weight: str = "count(*)") -> dict[str, int]:
-        side: Side = "predictions"
-        if column in label_columns(self._model) and not self._model.labels.inline:
-            side = "labels"
-        counts = count_texts(self._rows, side, column, self._existing(side, column), weight)
+        existing = self._existing("predictions", column)
+        counts = count_texts(self._rows, "predictions", column, existing, weight)
         self.texts[column] = list(counts)
+        return counts
+
+    def _count_labels(self, entry: int) -> dict[str, int]:
+        side: Side = "predictions" if self._model.labels.inline else "labels"
+        condition = self._existing(side, "label")
+        if self._model.has_label_list:
+            condition += f" AND entry = {entry}"
+        counts = count_texts(self._rows, side, "label", condition)
+        self.texts[texts_key("label", entry)] = list(counts)
         return counts
 
     def _existing(self, side: Side, column: str) -> str:
@@ -91,7 +105,7 @@ class Census:
         conditions = ["1 = 1"]
         if side == "predictions" and (any_future or any_undated):
             conditions.append(f"t <= {at}")
-        labels = self._model.labels
-        if column == "label" and labels.time and (labels.inline or any_future):
+        is_dated = column == "label" and self._model.has_label_times
+        if is_dated and (self._model.labels.inline or any_future):
             conditions.append(f"(known IS NULL OR known <= {at})")
         return " AND ".join(conditions)

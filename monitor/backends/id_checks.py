@@ -26,8 +26,8 @@ def refuse_recurring_ids(model: Model, recurring: int, ids: int) -> None:
     )
 
 
-def refuse_unlike_ids(predicted: list[str], labelled: list[str]) -> None:
-    """For samples of two sides with no id in common.
+def refuse_unlike_ids(predicted: list[str], labelled: list[str], place: str) -> None:
+    """For samples of two sides with no id in common. `place` names the label source.
 
     If they are spelt alike, the labels are only from before the model's launch.
     """
@@ -38,9 +38,9 @@ def refuse_unlike_ids(predicted: list[str], labelled: list[str]) -> None:
     if longer.startswith(shorter) and shared_shapes:
         return
     raise UserError(
-        "predictions and labels have no id in common, and spell them differently: predictions have"
+        f"predictions and {place} have no id in common, and spell them differently: predictions have"
         f" {samples(predicted[:_QUOTED_IDS])}; labels have {samples(labelled[:_QUOTED_IDS])}."
-        " Check predictions.id and labels.id, or spell the ids alike in a query."
+        f" Check predictions.id and {place}.id, or spell the ids alike in a query."
     )
 
 

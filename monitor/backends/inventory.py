@@ -25,6 +25,6 @@ def unmatched_share(model: Model, inventory: Inventory, recent_share: Callable[[
     any_unmatched = "label_without_prediction" in inventory.left_out
     if not inventory.rows["labelled"]:
         return float(any_unmatched or model.labels.inline)
-    if any_unmatched and model.labels.time:
+    if any_unmatched and model.has_label_times:
         return recent_share()
     return 0.0

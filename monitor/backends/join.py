@@ -6,14 +6,22 @@ of the id, and ends with the rows that count queries read.
 
 from dataclasses import dataclass
 
+from monitor.backends.correctness import implied_class
+from monitor.backends.label_rows import (
+    NEVER,
+    agreed_label,
+    flaw_of_labels,
+    label_columns,
+    label_source_columns,
+)
+from monitor.backends.pooling import Pool
 from monitor.config.model import Model, ThresholdColumn
 from monitor.core.times import DAY, SECOND
-from monitor.counts.unusable import DISPUTED, RETRACTED, UNQUOTED, UNREADABLE, USABLE, quoted_codes
+from monitor.counts.unusable import RETRACTED, UNQUOTED, UNREADABLE, USABLE, quoted_codes
 from monitor.counts.versions import DECIDING_COLUMNS, of_version
 from monitor.counts.vocabulary import Vocabulary
 from monitor.sql.dialect import Dialect
 
-NEVER = 2**62  # later than any time, with room to add to it in 64 bits
 # How much older than its prediction a label may seem, by clock skew or by having only a date.
 LABEL_LEAD = DAY
 
@@ -44,15 +52,6 @@ def prediction_columns(model: Model) -> dict[str, str]:
     return columns | {f"s{index}": "VARCHAR" for index in range(len(model.segments))}
 
 
-def label_columns(model: Model) -> dict[str, str]:
-    columns = {"label": "DOUBLE" if model.task == "regression" else "VARCHAR"}
-    if model.labels.time:
-        columns["known"] = "BIGINT"
-    if model.labels.chance:
-        columns["label_chance"] = "DOUBLE"
-    return columns
-
-
 @dataclass(frozen=True)
 class Join:
     """Writes one model's queries. The methods that take and give a string wrap one in another."""
@@ -70,7 +69,8 @@ class Join:
     def bars_early_labels(self) -> bool:
         """Whether a label dated long before its id was scored belongs to an earlier use of it."""
         labels = self.model.labels
-        return bool(labels.time) and not (labels.inline or labels.known_in_advance or self.separate)
+        is_exempt = labels.inline or labels.known_in_advance or self.separate
+        return self.model.has_label_times and not is_exempt
 
     @property
     def needs_first_scoring(self) -> bool:
@@ -157,7 +157,9 @@ class Join:
         )
 
     def labels(self, relation: str, at: int) -> str:
-        existing = f" WHERE l.known IS NULL OR l.known <= {at}" if self.model.labels.time else ""
+        existing = (
+            f" WHERE l.known IS NULL OR l.known <= {at}" if self.model.has_label_times else ""
+        )
         return f"SELECT l.ident AS ident, {_listed(self._label('l'))} FROM {relation} l{existing}"
 
     def successions(self, predictions: str) -> str:
@@ -204,31 +206,17 @@ class Join:
     def revisions(self, labels: str) -> str:
         """Each id's successive labels, in force from `since` to `upto`.
 
-        Those that disagree at one time are NULL.
+        Those that disagree at one time, and votes that tie, are NULL.
         """
         window = "PARTITION BY ident ORDER BY since"
-        undated = NEVER - 1 if self.labels_follow else -NEVER
-        columns = {"ident": "ident", "label": "agreed"}
-        keys = ["ident"]
-        since = str(undated)
+        renamed = {"label": "agreed", "label_chance": "likeliest"}
+        columns = {name: renamed.get(name, name) for name in ("ident", *label_columns(self.model))}
         upto = str(NEVER)
-        if self.model.labels.time:
-            columns["known"] = "known"
-            keys.append("known")
-            since = f"coalesce(l.known, {undated})"
+        if self.model.has_label_times:
             upto = self.dialect.next_value("since", window, NEVER)
-        chance = ""
-        if self.model.labels.chance:
-            columns["label_chance"] = "likeliest"
-            chance = " max(l.label_chance) AS likeliest,"
-        agreed = (
-            f"SELECT {', '.join(f'l.{key} AS {key}' for key in keys)}, {since} AS since,{chance}"
-            " CASE WHEN min(l.label) = max(l.label) THEN min(l.label) END AS agreed,"
-            " CASE WHEN min(l.label) < max(l.label) THEN 1 ELSE 0 END AS disputed,"
-            f" CASE WHEN min(l.label) < max(l.label) THEN {DISPUTED}"
-            f" WHEN min(l.label) IS NULL THEN max(l.unusable) ELSE {USABLE} END AS flaw"
-            f" FROM ({labels}) l GROUP BY {', '.join(f'l.{key}' for key in keys)}"
-        )
+        agreed = self._agreements(labels)
+        if self.model.pools_labels:
+            agreed = Pool(self.model, self.dialect).outcomes(labels)
         columns["unusable"] = "CAST(flaw AS SMALLINT)"
         if self.model.tracks_corrections:
             first = f"first_value(coalesce(agreed, -1)) OVER ({window})"
@@ -236,6 +224,23 @@ class Join:
             is_correction = f"{first} >= 0 AND {first} <> agreed"
             columns["mistaken_for"] = f"CASE WHEN {is_correction} THEN {seconds} END"
         return f"SELECT {_listed(columns)}, since, {upto} AS upto, disputed FROM ({agreed}) l"
+
+    def _agreements(self, labels: str) -> str:
+        """What each id's labels agree on at each of their times, in the columns of `Pool`."""
+        undated = NEVER - 1 if self.labels_follow else -NEVER
+        keys = {"ident": "l.ident"}
+        columns = {
+            "since": str(undated),
+            "agreed": agreed_label("l.label"),
+            "disputed": "CASE WHEN min(l.label) < max(l.label) THEN 1 ELSE 0 END",
+            "flaw": flaw_of_labels("l.label", "l.unusable"),
+        }
+        if self.model.has_label_times:
+            keys["known"] = "l.known"
+            columns["since"] = f"coalesce(l.known, {undated})"
+        if self.model.labels.chance:
+            columns["likeliest"] = "max(l.label_chance)"
+        return f"SELECT {_listed(keys | columns)} FROM ({labels}) l GROUP BY {', '.join(keys.values())}"
 
     def latest_predictions(
         self, predictions: str, *, labelled: bool, also: tuple[str, ...] = ()
@@ -285,7 +290,18 @@ class Join:
             relations += f" LEFT JOIN ({labels}) l ON {match}"
         if audited:
             columns["barred"] = f"CASE WHEN {barred} THEN p.ident END"
-        return f"SELECT {_listed(columns)} FROM {relations}"
+        joined = f"SELECT {_listed(columns)} FROM {relations}"
+        if not self.model.labels.correct:
+            return joined
+        classed = {column: f"j.{column}" for column in columns}
+        classed["label"] = self.true_class("j.label")
+        return f"SELECT {_listed(classed)} FROM ({joined}) j"
+
+    def true_class(self, label: str) -> str:
+        """SQL over a joined row, whose label may only say whether its prediction was right."""
+        if not self.model.labels.correct:
+            return label
+        return implied_class(self.model, self.vocabulary, self.dialect, label)
 
     def count_unfollowed(self, predictions: str, labels: str) -> str:
         """Where labels follow predictions: how many come before every prediction of their id."""
@@ -298,11 +314,21 @@ class Join:
     def _label(self, table: str) -> dict[str, str]:
         label = f"{table}.label"
         if self.model.task != "regression":
-            label = self.dialect.lookup(label, self.vocabulary.label_codes)
-        columns = {column: f"{table}.{column}" for column in label_columns(self.model)}
+            label = self._label_code(table)
+        columns = {column: f"{table}.{column}" for column in label_source_columns(self.model)}
         if self.model.labels.chance and not self.model.predictions.chance:
             columns["label_chance"] = f"coalesce({table}.label_chance, 1)"
         return columns | {"label": label, "unusable": self._why_unusable(table, label)}
+
+    def _label_code(self, table: str) -> str:
+        """Each label source has its own spellings."""
+        codes = [
+            self.dialect.lookup(f"{table}.label", each) for each in self.vocabulary.source_codes
+        ]
+        if not self.model.has_label_list:
+            return codes[0]
+        cases = [f"WHEN {table}.entry = {entry} THEN {code}" for entry, code in enumerate(codes)]
+        return f"CASE {' '.join(cases)} END"
 
     def _why_unusable(self, table: str, label: str) -> str:
         cases = []

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any, Protocol
 
 from monitor.backends.join import Join
+from monitor.config.model import Model
 from monitor.core.times import MINUTE
 from monitor.counts.vocabulary import Vocabulary
 from monitor.sources.projection import Side
@@ -25,6 +26,13 @@ class Scan:
     far_future: int  # by more than CLOCK_SKEW
     undated: int
     faults: Sequence[Fault]  # at most one for each setting
+
+
+def scanned_time(model: Model, side: Side, dialect: Dialect) -> str:
+    """SQL for the time from which one of a side's rows exists."""
+    if side == "predictions":
+        return "t"
+    return "known" if model.has_label_times else dialect.integer("NULL")
 
 
 def scan_conditions(time: str, at: int) -> list[str]:
@@ -57,7 +65,9 @@ class Rows(Protocol):
     def query(self, sql: str) -> Sequence[Sequence[Any]]: ...
 
     def relation(self, side: Side) -> str:
-        """What to put after FROM for one side's rows. Inline labels are the predictions' rows."""
+        """What to put after FROM for one side's rows, of all its sources.
+
+        Inline labels are the predictions' rows."""
 
     def scans(self) -> Iterable[Scan]:
         """One for each source. Raises UserError if too many of a source's rows are unreadable."""
@@ -70,5 +80,5 @@ class Rows(Protocol):
     def run_join(self, join: Join, read: Mapping[str, int]) -> JoinCounts:
         """Make the joined rows ready to be counted. `read` is the rows read so far, by stage."""
 
-    def sample_ids(self, side: Side) -> list[str]:
-        """The ids of up to SAMPLED_ROWS rows, as texts."""
+    def sample_ids(self, side: Side, entry: int = 0) -> list[str]:
+        """The ids of up to SAMPLED_ROWS rows, as texts. `entry` says which label source."""

@@ -1,8 +1,8 @@
 """Turns the texts in a model's rows into small integers: labels, classes and segment values."""
 
 from collections import Counter
-from collections.abc import Collection, Iterable, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from difflib import get_close_matches
 
 from monitor.config.model import Labels, Model
@@ -15,6 +15,10 @@ MOST_SEGMENT_VALUES = 200  # in one column; each takes its own figures and gauge
 MOST_STRANGE_LABELS = 12  # with the other codes in unusable.py, they fill four bits
 LONGEST_QUOTE = 60  # characters of a user's text in a message
 BINARY_CLASSES = ["negative", "positive"]
+ANOTHER_CLASS = "(another class)"  # the truth of a multiclass row that is only known to be wrong
+# The codes of labels from `correct`, until the join turns them into classes.
+WRONG = 2 * MOST_CLASSES
+RIGHT = WRONG + 1
 _MOST_SAMPLES = 5  # in a message
 _MOST_CHECKED_FOR_TYPOS = 20  # texts, since each comparison is slow
 # Unknown texts on fewer rows than both of these are strays, and not the other class.
@@ -29,7 +33,8 @@ class Vocabulary:
     """The code of each text that a model's rows hold."""
 
     classes: list[str]
-    label_codes: dict[str, int] = field(default_factory=dict)  # a text that is not here is no label
+    # Of the only label source, or the last. A text that is not here is no label.
+    label_codes: dict[str, int] = field(default_factory=dict)
     predicted_codes: dict[str, int] = field(default_factory=dict)
     segment_values: list[list[str]] = field(default_factory=list)  # for each segment column
     # Regression: about the mean label, taken off before squaring to keep precision.
@@ -38,6 +43,18 @@ class Vocabulary:
     folded_values: list[list[str]] = field(default_factory=list)
     # The commonest texts that are no label: see unusable.py.
     strange_labels: list[str] = field(default_factory=list)
+    earlier_label_codes: list[dict[str, int]] = field(default_factory=list)  # of the other sources
+
+    @property
+    def source_codes(self) -> list[dict[str, int]]:
+        """The label codes of each label source."""
+        return [*self.earlier_label_codes, self.label_codes]
+
+    @property
+    def another_class(self) -> int:
+        """The code of ANOTHER_CLASS, in a model that has it."""
+        return len(self.classes) - 1
+
     # The versions that score the same ids as others: see versions.py.
     paired_versions: list[str] = field(default_factory=list)
 
@@ -62,30 +79,39 @@ class Vocabulary:
 
 def build_vocabulary(
     model: Model,
-    labels: RowsByText,
+    labels: Sequence[RowsByText],
     predicted: RowsByText,
     segments: Iterable[RowsByText],
     pinned: Collection[tuple[str, str]] = (),
     centre: float = 0,
 ) -> Vocabulary:
-    """`pinned` holds the (segment, value) pairs that keep their place however rare they are."""
+    """`labels` are by label source.
+
+    `pinned` holds the (segment, value) pairs that keep their place however rare they are.
+    """
     kept = [
         _commonest(rows_by_text, {value for segment, value in pinned if segment == column})
         for column, rows_by_text in zip(model.segments, segments, strict=True)
     ]
     if model.task == "regression":  # whose `labels` are the faults of those that could not be read
         return Vocabulary(
-            ["answered"], segment_values=kept, centre=centre, strange_labels=_strange(labels, {})
+            ["answered"], segment_values=kept, centre=centre, strange_labels=_strange(labels, [{}])
         )
     if model.task == "multiclass":
-        return _multiclass(model, labels, predicted, kept)
-    label_codes = _binary_codes(model.labels, labels, "labels.label")
-    return Vocabulary(
-        BINARY_CLASSES,
-        label_codes,
-        _binary_codes(model.labels, predicted, "predictions.predicted"),
-        kept,
-        strange_labels=_strange(labels, label_codes),
+        named = _multiclass(model, labels, predicted)
+    else:
+        spellings = _spellings_of_decisions(model)
+        decided = _binary_codes(spellings, predicted, "predictions.predicted")
+        named = Vocabulary(BINARY_CLASSES, predicted_codes=decided)
+    codes = [
+        _label_codes(model, entry, texts, named.label_codes) for entry, texts in enumerate(labels)
+    ]
+    return replace(
+        named,
+        label_codes=codes[-1],
+        earlier_label_codes=codes[:-1],
+        segment_values=kept,
+        strange_labels=_strange(labels, codes),
     )
 
 
@@ -102,11 +128,12 @@ def _by_frequency(rows_by_text: RowsByText) -> list[str]:
     return sorted(rows_by_text, key=lambda text: (-rows_by_text[text], text))
 
 
-def _strange(rows_by_text: RowsByText, codes: Collection[str]) -> list[str]:
-    unknown = [
-        text for text in _by_frequency(rows_by_text) if text not in codes and "\0" not in text
-    ]
-    return unknown[:MOST_STRANGE_LABELS]
+def _strange(labels: Sequence[RowsByText], codes: Sequence[Collection[str]]) -> list[str]:
+    """Both are by label source."""
+    unknown: Counter[str] = Counter()
+    for rows_by_text, known in zip(labels, codes, strict=True):
+        unknown.update({text: rows for text, rows in rows_by_text.items() if text not in known})
+    return [text for text in _by_frequency(unknown) if "\0" not in text][:MOST_STRANGE_LABELS]
 
 
 def _commonest(rows_by_text: RowsByText, pinned: Collection[str]) -> list[str]:
@@ -132,7 +159,39 @@ def _binary_meanings(labels: Labels) -> dict[str, int]:
     return {"negative": 0, "positive": 1} | usual | declared
 
 
-def _binary_codes(labels: Labels, rows_by_text: RowsByText, setting: str) -> dict[str, int]:
+def _label_codes(
+    model: Model, entry: int, rows_by_text: RowsByText, class_codes: Mapping[str, int]
+) -> dict[str, int]:
+    """`class_codes` are those of a multiclass model, whose sources all share them."""
+    source = model.label_sources[entry]
+    place = model.label_place(entry)
+    if source.correct:
+        codes = _binary_codes(source, rows_by_text, f"{place}.correct", place)
+        return {text: RIGHT if code else WRONG for text, code in codes.items()}
+    if model.task == "binary":
+        return _binary_codes(source, rows_by_text, f"{place}.label", place)
+    return {text: class_codes[text] for text in sorted(rows_by_text)}
+
+
+def _spellings_of_decisions(model: Model) -> Labels:
+    """Decisions are spelt as labels are. One of several sources cannot make 0 mean positive."""
+    if not model.has_label_list and not model.labels.correct:
+        return model.labels
+    sources = [source for source in model.label_sources if not source.correct]
+    usual = {text for texts in FALSE_AND_TRUE for text in texts}
+
+    def words(spellings: Iterable[tuple[str, ...]]) -> tuple[str, ...]:
+        return tuple(text for each in spellings for text in each if _normalised(text) not in usual)
+
+    return Labels(
+        positive=words(source.positive for source in sources),
+        negative=words(source.negative for source in sources),
+    )
+
+
+def _binary_codes(
+    labels: Labels, rows_by_text: RowsByText, setting: str, place: str = "labels"
+) -> dict[str, int]:
     """Unknown texts are left out, unless they may be the class that no known text means."""
     meanings = _binary_meanings(labels)
     codes = {
@@ -153,10 +212,15 @@ def _binary_codes(labels: Labels, rows_by_text: RowsByText, setting: str) -> dic
         strays = unknown_rows < min(_FEWEST_OF_A_CLASS, _RAREST_CLASS * sum(rows_by_text.values()))
         if (all(declared) or strays) and not _look_like_typos(unknown, declared[side]):
             return codes
+    if labels.correct:
+        raise UserError(
+            f"{setting} holds {samples(unknown)}, which mean neither true nor false. List the"
+            f" values for right in {place}.positive, and those for wrong in {place}.negative."
+        )
     lacking = " or ".join(BINARY_CLASSES[side] for side in unseen)
     raise UserError(
         f"{setting} holds {samples(unknown)}, and no value that means {lacking}. Say what the"
-        " values mean with labels.positive and labels.negative, or set the model's task."
+        f" values mean with {place}.positive and {place}.negative, or set the model's task."
     )
 
 
@@ -167,9 +231,14 @@ def _look_like_typos(texts: list[str], declared: Iterable[str]) -> bool:
     )
 
 
-def _multiclass(
-    model: Model, labels: RowsByText, predicted: RowsByText, segment_values: list[list[str]]
-) -> Vocabulary:
+def _multiclass(model: Model, by_source: Sequence[RowsByText], predicted: RowsByText) -> Vocabulary:
+    """Its `label_codes` are those of all the sources that name classes."""
+    naming = {
+        entry: texts
+        for entry, texts in enumerate(by_source)
+        if not model.label_sources[entry].correct
+    }
+    labels = sum(map(Counter, naming.values()), Counter[str]())
     declared = [str(name) for name in model.predictions.probabilities or ()]
     if model.labels.default not in (None, "predicted"):
         declared.append(str(model.labels.default))
@@ -200,12 +269,16 @@ def _multiclass(
         *predicted_codes.values(),
         *(position[names[_normalised(text)]] for text in declared),
     }
-    enough_to_tell = labels and predicted and max(len(labels), len(predicted)) > 1
-    if enough_to_tell and offered.isdisjoint(label_codes.values()):
-        raise UserError(
-            "predictions and labels have no class in common: predictions say"
-            f" {samples(_by_frequency(predicted))}; labels say {samples(_by_frequency(labels))}."
-            " Check predictions.predicted (or probabilities) and labels.label, or spell the"
-            " classes alike in a query."
-        )
-    return Vocabulary(classes, label_codes, predicted_codes, segment_values)
+    for entry, texts in naming.items():
+        enough_to_tell = texts and predicted and max(len(texts), len(predicted)) > 1
+        if enough_to_tell and offered.isdisjoint(label_codes[text] for text in texts):
+            place = model.label_place(entry)
+            raise UserError(
+                f"predictions and {place} have no class in common: predictions say"
+                f" {samples(_by_frequency(predicted))}; labels say {samples(_by_frequency(texts))}."
+                f" Check predictions.predicted (or probabilities) and {place}.label, or spell the"
+                " classes alike in a query."
+            )
+    if model.hides_true_class:
+        classes.append(ANOTHER_CLASS)
+    return Vocabulary(classes, label_codes, predicted_codes)

@@ -171,7 +171,7 @@ class Evaluator:
 
     def _origin(self) -> str:
         """The model's databases, so that a ledger filled from others is not reused."""
-        used = {self.model.predictions.source, self.model.labels.source}
+        used = {rows.source for rows in (self.model.predictions, *self.model.label_sources)}
         sources = sorted(self._config.sources.items())
         return repr([url.get_secret_value() for name, url in sources if name in used])
 

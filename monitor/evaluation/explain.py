@@ -12,7 +12,7 @@ from monitor.core.errors import UserError
 from monitor.core.results import Evaluation, Measurement
 from monitor.core.times import length_of, micros
 from monitor.evaluation.evaluator import Evaluator, evaluators
-from monitor.sources.projection import Projection, Side
+from monitor.sources.projection import Side, projections
 from monitor.sources.whole import copy_whole
 
 TOO_OLD = "too_old"  # a reason beside those of Evaluation.left_out
@@ -37,6 +37,10 @@ _CONDITIONS: dict[str, tuple[Side, str]] = {
         "labels",
         "coalesce(known, {at}) <= {at}"
         " QUALIFY row_number() OVER (PARTITION BY id ORDER BY known DESC) > 1",
+    ),
+    "pooled_label": (
+        "labels",
+        "coalesce(known, {at}) <= {at} QUALIFY row_number() OVER (PARTITION BY id) > 1",
     ),
     "disputed_label": (
         "labels",
@@ -95,6 +99,7 @@ class RowAccount:
     engine_counts: dict[str, int] = field(default_factory=dict)  # all that `compute: source` gives
     sources: list[SourceRows] = field(default_factory=list)
     joined: dict[str, int] | None = None  # Evaluation.rows
+    label_sources: dict[str, int] = field(default_factory=dict)  # the rows that each one decides
     windows: list[WindowRows] = field(default_factory=list)
     failed: bool = False  # whether reading stopped before the account was complete
 
@@ -136,19 +141,29 @@ class _Accountant:
                 self.account.engine_counts = {**evaluation.rows, **evaluation.left_out}
             return
         ledger = self.evaluator.ledger
-        labels = None if model.labels.inline else ledger.labels.source
-        copy_whole(ledger.db, (ledger.predictions.source, labels), self.account.at)
+        copy_whole(ledger.db, ledger.sources, self.account.at)
         self.account.sources.append(self._source("predictions"))
         self.account.sources.append(self._source("labels"))
         if evaluation is None:
             return
         self.account.joined = dict(evaluation.rows)
+        if model.has_label_list:
+            self.account.label_sources = self._rows_by_label_source()
         metric = "mae" if model.task == "regression" else "accuracy"
         self.account.windows = [
             self._window(measured, evaluation.rows["predictions"])
             for measured in evaluation.measurements
             if measured.metric == metric and not measured.segment and not measured.of_class
         ]
+
+    def _rows_by_label_source(self) -> dict[str, int]:
+        model = self.evaluator.model
+        decided = dict(self._fetch("SELECT entry, count(label) FROM joined GROUP BY entry"))
+        return {
+            f"{model.label_place(each.entry)}, {each.origin}": decided.get(each.entry, 0)
+            for each in projections("", model)
+            if each.side == "labels"
+        }
 
     def _source(self, side: Side) -> SourceRows:
         model = self.evaluator.model
@@ -166,7 +181,8 @@ class _Accountant:
                 whose, condition = _condition(reason)
                 if whose == side:
                     left_out[reason] = self._rows(side, count, condition)
-        origin = None if inline else Projection("", model, side).origin
+        origins = [each.origin for each in projections("", model) if each.side == side]
+        origin = ", then ".join(origins) or None
         dated = None if first is None else (first, last)
         return SourceRows(side, origin, self._rows(side, rows, present), dated, left_out)
 

@@ -16,6 +16,7 @@ from monitor.sql import checked, quoting
 Side = Literal["predictions", "labels"]
 Need = Literal["every file", "some file", "none"]  # which files must have a column
 
+HASHED_SETTINGS = ("entity", "reviewer")  # whose values are only ever compared
 _ID_SEPARATOR = "chr(31)"
 # Words for a missing label. NA and None are classes somewhere, so they count only in a binary task.
 _NO_CLASS = ("NULL", "NaN", "nan", "\\N", "#N/A", "<NA>")
@@ -40,13 +41,27 @@ class Projection:
     name: str
     model: Model
     side: Side
+    entry: int = 0  # which of the model's label sources
+
+    @property
+    def labels(self) -> Labels:
+        return self.model.label_sources[self.entry]
+
+    @property
+    def picks_labels(self) -> bool:
+        """Whether it reads the prediction rows again, for the labels of one entry in a list."""
+        return self.side == "labels" and self.labels.inline
 
     @property
     def rows(self) -> Predictions | Labels:
-        return self.model.predictions if self.side == "predictions" else self.model.labels
+        if self.side == "predictions" or self.picks_labels:
+            return self.model.predictions
+        return self.labels
 
     @property
     def place(self) -> str:
+        if self.side == "labels":
+            return f"models.{self.name}.{self.model.label_place(self.entry)}"
         return f"models.{self.name}.{self.side}"
 
     @property
@@ -62,16 +77,19 @@ class Projection:
     def place_of(self, setting: str) -> str:
         if setting in ("threshold", "negative_below"):
             return f"models.{self.name}.{setting}"
+        labels = f"models.{self.name}.{self.model.label_place(self.entry)}"
+        if setting == "label" and self.labels.correct:
+            return f"{labels}.correct"
         if setting in ("label", "label time", "label chance"):
-            return f"models.{self.name}.labels.{setting.removeprefix('label ')}"
+            return f"{labels}.{setting.removeprefix('label ')}"
         return f"{self.place}.{setting}"
 
     @property
     def dated_by(self) -> str | None:
         """The output that `since` and `Batch.after` apply to."""
-        if self.side == "predictions":
+        if self.side == "predictions" or self.picks_labels:
             return "t"
-        return "known" if self.model.labels.time else None
+        return "known" if self.labels.time else None
 
     @cached_property
     def wants(self) -> tuple[WantedColumn, ...]:
@@ -84,6 +102,8 @@ class Projection:
         ]
         if self.side == "predictions":
             wants += self._prediction_wants()
+        if self.picks_labels:
+            wants.append(WantedColumn("t", "time", self.model.predictions.time, "time"))
         if self.side == "labels" or inline:
             wants += self._label_wants()
         return tuple(wants)
@@ -119,16 +139,18 @@ class Projection:
             yield WantedColumn("entity", "entity", rows.entity, "text", "some file")
 
     def _label_wants(self) -> Iterable[WantedColumn]:
-        labels = self.model.labels
+        labels = self.labels
         need: Need = "some file" if labels.inline else "every file"
         if labels.constant is None and self.model.task == "regression":
             yield WantedColumn("label", "label", labels.label, "number", need)
         elif labels.constant is None:
-            yield WantedColumn("label", "label", labels.label, "label", need)
+            yield WantedColumn("label", "label", labels.correct or labels.label, "label", need)
         if labels.time:
             yield WantedColumn("known", "label time", labels.time, "time", need)
         if labels.chance:
             yield WantedColumn("label_chance", "label chance", labels.chance, "number", "some file")
+        if labels.reviewer:
+            yield WantedColumn("reviewer", "reviewer", labels.reviewer, "text", "some file")
 
     def match(self, names: Iterable[str], origin: str) -> dict[str, str]:
         """The source's own name for each wanted column that it has, by output."""
@@ -193,9 +215,12 @@ class Projection:
         rows = f"SELECT {', '.join(stored)}, CAST({part} AS BIGINT) AS part FROM {relation}"
         rows = f"SELECT *, {', '.join(converted)} FROM ({rows})"
         select = f"SELECT {', '.join(outputs)} FROM ({rows})"
-        if after is None or self.dated_by is None:
+        conditions = list(_labelled_rows(wants, columns)) if self.picks_labels else []
+        if after is not None and self.dated_by is not None:
+            conditions.append(f"coalesce(read_{self.dated_by} > {after}, true)")
+        if not conditions:
             return select
-        return f"{select} WHERE coalesce(read_{self.dated_by} > {after}, true)"
+        return f"{select} WHERE {' AND '.join(conditions)}"
 
     def _read(self, want: WantedColumn, column: Column) -> str:
         if want.kind == "number":
@@ -213,7 +238,7 @@ class Projection:
         if want.kind == "id" and (rounded := values.is_rounded_id(column)):
             return f"CASE WHEN {rounded} THEN NULL ELSE {text} END"
         if want.kind == "label" and column.type == "VARCHAR":
-            blanks = ", ".join(map(quoting.text, self.words_for_no_label()))
+            blanks = ", ".join(map(quoting.text, self.words_for_no_label(want)))
             return f"CASE WHEN {column.sql} IN ({blanks}) THEN NULL ELSE {text} END"
         return text
 
@@ -225,17 +250,17 @@ class Projection:
 
     def clock_of(self, want: WantedColumn) -> tuple[str, str | None]:
         """A time column's zone and format. Inline labels default to those of the predictions."""
-        rows = self.model.labels if want.output == "known" else self.rows
+        rows = self.labels if want.output == "known" else self.rows
         zone = rows.timezone if "timezone" in rows.model_fields_set else self.rows.timezone
         return zone, rows.time_format or self.rows.time_format
 
-    def words_for_no_label(self) -> list[str]:
+    def words_for_no_label(self, want: WantedColumn) -> list[str]:
         """The texts that mean a missing label, but for any that the settings name as a class."""
         model = self.model
         words = list(_NO_CLASS)
-        if model.task == "binary":
+        if model.task == "binary" or (want.output == "label" and self.labels.correct):
             words += _NO_BINARY_CLASS
-        classes = [*model.labels.positive, *model.labels.negative]
+        classes = [*self.labels.positive, *self.labels.negative]
         classes += model.predictions.probabilities or ()
         meant = {name.lower() for name in classes}
         return ["", *(word for word in words if word.lower() not in meant)]
@@ -252,7 +277,7 @@ class Projection:
             if want.setting in checked.ZERO_IF_UNREADABLE:
                 is_unread = _is_unread(want, Column(f"raw_{want.output}"))
                 value = f"CASE WHEN {is_unread} THEN 0 ELSE {value} END"
-            if want.setting == "entity":
+            if want.setting in HASHED_SETTINGS:
                 value = f"CASE WHEN {value} IS NOT NULL THEN {values.hashed(value)} END"
             yield f"{value} AS {want.output}"
         if self.side == "predictions" and (classes := self.model.predictions.probabilities):
@@ -261,8 +286,29 @@ class Projection:
             yield f"greatest({probabilities}) AS score"
             likeliest = f"list_position([{probabilities}], score)"
             yield f"CASE WHEN score IS NOT NULL THEN [{names}][{likeliest}] END AS predicted"
-        if self.side == "labels" and self.model.labels.constant is not None:
-            yield f"{_canonical_literal(self.model.labels.constant)} AS label"
+        if self.side == "labels" and self.labels.constant is not None:
+            yield f"{_canonical_literal(self.labels.constant)} AS label"
+        if self.side == "labels" and self.model.has_label_list:
+            yield f"{self.entry} AS entry"
+
+
+def projections(name: str, model: Model) -> list[Projection]:
+    """That of the predictions, then one for each label source, unless the only one is inline."""
+    found = [Projection(name, model, "predictions")]
+    if not model.labels.inline:
+        found += [Projection(name, model, "labels", i) for i in range(len(model.label_sources))]
+    return found
+
+
+def _labelled_rows(wants: list[WantedColumn], columns: Mapping[str, Column]) -> Iterable[str]:
+    """The conditions for a prediction row that has an id, a time and a label, readable or not."""
+    for want in wants:
+        is_read = f"read_{want.output} IS NOT NULL"
+        raw = replace(columns.get(want.output, _ABSENT), sql=f"raw_{want.output}")
+        if want.output == "label" and _can_be_unreadable(want, raw):
+            yield f"({is_read} OR {_is_unread(want, raw)})"
+        elif want.kind == "id" or want.output in ("t", "label"):
+            yield is_read
 
 
 def _canonical_literal(text: str) -> str:

@@ -18,6 +18,8 @@ model are left out. Canonical text is defined in sql/canonical.py.
     label      VARCHAR  canonical; DOUBLE in regression; with `constant`, that value
     known      BIGINT   labels with a `time`: when the label became known, in microseconds
     label_chance DOUBLE `labels.chance`; 0 if unreadable
+    reviewer   UBIGINT  the hash of its canonical text, or NULL
+    entry      SMALLINT where `labels` is a list: the source's index in it
     fault      VARCHAR  NULL, or "setting: text" for the row's first unreadable value, now NULL
 """
 

@@ -24,7 +24,8 @@ _REASONS = {
     "repeated_prediction": "repeat an id, whose latest row counts",
     "future_label": "became known after the evaluation",
     "replaced_label": "repeat or were replaced by another label of the same id",
-    "disputed_label": "disagree, with no time to order them",
+    "pooled_label": "are an id's further labels, weighed by `conflicts` and the order of the sources",
+    "disputed_label": "disagree, with no time or majority to decide between them",
     "label_not_understood": "mean neither positive nor negative",
     "label_before_prediction": "predate their prediction; if rightly, set `known_in_advance`",
     "label_without_prediction": "match no prediction in the history",
@@ -45,6 +46,8 @@ def _account(account: RowAccount) -> Iterator[str]:
         yield "  joined"
         yield _counted(account.joined["predictions"], "predictions count")
         yield _counted(account.joined["labelled"], "of them have a label")
+    for source_name, rows in account.label_sources.items():
+        yield _counted(rows, f"take it from {source_name}")
     for window in account.windows:
         yield from _window(window, account.at)
     if account.failed:

@@ -86,9 +86,16 @@ def in_engine(engine, scored, labelled=None, **model):
 
 def _placed(place, scored, labelled, model):
     predictions = model.get("predictions", {}) | place("predictions", scored)
-    labels = model.get("labels", {"time": "known"}) | (
-        {} if labelled is None else place("labels", labelled)
-    )
+    settings = model.get("labels", {"time": "known"})
+
+    def source(name, given, rows):
+        return given if rows is None else given | place(name, rows)
+
+    if isinstance(settings, list):
+        pairs = enumerate(zip(settings, labelled, strict=True))
+        labels = [source(f"labels{entry}", *pair) for entry, pair in pairs]
+    else:
+        labels = source("labels", settings, labelled)
     return model | {"predictions": predictions, "labels": labels}
 
 

@@ -23,7 +23,7 @@ from monitor.counts.query import CountQuery, Frame, Span
 from monitor.counts.requests import AnyRequest
 from monitor.sources.databases.connections import Connections
 from monitor.sources.databases.limiter import tables_of
-from monitor.sources.projection import Projection, Side
+from monitor.sources.projection import Projection, projections
 from monitor.sql.dialect import Dialect
 
 MOST_ROWS_EXACT = 100_000  # a model with no more gets every score back
@@ -43,7 +43,7 @@ class Engine(Backend):
         self.version = 0
         self._dialect = DIALECTS[backend(connections.url(source))]
         self.dialect: Dialect = self._dialect
-        tables = tables_of(model.predictions, model.labels)
+        tables = tables_of(model.predictions, *model.label_sources)
         self._connection = EngineConnection(connections, source, tables, f"models.{name}")
         self._exact = True
         self._expected: dict[CountQuery, set[Span]] = {}
@@ -52,9 +52,7 @@ class Engine(Backend):
     def sync(self, at: int, since: int, pinned: Collection[tuple[str, str]] = ()) -> Inventory:
         self.version += REBUILD_STEP
         self._forget()
-        relations: dict[Side, Relation] = {"predictions": self._reflect("predictions")}
-        if not self.model.labels.inline:
-            relations["labels"] = self._reflect("labels")
+        relations = [self._reflect(each) for each in projections(self.name, self.model)]
         # Only now, since reflecting may begin the transaction again.
         for statement in self._dialect.preamble:
             self._connection.rows(statement)
@@ -111,9 +109,9 @@ class Engine(Backend):
         self._expected = {}
         self._answers = {}
 
-    def _reflect(self, side: Side) -> Relation:
+    def _reflect(self, projection: Projection) -> Relation:
         with self._connection.session() as session:
-            return Relation.reflect(Projection(self.name, self.model, side), self._dialect, session)
+            return Relation.reflect(projection, self._dialect, session)
 
     def _count_expected(self) -> None:
         queries = list(islice(self._expected, _MOST_QUERIES))

@@ -5,13 +5,14 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from monitor.backends.engine.dialects.base import EngineDialect
+from monitor.backends.label_rows import label_source_columns
 from monitor.backends.listing import ID_SEPARATOR
 from monitor.core.errors import UserError
 from monitor.sources.databases.reading import locate
 from monitor.sources.databases.session import Session
 from monitor.sources.filters import TimeKind, later_than
 from monitor.sources.instants import EPOCH_BANDS
-from monitor.sources.projection import Projection, WantedColumn
+from monitor.sources.projection import HASHED_SETTINGS, Projection, WantedColumn
 from monitor.sources.values import MISSING_WORDS
 from monitor.sql import checked
 from monitor.sql.canonical import Kind, canonical, is_rounded_id
@@ -83,6 +84,9 @@ class Relation:
         kept = [f"raw_{output}" for output in self.fallible]
         outputs = ", ".join(f"{value} AS {name}" for name, value in self._outputs())
         later = f" WHERE coalesce(read_{dated_by} > {after}, true)" if dated_by else ""
+        if self.projection.picks_labels:
+            ids = [name for name, column in self.columns.items() if column.want.kind == "id"]
+            later += "".join(f" AND read_{name} IS NOT NULL" for name in (*ids, "t", "label"))
         return f"SELECT {outputs} FROM (SELECT {', '.join(read + kept)} FROM ({rows}) a) b{later}"
 
     @property
@@ -139,12 +143,30 @@ class Relation:
                 yield f"unread_{output}", f"CASE WHEN {is_unread} THEN {text} END"
         if self.projection.side == "predictions" and (classes := model.predictions.probabilities):
             yield from self._likeliest(list(classes))
-        if self.projection.side == "labels" and model.labels.constant is not None:
-            yield "label", canonical(self.dialect, dialect.text(model.labels.constant), "text")
+        if self.projection.side == "labels":
+            yield from self._label_constants()
+
+    def _label_constants(self) -> Iterator[tuple[str, str]]:
+        """The columns of a label source that come from no column of its table."""
+        dialect = self.dialect
+        projection = self.projection
+        constants = {
+            "known": dialect.integer("NULL"),
+            "label_chance": dialect.double("NULL"),
+            "reviewer": dialect.hashed(dialect.string("NULL")),
+            "entry": dialect.integer(str(projection.entry)),
+        }
+        if projection.labels.constant is not None:
+            constants["label"] = canonical(
+                dialect, dialect.text(projection.labels.constant), "text"
+            )
+        for output in label_source_columns(projection.model):
+            if output not in self.columns:
+                yield output, constants[output]
 
     def _output(self, output: str, column: Column) -> str:
         value = f"read_{output}"
-        if column.want.setting == "entity":
+        if column.want.setting in HASHED_SETTINGS:
             return self.dialect.hashed(value)
         if column.want.setting in checked.ZERO_IF_UNREADABLE:
             return f"CASE WHEN {self._is_unread(output, column)} THEN 0 ELSE {value} END"
@@ -177,7 +199,7 @@ class Relation:
             return f"CASE WHEN {rounded} THEN NULL ELSE {text} END"
         if column.want.kind != "label" or column.kind != "text":
             return text
-        blanks = ", ".join(map(self.dialect.text, self.projection.words_for_no_label()))
+        blanks = ", ".join(map(self.dialect.text, self.projection.words_for_no_label(column.want)))
         return f"CASE WHEN {self.dialect.string(column.sql)} NOT IN ({blanks}) THEN {text} END"
 
     def _number(self, value: str, kind: Kind) -> str:

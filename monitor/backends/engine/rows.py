@@ -1,12 +1,20 @@
 """An engine's side of row accounting, and the query for its joined rows."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 
 from monitor.backends.engine.connection import EngineConnection
 from monitor.backends.engine.relation import Relation
 from monitor.backends.id_checks import FEWEST_RECURRING_IDS, RECURRENCE_GAP
-from monitor.backends.join import NEVER, Join, labels_since
-from monitor.backends.rows import SAMPLED_ROWS, JoinCounts, Rows, Scan, scan_conditions
+from monitor.backends.join import Join, labels_since
+from monitor.backends.label_rows import NEVER, label_source_columns, stacked
+from monitor.backends.rows import (
+    SAMPLED_ROWS,
+    JoinCounts,
+    Rows,
+    Scan,
+    scan_conditions,
+    scanned_time,
+)
 from monitor.core.times import WEEK
 from monitor.counts.vocabulary import Vocabulary
 from monitor.sources.base import BaseSource
@@ -23,12 +31,12 @@ class EngineRows(Rows):
     _join: Join  # set by `run_join`
 
     def __init__(
-        self, connection: EngineConnection, relations: Mapping[Side, Relation], at: int, since: int
+        self, connection: EngineConnection, relations: Sequence[Relation], at: int, since: int
     ) -> None:
-        """`relations` lacks "labels" if those are inline."""
+        """`relations` are the predictions, then the labels unless those are inline."""
         self.at = at
-        self.dialect = relations["predictions"].dialect
-        self._model = relations["predictions"].projection.model
+        self.dialect = relations[0].dialect
+        self._model = relations[0].projection.model
         self._connection = connection
         self._relations = relations
         self._since = since
@@ -37,13 +45,20 @@ class EngineRows(Rows):
         return self._connection.rows(sql)
 
     def relation(self, side: Side) -> str:
-        if side == "labels" and side in self._relations:
-            return f"({self._relations[side].select(labels_since(self._model, self._since))})"
-        return f"({self._relations['predictions'].select(self._since)})"
+        predictions, *labels = self._relations
+        if side == "predictions" or not labels:
+            return self._rows_of(predictions)
+        columns = ["ident", *label_source_columns(self._model)]
+        return stacked(map(self._rows_of, labels), columns)
+
+    def _rows_of(self, relation: Relation) -> str:
+        if relation.projection.dated_by == "t":
+            return f"({relation.select(self._since)})"
+        return f"({relation.select(labels_since(self._model, self._since))})"
 
     def scans(self) -> Iterator[Scan]:
-        for side, relation in self._relations.items():
-            yield self._scan(side, relation)
+        for relation in self._relations:
+            yield self._scan(relation.projection.side, relation)
 
     def unreadable_labels(self) -> dict[str, int]:
         return {}  # an engine's column of labels must have a numeric type
@@ -65,8 +80,9 @@ class EngineRows(Rows):
             self._count_labels(counts)
         return counts
 
-    def sample_ids(self, side: Side) -> list[str]:
-        found = self.query(f"SELECT id FROM {self.relation(side)} r LIMIT {SAMPLED_ROWS}")
+    def sample_ids(self, side: Side, entry: int = 0) -> list[str]:
+        relation = self._relations[0 if side == "predictions" else 1 + entry]
+        found = self.query(f"SELECT id FROM {self._rows_of(relation)} r LIMIT {SAMPLED_ROWS}")
         return [str(text) for (text,) in found if text is not None]
 
     def joined(self, after: int, *, audited: bool = False) -> str:
@@ -76,7 +92,7 @@ class EngineRows(Rows):
         label is not too early, though, or be another version's, and then all are read.
         """
         start = min(after, self._since) if self._join.reads_earlier_predictions else after
-        distinct = not self._relations["predictions"].has_ids
+        distinct = not self._relations[0].has_ids
         predictions = self._predictions(start)
         rows = self._join.rows(predictions, self._labels(), distinct=distinct, audited=audited)
         if self._join.reads_earlier_predictions:
@@ -85,7 +101,7 @@ class EngineRows(Rows):
 
     def ids(self, after: int) -> str:
         """The query for the ids of the predictions dated later than `after`, with their hashes."""
-        predictions = self._relations["predictions"].select(after)
+        predictions = self._relations[0].select(after)
         return f"SELECT ident, min(p.id) AS id FROM ({predictions}) p GROUP BY ident"
 
     def recently_unmatched(self) -> float:
@@ -97,13 +113,13 @@ class EngineRows(Rows):
         return unmatched / max(total, 1)
 
     def _predictions(self, after: int) -> str:
-        return self._join.predictions(f"({self._relations['predictions'].select(after)})", self.at)
+        return self._join.predictions(f"({self._relations[0].select(after)})", self.at)
 
     def _labels(self) -> str:
         return self._join.labels(self.relation("labels"), self.at)
 
     def _scan(self, side: Side, relation: Relation) -> Scan:
-        time = relation.projection.dated_by or self.dialect.integer("NULL")
+        time = scanned_time(self._model, side, self.dialect)
         columns = ["count(*)"]
         columns += [
             f"count(CASE WHEN {each} THEN 1 END)" for each in scan_conditions(time, self.at)
@@ -111,7 +127,7 @@ class EngineRows(Rows):
         for output in relation.fallible:
             columns += [f"count(unread_{output})", f"min(unread_{output})"]
         [(rows, future, far_future, undated, *unread)] = self.query(
-            f"SELECT {', '.join(columns)} FROM {self.relation(side)} r"
+            f"SELECT {', '.join(columns)} FROM {self._rows_of(relation)} r"
         )
         faults: dict[str, Fault] = {}
         for output, count, sample in zip(relation.fallible, unread[::2], unread[1::2], strict=True):
@@ -146,7 +162,8 @@ class EngineRows(Rows):
         if join.labels_follow and self._model.labels.time:
             predictions = self._predictions(self._since)
             [(counts.early_labels,)] = self.query(join.count_unfollowed(predictions, labels))
-        if join.separate or self._model.predictions.version:  # a label may serve several rows
+        # A label may serve several rows or, if it is about a row that was not answered, none.
+        if join.separate or self._model.predictions.version or self._model.labels.correct:
             usable = f"SELECT ident FROM ({current}) l WHERE label IS NOT NULL"
             counts.unmatched_labels, _ = self._count_unmatched(usable)
         else:

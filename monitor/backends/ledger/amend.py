@@ -8,7 +8,9 @@ import duckdb
 from monitor.backends import folding
 from monitor.backends.inventory import Inventory
 from monitor.backends.join import Join
+from monitor.backends.label_rows import texts_key
 from monitor.backends.ledger.source_table import SourceTable
+from monitor.backends.ledger.tables import all_labels
 from monitor.config.model import Model
 from monitor.counts.vocabulary import MOST_SEGMENT_VALUES, Vocabulary, is_nameable
 from monitor.sql import quoting
@@ -77,7 +79,8 @@ def amend(
         db.execute(f"CREATE OR REPLACE TEMP TABLE touched_{table.name} AS {_touched(table.name)}")
         if _needs_build(db, table, texts, at):
             return None
-    rows = join.rows(join.predictions("touched_predictions", at), join.labels("touched_labels", at))
+    labels = join.labels(all_labels(join.model, "touched_"), at)
+    rows = join.rows(join.predictions("touched_predictions", at), labels)
     db.execute(f"""
         CREATE OR REPLACE TEMP TABLE changes AS
             SELECT *, -1 AS sign {_touched("joined")} UNION ALL SELECT *, 1 FROM ({rows})
@@ -87,7 +90,9 @@ def amend(
         "SELECT coalesce(sum(sign), 0), coalesce(sum(sign) FILTER (label IS NOT NULL), 0), min(t),"
         f" max(t) FILTER (sign = 1), {sizes} FROM changes"
     ).fetchall()
-    totals = {f"{table.name}_read": count for table, count in zip(tables, read, strict=True)}
+    totals = {"predictions_read": read[0]}
+    if not join.model.labels.inline:
+        totals["labels_read"] = sum(read[1:])
     totals["predictions"] = inventory.rows["predictions"] + added
     totals["labelled"] = inventory.rows["labelled"] + labelled
     if earliest is None:
@@ -120,6 +125,6 @@ def _needs_build(db: duckdb.DuckDBPyConnection, table: SourceTable, texts: Texts
         return True
     for column, values in zip(columns, found, strict=True):
         is_full_segment = column.startswith("s") and len(texts[column]) >= MOST_SEGMENT_VALUES
-        if not is_full_segment and set(values) - {*texts[column], None}:
+        if not is_full_segment and set(values) - {*texts[texts_key(column, table.entry)], None}:
             return True
     return False

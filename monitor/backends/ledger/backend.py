@@ -11,18 +11,18 @@ import duckdb
 from monitor.backends.accounting import Accounting
 from monitor.backends.interface import INCREMENTAL_STEP, REBUILD_STEP, Backend
 from monitor.backends.inventory import Inventory, unmatched_share
-from monitor.backends.join import Join, label_columns, labels_since, prediction_columns
+from monitor.backends.join import Join, labels_since
 from monitor.backends.ledger.amend import admit_grown_values, amend, touch_rows_dated_between
 from monitor.backends.ledger.cells import EdgeRows, fetch, rowid_ranges
 from monitor.backends.ledger.rows import LedgerRows
-from monitor.backends.ledger.source_table import HAS_ID, SourceTable
+from monitor.backends.ledger.source_table import HAS_ID
+from monitor.backends.ledger.tables import all_labels, source_tables
 from monitor.backends.listing import ListedRow, Listing
 from monitor.config.model import Model
 from monitor.core.times import DAY, HOUR, MINUTE, WEEK
 from monitor.counts.entities import EntityRequest
 from monitor.counts.query import CountQuery, Frame, Span, counting_query
 from monitor.counts.vocabulary import Vocabulary
-from monitor.sources.projection import Side
 from monitor.sources.source import Bookmark, Source
 from monitor.sql.dialect import Dialect
 
@@ -57,7 +57,7 @@ class Ledger(Backend):
         self,
         db: duckdb.DuckDBPyConnection,
         model: Model,
-        sources: tuple[Source, Source | None],
+        sources: Sequence[Source],
         origin: str,
         persistent: bool,
     ) -> None:
@@ -66,9 +66,9 @@ class Ledger(Backend):
         self.model = model
         self.version = 0
         self._persistent = persistent
-        self._tables = _source_tables(model, sources, persistent)
-        self.predictions = self._tables["predictions"]
-        self.labels = self._tables.get("labels", self.predictions)
+        self.sources = sources
+        self._tables = source_tables(model, sources, persistent)
+        self.predictions = self._tables[0]
         self._fingerprint = _fingerprint(model, origin, self.predictions.columns)
         self._checkpoint: _Checkpoint | None = None
         self._built_at = 0
@@ -100,7 +100,7 @@ class Ledger(Backend):
         self._checkpoint = checkpoint
         if self._amended:
             self.version = last_version + INCREMENTAL_STEP
-        checked = min(table.bookmark.get("checked", at) for table in self._tables.values())
+        checked = min(table.bookmark.get("checked", at) for table in self._tables)
         return replace(inventory, checked=checked)
 
     def history_held(self) -> int:
@@ -111,7 +111,8 @@ class Ledger(Backend):
         def recent_share() -> float:
             [(share,)] = self.db.execute(
                 "SELECT coalesce(avg(CAST(ident NOT IN (SELECT ident FROM joined) AS INTEGER)), 0)"
-                f" FROM labels WHERE {HAS_ID} AND known > {at - WEEK} AND known <= {at}"
+                f" FROM {all_labels(self.model)}"
+                f" WHERE {HAS_ID} AND known > {at - WEEK} AND known <= {at}"
             ).fetchall()
             return float(share)
 
@@ -198,14 +199,13 @@ class Ledger(Backend):
             checkpoint.since = since
             checkpoint.bookmarks = {}
         self.db.execute("CREATE OR REPLACE TEMP TABLE touched (ident UBIGINT)")
-        oldest = {
-            "predictions": checkpoint.since,
-            "labels": labels_since(self.model, checkpoint.since),
-        }
         replaced = False
-        for side, table in self._tables.items():
+        for table in self._tables:
+            oldest = checkpoint.since
+            if table.dated_by != "t":
+                oldest = labels_since(self.model, checkpoint.since)
             table.bookmark = checkpoint.bookmarks.setdefault(table.name, {})
-            replaced |= table.pull(self.db, oldest[side], at)
+            replaced |= table.pull(self.db, oldest, at)
         return replaced
 
     def _build(
@@ -227,7 +227,7 @@ class Ledger(Backend):
         held = inventory.rows["predictions"]
         if abs(at - self._built_at) >= _REBUILD_AFTER * max(1, held / _MOST_ROWS_REBUILT_HOURLY):
             return None
-        tables = self._tables.values()
+        tables = self._tables
         touched = touch_rows_dated_between(self.db, tables, checkpoint.at, at)
         if touched:
             is_small = held < FEWEST_ROWS_TO_AMEND or not inventory.rows["labelled"]
@@ -243,21 +243,6 @@ class Ledger(Backend):
         return inventory
 
 
-def _source_tables(
-    model: Model, sources: tuple[Source, Source | None], persistent: bool
-) -> dict[Side, SourceTable]:
-    predictions, labels = sources
-    if labels is None:
-        columns = prediction_columns(model) | label_columns(model)
-        return {"predictions": SourceTable("predictions", columns, predictions, persistent)}
-    return {
-        "predictions": SourceTable(
-            "predictions", prediction_columns(model), predictions, persistent
-        ),
-        "labels": SourceTable("labels", label_columns(model), labels, persistent),
-    }
-
-
 def _fingerprint(model: Model, origin: str, columns: dict[str, str]) -> str:
     """A hash of all that the stored rows depend on."""
     settings = [
@@ -266,7 +251,8 @@ def _fingerprint(model: Model, origin: str, columns: dict[str, str]) -> str:
         origin,
         model.task,
         model.predictions,
-        model.labels,
+        model.label_sources,
+        model.labels.correct and (model.threshold, model.negative_below, model.strict),
         model.segments,
         columns,
         getattr(model.threshold, "column", None),

@@ -11,6 +11,7 @@ from monitor.backends.join import LABEL_LEAD, Join
 from monitor.backends.ledger.pairing import pair, queries_to_pair
 from monitor.backends.ledger.spill import partitions
 from monitor.backends.ledger.store import on_disk
+from monitor.backends.ledger.tables import all_labels
 from monitor.backends.rows import JoinCounts
 from monitor.sources.arrow import read_batches
 
@@ -29,13 +30,15 @@ def build_joined(
 ) -> JoinCounts:
     """Return what became of the labels and of repeated ids."""
     predictions = join.predictions("predictions", at)
-    labels = join.labels("labels", at)
+    labels = join.labels(all_labels(join.model), at)
     if join.separate:
         return _build_in_sql(db, join, predictions, labels)
     per_prediction = _BYTES_PER_PREDICTION + _BYTES_PER_VALUE * len(join.described)
     size = prediction_rows * per_prediction + label_rows * _BYTES_PER_LABEL
     with _LARGE_PAIRING if size > _LARGEST_CONCURRENT_PAIRING else nullcontext():
         counts = _build_by_pairing(db, join, predictions, labels, size)
+    if join.model.labels.correct:  # pairing does not look at the predictions
+        db.execute(f"UPDATE joined SET label = {join.true_class('label')} WHERE label IS NOT NULL")
     if join.bars_early_labels:
         counts.early_labels = _bar_early_labels(db, join, at)
     return counts
@@ -74,7 +77,7 @@ def _bar_early_labels(db: duckdb.DuckDBPyConnection, join: Join, at: int) -> int
     if not db.execute(f"{doubtful} LIMIT 1").fetchall():
         return 0
     predictions = join.predictions(f"(FROM predictions WHERE ident IN ({doubtful}))", at)
-    labels = join.labels(f"(FROM labels WHERE ident IN ({doubtful}))", at)
+    labels = join.labels(f"(FROM {all_labels(join.model)} WHERE ident IN ({doubtful}))", at)
     db.execute(f"""
         CREATE OR REPLACE TEMP TABLE rejoined AS {join.rows(predictions, labels, audited=True)};
         DELETE FROM joined WHERE ident IN (SELECT ident FROM rejoined);

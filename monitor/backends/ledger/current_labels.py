@@ -6,7 +6,8 @@ import duckdb
 import numpy as np
 import pyarrow as pa
 
-from monitor.backends.join import NEVER, Join, label_columns
+from monitor.backends.join import Join
+from monitor.backends.label_rows import NEVER, label_source_columns
 from monitor.backends.ledger.cells import fetch
 from monitor.backends.ledger.index import Index
 from monitor.backends.ledger.source_table import LEAST_ID_HASH
@@ -18,7 +19,7 @@ from monitor.sources.arrow import Batches, as_arrow, gathered, streamed
 
 def labels_to_hold(join: Join, labels: str) -> str:
     """The query for the rows that `CurrentLabels` takes."""
-    columns = _without_nulls(join, [*label_columns(join.model), "unusable"])
+    columns = _without_nulls(join, [*label_source_columns(join.model), "unusable"])
     return f"SELECT ident, {columns} FROM ({labels})"
 
 
@@ -28,10 +29,14 @@ def _sentinels(join: Join) -> dict[str, float]:
         "label": -np.inf if join.model.task == "regression" else -1,
         "known": -NEVER,
         "label_chance": -1,
+        "entry": -1,
+        "reviewer": 0,
         "mistaken_for": -1,
         "unusable": -1,
     }
-    return {column: sentinels[column] for column in join.labelling}
+    return {
+        column: sentinels[column] for column in [*join.labelling, *label_source_columns(join.model)]
+    }
 
 
 def _without_nulls(join: Join, columns: Iterable[str]) -> str:
@@ -87,12 +92,16 @@ class CurrentLabels:
         rows = np.concatenate([self._replaced, indexed])
         batch = pa.record_batch({"ident": as_arrow(idents)} | self._take(rows))
         with streamed(db, batch.schema, [batch]) as view:
-            columns = _without_nulls(join, self._sentinels)
-            revisions = join.revisions(f"FROM {view}")
-            query = f"SELECT ident, disputed, {columns} FROM ({revisions}) WHERE upto = {NEVER}"
+            columns = _without_nulls(join, join.labelling)
+            revisions = join.revisions("FROM repeated")
+            # A stream can be read only once, and votes are read twice.
+            query = (
+                f"WITH repeated AS MATERIALIZED (FROM {view})"
+                f" SELECT ident, disputed, {columns} FROM ({revisions}) WHERE upto = {NEVER}"
+            )
             latest = fetch(db, query)
-        for name, column in self._columns.items():
-            column[latest["ident"]] = latest[name]
+        for name in join.labelling:
+            self._columns[name][latest["ident"]] = latest[name]
         self._columns["label"][self._replaced] = self._sentinels["label"]
         return int(latest["disputed"].sum())
 

@@ -1,6 +1,6 @@
 """The ledger's side of row accounting."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,7 +10,15 @@ from monitor.backends.census import count_texts
 from monitor.backends.join import Join
 from monitor.backends.ledger.build import build_joined
 from monitor.backends.ledger.source_table import HAS_ID, SourceTable
-from monitor.backends.rows import SAMPLED_ROWS, JoinCounts, Rows, Scan, scan_conditions
+from monitor.backends.ledger.tables import all_labels
+from monitor.backends.rows import (
+    SAMPLED_ROWS,
+    JoinCounts,
+    Rows,
+    Scan,
+    scan_conditions,
+    scanned_time,
+)
 from monitor.config.model import Model
 from monitor.counts.unusable import UNREADABLE
 from monitor.counts.vocabulary import Vocabulary
@@ -28,7 +36,7 @@ class LedgerRows(Rows):
 
     db: duckdb.DuckDBPyConnection
     model: Model
-    tables: Mapping[Side, SourceTable]  # without "labels" if those are inline
+    tables: Sequence[SourceTable]  # the predictions, then the labels unless those are inline
     at: int
     dialect = Dialect()
 
@@ -36,10 +44,13 @@ class LedgerRows(Rows):
         return self.db.execute(sql).fetchall()
 
     def relation(self, side: Side) -> str:
-        return self.tables.get(side, self.tables["predictions"]).name
+        if side == "predictions" or self.model.labels.inline:
+            return "predictions"
+        return all_labels(self.model)
 
     def scans(self) -> Iterator[Scan]:
-        for side, table in self.tables.items():
+        for table in self.tables:
+            side: Side = "predictions" if table is self.tables[0] else "labels"
             with table.source_errors():
                 scan = self._scan(side, table)
             yield scan
@@ -56,14 +67,15 @@ class LedgerRows(Rows):
         counts.oldest, counts.newest, counts.predictions, counts.labelled = totals
         return counts
 
-    def sample_ids(self, side: Side) -> list[str]:
-        table = self.tables[side]
+    def sample_ids(self, side: Side, entry: int = 0) -> list[str]:
+        table = self.tables[0 if side == "predictions" else 1 + entry]
         with table.source_errors():
             sample = table.source.sample(self.db, SAMPLED_ROWS)
         return [str(row["id"]) for row in sample if row.get("id") is not None]
 
     def _scan(self, side: Side, table: SourceTable) -> Scan:
-        conditions = [*scan_conditions(table.dated_by, self.at), "fault IS NOT NULL"]
+        time = scanned_time(self.model, side, self.dialect)
+        conditions = [*scan_conditions(time, self.at), "fault IS NOT NULL"]
         counts = ", ".join(f"count(*) FILTER ({condition})" for condition in conditions)
         # The WHERE lets DuckDB skip the row groups that its statistics show to hold no such row.
         [(rows, future, far_future, undated, faulty)] = self.query(

@@ -33,6 +33,7 @@ class SourceTable:
     columns: dict[str, str]  # SQL types by name, besides `ident`, `fault` and `part`
     source: Source
     persistent: bool
+    entry: int = 0  # which of the model's label sources
     bookmark: Bookmark = field(default_factory=dict)
 
     @property
