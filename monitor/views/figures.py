@@ -19,6 +19,7 @@ from monitor.core.times import parse_duration
 
 STATUSES: tuple[Status, ...] = get_args(Status)  # worst first
 _HEADLINE = ("precision", "recall", "accuracy", "rmse", "mae", "r2", "coverage")
+_IN_MONEY = ("amount_precision", "amount_recall", "missed_amount_per_day")
 _METRICS_IN_BREAKDOWN = 4  # the columns that fit
 
 
@@ -119,6 +120,7 @@ def headline_metrics(evaluation: Evaluation) -> list[str]:
     measured = {each.metric for each in overall(evaluation)}
     wanted = [
         *_HEADLINE,
+        *_IN_MONEY,
         *(verdict.metric for verdict in evaluation.verdicts),
         *evaluation.reference,
     ]

@@ -262,6 +262,10 @@ def as_version(field: Field) -> float:
     return 4
 
 
+def is_amount(field: Field) -> bool:
+    return bool(field.words & vocab.AMOUNT) and field.is_number and (field.low or 0) >= 0
+
+
 def as_segment(field: Field) -> float:
     if (
         field.words & (vocab.LABEL | vocab.PREDICTED | vocab.LABEL_TIME)

@@ -35,6 +35,8 @@ def propose(
     task, outputs, threshold = propose_outputs(predictions, label)
     settings = {**predictions.table.location, **ids, **_time(predictions, time), **outputs}
     label_settings = _label_settings(predictions, labels, label, label_ids)
+    if task == "binary":
+        settings |= _amount(predictions)
     settings |= _segments(predictions)
     if version:
         settings["version"] = version.name
@@ -97,6 +99,14 @@ def _time(picker: Picker, time: Field) -> Settings:
         question = f"Which way round are day and month in {time.name}, such as {sample!r}?"
         settings["time_format"] = picker.interview.choose("time_format", question, read)
     return settings
+
+
+def _amount(predictions: Picker) -> Settings:
+    """Among several, such as a fee and an average, the names do not tell which is at stake."""
+    likely = [field.name for field in predictions.unused if heuristics.is_amount(field)]
+    if len(likely) != 1:
+        return {}
+    return {"amount": predictions.named("amount", likely)[0].name}
 
 
 def _segments(predictions: Picker) -> Settings:

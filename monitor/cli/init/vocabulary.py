@@ -24,6 +24,7 @@ LABEL_TIME = _set(
     " labelled outcome reported resolved reviewed settled verified"
 )
 OTHER_TIME = _set("birth born dob due expires expiry exported ingested loaded signup")
+AMOUNT = _set("amount amt eur gbp usd")
 SCORE = _set(
     "conf confidence likelihood logit p prob proba probabilities probability probas probs"
     " propensity risk score scores"

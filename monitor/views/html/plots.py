@@ -15,6 +15,8 @@ from monitor.views.html.chart import Chart, Line, Mark
 
 _AGAINST_THRESHOLD = {
     "Precision, recall and F1": ("precision", "recall", "f1"),
+    "Precision and recall by amount": ("amount_precision", "amount_recall"),
+    "Missed amount per day": ("missed_amount_per_day",),
     "Flagged per day": ("flagged_per_day",),
     "Coverage and accuracy": ("coverage", "accuracy"),
 }

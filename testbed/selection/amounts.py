@@ -1,0 +1,68 @@
+"""Payments whose amounts have a heavy tail, under three ways of choosing which get a label."""
+
+from functools import partial
+
+import numpy as np
+
+from testbed.selection.scenario import Sample, Scenario, labels_of
+from testbed.selection.strata import reviewed, times
+
+COSTS = {"fp": -5, "fn": {"fixed": -15, "per_amount": -1}}
+FRAUD_RATE = 0.03
+RECALL = 0.8
+FALSE_ALARMS = 0.005
+MEAN_AMOUNT = 60
+
+
+def log_normal(rng, rows):
+    return MEAN_AMOUNT * rng.lognormal(-(1.5**2) / 2, 1.5, rows)
+
+
+def pareto(rng, rows):
+    """Its variance is infinite."""
+    return MEAN_AMOUNT * (1.8 - 1) * rng.pareto(1.8, rows)
+
+
+def payments(rng, days, breaks_at, *, amounts=log_normal, audit=1.0, by_amount=False):
+    """Flags are reviewed, and a share of the rest. Broken, the model misses the largest tenth."""
+    time = times(rng, days)
+    rows = len(time)
+    amount = amounts(rng, rows)
+    label = rng.random(rows) < FRAUD_RATE
+    flagged = rng.random(rows) < np.where(label, RECALL, FALSE_ALARMS)
+    flagged &= ~((time > breaks_at) & (amount > np.quantile(amount, 0.9)))
+    chance = np.full(rows, audit)
+    if by_amount:
+        chance = np.minimum(audit * (0.05 + amount / MEAN_AMOUNT), 1)
+    chance[flagged] = 1
+    score = flagged / 2 + rng.random(rows) / 2
+    labels = labels_of(time, label, reviewed(rng, time, chance), chance=chance)
+    predictions = {"id": np.arange(rows), "time": time, "score": score, "usd": amount}
+    settings = {"predictions": {"path": "predictions.parquet", "amount": "usd"}, "costs": COSTS}
+    if by_amount:
+        settings["labels"] = {"path": "labels.parquet", "time": "known", "chance": "chance"}
+    # Expected values, since even a whole run's totals vary with its few largest amounts.
+    caught = FRAUD_RATE * RECALL
+    false_alarms = (1 - FRAUD_RATE) * FALSE_ALARMS
+    misses_a_day = FRAUD_RATE * (1 - RECALL) * rows / days
+    truth = {
+        "amount_precision": caught / (caught + false_alarms),
+        "amount_recall": RECALL,
+        "missed_amount_per_day": misses_a_day * MEAN_AMOUNT,
+        "value_per_day": -5 * false_alarms * rows / days - (15 + MEAN_AMOUNT) * misses_a_day,
+    }
+    return Sample({"predictions": predictions, "labels": labels}, truth, settings)
+
+
+TARGETS = [
+    {"metric": "amount_recall", "min": 0.78},
+    {"metric": "missed_amount_per_day", "max": 2000},
+]
+AUDITED = partial(payments, audit=0.1)
+
+SCENARIOS = {
+    "amounts": Scenario(payments, TARGETS),
+    "amounts-pareto": Scenario(partial(payments, amounts=pareto), TARGETS),
+    "amounts-sampled": Scenario(AUDITED, TARGETS, "7d"),
+    "amounts-by-chance": Scenario(partial(AUDITED, by_amount=True), TARGETS, "7d"),
+}
