@@ -59,9 +59,15 @@ class Figures:
     def by_class(self, metric: str, design_effect: DesignEffect, tail: float | None) -> Figure:
         """By group and class."""
         figure = self.outcomes.class_totals.figure(metric, np.reshape(design_effect, (-1, 1)), tail)
+        if self.lacks_true_class(metric):
+            return figure.undefined_where(np.array(True))
         if METRICS[metric].label_decisions == (FLAGGED,) and self.outcomes.strata.families:
             return figure  # it rests on the labels of the rows predicted as that class alone
         return figure.undefined_where(self.outcomes.unrepresented[:, FLAGGED, None])
+
+    def lacks_true_class(self, metric: str) -> bool:
+        """Whether the metric needs more of a label than that the prediction was wrong."""
+        return self._model.hides_true_class and METRICS[metric].needs_true_class
 
     @cached_property
     def probabilities(self) -> Probabilities:
@@ -103,6 +109,8 @@ class Figures:
     def _where_known(self, metric: str, figure: Figure) -> Figure:
         """Undefined in the groups whose labels cannot give it."""
         decisions = decisions_judged(metric)
+        if self.lacks_true_class(metric):
+            return figure.undefined_where(np.array(True))
         if METRICS[metric].unit != "ratio":
             figure = figure.undefined_where(self._nothing_known(decisions))
         if self._any_unrepresented:

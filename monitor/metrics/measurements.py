@@ -11,6 +11,7 @@ from monitor.core.results import CalibrationBin, Confusion, Measurement
 from monitor.core.times import moment
 from monitor.counts.query import Array
 from monitor.counts.requests import AnyRequest
+from monitor.counts.vocabulary import ANOTHER_CLASS
 from monitor.metrics.figures import decisions_judged
 from monitor.metrics.intervals import Figure
 from monitor.metrics.undefined import why_undefined
@@ -55,6 +56,8 @@ def measure(
     end = moment(windowed.end(window, metric))
     for group, by_class in zip(groups, chosen.transpose(1, 2, 0).tolist(), strict=True):
         for of_class, numbers in zip(classes, by_class, strict=True):
+            if of_class == ANOTHER_CLASS:
+                continue
             value, lower, upper, provisional, n, hits = numbers
             reason = None
             if isnan(value):

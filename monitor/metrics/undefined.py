@@ -15,6 +15,10 @@ _CENSORED = (
     " outcome, as when a blocked payment gets no chargeback. Set predictions.observable to a"
     " column that says which rows could, and predictions.chance if some are let through at random."
 )
+_NO_TRUE_CLASS = (
+    "labels.correct does not say which class a wrong prediction should have been. Give the true"
+    " class in labels.label."
+)
 _DECISION_NAMES = {PASSED: "unflagged", FLAGGED: "flagged", ABSTAINED: "abstained"}
 # The ratios that are highest if every flagged row without a label is positive, and their errors.
 _KNOWN_ERRORS = {"precision": FP, "recall": FN}
@@ -32,6 +36,8 @@ def why_undefined(
     of_class: str | None,
 ) -> str:
     """`figures` are those of the metric's settled window."""
+    if figures.lacks_true_class(metric):
+        return _NO_TRUE_CLASS
     spec = METRICS[metric]
     outcomes = figures.outcomes
     has_rows = outcomes.rows[group].any(axis=-1).tolist()  # by decision
@@ -103,6 +109,8 @@ def _not_given_by_labels(
         if windowed.timeline.labelled[decision].any():
             return f"None of the {rows} in this window has a label."
         cause = f"No {rows} ever get a label"
+    elif labels.missing == "unknown" and not _is_declared_unknown(windowed):
+        cause = f"Some {rows} have no label, and a source of one class makes the others no sample"
     elif labels.missing == "unknown":
         cause = (
             f"Some {rows} have no label, and labels.missing says that the others do not stand"
@@ -131,6 +139,10 @@ def _unobserved(rows: str, unlike_the_rest: bool) -> str:
         f"Some of the {rows} have no chance of a label: predictions.observable is false for all"
         " that are like them. Let a random few through, or audit them, and log their `chance`."
     )
+
+
+def _is_declared_unknown(windowed: WindowedMetrics) -> bool:
+    return any(source.missing == "unknown" for source in windowed.model.label_sources)
 
 
 def _likely_default(windowed: WindowedMetrics, decision: int) -> str:

@@ -77,7 +77,10 @@ def has_two_cuts(model: Model) -> bool:
 
 def moved_metrics(model: Model) -> list[str]:
     """Those that depend on the threshold."""
-    return [metric for metric in SWEPT_METRICS if metric in model.metrics]
+    moved = [metric for metric in SWEPT_METRICS if metric in model.metrics]
+    if model.hides_true_class:
+        return [metric for metric in moved if not METRICS[metric].needs_true_class]
+    return moved
 
 
 def from_targets(model: Model) -> Iterator[Requirement]:
