@@ -63,6 +63,12 @@ def _values(model: Model, labels: Labels) -> Iterator[Problem]:
             yield Problem((key,), "does not go with `label`; remove one of them")
     if labels.constant is not None and labels.correct:
         yield Problem(("correct",), "does not go with `constant`; remove one of them")
+    if labels.constant is not None and labels.chance:
+        yield Problem(
+            ("chance",),
+            "does not go with `constant`, since the rows that are not listed need a chance too;"
+            " set predictions.chance and predictions.observable",
+        )
     if labels.default is not None and model.labels.constant == labels.default:
         yield Problem(("default",), "is the same as `constant`, so every row would have one label")
     for key in ("constant", "default"):

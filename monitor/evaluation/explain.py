@@ -100,6 +100,7 @@ class RowAccount:
     sources: list[SourceRows] = field(default_factory=list)
     joined: dict[str, int] | None = None  # Evaluation.rows
     label_sources: dict[str, int] = field(default_factory=dict)  # the rows that each one decides
+    selection: dict[str, int] = field(default_factory=dict)  # rows, by setting that acts on them
     windows: list[WindowRows] = field(default_factory=list)
     failed: bool = False  # whether reading stopped before the account was complete
 
@@ -147,6 +148,7 @@ class _Accountant:
         if evaluation is None:
             return
         self.account.joined = dict(evaluation.rows)
+        self.account.selection = self._selection()
         if model.has_label_list:
             self.account.label_sources = self._rows_by_label_source()
         metric = "mae" if model.task == "regression" else "accuracy"
@@ -204,6 +206,20 @@ class _Accountant:
             for row in found
         ]
         return Rows(count, examples)
+
+    def _selection(self) -> dict[str, int]:
+        model = self.evaluator.model
+        conditions = {}
+        if model.predictions.observable:
+            conditions["observable"] = "observable = 0"
+        if model.predictions.chance:
+            conditions["chance"] = "row_chance > 0 AND row_chance < 1"
+        if model.labels.chance:
+            conditions["label chance"] = "label_chance > 0 AND label_chance < 1"
+        return {
+            setting: self._fetch(f"SELECT count(*) FROM joined WHERE {condition}")[0][0]
+            for setting, condition in conditions.items()
+        }
 
     def _window(self, measured: Measurement, predictions: int) -> WindowRows:
         periods = []

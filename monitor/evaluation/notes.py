@@ -15,6 +15,7 @@ def notes(
     return (
         *inventory.notes,
         *_staleness(windowed, inventory),
+        *_selection(windowed),
         *_accuracy_of_guessing(windowed, measured),
     )
 
@@ -33,6 +34,16 @@ def _staleness(windowed: WindowedMetrics, inventory: Inventory) -> Iterator[str]
         f"The newest prediction is {spoken_duration(age)} old."
         f" To see the model as it was then, use --at {rfc3339(settled)}"
     )
+
+
+def _selection(windowed: WindowedMetrics) -> Iterator[str]:
+    model = windowed.model
+    has_chance = model.predictions.chance or model.labels.chance
+    if has_chance and model.labels.default and not model.predictions.observable:
+        yield (
+            "`chance` has no effect, since labels.default gives every row a label. If only the"
+            " chosen rows can show their outcome, name them in predictions.observable."
+        )
 
 
 def _accuracy_of_guessing(

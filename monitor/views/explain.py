@@ -30,6 +30,11 @@ _REASONS = {
     "label_before_prediction": "predate their prediction; if rightly, set `known_in_advance`",
     "label_without_prediction": "match no prediction in the history",
 }
+_SELECTION = {
+    "observable": "cannot show their outcome, so they get no default label",
+    "chance": "had a chance under 1 of getting a label",
+    "label chance": "have a label whose chance was under 1",
+}
 
 
 def explanation(accounts: Iterable[RowAccount]) -> str:
@@ -46,6 +51,8 @@ def _account(account: RowAccount) -> Iterator[str]:
         yield "  joined"
         yield _counted(account.joined["predictions"], "predictions count")
         yield _counted(account.joined["labelled"], "of them have a label")
+    for setting, rows in account.selection.items():
+        yield _counted(rows, _SELECTION[setting])
     for source_name, rows in account.label_sources.items():
         yield _counted(rows, f"take it from {source_name}")
     for window in account.windows:

@@ -11,6 +11,7 @@ from monitor.cli.init.labels import propose_label
 from monitor.cli.init.outputs import propose_outputs
 from monitor.cli.init.picker import Picker, Settings
 from monitor.cli.init.profile import Field, Table
+from monitor.cli.init.selection import propose_chance, propose_observable
 from monitor.cli.init.threshold import ThresholdFindings
 from monitor.sources.base import is_day_and_month, time_formats
 from monitor.sql import quoting
@@ -31,12 +32,20 @@ def propose(
     ids, label_ids = propose_ids(predictions, labels, version)
     if predicted := interview.flags["predicted"]:
         predictions.named("predicted", [predicted])  # so that it is not taken for the label
+    selection = propose_chance(predictions, holds_scores=True)
+    label_chance = {} if labels is predictions else propose_chance(labels, holds_scores=False)
     label = propose_label(predictions, labels)
+    if label is None:
+        selection |= propose_observable(predictions)
     task, outputs, threshold = propose_outputs(predictions, label)
     settings = {**predictions.table.location, **ids, **_time(predictions, time), **outputs}
     label_settings = _label_settings(predictions, labels, label, label_ids)
     if task == "binary":
         settings |= _amount(predictions)
+    if label:
+        label_settings |= label_chance
+    if label or "observable" in selection:
+        settings |= selection
     settings |= _segments(predictions)
     if version:
         settings["version"] = version.name
