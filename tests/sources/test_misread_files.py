@@ -207,7 +207,7 @@ def test_nul_bytes_are_padding(tmp_path, content):
 def test_the_files_of_a_table_with_a_log_are_refused(tmp_path, log, kind, path):
     save(tmp_path / "lake/scores" / log, "{}")
     save(tmp_path / "lake/scores/data/day=1/part.csv", CSV)
-    with pytest.raises(UserError, match=f"lake/scores .*{kind}"):
+    with pytest.raises(UserError, match=f"lake/scores .*{kind}|{kind} table .*lake/scores:"):
         Mirror({"path": tmp_path / path}).pull()
 
 

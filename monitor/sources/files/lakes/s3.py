@@ -41,6 +41,7 @@ _CLIENT = Config(
     retries={"mode": "standard", "total_max_attempts": 3},
     max_pool_connections=_DOWNLOADS_AT_ONCE,
 )
+_KEYS_PER_PAGE = 1000  # the most that S3 gives
 _DEFAULT_REGION = "us-east-1"  # S3 redirects from it, and other stores accept it
 _FAILURES = (BotoCoreError, ClientError, ResponseParserError, HTTPError, OSError, ValueError)
 _NO_CREDENTIALS = (
@@ -142,7 +143,7 @@ class Bucket:
         found: dict[str, Stamp] = {}
         tokens = set()
         while True:
-            page = self._page(prefix, **options)
+            page = self._page(prefix, MaxKeys=_KEYS_PER_PAGE, **options)
             found |= {entry["Key"]: _stamp(entry) for entry in page.get("Contents", ())}
             if not page["IsTruncated"]:
                 return found
