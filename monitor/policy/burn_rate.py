@@ -26,7 +26,7 @@ ROUNDING = 1e-12  # a ratio this close to its limit equals it
 _WINDOW_DIVISORS = np.array([1, 4, 16, 64])
 _BURN_RATES = np.array([1, 1.25, 1.5, 2])  # each window's limit, in multiples of the target's
 # Runs of errors vary in length. The rare long ones make the far tail heavier than variance implies.
-_DESIGN_EFFECT_MARGIN = 1.22
+_DESIGN_EFFECT_MARGIN = 1.4
 # Mistaken labels add noise of their own, which the test does not otherwise allow for.
 _CORRECTIONS_MARGIN = 1.25
 _TINY = 1e-9  # in place of a divisor of zero
@@ -55,7 +55,7 @@ class ErrorBudget(NamedTuple):
 
 
 def burn_rate_lengths(window: int) -> Array:
-    return window // _WINDOW_DIVISORS
+    return np.asarray(window // _WINDOW_DIVISORS)
 
 
 def _with_margin(design_effect: float) -> float:
