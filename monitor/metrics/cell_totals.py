@@ -82,11 +82,9 @@ class CellTotals:
         spec = METRICS[metric]
         match spec.formula:
             case AmountRatio(hits, misses):
-                caught = amounts.weighted(hits)
-                share = share_of(caught, amounts.weighted(misses), design_effect, tail)
-                figure = share._replace(hits=None)  # it is no share of rows
+                figure = amounts.share(hits, misses, design_effect, tail)
             case AmountPerDay(cells):
-                total = count_of(amounts.weighted(cells), design_effect, tail)
+                total = amounts.total(cells, design_effect, tail)
                 figure = total.transformed(lambda amount: amount / days)
             case ValuePerDay() if costs:
                 total = self._value_by_amount(costs, amounts, design_effect, tail)
@@ -98,21 +96,23 @@ class CellTotals:
     def _value_by_amount(
         self, costs: Costs, amounts: AmountTotals, design_effect: DesignEffect, tail: float | None
     ) -> Figure:
-        abstained = self.rows_in(_ABSTENTIONS).rows  # known without labels, so not weighted
-        plain_rows = WeightedRows(abstained, abstained, abstained, np.ones_like(abstained))
-        totals = {
-            name: (self.rows_in(cells), amounts.weighted(cells))
-            for name, cells in _OUTCOMES.items()
-        }
-        n = np.sum([rows.rows for rows, _ in totals.values()], axis=0)
-        totals["abstain"] = plain_rows, amounts.plain(_ABSTENTIONS)
+        prices = costs.prices
         outcomes = []
-        for name, price in costs.prices.items():
-            rows, amount = totals[name]
-            terms = [(price.fixed, rows), (price.per_amount, amount)]
-            outcomes.append(
-                [(each, count_of(total, design_effect, tail)) for each, total in terms if each]
-            )
+        for name, cells in _OUTCOMES.items():
+            terms = [(prices[name].fixed, count_of(self.rows_in(cells), design_effect, tail))]
+            if prices[name].per_amount:
+                terms.append((prices[name].per_amount, amounts.total(cells, design_effect, tail)))
+            outcomes.append(terms)
+        abstained = self.rows_in(_ABSTENTIONS).rows  # known without labels, so not weighted
+        rows = WeightedRows(abstained, abstained, abstained, np.ones_like(abstained))
+        amount = amounts.plain(_ABSTENTIONS)
+        outcomes.append(
+            [
+                (prices["abstain"].fixed, count_of(rows, design_effect, tail)),
+                (prices["abstain"].per_amount, count_of(amount, design_effect, tail)),
+            ]
+        )
+        n = np.sum([self.rows_in(cells).rows for cells in _OUTCOMES.values()], axis=0)
         return priced_sum(outcomes, n)
 
     def _value_per_day(

@@ -136,7 +136,7 @@ class Outcomes:
             [self.n, self.total, self.squares],
             lambda each: sum_by(decisions * LABELS + label, each, self.groups, DECISIONS * LABELS),
             largest_by(decisions, amounts.unseen_amount, self.groups, DECISIONS),
-            largest_by(self.group * LABELS + label, amounts.plain_amount, self.groups, LABELS),
+            for_limits=True,
         )
 
     @cached_property

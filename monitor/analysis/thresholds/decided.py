@@ -72,7 +72,7 @@ class Decided:
         heaviest = self._heaviest() if weighted else np.ones((*self._shape, DECISIONS))
         return CellTotals(moments.reshape(_MOMENTS, *self._shape, DECISIONS * LABELS), heaviest)
 
-    def amount_totals(self) -> AmountTotals:
+    def amount_totals(self, *, for_limits: bool) -> AmountTotals:
         """For a binary model that has amounts."""
         rows = self.rows
         amounts = CellAmounts(*rows.amounts.T)
@@ -93,8 +93,7 @@ class Decided:
         unseen = np.zeros((*self._shape, DECISIONS))
         unseen[..., FLAGGED] = self._from_above(np.maximum, by_slot)
         unseen[..., PASSED] = self._from_below(np.maximum, by_slot)
-        largest = largest_by(rows.group * LABELS + label, amounts.plain_amount, self.groups, LABELS)
-        return AmountTotals.of(amounts, self._moments(), by_cell, unseen, largest[:, None])
+        return AmountTotals.of(amounts, self._moments(), by_cell, unseen, for_limits=for_limits)
 
     def class_totals(self, classes: range) -> CellTotals:
         """With a further axis for each of those classes against the rest."""

@@ -216,7 +216,7 @@ class Sweep:
             days = np.float64(self.windowed.days_between(span.start, span.end))
             costs = self.model.costs
             if self.model.counts_money(metric):
-                amounts = decided.amount_totals()
+                amounts = decided.amount_totals(for_limits=tail is not None)
                 figure = totals.money_figure(
                     metric, amounts, design_effect, tail, days=days, costs=costs
                 )
