@@ -1,4 +1,4 @@
-"""Turns the JSON of the first release's classes into version 1 of the stored records.
+"""Turns the JSON of the first release's classes into versioned records, and adds silences.
 
 It imports nothing of ontarget, so that it keeps working when that changes.
 """
@@ -33,6 +33,12 @@ def upgrade() -> None:
     convert("ontarget_handovers", "position", "state", model_state)
     convert("ontarget_outbox", "position", "message", message)
     convert("ontarget_log", "position", "transition", lambda old: {"transition": transition(old)})
+    op.create_table(
+        "ontarget_silences",
+        sa.Column("id", sa.String(32), primary_key=True),
+        sa.Column("ends_at", sa.BigInteger, nullable=False),
+        sa.Column("silence", sa.Text, nullable=False),
+    )
 
 
 def convert(name: str, key: str, column: str, translate: Callable[[Json], Json]) -> None:

@@ -9,6 +9,7 @@ from datetime import datetime, timedelta
 from typing import Literal, NamedTuple
 
 from monitor.alerts.records import CANNOT_PAGE, ESTIMATED_AT_RISK, Alert, AlertState, Transition
+from monitor.alerts.silences import obeys_silences
 from monitor.config.service import Alertmanager, PagerDuty, Receiver, Webhook
 
 # How long a group takes in more alerts: a failing metric's segments reach significance one by one.
@@ -63,6 +64,14 @@ class ModelState:
     groups: tuple[AlertGroup, ...] = ()
 
 
+class _Change(NamedTuple):
+    """What one cycle did to a group."""
+
+    joined: Sequence[Alert]
+    resolved: tuple[Transition, ...]
+    released: bool  # a silence on one of its alerts has ended
+
+
 def notify(
     groups: Sequence[AlertGroup],
     alerts: Iterable[Alert],
@@ -84,7 +93,9 @@ def notify(
             for identity, alert in before.items()
             if identity not in firing
         )
-        notified, due = _messages(group, joined, resolved, receivers, now)
+        was_silenced = {identity for identity, alert in before.items() if alert.silenced}
+        released = any(_identity(each) in was_silenced for each in _unsilenced(group.alerts))
+        notified, due = _messages(group, _Change(joined, resolved, released), receivers, now)
         messages += due
         if group.alerts:
             still_open.append(replace(group, notified=notified))
@@ -111,6 +122,10 @@ def merge(ours: ModelState, theirs: ModelState) -> ModelState:
 
 def _identity(alert: Alert) -> object:
     return alert.first_key, alert.severity, alert.incident
+
+
+def _unsilenced(alerts: Iterable[Alert]) -> tuple[Alert, ...]:
+    return tuple(alert for alert in alerts if not alert.silenced)
 
 
 def _in_order(alerts: Iterable[Alert]) -> tuple[Alert, ...]:
@@ -157,6 +172,8 @@ def _belongs(alert: Alert, members: Sequence[Alert], age: timedelta) -> bool:
         return False
     if members[0].key.name != alert.key.name or members[0].severity != alert.severity:
         return False
+    if alert.silenced != all(member.silenced for member in members):
+        return False  # or one would carry the other past its silence, or hold back its resolve
     if not age:
         return True
     same_metric = [member for member in members if member.metric == alert.metric]
@@ -169,14 +186,9 @@ def _belongs(alert: Alert, members: Sequence[Alert], age: timedelta) -> bool:
 
 
 def _messages(
-    group: AlertGroup,
-    joined: Sequence[Alert],
-    resolved: tuple[Transition, ...],
-    receivers: Mapping[str, Receiver],
-    now: datetime,
+    group: AlertGroup, change: _Change, receivers: Mapping[str, Receiver], now: datetime
 ) -> tuple[dict[str, LastNotified], list[Message]]:
     """The group's `notified` once the messages that are due have been sent, and those messages."""
-    changed = [*joined, *(change.alert for change in resolved)]
     notified = {}
     messages = []
     for name, receiver in receivers.items():
@@ -184,20 +196,37 @@ def _messages(
         # A receiver that was sent a group follows it to its end, even if its route has changed.
         if last is None and not (group.alerts and _is_routed(group.alerts[0], receiver)):
             continue
-        kind = _kind_due(group, changed, receiver, last, now)
-        if last and kind in (None, "detail"):
-            notified[name] = last
+        shown = _unsilenced(group.alerts) if obeys_silences(receiver) else group.alerts
+        if group.alerts and not shown:
+            kind = _kind_due_in_silence(change, receiver, last)
         else:
+            kind = _kind_due(group, change, receiver, last, now)
+        if kind not in (None, "detail"):
             notified[name] = LastNotified(_destination(receiver), now)
+        elif last:
+            notified[name] = last
         if kind:
-            ended = () if kind == "opened" else resolved
-            messages.append(Message(name, group.key, kind, now, group.alerts, ended))
+            ended = () if kind == "opened" else change.resolved
+            messages.append(Message(name, group.key, kind, now, shown or group.alerts, ended))
     return notified, messages
+
+
+def _kind_due_in_silence(
+    change: _Change, receiver: Receiver, last: LastNotified | None
+) -> Kind | None:
+    """While all of an open group is silenced, only news of a resolve goes out."""
+    if last is None or not change.resolved or last.destination != _destination(receiver):
+        return None
+    if isinstance(receiver, PagerDuty):
+        return None  # it resolves whole groups only, and would take the message for a trigger
+    if any(end.alert.key.segment is None for end in change.resolved):
+        return "updated"
+    return "detail" if isinstance(receiver, Webhook) else None
 
 
 def _kind_due(
     group: AlertGroup,
-    changed: Sequence[Alert],
+    change: _Change,
     receiver: Receiver,
     last: LastNotified | None,
     now: datetime,
@@ -208,6 +237,9 @@ def _kind_due(
         return "closed"
     if last.destination != _destination(receiver):
         return "opened"
+    if change.released and obeys_silences(receiver):
+        return "updated"
+    changed = [*change.joined, *(end.alert for end in change.resolved)]
     if any(alert.key.segment is None for alert in changed):
         return "updated"
     if _repeat_is_due(group, receiver, abs(now - last.at)):

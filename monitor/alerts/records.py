@@ -40,6 +40,16 @@ class Key(NamedTuple):
         return Subject(self.target or "", self.segment, self.segment_value)
 
 
+class Details(NamedTuple):
+    """The short lines of a page, below its title."""
+
+    since: str
+    where: str
+    next_step: str
+    confidence: str
+    rows_command: str | None  # for a shell
+
+
 @dataclass(frozen=True)
 class Alert:
     """A pending or firing alert.
@@ -63,6 +73,8 @@ class Alert:
     incident: int = 1  # rises when a separate period breaches while the alert is still firing
     fired_as: str | None = None  # its target's name when it fired, if that has changed since
     checkpoint: Checkpoint | None = None  # the source's rows when it was last active
+    silenced: bool = False  # a silence covered it in the latest cycle
+    details: Details | None = None  # of a target that is past its limit
     labels: tuple[tuple[str, str], ...] = ()  # its model's `alert_labels`
 
     @property

@@ -15,6 +15,7 @@ from monitor.cli import (
     exit_status,
     report,
     run,
+    silence,
     test_receiver,
     thresholds,
     validate,
@@ -63,6 +64,7 @@ ontarget.add_command(init)
 ontarget.add_command(demo)
 ontarget.add_command(report.report)
 ontarget.add_command(run.run)
+ontarget.add_command(silence.silence)
 ontarget.add_command(test_receiver.test_receiver)
 ontarget.add_command(thresholds.thresholds)
 ontarget.add_command(validate.validate)

@@ -16,20 +16,28 @@ def folded(name: str) -> str:
 
 
 def nearest(name: str, known: Iterable[str]) -> str | None:
-    choices = {folded(choice): choice for choice in known}
-    matches = get_close_matches(folded(name[:_LONGEST_COMPARED]), choices, n=1)
-    return choices[matches[0]] if matches else None
+    by_folded = {folded(choice): choice for choice in known}
+    matches = get_close_matches(folded(name[:_LONGEST_COMPARED]), by_folded, n=1)
+    return by_folded[matches[0]] if matches else None
 
 
 def suggest(name: str, known: Iterable[str]) -> str:
     """The end of a message about an unknown name: the nearest one, or else the choices."""
-    choices = list(dict.fromkeys(known))
-    if meant := nearest(name, choices):
+    names = list(known)
+    if meant := nearest(name, names):
         return f"did you mean {meant!r}?"
-    if not choices:
+    return choices(name, names)
+
+
+def choices(name: str, known: Iterable[str]) -> str:
+    """The end of a message about an unknown name: the choices, with the nearest one first."""
+    names = list(dict.fromkeys(known))
+    if not names:
         return "there are none"
-    listed = [repr(choice[:_LONGEST_LISTED]) for choice in choices[:_LISTED]]
-    if len(choices) > _LISTED:
+    meant = nearest(name, names)
+    names.sort(key=lambda each: each != meant)
+    listed = [repr(each[:_LONGEST_LISTED]) for each in names[:_LISTED]]
+    if len(names) > _LISTED:
         listed.append("...")
     return f"the choices are {', '.join(listed)}"
 

@@ -49,6 +49,10 @@ class ModelRunners:
         for runner in self._runners.values():
             runner.wake()
 
+    def wake_model(self, name: str) -> None:
+        if runner := self._runners.get(name):
+            runner.wake()
+
     def configure(self, config: Config) -> None:
         previous = self._connections
         old = self._config

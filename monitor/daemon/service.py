@@ -22,6 +22,7 @@ from monitor.daemon.notifier import Notifier
 from monitor.daemon.orders import Order
 from monitor.daemon.runners import ModelRunners
 from monitor.daemon.server import App, Listener, tls_context
+from monitor.daemon.silence_watch import SilenceWatch
 from monitor.receivers.base import Transport
 from monitor.receivers.open import open_transport
 from monitor.state.alert_store import AlertStore
@@ -64,6 +65,7 @@ class Daemon:
         self._began = time.monotonic()
         self._reload_error: str | None = None
         self._notifiers: dict[str, Notifier] = {}
+        self._silence_watch = SilenceWatch()
         self._loaded = self._load()
         config = self._loaded.config
 
@@ -102,11 +104,17 @@ class Daemon:
                 self._reload(order)
             self._restore_files()
             self._runners.tend()
+            self._follow_silences()
             if epoch != self._alert_store.epoch:
                 epoch = self._alert_store.epoch
                 self._alert_store.retain(self._loaded.config, datetime.now(UTC))
                 self._runners.wake()
         self._stop()
+
+    def _follow_silences(self) -> None:
+        """A cycle sends what a silence held back, with fresh figures, so it must not wait."""
+        for model in self._silence_watch.released(self._alert_store.silences(datetime.now(UTC))):
+            self._runners.wake_model(model)
 
     def _refuse_newer_state(self) -> None:
         """Paging from memory would repeat its open pages, and resolve none of them."""
@@ -205,6 +213,7 @@ class Daemon:
             reload_error=self._reload_error,
             leader=self._alert_store.sending,
             state_error=self._synchroniser.error,
+            silences=self._alert_store.silences(datetime.now(UTC)),
         )
 
     def _ready(self) -> bool:

@@ -11,6 +11,7 @@ from datetime import datetime, timedelta
 from monitor.alerts import refusals
 from monitor.alerts.groups import AlertGroup, Message, ModelState, notify
 from monitor.alerts.records import Alert, AlertState, Failure, Transition
+from monitor.alerts.silences import Silence, mark_silenced
 from monitor.alerts.transitions import advance, retire
 from monitor.config.root import Config
 from monitor.config.service import Alertmanager, Receiver
@@ -27,6 +28,10 @@ class AlertStore(ReplicatedState):
     def alerting(self, model: str) -> AlertState:
         return self._get(model).alerting
 
+    def silences(self, now: datetime) -> tuple[Silence, ...]:
+        """Those in force, as of the latest exchange with the database."""
+        return tuple(silence for silence in self._silences if silence.in_force(now))
+
     def record(
         self,
         config: Config,
@@ -41,6 +46,7 @@ class AlertStore(ReplicatedState):
                 return False
             model = config.models[name]
             alerting, transitions = advance(name, model, self.alerting(name), outcome, now, elapsed)
+            alerting = mark_silenced(alerting, self.silences(now))
             self._apply(config.receivers, name, alerting, transitions, now)
         _log_transitions(transitions)
         return True

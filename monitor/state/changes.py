@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from monitor.alerts.groups import Message, ModelState
 from monitor.alerts.records import Transition
+from monitor.alerts.silences import Silence
 from monitor.state.snapshot import Point
 
 _HISTORY_HELD = 10_000  # rows of history that wait in memory for a database that is down
@@ -53,3 +54,4 @@ class Exchange(NamedTuple):
     leader: bool
     stored: Stored | None  # when another process has written since the exchange before
     handovers: list[Handover]
+    silences: tuple[Silence, ...] = ()

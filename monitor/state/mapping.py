@@ -6,7 +6,8 @@ from typing import Any, TypeVar
 from sqlalchemy import Row
 
 from monitor.alerts.groups import AlertGroup, LastNotified, Message, ModelState
-from monitor.alerts.records import Alert, AlertState, Key, TargetScope, Transition
+from monitor.alerts.records import Alert, AlertState, Details, Key, TargetScope, Transition
+from monitor.alerts.silences import Silence
 from monitor.core.results import (
     Arrivals,
     Checkpoint,
@@ -91,6 +92,36 @@ def load_log_line(text: str) -> Transition:
     return _load_transition(_parse(records.LogLine, text).transition)
 
 
+def dump_silence(silence: Silence) -> str:
+    return records.Silence(
+        version=records.VERSION,
+        id=silence.id,
+        model=silence.model,
+        target=silence.target,
+        segment=silence.segment,
+        segment_value=silence.segment_value,
+        starts_at=silence.starts_at,
+        ends_at=silence.ends_at,
+        reason=silence.reason,
+        author=silence.author,
+    ).model_dump_json()
+
+
+def load_silence(text: str) -> Silence:
+    record = _parse(records.Silence, text)
+    return Silence(
+        id=record.id,
+        model=record.model,
+        target=record.target,
+        segment=record.segment,
+        segment_value=record.segment_value,
+        starts_at=record.starts_at,
+        ends_at=record.ends_at,
+        reason=record.reason,
+        author=record.author,
+    )
+
+
 def dump_point(point: Point) -> dict[str, Any]:
     """A point is stored as columns, so its version is the database's revision."""
     return {
@@ -137,6 +168,8 @@ def _dump_alert(alert: Alert) -> records.Alert:
         fired_as=alert.fired_as,
         labels=dict(alert.labels),
         checkpoint=_dump_checkpoint(alert.checkpoint),
+        silenced=alert.silenced,
+        details=_dump_details(alert.details),
     )
 
 
@@ -158,6 +191,32 @@ def _load_alert(record: records.Alert) -> Alert:
         fired_as=record.fired_as,
         labels=tuple(sorted(record.labels.items())),
         checkpoint=_load_checkpoint(record.checkpoint),
+        silenced=record.silenced,
+        details=_load_details(record.details),
+    )
+
+
+def _dump_details(details: Details | None) -> records.Details | None:
+    if details is None:
+        return None
+    return records.Details(
+        since=details.since,
+        where=details.where,
+        next_step=details.next_step,
+        confidence=details.confidence,
+        rows_command=details.rows_command,
+    )
+
+
+def _load_details(record: records.Details | None) -> Details | None:
+    if record is None:
+        return None
+    return Details(
+        since=record.since,
+        where=record.where,
+        next_step=record.next_step,
+        confidence=record.confidence,
+        rows_command=record.rows_command,
     )
 
 

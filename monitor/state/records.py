@@ -42,6 +42,16 @@ class Checkpoint(Record):
     min_window_end: Microseconds
 
 
+class Details(Record):
+    """The short lines of a page."""
+
+    since: str
+    where: str
+    next_step: str
+    confidence: str
+    rows_command: str | None
+
+
 class Alert(Record):
     """A pending or firing alert, with its clocks."""
 
@@ -63,6 +73,8 @@ class Alert(Record):
     incident: int
     fired_as: str | None = None
     checkpoint: Checkpoint | None = None
+    silenced: bool = False
+    details: Details | None = None
     labels: dict[str, str] = {}
 
 
@@ -164,3 +176,17 @@ class LogLine(Versioned):
     """A line of the alert log."""
 
     transition: Transition
+
+
+class Silence(Versioned):
+    """Whose pages are held back, until when, and why."""
+
+    id: str
+    model: str
+    target: str | None
+    segment: str | None
+    segment_value: str | None
+    starts_at: datetime
+    ends_at: datetime
+    reason: str
+    author: str

@@ -5,6 +5,7 @@ import time
 from typing import Literal
 
 from monitor.alerts.groups import Message, ModelState, merge
+from monitor.alerts.silences import Silence
 from monitor.state.changes import Changes, Exchange, Stored
 
 # A follower mirrors the leader's state and sends nothing.
@@ -28,6 +29,7 @@ class ReplicatedState:
         self._claimed_at = 0.0
         self._models: dict[str, ModelState] = {}
         self._outbox: dict[str, Message] = {}
+        self._silences: tuple[Silence, ...] = ()
         self._saving = Changes()  # handed to the synchroniser, and not yet known to be written
         self._fresh = Changes()  # made since
 
@@ -69,6 +71,7 @@ class ReplicatedState:
     def settle(self, exchange: Exchange, claimed_at: float) -> None:
         """Take in the outcome of an exchange that began at this monotonic time."""
         with self.changed:
+            self._silences = exchange.silences
             if exchange.stored:
                 self._adopt(exchange.stored, exchange.leader)
             else:

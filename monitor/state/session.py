@@ -11,7 +11,7 @@ from sqlalchemy import Column, Connection, Engine, Table, bindparam, select
 from sqlalchemy.exc import SQLAlchemyError
 
 from monitor.alerts.groups import ModelState
-from monitor.state import database, history, lease, mapping, tables
+from monitor.state import database, history, lease, mapping, silences, tables
 from monitor.state.changes import Changes, Exchange, Handover, Stored
 
 _PRUNE_EVERY = timedelta(minutes=5)
@@ -39,6 +39,7 @@ class DatabaseSession:
             connection = self._connection or self._connect()
             with connection.begin():
                 exchange, generation = self._exchange(connection, changes, paging, alone)
+                exchange = exchange._replace(silences=silences.load(connection))
         except Exception:
             self.close()
             raise

@@ -6,6 +6,7 @@ from datetime import datetime, timedelta
 from typing import NamedTuple, Protocol
 
 from monitor.alerts.records import Alert, Transition
+from monitor.alerts.silences import Silence
 from monitor.config.model import Model
 from monitor.core.results import Evaluation, Status
 
@@ -71,6 +72,7 @@ class Snapshot:
     reload_error: str | None = None  # why the latest reload was rejected, if it was
     leader: bool = False  # whether this replica is the one that sends
     state_error: str | None = None  # why the state database cannot be used, while it cannot
+    silences: tuple[Silence, ...] = ()  # those in force, the first to end first
 
 
 class Point(NamedTuple):

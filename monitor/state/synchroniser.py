@@ -12,7 +12,7 @@ from monitor.state.session import DatabaseSession
 log = logging.getLogger(__name__)
 
 # In seconds.
-_POLL_EVERY = 2.0  # renews the lease several times before it could end
+_POLL_EVERY = 2.0  # finds new silences, and renews the lease several times before it could end
 _RETRY_AFTER = 0.5
 _PAGE_FROM_MEMORY_AFTER = 4.0  # without the database; several retries, but no long wait for a page
 
@@ -80,7 +80,7 @@ class Synchroniser:
             if not worked:
                 time.sleep(_RETRY_AFTER)
             elif not self._stopping:
-                self._alert_store.unsaved.wait(_POLL_EVERY if self.session.shared else None)
+                self._alert_store.unsaved.wait(_POLL_EVERY)
 
     def _exchange(self) -> bool:
         alert_store = self._alert_store

@@ -33,7 +33,7 @@ lease = Table(
     Column("expires", DateTime(timezone=True)),
     Column("generation", BigInteger, nullable=False),  # rises as the models or the outbox change
 )
-# The columns `state`, `message` and `transition` hold the JSON that `records` describes.
+# The columns `state`, `message`, `silence` and `transition` hold the JSON that `records` describes.
 models = Table(
     "ontarget_models",
     metadata,
@@ -54,6 +54,14 @@ handovers = Table(
     _serial(),
     Column("model", Text, nullable=False),
     Column("state", Text, nullable=False),
+)
+# Commands write these without the lease.
+silences = Table(
+    "ontarget_silences",
+    metadata,
+    Column("id", String(32), primary_key=True),
+    Column("ends_at", BigInteger, nullable=False),
+    Column("silence", Text, nullable=False),
 )
 log = Table(
     "ontarget_log",
