@@ -286,7 +286,7 @@ _SPECS = (
         AmountPerDay(FN),
         unit="number",
         higher_is_better=False,
-        heading="Missed/day",
+        heading="Missed a day",
         diagnosed_by="recall",
     ),
     MetricSpec(

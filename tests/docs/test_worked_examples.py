@@ -19,26 +19,29 @@ PAGES = Path(__file__).parents[2] / "docs" / "examples"
 
 
 def fraud(rng, rows):
-    chargeback = np.where(rows.label, lognormal(rng, rows, 480, 0.4), NEVER)
-    return np.where(rows.flagged, lognormal(rng, rows, 3, 0.5), chargeback)
+    chance = np.where(rows.flagged, 0.1, 1)
+    went_through = rng.random(len(chance)) < chance
+    usd = rng.lognormal(3.5, 1, len(chance)).round(2)
+    chargeback = np.where(rows.label & went_through, lognormal(rng, rows, 480, 0.4), NEVER)
+    return chargeback, usd, went_through, chance
 
 
 def moderation(rng, rows):
-    return np.where(
-        rows.flagged | (rng.random(len(rows.time)) < 0.05), lognormal(rng, rows, 3, 0.5), NEVER
-    )
+    reviewed = rows.flagged | (rng.random(len(rows.time)) < 0.05)
+    return (np.where(reviewed, lognormal(rng, rows, 3, 0.5), NEVER),)
 
 
 def loans(rng, rows):
-    return np.where(rows.label, rng.uniform(10, 180, len(rows.time)), 180) * 24
+    return (np.where(rows.label, rng.uniform(10, 180, len(rows.time)), 180) * 24,)
 
 
+# Each function gives the labels' delays, and then any further columns of the predictions.
 EXAMPLES = {
     fraud: (
         90,
         2000,
-        "scores (payment_id, scored_at, p_fraud)",
-        "outcomes (payment_id, is_fraud, decided_at)",
+        "scores (payment_id, scored_at, p_fraud, usd, went_through, through_chance)",
+        "chargebacks (payment_id, is_fraud, reported_at)",
     ),
     moderation: (
         21,
@@ -54,9 +57,11 @@ def check(example, folder):
     days, per_day, scores, outcomes = EXAMPLES[example]
     rng = np.random.default_rng(4)
     rows = simulate(rng, days, per_day, flag_rate=0.25)
-    known = rows.time + example(rng, rows)
+    delay, *further = example(rng, rows)
+    known = rows.time + delay
     seconds = [(START.timestamp() + hours * 3600).round().tolist() for hours in (rows.time, known)]
-    predicted = list(zip(range(len(known)), seconds[0], rows.score.tolist(), strict=True))
+    columns = [column.tolist() for column in (rows.score, *further)]
+    predicted = list(zip(range(len(known)), seconds[0], *columns, strict=True))
     labelled = [
         (label, time) if given else (None, None)
         for label, time, given in zip(
