@@ -6,6 +6,7 @@ from monitor.backends.inventory import Inventory
 from monitor.core.metric_specs import METRICS
 from monitor.core.results import Measurement
 from monitor.core.times import DAY, SECOND, moment, rfc3339, spoken_duration
+from monitor.metrics.dependence import at_length, measured_on
 from monitor.metrics.windowed import WindowedMetrics
 
 
@@ -16,6 +17,7 @@ def notes(
         *inventory.notes,
         *_staleness(windowed, inventory),
         *_selection(windowed),
+        *_entities(windowed),
         *_accuracy_of_guessing(windowed, measured),
     )
 
@@ -44,6 +46,22 @@ def _selection(windowed: WindowedMetrics) -> Iterator[str]:
             "`chance` has no effect, since labels.default gives every row a label. If only the"
             " chosen rows can show their outcome, name them in predictions.observable."
         )
+
+
+def _entities(windowed: WindowedMetrics) -> Iterator[str]:
+    model = windowed.model
+    metric = "mae" if model.task == "regression" else "accuracy"
+    effects = windowed.by_entity.of(measured_on(metric, model.task))
+    if not effects:
+        return
+    rows = [
+        f"{at_length(effects, length):.1f} over {window}"
+        for window, length in windowed.lengths.items()
+    ]
+    yield (
+        f"Intervals and verdicts allow for rows that share their {model.predictions.entity}."
+        f" The rows that count as one, for {metric}: {', '.join(rows)}."
+    )
 
 
 def _accuracy_of_guessing(

@@ -10,12 +10,15 @@ from typing import NamedTuple
 
 from monitor.core.formulas import Residuals
 from monitor.core.metric_specs import METRICS, Task
+from monitor.core.times import DAY
 from monitor.counts.design_effect import burst_effect
-from monitor.counts.dispersion import LONGEST_HISTORY, LONGEST_STRETCH, Dispersion
+from monitor.counts.dispersion import LONGEST_HISTORY, LONGEST_STRETCH, SHORTEST_HISTORY, Dispersion
 from monitor.counts.query import Array
 from monitor.counts.timeline import Timeline
 from monitor.metrics.entity_effects import EntityEffects
 from monitor.metrics.shares import SHARES
+
+_LEFT_OUT = 2 * DAY  # of the latest rows, so that a drop does not delay its own page
 
 
 def measured_on(metric: str, task: Task) -> str:
@@ -74,7 +77,8 @@ class Dependence:
         self._bursts = burst_effect(timeline, series, wait, oldest)
         self._by_entity = by_entity
         settled = timeline.at - wait
-        history = slice(timeline.upto(settled - LONGEST_HISTORY), timeline.upto(settled))
+        end = min(settled, max(settled - _LEFT_OUT, oldest + SHORTEST_HISTORY + timeline.width))
+        history = slice(timeline.upto(settled - LONGEST_HISTORY), timeline.upto(end))
         self._dispersion = Dispersion(series[:, history], timeline.width)
         self._effects: dict[tuple[int, float], float] = {}
 

@@ -96,11 +96,8 @@ class Outcomes:
         return mean
 
     def by_squared_weights(self, name: str) -> Array:
-        """Σw²·x by cell, with the final weights, for one of the sums x that were counted."""
-        twice_weighted = self.columns.get(f"{name}_by_weight")
-        if twice_weighted is None or not self.weighted:
-            return np.asarray(self.squares * self.mean(name))
-        return self._final(twice_weighted, power=2)
+        """Σw²·x by cell, for one of the sums x that were counted. A cell's weights are alike."""
+        return np.asarray(self.squares * self.mean(name))
 
     @cached_property
     def heaviest(self) -> Array:
