@@ -7,6 +7,7 @@ from monitor.core.errors import UserError
 
 # A label and its correction are two. Three that are not all equal, on many ids, are votes.
 _FEWEST_VOTES = 3
+IS_VOTED = f"count(*) >= {_FEWEST_VOTES} AND min(label) < max(label)"  # over one id's labels
 _FEWEST_VOTED_IDS = 100
 _TOLERATED_VOTED_SHARE = 0.05
 _TOLERATED_SHARED_LABELS = 0.05  # a few ids are scored twice as a new version takes over
@@ -19,10 +20,9 @@ def refuse_votes(join: Join, rows: Rows, joined: JoinCounts, surplus: int) -> No
     most_voted = surplus / (_FEWEST_VOTES - 1)
     if not unsettled or most_voted < _FEWEST_VOTED_IDS:
         return
-    if not model.has_label_list and not _are_many(most_voted, joined.usable_labels):
+    if not model.has_label_list and not are_votes(most_voted, joined.usable_labels):
         return
     labels = join.labels(rows.relation("labels"), rows.at)
-    is_voted = f"count(*) >= {_FEWEST_VOTES} AND min(label) < max(label)"
     if model.predictions.repeats:  # each scoring of an id may have an outcome of its own
         scored = join.predictions(rows.relation("predictions"), rows.at)
         again = f"SELECT ident FROM ({scored}) p GROUP BY ident HAVING min(t) < max(t)"
@@ -33,11 +33,11 @@ def refuse_votes(join: Join, rows: Rows, joined: JoinCounts, surplus: int) -> No
     for entry in unsettled:
         of_entry = f" AND entry = {entry}" if model.has_label_list else ""
         [(ids, voted)] = rows.query(
-            f"SELECT count(*), count(voted) FROM (SELECT CASE WHEN {is_voted} THEN 1 END AS voted"
+            f"SELECT count(*), count(voted) FROM (SELECT CASE WHEN {IS_VOTED} THEN 1 END AS voted"
             f" FROM ({labels}) l WHERE label IS NOT NULL AND {join.has_id}{of_entry}"
             " GROUP BY ident) v"
         )
-        if _are_many(voted, ids):
+        if are_votes(voted, ids):
             raise UserError(
                 f"{voted:,} of {ids:,} labelled ids have three or more labels that are not all"
                 " equal, so they seem to be votes and not corrections. Set"
@@ -46,7 +46,8 @@ def refuse_votes(join: Join, rows: Rows, joined: JoinCounts, surplus: int) -> No
             )
 
 
-def _are_many(voted: float, ids: int) -> bool:
+def are_votes(voted: float, ids: int) -> bool:
+    """`voted` is how many of the labelled `ids` meet IS_VOTED."""
     return voted >= _FEWEST_VOTED_IDS and voted > _TOLERATED_VOTED_SHARE * ids
 
 

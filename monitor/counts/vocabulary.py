@@ -177,7 +177,7 @@ def _spellings_of_decisions(model: Model) -> Labels:
     """Decisions are spelt as labels are. One of several sources cannot make 0 mean positive."""
     if not model.has_label_list and not model.labels.correct:
         return model.labels
-    sources = [source for source in model.label_sources if not source.correct]
+    sources = model.label_sources
     usual = {text for texts in FALSE_AND_TRUE for text in texts}
 
     def words(spellings: Iterable[tuple[str, ...]]) -> tuple[str, ...]:

@@ -16,6 +16,7 @@ from pydantic import ValidationError
 
 from monitor.backends.ledger.store import Ledgers
 from monitor.cli.init.discover import database_tables, file_tables
+from monitor.cli.init.feedback import propose_conflicts
 from monitor.cli.init.history import (
     how_chosen,
     meanings,
@@ -65,12 +66,15 @@ class Draft:
                         rows["encoding"] = encoding
             # A score needs a threshold to be valid, though the history does not depend on it.
             for_now = {"threshold": 0.5} if threshold.score else {}
+            reviewer = model["labels"].pop("reviewer", None)
             history = read_history(db, self._config(name, model | for_now), now)
+            model["labels"] |= propose_conflicts(db, model, reviewer, interview)
             if model["task"] == "binary" and "label" in model["labels"]:
                 model["labels"] |= meanings(history, interview)
-            is_lower = threshold.score is not None and positives_score_lower(db, model["labels"])
+            can_tell = threshold.score is not None and "correct" not in model["labels"]
+            is_lower = can_tell and positives_score_lower(db, model["labels"])
             model |= threshold.propose(is_lower)
-        if "label" in model["labels"]:
+        if "constant" not in model["labels"]:
             model["labels"] |= how_chosen(history, interview)
         model["windows"] = history.windows
         outcome = evaluate_once(self._config(name, model), history.end)[name]

@@ -17,13 +17,20 @@ _MOST_NUMBERED_CLASSES = 100
 _QUANTITY_UNIQUENESS = 0.05
 
 
-def propose_outputs(scores: Picker, label: Field | None) -> tuple[str, Settings, ThresholdFindings]:
-    """The task, the settings for the predictions, and what is known of the threshold."""
+def propose_outputs(
+    scores: Picker, label: Field | None, *, says_correct: bool
+) -> tuple[str, Settings, ThresholdFindings]:
+    """The task, the settings for the predictions, and what is known of the threshold.
+
+    `says_correct` is for labels that only say right or wrong, and so name no class.
+    """
     flags = scores.interview.flags
     predicted = _predicted(scores, label)
     classes = _spellings(label)
     probabilities = _probability_columns(scores, classes)
     task = flags["task"] or _task(label, predicted, len(probabilities))
+    if says_correct and predicted and not flags["task"] and not _spells_yes_or_no(predicted):
+        task = "multiclass"
     complete = len(probabilities) > 1 and (len(probabilities) == len(classes) or not predicted)
     if task == "multiclass" and complete and not (flags["predicted"] or flags["score"]):
         scores.named("score", list(probabilities.values()))
@@ -50,6 +57,10 @@ def _predicted(scores: Picker, label: Field | None) -> Field | None:
     if label and _scores_are_confidences(scores, label):
         return scores.find("predicted", role, lambda field: heuristics.as_class_of(field, label))
     return None
+
+
+def _spells_yes_or_no(field: Field) -> bool:
+    return set(map(folded, field.values)) <= vocab.YES_OR_NO
 
 
 def _spellings(label: Field | None) -> list[str]:

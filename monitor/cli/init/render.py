@@ -18,6 +18,8 @@ _COMMENTS = {
     ("predictions", "observable"): "false where the outcome cannot be seen, as when blocked",
     ("labels", "chance"): "of getting a label; a labelled row stands for 1 / chance rows",
     ("labels", "time"): "when the label became known; the wait for labels is learned",
+    ("labels", "correct"): "says whether the prediction was right",
+    ("labels", "conflicts"): "majority for votes; latest for corrections",
     ("labels", "constant"): "every row listed here is a positive",
     ("labels", "default"): "and the others are negatives, once labels have had time to arrive",
     ("labels", "missing"): (

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import duckdb
 
 from monitor.cli.init import heuristics
+from monitor.cli.init.feedback import find_reviewer, propose_correct
 from monitor.cli.init.interview import Interview, best_first
 from monitor.cli.init.keys import joins, propose_ids
 from monitor.cli.init.labels import propose_label
@@ -34,17 +35,19 @@ def propose(
         predictions.named("predicted", [predicted])  # so that it is not taken for the label
     selection = propose_chance(predictions, holds_scores=True)
     label_chance = {} if labels is predictions else propose_chance(labels, holds_scores=False)
-    label = propose_label(predictions, labels)
-    if label is None:
+    correct = propose_correct(predictions, labels)
+    label = None if correct else propose_label(predictions, labels)
+    lists_positives = not (label or correct)
+    if lists_positives:
         selection |= propose_observable(predictions)
-    task, outputs, threshold = propose_outputs(predictions, label)
+    task, outputs, threshold = propose_outputs(predictions, label, says_correct=bool(correct))
     settings = {**predictions.table.location, **ids, **_time(predictions, time), **outputs}
-    label_settings = _label_settings(predictions, labels, label, label_ids)
+    label_settings = _label_settings(predictions, labels, label, label_ids, correct)
     if task == "binary":
         settings |= _amount(predictions)
-    if label:
+    if not lists_positives:
         label_settings |= label_chance
-    if label or "observable" in selection:
+    if not lists_positives or "observable" in selection:
         settings |= selection
     settings |= _segments(predictions)
     if version:
@@ -75,7 +78,7 @@ def _label_table(pickers: dict[str, Picker], predictions: Picker) -> Picker:
 
 
 def _label_settings(
-    predictions: Picker, labels: Picker, label: Field | None, ids: Settings
+    predictions: Picker, labels: Picker, label: Field | None, ids: Settings, correct: Settings
 ) -> Settings:
     settings: Settings = {}
     least: float = _NAMED_LABEL_TIME
@@ -84,11 +87,14 @@ def _label_settings(
         least = heuristics.WEAK_FIT
     if label:
         settings["label"] = label.name
+    elif correct:
+        settings |= correct
     else:
         settings |= {"constant": "positive", "default": "negative"}
     role = "says when a label became known"
     if time := labels.find("label_time", role, heuristics.as_label_time, least):
         settings |= _time(labels, time)
+    settings |= find_reviewer(labels)
     return settings
 
 
