@@ -5,7 +5,8 @@ from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 
 from monitor.alerts import records
-from monitor.alerts.records import Alert, Failure, Key
+from monitor.alerts.details import details, title_figure
+from monitor.alerts.records import Alert, Details, Failure, Key
 from monitor.config.model import Model
 from monitor.core.metric_specs import METRICS
 from monitor.core.results import Checkpoint, Evaluation, Severity, Subject, Verdict
@@ -24,6 +25,7 @@ class Active:
     period: tuple[datetime, datetime] | None = None  # of a breach
     pending_for: timedelta = timedelta()
     checkpoint: Checkpoint | None = None
+    details: Details | None = None
 
 
 @dataclass(frozen=True)
@@ -57,7 +59,7 @@ class Conditions:
         """`judged` has the targets that earlier cycles gave a verdict other than unknown."""
         self.targets = {target.name: target for target in model.targets}
         self._name = name
-        self._scored = model.scored
+        self._model = model
         self._outcome = outcome
         self._verdicts: dict[Subject, Verdict] = {}
         if isinstance(outcome, Evaluation):
@@ -77,7 +79,7 @@ class Conditions:
                 yield self._evaluation_failing(outcome.error)
             return
         for verdict in outcome.verdicts:
-            yield from filter(None, (self._past_limit(verdict), self._not_judged(verdict)))
+            yield from filter(None, (self._past_limit(verdict, outcome), self._not_judged(verdict)))
         if outcome.data_missing:
             yield self._data_missing(outcome.data_missing, outcome.awaiting_first_load)
         if outcome.labels_stalled:
@@ -118,7 +120,7 @@ class Conditions:
             # A target with `by` stops judging the whole model once another target does that.
             return None if key.segment else "Another target now judges the whole model."
         if key.name == records.ESTIMATED_AT_RISK:
-            if not self._scored:
+            if not self._model.scored:
                 return "The model no longer has scores to estimate from."
             if key.target in evaluation.estimation.cleared:
                 return "The estimate is no longer clearly past the limit."
@@ -171,15 +173,23 @@ class Conditions:
         )
         return Active(key, "warning", f"{self._name}: predictions may have stopped", description)
 
-    def _past_limit(self, verdict: Verdict) -> Active | None:
+    def _past_limit(self, verdict: Verdict, evaluation: Evaluation) -> Active | None:
         if verdict.status == "breached":
             problem = f"breached its {_limit(verdict)}"
             active = self._about(verdict, records.BREACHED, problem, verdict.severity)
             pending_for = self.targets[verdict.subject.target].pending_for
-            return replace(active, period=verdict.period, pending_for=pending_for)
+            active = replace(active, period=verdict.period, pending_for=pending_for)
+            return self._with_details(active, verdict, evaluation)
         if verdict.lingering:
-            return self._about(verdict, records.AT_RISK, f"stays past its {_limit(verdict)}")
+            active = self._about(verdict, records.AT_RISK, f"stays past its {_limit(verdict)}")
+            return self._with_details(active, verdict, evaluation)
         return None
+
+    def _with_details(self, active: Active, verdict: Verdict, evaluation: Evaluation) -> Active:
+        if figure := title_figure(verdict):
+            active = replace(active, summary=f"{active.summary}, with {figure}")
+        target = self.targets[verdict.subject.target]
+        return replace(active, details=details(verdict, target, self._model, evaluation))
 
     def _not_judged(self, verdict: Verdict) -> Active | None:
         subject = verdict.subject

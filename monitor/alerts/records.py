@@ -49,6 +49,11 @@ class Details(NamedTuple):
     confidence: str
     rows_command: str | None  # for a shell
 
+    def labelled(self) -> dict[str, str]:
+        """By the label that a person sees."""
+        labels = ("Since", "Where", "Try", "How sure", "Rows")
+        return {label: line for label, line in zip(labels, self, strict=True) if line}
+
 
 @dataclass(frozen=True)
 class Alert:

@@ -126,6 +126,7 @@ class _Step:
             metric=active.metric,
             paged_until=active.period[1] if active.period else None,
             checkpoint=active.checkpoint,
+            details=active.details,
             labels=self.labels,
         )
         if old is None:

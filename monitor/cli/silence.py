@@ -1,12 +1,12 @@
 import getpass
 import secrets
 from datetime import UTC, datetime, timedelta
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
 
 from monitor.cli import options
+from monitor.config.files import ConfigPaths
 from monitor.core.errors import UserError
 from monitor.core.names import choices, counted
 from monitor.core.printable import printable
@@ -69,7 +69,7 @@ def silence() -> None:
     "--author", type=_text, default=_login, metavar="NAME", help="Who.  [default: your login]"
 )
 def add(
-    config_path: Path,
+    config_path: ConfigPaths,
     model: str,
     target: str | None,
     segments: tuple[str, ...],
@@ -114,7 +114,7 @@ def add(
 @silence.command("list", epilog="Example: ontarget silence list --format json")
 @options.config
 @options.output_format("table", "json")
-def list_silences(config_path: Path, output_format: str) -> None:
+def list_silences(config_path: ConfigPaths, output_format: str) -> None:
     """Show the silences in force."""
     from monitor.config.load import load_config
     from monitor.views.silences import print_silences, silences_json
@@ -129,7 +129,7 @@ def list_silences(config_path: Path, output_format: str) -> None:
 @silence.command(epilog="Example: ontarget silence expire 3f9c01ab")
 @click.argument("ids", nargs=-1, required=True, metavar="ID...")
 @options.config
-def expire(ids: tuple[str, ...], config_path: Path) -> None:
+def expire(ids: tuple[str, ...], config_path: ConfigPaths) -> None:
     """End these silences now. The pages that are still open are sent."""
     from monitor.config.load import load_config
 

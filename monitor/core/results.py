@@ -108,6 +108,20 @@ class Measurement(NamedTuple):
     reason: str | None
 
 
+class Grounds(NamedTuple):
+    """The figure that is past a limit, and the rows that it is of."""
+
+    sentences: str  # those that say so, with which the verdict's reason begins
+    value: float
+    start: datetime
+    end: datetime
+    rows: int
+    interval: tuple[float, float] | None = None  # of a settled figure
+    # Of a burn-rate window:
+    errors: int = 0
+    waiting: int = 0  # rows without a label, which count as correct
+
+
 @dataclass(frozen=True)
 class Verdict:
     """Whether one subject meets its target, and why."""
@@ -142,6 +156,8 @@ class Verdict:
     checkpoint: Checkpoint | None = None  # where it calls for an alert
     advice: str | None = None  # the threshold that would meet the policy, as a sentence
     diagnosis: str | None = None  # where the excess errors are, as sentences
+    onset: str | None = None  # the diagnosis's first sentence, if that says when the drop began
+    grounds: Grounds | None = None  # where it is past its limit
 
 
 @dataclass(frozen=True)

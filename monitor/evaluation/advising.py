@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from monitor.analysis.diagnosis.errors import breaches_to_diagnose
-from monitor.analysis.diagnosis.summary import CutChange, diagnose, diagnosis_requests
+from monitor.analysis.diagnosis.summary import CutChange, diagnose, diagnosis_requests, onset
 from monitor.analysis.estimation.calibration import Calibration, CalibrationPlan
 from monitor.analysis.estimation.estimator import (
     Estimator,
@@ -46,11 +46,18 @@ _SPEED_UP_IN_OLD_BREACH = 3  # and later every 20
 log = logging.getLogger(__name__)
 
 
+class _Diagnosis(NamedTuple):
+    """As in a `Verdict`."""
+
+    sentences: str | None = None
+    onset: str | None = None
+
+
 class _Findings(NamedTuple):
     """The threshold advice, and each breach's diagnosis."""
 
     advice: Advice | None
-    diagnoses: dict[Subject, str | None]
+    diagnoses: dict[Subject, _Diagnosis]
 
 
 class Adviser:
@@ -88,7 +95,7 @@ class Adviser:
             lambda: self._investigate(windowed, breached, count),
         )
         verdicts = tuple(
-            _explained(each, windowed, advice, diagnoses.get(each.subject))
+            _explained(each, windowed, advice, diagnoses.get(each.subject, _Diagnosis()))
             for each in evaluation.verdicts
         )
         evaluation = replace(evaluation, verdicts=verdicts, advice=advice)
@@ -150,7 +157,8 @@ class Adviser:
         for breach in breaches:
             seen = self._breached_at[breach.verdict.subject]
             changes = [change for change in self._changes if 0 <= seen - change.at <= breach.window]
-            diagnoses[breach.verdict.subject] = diagnose(breach, changes[-_CHANGES_TOLD:])
+            sentences = diagnose(breach, changes[-_CHANGES_TOLD:])
+            diagnoses[breach.verdict.subject] = _Diagnosis(sentences, onset(breach))
         if not windowed.model.scored:
             return _Findings(None, diagnoses)
         goal = policy_goal(windowed, breaches)
@@ -167,12 +175,17 @@ class Adviser:
 
 
 def _explained(
-    verdict: Verdict, windowed: WindowedMetrics, advice: Advice | None, diagnosis: str | None
+    verdict: Verdict, windowed: WindowedMetrics, advice: Advice | None, diagnosis: _Diagnosis
 ) -> Verdict:
     if verdict.status != "breached" and not verdict.lingering:
         return verdict
     helps = verdict.metric in moved_metrics(windowed.model) and not verdict.recovering
-    return replace(verdict, advice=advice.reason if advice and helps else None, diagnosis=diagnosis)
+    return replace(
+        verdict,
+        advice=advice.reason if advice and helps else None,
+        diagnosis=diagnosis.sentences,
+        onset=diagnosis.onset,
+    )
 
 
 def analyse_thresholds(

@@ -119,7 +119,8 @@ class BurnRateRule:
             began, latest = period
             proof = history.proof(began, self._is_over)
             reason = self.wording.breach(verdict.subject.segment_value, proof, began, self._is_over)
-            verdict = replace(verdict, reason=reason, period=(moment(began), moment(latest)))
+            verdict = self.wording.on_proof(verdict, proof, reason)
+            verdict = replace(verdict, period=(moment(began), moment(latest)))
         else:
             verdict = adding(verdict, wording.ALERT_HOLDS)
         if history.evidence.assumes_sampling:
@@ -144,7 +145,8 @@ class BurnRateRule:
         proof = missing.proof_as_labelled(self._firing or subject in self.open_alerts.unknown)
         if proof is None:
             return None
-        verdict = replace(self.by_figure, reason=self.wording.proof(subject.segment_value, proof))
+        reason = self.wording.proof(subject.segment_value, proof)
+        verdict = self.wording.on_proof(self.by_figure, proof, reason)
         if cause := missing.why_not_late():
             return _breached_on_few_labels(verdict, missing, cause)
         return adding(_worse_or_late_labels(verdict, missing), wording.SETTINGS_WOULD_TELL)
@@ -158,7 +160,8 @@ class BurnRateRule:
         already_lingering = verdict.subject in self.open_alerts.lingering
         if proof := self.history.lingering(already_lingering, self._past_limit):
             reason = self.wording.proof(verdict.subject.segment_value, proof)
-            return replace(verdict, reason=f"{reason} {wording.LINGERING}", lingering=True)
+            verdict = self.wording.on_proof(verdict, proof, reason)
+            return replace(adding(verdict, wording.LINGERING), lingering=True)
         if self._past_limit:
             return adding(verdict, wording.COULD_BE_CHANCE)
         return verdict

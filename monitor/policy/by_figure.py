@@ -10,7 +10,7 @@ from monitor.metrics.measurements import figure_of
 from monitor.metrics.undefined import NO_ROWS
 from monitor.metrics.windowed import WindowedMetrics
 from monitor.policy.burn_rate import ROUNDING
-from monitor.policy.wording import COULD_BE_CHANCE, WINDOW_NOT_FULL, Wording, adding
+from monitor.policy.wording import COULD_BE_CHANCE, WINDOW_NOT_FULL, Wording, adding, on_figure
 
 
 def is_past_limit(target: Target, value: float) -> bool:
@@ -47,7 +47,7 @@ def compare_with_limit(
         return replace(verdict, idle=reason == NO_ROWS)
     verdict = unknown_verdict(target, subject, wording.figure(measurement), measurement)
     if is_past_limit(target, measurement.value):
-        return replace(verdict, status="at_risk")
+        return replace(on_figure(verdict, measurement), status="at_risk")
     return replace(verdict, status="met")
 
 

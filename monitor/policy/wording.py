@@ -8,8 +8,8 @@ import numpy as np
 from monitor.config.model import Target
 from monitor.core.metric_specs import METRICS
 from monitor.core.names import suggest
-from monitor.core.results import Measurement, Verdict
-from monitor.core.times import moment, spoken_duration, spoken_time
+from monitor.core.results import Grounds, Measurement, Verdict
+from monitor.core.times import moment, parse_duration, spoken_duration, spoken_time
 from monitor.counts.decision_rule import DecisionRule
 from monitor.metrics.shares import SHARES
 from monitor.policy.incidents import MOSTLY_SEEN, Proof
@@ -47,8 +47,7 @@ class Wording:
     def proof(self, segment_value: str | None, proof: Proof) -> str:
         target = self.target
         is_minimum = target.bound == "min"
-        share = 1 - proof.rate if is_minimum else proof.rate
-        figure = METRICS[target.metric].spell(float(SHARES[target.metric].figure(np.array(share))))
+        figure = METRICS[target.metric].spell(self._value(proof))
         if proof.waiting:
             figure = f"at most {figure}" if is_minimum else f"at least {figure}"
         return (
@@ -69,6 +68,23 @@ class Wording:
             )
         return " ".join(sentences)
 
+    def on_proof(self, verdict: Verdict, proof: Proof, reason: str) -> Verdict:
+        """The verdict, resting on a burn-rate window in place of its settled figure."""
+        grounds = Grounds(
+            reason,
+            self._value(proof),
+            moment(proof.start),
+            moment(proof.end),
+            proof.rows,
+            errors=proof.errors,
+            waiting=proof.waiting,
+        )
+        return replace(verdict, reason=reason, grounds=grounds)
+
+    def _value(self, proof: Proof) -> float:
+        share = 1 - proof.rate if self.target.bound == "min" else proof.rate
+        return float(SHARES[self.target.metric].figure(np.array(share)))
+
     def _name(self, segment_value: str | None) -> str:
         name = self.target.metric
         if self.target.of_class is not None:
@@ -88,6 +104,20 @@ class Wording:
         if self.rule.fixed_threshold is None:
             return f"{clause}, at each row's own threshold"
         return f"{clause}, at threshold {self.rule.fixed_threshold:.10g}"
+
+
+def on_figure(verdict: Verdict, measurement: Measurement) -> Verdict:
+    """The verdict, resting on a measurement that has a value."""
+    end = measurement.window_end
+    grounds = Grounds(
+        verdict.reason,
+        measurement.value or 0,
+        end - parse_duration(measurement.window),
+        end,
+        measurement.n,
+        interval=(measurement.lower or 0, measurement.upper or 0),
+    )
+    return replace(verdict, grounds=grounds)
 
 
 def adding(verdict: Verdict, sentence: str) -> Verdict:

@@ -99,6 +99,8 @@ class Transport(ABC, Generic[Settings]):
             "resolution": resolution,
             "runbook_url": self.links.runbook(alert),
         }
+        if alert.details:
+            notes |= alert.details._asdict()
         return {name: text for name, text in notes.items() if text}
 
     def dedup_key(self, message: Message) -> str:

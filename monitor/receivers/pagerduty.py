@@ -43,9 +43,14 @@ class PagerDutyTransport(Transport[PagerDuty]):
         }
         if alerts[_LISTED:]:
             details["also"] = clip(", ".join(map(subject, alerts[_LISTED:])), _UNLISTED_LENGTH)
+        summary = f"{headline(alerts)}. {first.description}"
+        if first.details:
+            summary = headline(alerts)
+            lines = first.details.labelled().items()
+            details = {label: clip(line, _DESCRIPTION_LENGTH) for label, line in lines} | details
         return {
             "payload": {
-                "summary": clip(f"{headline(alerts)}. {first.description}", _SUMMARY_LENGTH),
+                "summary": clip(summary, _SUMMARY_LENGTH),
                 "source": first.model,
                 "severity": first.severity,
                 "timestamp": rfc3339(message.at),

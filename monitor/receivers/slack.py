@@ -7,6 +7,7 @@ from monitor.config.service import Slack
 from monitor.receivers.base import Transport, clip, headline, subject
 
 _SECTION_LENGTH = 3000  # Slack's limit
+_HEADER_LENGTH = 150  # Slack's limit
 _TITLE_LENGTH = 500  # even when escaped, it fits in a section
 
 
@@ -20,7 +21,7 @@ class SlackTransport(Transport[Slack]):
         title = clip(
             f"[{_state(message)}, {first.severity}] {headline(message.alerts)}", _TITLE_LENGTH
         )
-        texts = [first.description if message.firing else message.resolved[0].reason]
+        texts = _lines(message)
         if others := message.alerts[1:]:
             texts.append("Also: " + ", ".join(map(subject, others)))
         if message.firing and message.resolved:
@@ -36,8 +37,19 @@ class SlackTransport(Transport[Slack]):
         ]
         sections.append({"type": "mrkdwn", "text": footer})
         blocks = [{"type": "section", "text": text} for text in sections]
+        if len(_escape(title)) <= _HEADER_LENGTH:
+            blocks[0]["type"] = "header"
         body = {"text": _escape(title), "blocks": blocks}
         self.client.call("POST", self.settings.url.get_secret_value(), body)
+
+
+def _lines(message: Message) -> list[str]:
+    if not message.firing:
+        return [message.resolved[0].reason]
+    first = message.firing[0]
+    if first.details is None:
+        return [first.description]
+    return [f"{label}: {line}" for label, line in first.details.labelled().items()]
 
 
 def _state(message: Message) -> str:

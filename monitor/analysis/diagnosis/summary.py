@@ -74,6 +74,11 @@ def diagnose(breach: Breach, changes: Sequence[CutChange]) -> str | None:
     return " ".join(sentences) or None
 
 
+def onset(breach: Breach) -> str | None:
+    """The sentence with which the diagnosis begins, if the drop can be dated."""
+    return next(_beginning(breach), None)
+
+
 def _figure_name(breach: Breach) -> str:
     if breach.tolerance is None:
         return breach.metric

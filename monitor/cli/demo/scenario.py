@@ -12,6 +12,7 @@ import click
 import httpx
 from prometheus_client.parser import text_string_to_metric_families
 
+from monitor.alerts.records import Details
 from monitor.cli.demo.environment import Environment
 from monitor.cli.demo.traffic import BROKEN_COUNTRY
 from monitor.views import words
@@ -20,6 +21,7 @@ _CALM_SECONDS = 10
 _SECONDS_TO_ROLLBACK = 4
 _SECONDS_BETWEEN_SCRAPES = 4
 _LABEL_WIDTH = 10
+_DETAIL_LABEL_WIDTH = 10
 _WIDEST_LINE = 120
 _NARROWEST_TEXT = 20
 _COLOURS = {"met": "green", "at_risk": "yellow", "breached": "red"}
@@ -57,7 +59,7 @@ class Scenario:
             f"A bad release makes honest payments from {BROKEN_COUNTRY} look like fraud.",
         )
         page = yield from self._message("firing")
-        self._say("PAGE", "red", f"{page['summary']}\n{page['description']}")
+        self._show_page(page)
         yield from self._pause(_SECONDS_TO_ROLLBACK)
         traffic.broken = False
         self._say(
@@ -77,6 +79,17 @@ class Scenario:
             f"  Ask in a terminal     {program} check -c {config}\n"
             f"  Use your own data     {program} init --help"
         )
+
+    def _show_page(self, annotations: dict[str, str]) -> None:
+        self._say("PAGE", "red", annotations["summary"])
+        details = Details._make(annotations.get(name, "") for name in Details._fields)
+        indent = len(self._margin()) + _LABEL_WIDTH
+        for label, line in details.labelled().items():
+            heading = " " * indent + click.style(f"{label:<{_DETAIL_LABEL_WIDTH}}", bold=True)
+            if line == details.rows_command:  # on one line, so that it can be copied
+                click.echo(f"{heading}{line} -c {shlex.quote(str(self._environment.config_path))}")
+            else:
+                click.echo(heading + _wrapped(line, indent + _DETAIL_LABEL_WIDTH))
 
     def _pause(self, seconds: float) -> Iterator[None]:
         end = time.monotonic() + seconds
@@ -119,16 +132,15 @@ class Scenario:
         return True
 
     def _say(self, label: str, colour: str, text: str) -> None:
-        margin = f"{time.monotonic() - self._began:3.0f}s  "
-        indent = " " * (len(margin) + _LABEL_WIDTH)
-        width = max(
-            min(shutil.get_terminal_size().columns, _WIDEST_LINE) - len(indent), _NARROWEST_TEXT
-        )
-        lines = [
-            line for paragraph in text.splitlines() for line in textwrap.wrap(paragraph, width)
-        ]
-        click.echo(
-            margin
-            + click.style(f"{label:<{_LABEL_WIDTH}}", colour, bold=label.isupper())
-            + f"\n{indent}".join(lines)
-        )
+        margin = self._margin()
+        styled = click.style(f"{label:<{_LABEL_WIDTH}}", colour, bold=label.isupper())
+        click.echo(margin + styled + _wrapped(text, len(margin) + _LABEL_WIDTH))
+
+    def _margin(self) -> str:
+        return f"{time.monotonic() - self._began:3.0f}s  "
+
+
+def _wrapped(text: str, indent: int) -> str:
+    """To the terminal's width, for a first line that is already indented."""
+    width = max(min(shutil.get_terminal_size().columns, _WIDEST_LINE) - indent, _NARROWEST_TEXT)
+    return f"\n{' ' * indent}".join(textwrap.wrap(text, width))
