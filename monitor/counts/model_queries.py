@@ -285,9 +285,12 @@ class ModelQueries:
         return CountQuery(axes, where=_TIMED_LABELS)
 
     def arrivals(self, origin: int, width: int) -> CountQuery:
-        """Labels by the bucket in which they became known."""
+        """Labels by the bucket in which they became known, and by source if there are several."""
         bucket = self.bucket_axis("greatest(known, t)", origin, width)
-        return CountQuery((bucket, Axis("label", self.label(None), 1)), where=_TIMED_LABELS)
+        axes = [bucket, Axis("label", self.label(None), 1)]
+        if self.model.has_label_list:
+            axes.append(Axis("source", "entry", bits(len(self.model.label_sources))))
+        return CountQuery(tuple(axes), where=_TIMED_LABELS)
 
     def _label_column(self) -> str:
         if not self.as_observed:

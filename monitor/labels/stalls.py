@@ -19,10 +19,23 @@ _FEWEST_OVERDUE = 10  # labels; fewer may be missing by chance
 def silence_by_label(arrived: Counts, timeline: Timeline) -> Array:
     """For how long NO and YES labels have each been unusually absent, or zero.
 
-    `arrived` answers `ModelQueries.arrivals`.
+    `arrived` answers `ModelQueries.arrivals`. A label is absent when any source that gave it stops.
     """
-    arrivals = np.zeros((2, timeline.length))  # by label, and by the bucket in which it came
-    arrivals[arrived.columns["label"], arrived.columns["bucket"] - timeline.first] = arrived.rows
+    columns = arrived.columns
+    source = columns.get("source", np.zeros_like(columns["label"]))
+    # By source, label, and the bucket in which it came.
+    by_source = np.zeros((source.max(initial=0) + 1, 2, timeline.length))
+    by_source[source, columns["label"], columns["bucket"] - timeline.first] = arrived.rows
+    silence = _silence_of_each(by_source.sum(axis=0), timeline)
+    if len(by_source) == 1:
+        return silence
+    for arrivals in by_source:
+        stopped = unusual_silence(arrivals.sum(axis=0), timeline.width, timeline.at)
+        silence = np.maximum(silence, stopped * timeline.width * arrivals.any(axis=1))
+    return silence
+
+
+def _silence_of_each(arrivals: Array, timeline: Timeline) -> Array:
     of_all = unusual_silence(arrivals.sum(axis=0), timeline.width, timeline.at)
     of_each = [unusual_silence(series, timeline.width, timeline.at) for series in arrivals]
     buckets: Array = np.maximum(of_each, of_all)

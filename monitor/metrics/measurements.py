@@ -103,6 +103,8 @@ def confusion(windowed: WindowedMetrics, window: str) -> Confusion | None:
         return None
     if outcomes.unrepresented[_OVERALL, [PASSED, FLAGGED]].any():
         return None
+    if windowed.model.hides_true_class:
+        return None
     classes = windowed.queries.vocabulary.classes
     codes = outcomes.predicted_class * len(classes) + outcomes.true_class
     pairs, slots = np.unique(codes[chosen], return_inverse=True)

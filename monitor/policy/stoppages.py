@@ -43,6 +43,8 @@ def labels_stalled(windowed: WindowedMetrics, arrivals: ArrivalLog, usual_lag: i
     if every_kind and (silence <= usual_lag or arrivals.on_schedule(windowed.at)):
         return None
     kind = _kind_of_label(windowed.model, profile.stalled_labels)
+    if windowed.model.has_label_list:
+        kind += " from at least one of the sources"
     return (
         f"No {kind} has come for {spoken_duration(silence)}, since"
         f" {spoken_time(moment(windowed.at - silence))}, which is out of their usual rhythm."
