@@ -16,6 +16,7 @@ _COMMENTS = {
     ("predictions", "segments"): "figures are also given for each value",
     ("predictions", "chance"): "of getting a label; a labelled row stands for 1 / chance rows",
     ("predictions", "observable"): "false where the outcome cannot be seen, as when blocked",
+    ("predictions", "entity"): "its rows may share an outcome, which intervals allow for",
     ("labels", "chance"): "of getting a label; a labelled row stands for 1 / chance rows",
     ("labels", "time"): "when the label became known; the wait for labels is learned",
     ("labels", "correct"): "says whether the prediction was right",

@@ -12,7 +12,7 @@ from monitor.cli.init.labels import propose_label
 from monitor.cli.init.outputs import propose_outputs
 from monitor.cli.init.picker import Picker, Settings
 from monitor.cli.init.profile import Field, Table
-from monitor.cli.init.selection import propose_chance, propose_observable
+from monitor.cli.init.selection import propose_chance, propose_entity, propose_observable
 from monitor.cli.init.threshold import ThresholdFindings
 from monitor.sources.base import is_day_and_month, time_formats
 from monitor.sql import quoting
@@ -50,6 +50,7 @@ def propose(
     if not lists_positives or "observable" in selection:
         settings |= selection
     settings |= _segments(predictions)
+    settings |= propose_entity(predictions)
     if version:
         settings["version"] = version.name
     return {"task": task, "predictions": settings, "labels": label_settings}, threshold

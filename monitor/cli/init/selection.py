@@ -1,6 +1,6 @@
-"""Proposes `chance` and `observable`. A wrong one would skew every figure, so names must be clear."""
+"""Proposes `chance`, `observable` and `entity`. A wrong one skews figures, so names must be clear."""
 
-from monitor.cli.init import heuristics
+from monitor.cli.init import heuristics, vocabulary
 from monitor.cli.init.picker import Picker, Settings
 from monitor.cli.init.profile import Field
 from monitor.sql.checked import FALSE_AND_TRUE
@@ -17,6 +17,7 @@ _CHOOSING = {
     "through",
 }
 _OBSERVABLE = {"allowed", "approved", "observable", "through", "unblocked"}
+_FEWEST_ENTITIES = 100  # a column with fewer values is better used as a segment
 _TRUTH_VALUES = {text for spellings in FALSE_AND_TRUE for text in spellings}
 
 
@@ -38,6 +39,21 @@ def propose_observable(predictions: Picker) -> Settings:
     if len(names) != 1:
         return {}
     return {"observable": predictions.named("observable", names)[0].name}
+
+
+def propose_entity(predictions: Picker) -> Settings:
+    """Of several, the one with the fewest values, as a customer's rows include its sessions'."""
+    entities = [field for field in predictions.unused if _is_entity(field)]
+    if not entities:
+        return {}
+    coarsest = min(entities, key=lambda field: field.distinct)
+    return {"entity": predictions.named("entity", [coarsest.name])[0].name}
+
+
+def _is_entity(field: Field) -> bool:
+    name = field.words - vocabulary.ID
+    is_named = bool(name) and name <= vocabulary.PERSON
+    return is_named and _FEWEST_ENTITIES <= field.distinct < field.filled
 
 
 def _is_chance(field: Field) -> bool:

@@ -54,3 +54,12 @@ def test_the_only_score_is_not_taken_for_a_chance():
     described = proposed("scores.csv")["predictions"]
     assert described["score"] == "review_probability"
     assert "chance" not in described
+
+
+@pytest.mark.parametrize(("customers", "entity"), [(150, "customer_id"), (30, None)])
+def test_a_customer_with_several_rows_is_the_entity(customers, entity):
+    rows = [(*row, ROWS.truth[i], f"c{i % customers}") for i, row in enumerate(SCORED)]
+    write_csv(Path("scores.csv"), "id,time,score,label,customer_id", rows)
+    assert proposed("scores.csv")["predictions"].get("entity") == entity
+    output = CliRunner().invoke(ontarget, ["check", "--explain", "--at", AT.isoformat()]).output
+    assert ("share their customer_id" in output) == bool(entity)
