@@ -1,0 +1,39 @@
+"""Sets of rows that share segment values, or other versions' decisions on the same id."""
+
+from typing import Literal, NamedTuple
+
+
+class Trait(NamedTuple):
+    """Something known of a row before its label, as a code."""
+
+    kind: Literal["segment", "version"]  # a column's value, or the class that a version predicted
+    place: int  # among the model's segments, or the paired versions
+
+
+class Condition(NamedTuple):
+    """That a trait has one of some codes or, unless `among`, none of them."""
+
+    trait: Trait
+    codes: tuple[int, ...]
+    among: bool
+
+
+class Leaf(NamedTuple):
+    """The rows that meet all of some conditions, and the cohort that they are in."""
+
+    conditions: tuple[Condition, ...]
+    cohort: int
+
+
+class Cohorts(NamedTuple):
+    """Rows that are labelled at one rate form a cohort. Each row is in just one of the leaves."""
+
+    leaves: tuple[Leaf, ...] = ()  # none if there is just one cohort
+
+    @property
+    def size(self) -> int:
+        return max((leaf.cohort for leaf in self.leaves), default=0) + 1
+
+    @property
+    def traits(self) -> list[Trait]:
+        return sorted({each.trait for leaf in self.leaves for each in leaf.conditions})
