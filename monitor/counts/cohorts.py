@@ -37,3 +37,6 @@ class Cohorts(NamedTuple):
     @property
     def traits(self) -> list[Trait]:
         return sorted({each.trait for leaf in self.leaves for each in leaf.conditions})
+
+
+ONE_COHORT = Cohorts()

@@ -32,6 +32,12 @@ class Binning(NamedTuple):
     marks: int = 1024  # at most so many follow the positives
     edges: tuple[float, ...] = ()  # scores that must be marks
     overall: bool = True  # whether to add all groups together, as one more group
+    cohort_bits: int = 0  # of the query's cohort axis
+
+    @property
+    def kinds(self) -> int:
+        """Of rows, in each group."""
+        return KINDS << self.cohort_bits
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,7 +72,7 @@ class Histogram:
             builders.append(_GroupBuilder(binning))
         rows = 0
         for frame in pieces:
-            runs = _sorted_by_group(frame, groups)
+            runs = _sorted_by_group(frame, groups, binning.kinds)
             if with_overall:
                 runs.append([run for group in runs for run in group])
             for builder, group in zip(builders, runs, strict=True):
@@ -77,7 +83,7 @@ class Histogram:
     def plus(self, frame: Frame) -> "Histogram":
         if is_empty(frame):
             return self
-        group, kind = np.divmod(frame["cell"], KINDS)
+        group, kind = np.divmod(frame["cell"], self.binning.kinds)
         by_kind = frame | {"cell": kind}
         updated = []
         for index, scores in enumerate(self.groups):
@@ -110,14 +116,14 @@ class _GroupBuilder:
         return self._scores
 
 
-def _sorted_by_group(frame: Frame, groups: int) -> list[list[SortedScores]]:
+def _sorted_by_group(frame: Frame, groups: int, kinds: int) -> list[list[SortedScores]]:
     """For each group, the sorted scores of each kind that it has."""
     runs: list[list[SortedScores]] = [[] for _ in range(groups)]
     if is_empty(frame):
         return runs
     entries = len(frame["cell"])
-    cell_type = np.min_scalar_type(groups * KINDS - 1)  # numpy radix-sorts small integers
-    every_cell = np.arange(groups * KINDS, dtype=cell_type)
+    cell_type = np.min_scalar_type(groups * kinds - 1)  # numpy radix-sorts small integers
+    every_cell = np.arange(groups * kinds, dtype=cell_type)
 
     def group_chunk(start: int) -> tuple[list[int], Frame]:
         """Where each cell begins, and the columns in the order of the cells."""
@@ -135,10 +141,10 @@ def _sorted_by_group(frame: Frame, groups: int) -> list[list[SortedScores]]:
         for name in frame.keys() - {"cell"}:
             parts = [columns[name][starts[cell] : starts[cell + 1]] for starts, columns in chunks]
             own[name] = np.concatenate(parts)
-        return _sorted(cell % KINDS, own)
+        return _sorted(cell % kinds, own)
 
     for cell, run in zip(present, on_all_cores(sort_cell, present, entries), strict=True):
-        runs[cell // KINDS].append(run)
+        runs[cell // kinds].append(run)
     return runs
 
 

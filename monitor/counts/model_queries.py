@@ -19,9 +19,11 @@ from monitor.core.cells import (
     UNSCORED,
     YES,
 )
+from monitor.counts.cohorts import ONE_COHORT, Cohorts, Condition, Trait
 from monitor.counts.decision_rule import DecisionRule
 from monitor.counts.query import Array, Axis, CountQuery
 from monitor.counts.unusable import CODES, RETRACTED
+from monitor.counts.versions import of_version
 from monitor.counts.vocabulary import Vocabulary
 from monitor.sql.dialect import Dialect
 
@@ -36,18 +38,27 @@ _TIMED_LABELS = "label IS NOT NULL AND known IS NOT NULL"
 
 
 class Strata(NamedTuple):
-    """Sets of rows whose chance of a label differs, besides the decision."""
+    """Sets of rows whose chance of a label differs, besides the decision.
+
+    A stratum's number is its flat index in an array of `shape`.
+    """
 
     edges: tuple[float, ...] = ()  # a band of scores starts at each
     families: tuple[int, ...] = ()  # multiclass: each predicted class's; empty if there is just one
+    cohorts: Cohorts = ONE_COHORT
 
     @property
     def bands(self) -> int:
         return len(self.edges) + 1
 
     @property
+    def shape(self) -> tuple[int, int, int]:
+        """The number of cohorts, of families and of bands."""
+        return self.cohorts.size, max(self.families, default=0) + 1, self.bands
+
+    @property
     def size(self) -> int:
-        return self.bands * (max(self.families, default=0) + 1)
+        return math.prod(self.shape)
 
 
 class Selection(NamedTuple):
@@ -202,7 +213,49 @@ class ModelQueries:
             members = [str(code) for code, own in enumerate(strata.families) if own == family]
             in_family = f"predicted IN ({', '.join(members)})"
             terms.append(f"CASE WHEN {in_family} THEN {family * strata.bands} ELSE 0 END")
+        if strata.cohorts.leaves:
+            cohort = self.cohort_axis(strata.cohorts).expression
+            terms.append(f"{cohort} * {strata.size // strata.cohorts.size}")
         return Axis("stratum", " + ".join(terms) or "0", bits(strata.size))
+
+    def cohort_axis(self, cohorts: Cohorts) -> Axis:
+        if not cohorts.leaves:
+            return Axis("cohort", "0", 0)
+        cases = [
+            f"WHEN {' AND '.join(map(self._condition, leaf.conditions))} THEN {leaf.cohort}"
+            for leaf in cohorts.leaves
+            if leaf.cohort
+        ]
+        return Axis("cohort", f"CASE {' '.join(cases)} ELSE 0 END", bits(cohorts.size))
+
+    @property
+    def traits(self) -> list[Trait]:
+        """All that a row's chance of a label may depend on, besides its own prediction."""
+        traits = [Trait("segment", place) for place in range(len(self.model.segments))]
+        if self.model.task == "regression":
+            return traits
+        versions = range(len(self.vocabulary.paired_versions))
+        return traits + [Trait("version", place) for place in versions]
+
+    def trait(self, trait: Trait) -> str:
+        if trait.kind == "version":
+            return of_version(self.predicted_class(), trait.place)
+        return f"least(s{trait.place}, {self.trait_codes(trait) - 1})"
+
+    def trait_name(self, trait: Trait) -> str:
+        if trait.kind == "version":
+            return f"the decision of version {self.vocabulary.paired_versions[trait.place]}"
+        return self.model.segments[trait.place]
+
+    def trait_codes(self, trait: Trait) -> int:
+        if trait.kind == "version":
+            return self.unscored + 1
+        return len(self.vocabulary.segment_names(trait.place))
+
+    def _condition(self, condition: Condition) -> str:
+        operator = "IN" if condition.among else "NOT IN"
+        codes = ", ".join(map(str, condition.codes))
+        return f"({self.trait(condition.trait)}) {operator} ({codes})"
 
     def question_axes(self, focus: int | None) -> tuple[Axis, Axis]:
         decision = Axis("decision", self.decision(focus), bits(DECISIONS))
@@ -239,8 +292,10 @@ class ModelQueries:
         no_error = Axis("no_error", one_if(f"{right} OR unusable = {RETRACTED}"), 1)
         return CountQuery((self.group_axis(by), given, no_error))
 
-    def scores(self, by: str | None, focus: int | None = None) -> CountQuery:
-        axes = self.group_axis(by), *self.question_axes(focus)
+    def scores(
+        self, by: str | None, focus: int | None = None, cohorts: Cohorts = ONE_COHORT
+    ) -> CountQuery:
+        axes = self.group_axis(by), self.cohort_axis(cohorts), *self.question_axes(focus)
         return CountQuery(axes, where="score IS NOT NULL", by_score=True)
 
     def outcomes(self, by: str | None, strata: Strata) -> CountQuery:

@@ -7,7 +7,8 @@ import numpy as np
 from monitor.core.cells import DECISIONS, LABELS
 from monitor.counts.query import WEIGHT_TOTALS, Array, Frame
 
-KINDS = DECISIONS * LABELS  # a row's kind is decision * LABELS + label
+# In each cohort. A row's kind is (cohort * DECISIONS + decision) * LABELS + label.
+KINDS = DECISIONS * LABELS
 
 
 class SortedScores(NamedTuple):
@@ -72,11 +73,15 @@ class Scores(NamedTuple):
         return self.weight_totals[1] if self.weight_totals else self.counts
 
     def where(
-        self, decisions: tuple[int, ...] | None = None, labels: tuple[int, ...] | None = None
+        self,
+        decisions: tuple[int, ...] | None = None,
+        labels: tuple[int, ...] | None = None,
+        cohort: int | None = None,
     ) -> Array:
-        """Rows by bin, among those decisions and labels."""
+        """Rows by bin, among those decisions and labels, in that cohort or in all."""
         chosen = [
-            (decisions is None or kind // LABELS in decisions)
+            (decisions is None or kind % KINDS // LABELS in decisions)
+            and (cohort is None or kind // KINDS == cohort)
             and (labels is None or kind % LABELS in labels)
             for kind in self.kinds
         ]

@@ -3,7 +3,6 @@
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import NamedTuple
 
 from monitor.backends.cache import CountCache
 from monitor.backends.interface import Backend
@@ -11,9 +10,9 @@ from monitor.backends.inventory import Inventory
 from monitor.backends.listing import ListedRow, Listing
 from monitor.config.model import Model
 from monitor.core.results import Checkpoint, Evaluation, OpenAlerts, UsualLag, Verdict
-from monitor.core.times import DAY, moment
+from monitor.core.times import moment
 from monitor.counts.decision_rule import DecisionRule
-from monitor.counts.model_queries import ModelQueries, Strata
+from monitor.counts.model_queries import ModelQueries
 from monitor.counts.requests import Answers, AnyRequest
 from monitor.counts.scope import Scope
 from monitor.evaluation.history import History
@@ -21,7 +20,7 @@ from monitor.evaluation.notes import notes
 from monitor.labels.arrivals import NIGHTLY_AGE, ArrivalLog
 from monitor.labels.profile import learn_profile, profile_requests
 from monitor.labels.selection import SelectionSearch
-from monitor.labels.strata import StrataSearch
+from monitor.labels.strata import StrataLearner
 from monitor.metrics.entity_memory import EntityMemory
 from monitor.metrics.measurements import calibration, confusion, measurement_requests, measurements
 from monitor.metrics.windowed import WindowedMetrics
@@ -34,8 +33,6 @@ from monitor.policy.verdicts import judge, verdict_requests
 Count = Callable[[Iterable[AnyRequest]], None]  # adds the answers to those of the cycle
 Analyse = Callable[[WindowedMetrics, Evaluation, Count], Evaluation]
 
-_STRATA_LIFETIME = DAY  # which rows get a label seldom changes, and finding out is slow
-
 
 @dataclass(frozen=True)
 class CycleResult:
@@ -47,17 +44,6 @@ class CycleResult:
     list_rows: Callable[[Listing], list[ListedRow]]
 
 
-class _LearnedStrata(NamedTuple):
-    """Strata, with when and under which decision rule they were learned."""
-
-    strata: Strata
-    at: int
-    rule: DecisionRule
-
-    def still_valid(self, at: int, rule: DecisionRule) -> bool:
-        return rule == self.rule and abs(at - self.at) < _STRATA_LIFETIME
-
-
 class Cycle:
     """Runs one model's cycles on one backend, and keeps what the next cycle can reuse."""
 
@@ -67,7 +53,7 @@ class Cycle:
         self._model = model
         self._history = history
         self._cache = CountCache(backend, subtracts_sums=model.task != "regression")
-        self._learned: _LearnedStrata | None = None
+        self._learner = StrataLearner()
         self._entities = EntityMemory()
         self._memory = IncidentMemory()
         self._predictions = ArrivalLog()
@@ -86,7 +72,7 @@ class Cycle:
         # Sync the sources.
         inventory = self._history.sync(self._backend, at, _alerting_values(open_alerts))
         if not self._cache.advance(at):
-            self._learned = None
+            self._learner = StrataLearner()
         scope = self._scope(inventory, rule, at)
         self._predictions.note(at, inventory.newest if inventory.rows else None)
         labelled = inventory.rows.get("labelled")
@@ -106,15 +92,12 @@ class Cycle:
         selection_search = SelectionSearch(scope, timeline, label_profile)
         count(selection_search.requests())
         scope = scope.selected(selection_search.selection(answers))
-        if not (self._learned and self._learned.still_valid(at, rule)):
-            observed = scope.as_observed
-            search = StrataSearch(observed, observed.history.overall(answers), label_profile)
-            count(search.requests())
-            self._learned = _LearnedStrata(search.strata(answers), at, rule)
+        for requests in self._learner.rounds(scope.as_observed, label_profile, answers):
+            count(requests)
 
         # Count the windows.
         windowed = WindowedMetrics(
-            scope, answers, timeline, label_profile, self._learned.strata, breakdowns or ()
+            scope, answers, timeline, label_profile, self._learner.strata, breakdowns or ()
         )
         figures = () if breakdowns is None else measurement_requests(windowed)
         count([*figures, *verdict_requests(windowed), *self._entities.requests(windowed)])

@@ -114,10 +114,14 @@ def _clearest_split(trait: Trait, members: Array, shares: Shares, design_effect:
 def _merged(nodes: list[_Node], shares: Shares, design_effect: float) -> list[list[int]]:
     """The indices of each cohort's nodes. The two most alike merge, until all clearly differ."""
     cohorts = [[index] for index in range(len(nodes))]
-    totals = [np.array([shares.labelled @ each.members, shares.rows @ each.members]) for each in nodes]
+    totals = [
+        np.array([shares.labelled @ each.members, shares.rows @ each.members]) for each in nodes
+    ]
     while len(cohorts) > 1:
         pairs = np.array(list(combinations(range(len(cohorts)), 2)))
-        (labelled, rows), (other_labelled, other_rows) = np.array(totals)[pairs].transpose(1, 2, 0, 3)
+        (labelled, rows), (other_labelled, other_rows) = np.array(totals)[pairs].transpose(
+            1, 2, 0, 3
+        )
         g = g_if_material(labelled, rows, other_labelled, other_rows).max(axis=1)
         if g.min() >= CLEAR * design_effect and len(cohorts) <= MOST_COHORTS:
             break

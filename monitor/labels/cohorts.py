@@ -5,11 +5,11 @@ from math import prod
 
 import numpy as np
 
-from monitor.core.cells import DECISIONS
+from monitor.core.cells import DECISIONS, PENDING
 from monitor.core.times import DAY, HOUR, MINUTE
 from monitor.counts.cohorts import Cohorts, Trait
 from monitor.counts.counts import Counts
-from monitor.counts.model_queries import bits
+from monitor.counts.model_queries import bits, one_if
 from monitor.counts.query import Array, Axis, CountQuery, Span
 from monitor.counts.requests import Answers, AnyRequest, CountsRequest
 from monitor.counts.scope import Scope
@@ -79,7 +79,7 @@ class CohortSearch:
         axes = [
             queries.bucket_axis("t", _ORIGIN, width),
             Axis("decision", queries.decision(None), bits(DECISIONS)),
-            Axis("labelled", "CASE WHEN label IS NULL THEN 0 ELSE 1 END", 1),
+            Axis("labelled", one_if(f"{queries.label(None)} < {PENDING}"), 1),
         ]
         for trait in traits:
             axes.append(Axis(str(trait), queries.trait(trait), bits(queries.trait_codes(trait))))

@@ -1,153 +1,190 @@
-"""Finds bands of scores, and families of predicted classes, that differ in labelled share."""
+"""Learns the strata: the sets of rows whose chance of a label differs, besides the decision."""
 
-import numpy as np
+from collections.abc import Generator, Iterator, Sequence
+from functools import cached_property
+from itertools import chain, zip_longest
+from typing import NamedTuple
 
 from monitor.core.cells import FLAGGED, NO, YES
-from monitor.core.times import WEEK
-from monitor.counts.counts import Counts
+from monitor.core.times import DAY, HOUR, WEEK
+from monitor.counts.cohorts import ONE_COHORT, Cohorts
+from monitor.counts.decision_rule import DecisionRule
 from monitor.counts.design_effect import recent_design_effect
 from monitor.counts.histogram import Binning
-from monitor.counts.model_queries import ModelQueries, Strata, cells
-from monitor.counts.query import Array
-from monitor.counts.requests import Answers, AnyRequest, CountsRequest, SampleRequest
+from monitor.counts.model_queries import Strata, bits, cells
+from monitor.counts.query import Array, Span
+from monitor.counts.requests import Answers, AnyRequest, SampleRequest
 from monitor.counts.scope import Scope
-from monitor.counts.scores import Scores
 from monitor.counts.timeline import Timeline
-from monitor.labels.g_test import g_if_lower
+from monitor.labels.cohorts import CohortSearch
 from monitor.labels.profile import LabelProfile
+from monitor.labels.steps import class_families, score_edges
 from monitor.labels.waits import NEARLY_ALL, SCORED_DECISIONS
 
-_CLEAR = 25  # a G statistic that the search for steps does not reach by chance
-_MATERIAL = 1.08  # a ratio of labelled shares below which weighting is not worth its noise
-_BINNING = Binning(512)
+MOST_STRATA = 48  # each takes a timeline of its own
+_MARKS = 512
 _LEARNED_OVER = 2 * WEEK  # or the longest window
+_LATEST = DAY  # of settled rows, in which a change shows that the longer period would dilute
+_LIFETIME = HOUR  # an audit or a backlog may begin at any time
+_USUAL_LIFETIME = DAY  # the steps of the longer period seldom change, and finding them is slow
 _LABELS_WANTED = 5000  # in the sample, of the decision that has the fewest
 _FEWEST_SAMPLED = 100_000
 _MOST_SAMPLED = 5_000_000
-_MOST_EDGES = 5  # for each decision
+_MOST_EDGES = 5  # for each decision, in each of the two periods
 _MOST_EDGES_WITH_FAMILIES = 2  # bands multiply families
-_MOST_FAMILIES = 4  # each stratum takes a timeline of its own
+
+Requests = Sequence[AnyRequest]
 
 
-class StrataSearch:
-    """Looks for strata among the rows that have settled."""
+class _Learned(NamedTuple):
+    """Strata, with when and under which decision rule they were learned."""
 
-    def __init__(self, scope: Scope, timeline: Timeline, label_profile: LabelProfile) -> None:
-        self._scope = scope
-        self._timeline = timeline
-        self._by_class: CountsRequest | None = None
-        self._by_score: SampleRequest | None = None
+    strata: Strata
+    at: int
+    rule: DecisionRule
 
-        model = scope.model
-        start = scope.at - label_profile.wait() - max(scope.longest_window, _LEARNED_OVER)
-        end = scope.at - label_profile.wait([FLAGGED])
-        buckets = slice(timeline.upto(start), timeline.upto(end))
-        rows = timeline.rows[list(SCORED_DECISIONS), buckets].sum(axis=1)
-        labelled = timeline.labelled[list(SCORED_DECISIONS), buckets].sum(axis=1)
-        sampled = (labelled > 0) & (labelled < NEARLY_ALL * rows)
-        sampled[list(label_profile.unsampled(model.labels))] = False
-        all_defaulted = model.labels.default is not None and not scope.queries.has_unobservable_rows
-        if not sampled.any() or all_defaulted or model.task == "regression":
+    def holds_for(self, scope: Scope, lifetime: int) -> bool:
+        return scope.queries.rule == self.rule and abs(scope.at - self.at) < lifetime
+
+
+class StrataLearner:
+    """Keeps one model's strata between cycles, for as long as its codes keep their meaning."""
+
+    def __init__(self) -> None:
+        self._usual: _Learned | None = None  # without the steps of the latest rows
+        self._current: _Learned | None = None
+
+    @property
+    def strata(self) -> Strata:
+        return self._current.strata if self._current else Strata()
+
+    def rounds(
+        self, scope: Scope, label_profile: LabelProfile, answers: Answers
+    ) -> Iterator[Requests]:
+        """Brings `strata` up to date. It yields what it must have counted before it goes on."""
+        if self._current and self._current.holds_for(scope, _LIFETIME):
             return
+        search = _Search(scope, label_profile, answers)
+        rule = scope.queries.rule
+        if not search.sampled:
+            self._current = _Learned(Strata(), scope.at, rule)
+            return
+        cohorts = yield from search.cohorts()
+        usual = self._usual
+        if not (
+            usual and usual.holds_for(scope, _USUAL_LIFETIME) and usual.strata.cohorts == cohorts
+        ):
+            found = yield from search.usual_steps(cohorts)
+            usual = self._usual = _Learned(found, scope.at, rule)
+        strata = yield from search.with_latest_steps(usual.strata)
+        self._current = _Learned(strata, scope.at, rule)
 
-        if model.task == "multiclass":
-            self._by_class = scope.counts(scope.queries.outcomes(None, Strata()), start, end)
-        if model.scored:
-            wanted = int(rows.sum() * _LABELS_WANTED / labelled[sampled].min())
-            most = min(max(wanted, _FEWEST_SAMPLED), _MOST_SAMPLED)
-            query = scope.queries.scores(None)
-            self._by_score = SampleRequest(
-                query, scope.span(start, end), _BINNING, int(rows.sum()), most
+
+class _Search:
+    """One look at the rows that have settled."""
+
+    def __init__(self, scope: Scope, label_profile: LabelProfile, answers: Answers) -> None:
+        self._scope = scope
+        self._answers = answers
+        self._label_profile = label_profile
+        self._timeline: Timeline = scope.history.overall(answers)
+        start = scope.at - label_profile.wait() - max(scope.longest_window, _LEARNED_OVER)
+        self._period = Span(start, scope.at - label_profile.wait([FLAGGED]))
+
+    @cached_property
+    def sampled(self) -> list[int]:
+        """The decisions whose labelled rows stand for others, over the period or of late."""
+        scope = self._scope
+        if scope.model.labels.default is not None and not scope.queries.has_unobservable_rows:
+            return []
+        unsampled = self._label_profile.unsampled(scope.model.labels)
+        return [
+            decision
+            for decision in SCORED_DECISIONS
+            if decision not in unsampled
+            and any(
+                self._is_sampled(decision, span) for span in (self._period, self._latest(decision))
             )
+        ]
 
-    def requests(self) -> list[AnyRequest]:
-        return [request for request in (self._by_class, self._by_score) if request]
+    def cohorts(self) -> Generator[Requests, None, Cohorts]:
+        if not self._scope.queries.traits:
+            return ONE_COHORT
+        settled = Span(self._period.start, self._scope.at - self._label_profile.wait())
+        search = CohortSearch(self._scope, settled, self.sampled, self._design_effect)
+        return (yield from search.rounds(self._answers))
 
-    def strata(self, answers: Answers) -> Strata:
-        if not self.requests():
-            return Strata()
+    def usual_steps(self, cohorts: Cohorts) -> Generator[Requests, None, Strata]:
+        """The families of classes and the bands of scores, over the whole period."""
+        scope = self._scope
+        strata = Strata(cohorts=cohorts)
+        by_class = scope.counts(scope.queries.outcomes(None, Strata()), *self._period[:2])
+        by_score = self._scores(self._period, self.sampled, strata)
+        wanted = {by_class: scope.model.task == "multiclass", by_score: self._has_scores}
+        yield [request for request, is_wanted in wanted.items() if is_wanted]
+        if wanted[by_class]:
+            families = class_families(self._answers[by_class], scope.queries, self._design_effect)
+            strata = strata._replace(families=families)
+        if not self._has_scores:
+            return strata
+        found = [self._edges(by_score, decision, strata) for decision in SCORED_DECISIONS]
+        # A third of the room is left for the latest rows' steps.
+        return _with_edges(strata, found, MOST_STRATA - MOST_STRATA // 3)
+
+    def with_latest_steps(self, usual: Strata) -> Generator[Requests, None, Strata]:
+        """With the further steps of the latest rows, as where a queue has just fallen behind."""
+        if not self._has_scores:
+            return usual
+        requests = {
+            decision: self._scores(self._latest(decision), [decision], usual)
+            for decision in self.sampled
+            if self._is_sampled(decision, self._latest(decision))
+        }
+        yield list(requests.values())
+        found = [self._edges(request, decision, usual) for decision, request in requests.items()]
+        return _with_edges(usual, found, MOST_STRATA)
+
+    @property
+    def _has_scores(self) -> bool:
+        return self._scope.model.scored and self._scope.model.task != "regression"
+
+    @cached_property
+    def _design_effect(self) -> float:
         with_label = cells(labels=(NO, YES))
-        design_effect = recent_design_effect(
-            self._timeline, with_label, cells(), 0, self._scope.oldest
-        )
-        families: tuple[int, ...] = ()
-        if self._by_class:
-            families = class_families(answers[self._by_class], self._scope.queries, design_effect)
-        if not self._by_score:
-            return Strata((), families)
-        most = _MOST_EDGES_WITH_FAMILIES if families else _MOST_EDGES
-        return Strata(score_edges(answers[self._by_score].overall, design_effect, most), families)
+        return recent_design_effect(self._timeline, with_label, cells(), 0, self._scope.oldest)
+
+    def _latest(self, decision: int) -> Span:
+        end = self._scope.at - self._label_profile.wait([decision])
+        return Span(end - _LATEST, end)
+
+    def _totals(self, span: Span) -> tuple[Array, Array]:
+        """The labelled rows and all rows, by decision."""
+        timeline = self._timeline
+        buckets = slice(timeline.upto(span.start), timeline.upto(span.end))
+        return timeline.labelled[:, buckets].sum(axis=1), timeline.rows[:, buckets].sum(axis=1)
+
+    def _is_sampled(self, decision: int, span: Span) -> bool:
+        labelled, rows = self._totals(span)
+        return bool(0 < labelled[decision] < NEARLY_ALL * rows[decision])
+
+    def _scores(self, span: Span, decisions: list[int], strata: Strata) -> SampleRequest:
+        """A sample that holds enough labels of each of those decisions."""
+        labelled, by_decision = self._totals(span)
+        rows = int(by_decision.sum())
+        wanted = int(rows * _LABELS_WANTED / max(labelled[decisions].min(), 1))
+        most = min(max(wanted, _FEWEST_SAMPLED), _MOST_SAMPLED)
+        query = self._scope.queries.scores(None, cohorts=strata.cohorts)
+        binning = Binning(_MARKS, strata.edges, cohort_bits=bits(strata.cohorts.size))
+        return SampleRequest(query, self._scope.span(span.start, span.end), binning, rows, most)
+
+    def _edges(self, request: SampleRequest, decision: int, strata: Strata) -> list[float]:
+        most = _MOST_EDGES_WITH_FAMILIES if strata.families else _MOST_EDGES
+        scores = self._answers[request].overall
+        return score_edges(scores, decision, self._design_effect, most, strata.edges)
 
 
-def _steps(labelled: Array, rows: Array, least_g: float, most: int) -> list[int]:
-    """At most so many places at which the labelled share changes. Both arrays are by bin.
-
-    This is binary segmentation (Scott and Knott, 1974): split where the G statistic between the
-    two sides is greatest, and repeat within the parts while it is at least `least_g`.
-    """
-    labelled_below = np.append(0, np.cumsum(labelled))
-    rows_below = np.append(0, np.cumsum(rows))
-
-    def clearest(low: int, high: int) -> tuple[float, int]:
-        inner = slice(low + 1, high)
-        left_labelled = labelled_below[inner] - labelled_below[low]
-        left_rows = rows_below[inner] - rows_below[low]
-        right_labelled = labelled_below[high] - labelled_below[inner]
-        right_rows = rows_below[high] - rows_below[inner]
-        # The two shares over a common denominator, since a side may have no rows.
-        left = left_labelled * right_rows
-        right = right_labelled * left_rows
-        material = np.maximum(left, right) > _MATERIAL * np.minimum(left, right)
-        g = g_if_lower(left_labelled, left_rows, right_labelled, right_rows)
-        g += g_if_lower(right_labelled, right_rows, left_labelled, left_rows)
-        by_place = np.append(0, np.where(material, g, 0))
-        return float(by_place.max()), low + int(by_place.argmax())
-
-    bounds = [0, len(rows)]
-    for _ in range(most):
-        g, place = max(map(clearest, bounds, bounds[1:]))
-        if g < least_g:
-            break
-        bounds = sorted([*bounds, place])
-    return bounds[1:-1]
-
-
-def score_edges(scores: Scores, design_effect: float, most: int) -> tuple[float, ...]:
-    """The scores at which the labelled share changes: at most so many for each decision."""
-    edges: set[float] = set()
-    for decision in SCORED_DECISIONS:
-        labelled = _from_each_mark(scores.where((decision,), (NO, YES)))
-        rows = _from_each_mark(scores.where((decision,)))
-        occupied = rows > 0
-        if occupied.sum() > 1:
-            steps = _steps(labelled[occupied], rows[occupied], _CLEAR * design_effect, most)
-            edges.update(scores.marks[occupied][steps].tolist())
-    return tuple(sorted(edges))
-
-
-def _from_each_mark(bins: Array) -> Array:
-    """The rows at each mark, together with those up to the next."""
-    rows: Array = bins[1::2] + bins[2::2]
-    return rows
-
-
-def class_families(
-    outcomes: Counts, queries: ModelQueries, design_effect: float
-) -> tuple[int, ...]:
-    """Each predicted class's family, from the least labelled up. Empty if they are all alike."""
-    classes = queries.classes
-    if classes < 2:
-        return ()
-    predicted = outcomes.columns["predicted_class"]
-    has_label = outcomes.columns["true_class"] != queries.unlabelled
-    rows = np.bincount(predicted, outcomes.rows, classes)[:classes]
-    labelled = np.bincount(predicted, outcomes.rows * has_label, classes)[:classes]
-    order = np.argsort(labelled / np.maximum(rows, 1), kind="stable")
-    # Sorting by share makes steps out of noise, the more so the more classes there are.
-    least_g = (_CLEAR + classes) * design_effect
-    steps = _steps(labelled[order], rows[order], least_g, _MOST_FAMILIES - 1)
-    if not steps:
-        return ()
-    families = np.empty(classes, np.int64)
-    families[order] = np.searchsorted(steps, np.arange(classes), "right")
-    return tuple(families.tolist())
+def _with_edges(strata: Strata, by_decision: list[list[float]], most_strata: int) -> Strata:
+    """With as many of them as there is room for, each decision's clearest first."""
+    room = max(most_strata // (strata.size // strata.bands) - strata.bands, 0)
+    in_turn = [edge for edge in chain(*zip_longest(*by_decision)) if edge is not None]
+    return strata._replace(edges=tuple(sorted({*strata.edges, *in_turn[:room]})))

@@ -10,7 +10,7 @@ import numpy as np
 from monitor.core.cells import LABELS, NO, PENDING, YES
 from monitor.counts.model_queries import Strata
 from monitor.counts.query import Array
-from monitor.counts.scores import Scores
+from monitor.counts.scores import KINDS, Scores
 from monitor.metrics.intervals import most_effective_rows
 
 _NO_VARIANCE = 1e-18  # what is left of 0 after rounding
@@ -28,14 +28,15 @@ class Ranking(NamedTuple):
 
 
 def rank(scores: Scores, strata: Strata, factors: Array, defaulted: bool) -> Ranking:
-    """`factors` is by decision and band of scores. `defaulted`: unlabelled rows count too."""
+    """`factors` is by decision and stratum. `defaulted`: unlabelled rows count too."""
     bands = np.searchsorted(strata.edges, scores.floors(), "right") if strata.edges else 0
     totals = np.zeros((2, scores.counts.shape[1]))
     squares = np.zeros_like(totals)
     for row, kind in enumerate(scores.kinds):
-        decision, label = divmod(kind, LABELS)
+        cohort, within = divmod(kind, KINDS)
+        decision, label = divmod(within, LABELS)
         if label in (NO, YES) or defaulted:
-            factor = factors[decision, bands]
+            factor = factors[decision, cohort * strata.bands + bands]
             totals[label % PENDING] += scores.weights[row] * factor
             squares[label % PENDING] += scores.squared_weights[row] * factor**2
     return Ranking(totals[NO], totals[YES], squares[NO], squares[YES])

@@ -158,7 +158,7 @@ class Outcomes:
         heaviest = np.empty((self.groups, classes, DECISIONS))
         heaviest[:] = self.heaviest[:, FLAGGED, None, None]
         answered = self._heaviest_by_stratum[:, FLAGGED]
-        by_family = answered.reshape(self.groups, -1, self.strata.bands).max(axis=-1)
+        by_family = answered.reshape(self.groups, *self.strata.shape).max(axis=(1, -1))
         heaviest[..., FLAGGED] = by_family[:, list(self.strata.families or [0] * classes)]
         return heaviest
 

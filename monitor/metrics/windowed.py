@@ -15,7 +15,7 @@ from monitor.counts.amounts import with_amounts
 from monitor.counts.design_effect import share_series
 from monitor.counts.error_series import ErrorSeriesRequest
 from monitor.counts.histogram import Binning
-from monitor.counts.model_queries import Strata
+from monitor.counts.model_queries import Strata, bits
 from monitor.counts.query import Array, CountQuery
 from monitor.counts.requests import (
     Answers,
@@ -263,8 +263,9 @@ class WindowedMetrics:
     ) -> HistogramRequest:
         span = self.scope.span(start, end)
         groups = len(self.queries.groups(by))
-        binning = Binning(_MARKS, self.strata.edges)
-        query = self.queries.scores(by)
+        cohorts = self.strata.cohorts
+        binning = Binning(_MARKS, self.strata.edges, cohort_bits=bits(cohorts.size))
+        query = self.queries.scores(by, cohorts=cohorts)
         if weigh:
             query = weighted(self.queries, query)
         return HistogramRequest(query, span, groups, binning, self.rows_between(start, end))

@@ -6,7 +6,7 @@ import pytest
 from monitor.core.cells import NO, PASSED, PENDING
 from monitor.counts.histogram import Binning, Histogram
 from monitor.counts.model_queries import Strata
-from monitor.labels.strata import class_families, score_edges
+from monitor.labels.steps import class_families, score_edges
 from testbed.counts import counts_of, frame_of, queries_of
 
 SCORES = np.arange(50) / 100
@@ -20,7 +20,8 @@ def edges(labelled, rows=1000, design_effect=1, most=5):
         passed | {"label": NO, "rows": labelled},
         passed | {"label": PENDING, "rows": rows - labelled},
     )
-    return score_edges(Histogram.fit([frame], 1, Binning()).overall, design_effect, most)
+    scores = Histogram.fit([frame], 1, Binning()).overall
+    return tuple(sorted(score_edges(scores, PASSED, design_effect, most)))
 
 
 def test_a_band_starts_at_each_step_in_the_labelled_share():
