@@ -178,6 +178,7 @@ class Confusion:
     window: str
     classes: tuple[str, ...]  # in a binary model, "negative" and "positive"
     cells: Mapping[tuple[str, str], float]
+    window_end: datetime
 
 
 class Band(NamedTuple):
@@ -214,6 +215,8 @@ class Advice:
     live: SweepPoint | None
     recommended: SweepPoint | None
     reason: str
+    # By metric. They differ where the labels of flagged rows settle before the others.
+    window_ends: Mapping[str, datetime] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)

@@ -40,6 +40,10 @@ def spoken_time(time: datetime) -> str:
     return time.astimezone(UTC).strftime("%Y-%m-%d %H:%M UTC")
 
 
+def spoken_age(time: datetime, now: datetime) -> str:
+    return f"{spoken_duration(now - time)} ago" if time < now else "now"
+
+
 def parse_duration(text: str) -> timedelta:
     """Read a duration as Prometheus writes it: 90s, 1h30m, 7d."""
     match = _DURATION.fullmatch("0s" if text == "0" else text)

@@ -51,6 +51,11 @@ class Answer(NamedTuple):
     capacities: list[Capacity]
     compared: list[SweepPoint]
 
+    @property
+    def shares_period(self) -> bool:
+        """Whether every figure's window ends at `window_end`."""
+        return all(end == self.window_end for end in self.advice.window_ends.values())
+
 
 @dataclass(frozen=True)
 class ThresholdRequest:

@@ -113,7 +113,7 @@ def confusion(windowed: WindowedMetrics, window: str) -> Confusion | None:
         (classes[pair // len(classes)], classes[pair % len(classes)]): total
         for pair, total in zip(pairs.tolist(), totals.tolist(), strict=True)
     }
-    return Confusion(window, tuple(classes), cells)
+    return Confusion(window, tuple(classes), cells, moment(windowed.end(window, "accuracy")))
 
 
 def calibration(windowed: WindowedMetrics) -> tuple[CalibrationBin, ...]:

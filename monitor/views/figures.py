@@ -4,6 +4,8 @@ import heapq
 import math
 from collections import Counter, defaultdict
 from collections.abc import Iterable
+from dataclasses import replace
+from datetime import datetime
 from typing import NamedTuple, get_args
 
 from monitor.core.metric_specs import METRICS
@@ -48,6 +50,10 @@ class Breakdown(NamedTuple):
     window: str
     metrics: list[str]
     rows: list[tuple[str, dict[str, Measurement]]]
+
+    def window_end(self, metric: str) -> datetime:
+        """It is the same in every row."""
+        return next(each[metric].window_end for _, each in self.rows if metric in each)
 
 
 def urgency(verdict: Verdict) -> tuple[int, bool, bool, float]:
@@ -223,4 +229,4 @@ def fold_confusion(confusion: Confusion, keep: int) -> Confusion:
         row = kept.get(decision, FOLDED_SEGMENT_VALUES)
         column = kept.get(label, FOLDED_SEGMENT_VALUES)
         cells[row, column] += rows
-    return Confusion(confusion.window, (*kept, FOLDED_SEGMENT_VALUES), dict(cells))
+    return replace(confusion, classes=(*kept, FOLDED_SEGMENT_VALUES), cells=dict(cells))

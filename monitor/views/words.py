@@ -1,11 +1,12 @@
 """How figures are spelled for people, in the terminal and on the pages alike."""
 
 from collections.abc import Iterable, Iterator
+from datetime import datetime
 
 from monitor.core.metric_specs import METRICS
 from monitor.core.names import counted as counted
 from monitor.core.results import Estimate, Evaluation, LabelSummary, Measurement, Verdict
-from monitor.core.times import spoken_duration
+from monitor.core.times import spoken_age, spoken_duration
 from monitor.views.figures import count_statuses, past_limit
 
 _WAIT_BASIS = {
@@ -107,6 +108,19 @@ def label_summary(summary: LabelSummary) -> str:
     if summary.share is not None:
         sentence += f"; {figure(summary.share, 'labelled_share')} get a label"
     return f"{sentence}."
+
+
+def up_to(window_end: datetime | None, at: datetime) -> str:
+    """Where a window ends. Nothing is said of one that ends at the evaluation time."""
+    if window_end is None or window_end >= at:
+        return ""
+    return f"up to {spoken_age(window_end, at)}"
+
+
+def value_up_to(measurement: Measurement | None, at: datetime) -> str:
+    if measurement is None or measurement.value is None:
+        return ""
+    return up_to(measurement.window_end, at)
 
 
 def settled_lags(evaluation: Evaluation, measurements: Iterable[Measurement]) -> str:

@@ -146,7 +146,9 @@ def binary(model="fraud", precision=0.93, countries=("DE", "FR", "BR"), **fields
             ),
         ),
         confusions=(
-            Confusion("24h", ("negative", "positive"), cells | {("negative", "negative"): 8948}),
+            Confusion(
+                "24h", ("negative", "positive"), cells | {("negative", "negative"): 8948}, AT - WAIT
+            ),
         ),
         calibration=tuple(
             CalibrationBin(step / 10 + 0.05, (step / 10 + 0.05) ** 1.2, 990) for step in range(10)
@@ -178,7 +180,7 @@ def multiclass(model="topics", classes=None):
         for i, a in enumerate(names)
         for j, b in enumerate(names)
     }
-    confusions = (Confusion("24h", names, cells),)
+    confusions = (Confusion("24h", names, cells, AT),)
     return Evaluation(
         model, AT, (*overall, *each_class), (verdict(overall[2], 0.75),), confusions=confusions
     )

@@ -25,13 +25,16 @@ def test_verdicts_come_first_and_worst_first(show):
         made_up.binary("good"), made_up.empty("new"), made_up.binary("bad", precision=0.85)
     ).splitlines()
     assert lines[0] == "Targets at 2026-03-10 12:00 UTC: 1 breached, 1 unknown, 3 met"
-    assert lines[2] == "BREACHED  bad precision_24h: 85.0% (680 of 800), needs at least 90%"
+    assert (
+        lines[2]
+        == "BREACHED  bad precision_24h: 85.0% (680 of 800, up to 3h ago), needs at least 90%"
+    )
     assert lines[4].startswith("UNKNOWN   new precision_24h: no value")
 
 
 def test_a_figure_has_its_interval_counts_and_provisional_beside_it(show):
     rows = [" ".join(line.split()) for line in show(made_up.binary(precision=0.85)).splitlines()]
-    assert "precision 85.0% 82.5% to 87.5% 680/800 86.0%" in rows
+    assert "precision 85.0% 82.5% to 87.5% 680/800 3h ago 86.0%" in rows
     assert "said positive 56 744" in rows
     assert "Reference precision over 24h is 11.0 points below the reference of 96.0%." in rows
     assert "Threshold 0.78 would meet every target." in rows
@@ -53,8 +56,9 @@ def test_a_breach_says_where_it_is_what_to_try_and_that_it_is_clearing(show):
 
 def test_a_figure_does_not_seem_to_contradict_its_verdict_or_its_counts(show):
     early = verdict(share("recall", 0.95)._replace(hits=799), status="breached")
-    assert "95.0% (800 rows, weighted), needs at least 90%, breached in recent rows" in show(
-        made_up.binary(verdicts=(early,))
+    assert (
+        "95.0% (800 rows, weighted, up to 3h ago), needs at least 90%, breached in recent rows"
+        in show(made_up.binary(verdicts=(early,)))
     )
 
 

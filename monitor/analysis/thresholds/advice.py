@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from datetime import datetime
 from functools import cached_property
 from math import isnan, isqrt
 
@@ -14,7 +15,7 @@ from monitor.analysis.thresholds.sweep import Sweep, figures_per_cut
 from monitor.core.metric_specs import METRICS
 from monitor.core.names import counted
 from monitor.core.results import Advice, SweepPoint
-from monitor.core.times import DAY, HOUR, length_of
+from monitor.core.times import DAY, HOUR, length_of, moment, spoken_age
 from monitor.counts.query import Array
 from monitor.counts.requests import AnyRequest
 from monitor.metrics.measurements import measure
@@ -61,7 +62,7 @@ class ThresholdAnalysis:
         affordable = _CURVE_FIGURES // figures_per_cut(self.windowed, Measure("f1"))
         points = min(_CURVE_POINTS, max(_FEWEST_CURVE_POINTS, affordable))
         curve = self.sweep.points(self._at_most(points))
-        return Advice(self.window, tuple(curve), self.live, *self.recommend(goal))
+        return Advice(self.window, tuple(curve), self.live, *self.recommend(goal), self.window_ends)
 
     def recommend(self, goal: Goal) -> tuple[SweepPoint | None, str]:
         """The best point if there is one, and the reason either way."""
@@ -85,6 +86,11 @@ class ThresholdAnalysis:
     @cached_property
     def live(self) -> SweepPoint:
         return self.sweep.live()
+
+    @cached_property
+    def window_ends(self) -> dict[str, datetime]:
+        """Of each figure of a point."""
+        return {each: moment(self.windowed.end(self.window, each)) for each in self.live.figures}
 
     def _at_most(self, count: int) -> Cuts:
         return Cuts(self.thresholds if self.given else thinned(self.thresholds, count))
@@ -126,15 +132,21 @@ class ThresholdAnalysis:
         shown += [each.measure.metric for each in search.goal.requirements]
         if abstains(model):
             shown += ["coverage", "accuracy"]
-        changes: list[str] = []
+        changes: dict[str, str] = {}
         for metric in dict.fromkeys([*shown, search.objective.metric]):
             before = self.live.figures[metric].value
             after = point.figures[metric].value
             spell = METRICS[metric].spell
             if before is not None and after is not None and spell(before) != spell(after):
                 subject = metric if changes else f"{metric} goes"
-                changes.append(f"{subject} from {spell(before)} to {spell(after)}")
-        return changes
+                changes[metric] = f"{subject} from {spell(before)} to {spell(after)}"
+        if len({self.window_ends[metric] for metric in changes}) <= 1:
+            return list(changes.values())
+        now = moment(self.windowed.at)
+        return [
+            f"{change} (up to {spoken_age(self.window_ends[metric], now)})"
+            for metric, change in changes.items()
+        ]
 
     def _obstacle(self, shortfall: Shortfall, goal: Goal) -> str:
         requirement = shortfall.requirement

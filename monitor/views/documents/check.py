@@ -64,6 +64,7 @@ def verdict_json(model: str, verdict: Verdict) -> Json:
         "reason": verdict.reason,
         "metric": verdict.metric,
         "window": verdict.window,
+        "window_end": verdict.measurement and _time(verdict.measurement.window_end),
         verdict.bound: verdict.limit,
         "severity": verdict.severity,
         "value": verdict.measurement and verdict.measurement.value,
@@ -93,6 +94,7 @@ def _model_json(evaluation: Evaluation) -> Json:
             {
                 "metric": each.metric,
                 "window": each.window,
+                "window_end": _time(each.window_end),
                 "reference": evaluation.reference[each.metric],
                 "gap": gap,
             }
@@ -122,4 +124,9 @@ def _confusion_json(confusion: Confusion) -> Json:
         {"decision": decision, "label": label, "rows": rows}
         for (decision, label), rows in confusion.cells.items()
     ]
-    return {"window": confusion.window, "classes": confusion.classes, "cells": cells}
+    return {
+        "window": confusion.window,
+        "window_end": _time(confusion.window_end),
+        "classes": confusion.classes,
+        "cells": cells,
+    }

@@ -19,6 +19,7 @@ def as_json(answer: Answer) -> bytes:
             "at": rfc3339(answer.at),
             "window": advice.window,
             "window_end": rfc3339(answer.window_end),
+            "window_ends": {metric: rfc3339(end) for metric, end in advice.window_ends.items()},
             "live": advice.live and _row(advice.live),
             "recommended": advice.recommended and _row(advice.recommended),
             "reason": advice.reason,
@@ -33,14 +34,17 @@ def as_json(answer: Answer) -> bytes:
 
 
 def as_csv(answer: Answer) -> str:
-    """Every cell is a number or a word of ours, so a spreadsheet finds nothing in it to obey."""
+    """Every cell is a number, a time or a word of ours, so a spreadsheet finds nothing to obey."""
     advice = answer.advice
     roles: list[tuple[str, SweepPoint | None]] = [("curve", point) for point in advice.curve]
     roles += [("compared", point) for point in answer.compared]
     for capacity in answer.capacities:
         roles.append((f"capacity {capacity.flags_per_day:.15g}", capacity.recommended))
     roles += [("live", advice.live), ("recommended", advice.recommended)]
-    rows = [_row(point) | {"role": role} for role, point in roles if point]
+    ends = {}
+    if not answer.shares_period:
+        ends = {f"{metric}_window_end": rfc3339(end) for metric, end in advice.window_ends.items()}
+    rows = [_row(point) | {"role": role} | ends for role, point in roles if point]
     written = io.StringIO()
     writer = csv.DictWriter(written, list(rows[0]), lineterminator="\n")
     writer.writeheader()

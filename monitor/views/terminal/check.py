@@ -7,7 +7,7 @@ from rich.console import RenderableType
 from rich.rule import Rule
 
 from monitor.core.results import Confusion, Evaluation, Measurement
-from monitor.core.times import spoken_time
+from monitor.core.times import spoken_age, spoken_time
 from monitor.views import figures, words
 from monitor.views.terminal.blocks import labelled, show, table, text
 from monitor.views.terminal.verdicts import verdict_lines
@@ -40,6 +40,7 @@ def _blocks(
 def _model_blocks(evaluation: Evaluation, limit: int | None) -> Iterator[RenderableType]:
     setting = text(f"  {words.setting(evaluation)}".rstrip(), "not bold")
     yield Rule(text(evaluation.model, "bold") + setting, align="left", style="dim")
+    at = evaluation.at
     measured = figures.by_metric(evaluation)
     window = figures.main_window(evaluation)
     windows = figures.windows(evaluation)
@@ -51,18 +52,18 @@ def _model_blocks(evaluation: Evaluation, limit: int | None) -> Iterator[Rendera
     defined = [each for each in headline if each.value is not None or each.provisional is not None]
     for name in windows:
         if any(each.window == name for each in defined):
-            yield _headline_table(name, [each for each in headline if each.window == name])
+            yield _headline_table(name, [each for each in headline if each.window == name], at)
     if defined and measured:
-        yield _other_metrics_table(measured, windows)
+        yield _other_metrics_table(measured, windows, at)
     if confusion := figures.confusion_in(evaluation, window):
-        yield _confusion_table(confusion, limit)
+        yield _confusion_table(confusion, limit, at)
     for breakdown in figures.breakdowns(evaluation, window):
-        yield _breakdown_table(breakdown, limit)
+        yield _breakdown_table(breakdown, limit, at)
     if remarks := list(_remarks(evaluation, window, headline)):
         yield labelled((text(label, "dim"), text(remark)) for label, remark in remarks)
 
 
-def _headline_table(window: str, measurements: list[Measurement]) -> RenderableType:
+def _headline_table(window: str, measurements: list[Measurement], at: datetime) -> RenderableType:
     rows = [
         [
             each.metric,
@@ -74,43 +75,61 @@ def _headline_table(window: str, measurements: list[Measurement]) -> RenderableT
         for each in measurements
     ]
     headings = [f"Over {window}", "Value", "95% interval", "Rows", "Provisional"]
+    if any(words.value_up_to(each, at) for each in measurements):
+        headings.insert(-1, "Up to")
+        for row, each in zip(rows, measurements, strict=True):
+            row.insert(-1, _window_end(each, at))
     if all(each.provisional == each.value for each in measurements):
         return table(headings[:-1], [row[:-1] for row in rows])
     return table(headings, rows)
 
 
 def _other_metrics_table(
-    measured: dict[str, dict[str, Measurement]], windows: list[str]
+    measured: dict[str, dict[str, Measurement]], windows: list[str], at: datetime
 ) -> RenderableType:
-    rows = [
-        [metric, *(_value(by_window.get(window)) for window in windows)]
-        for metric, by_window in measured.items()
-    ]
-    return table(["Other metrics", *windows], rows)
+    headings = ["Other metrics"]
+    columns = [list(measured)]
+    for window in windows:
+        column = [by_window.get(window) for by_window in measured.values()]
+        headings.append(window)
+        columns.append([_value(each) for each in column])
+        if any(words.value_up_to(each, at) for each in column):
+            headings.append("Up to")
+            columns.append([_window_end(each, at) for each in column])
+    return table(headings, zip(*columns, strict=True))
+
+
+def _window_end(measurement: Measurement | None, at: datetime) -> str:
+    if measurement is None or measurement.value is None:
+        return ""
+    return spoken_age(measurement.window_end, at)
 
 
 def _value(measurement: Measurement | None) -> str:
     return "-" if measurement is None else words.figure(measurement.value, measurement.metric)
 
 
-def _confusion_table(confusion: Confusion, limit: int | None) -> RenderableType:
+def _confusion_table(confusion: Confusion, limit: int | None, at: datetime) -> RenderableType:
+    period = f"{confusion.window} {words.up_to(confusion.window_end, at)}".rstrip()
     if len(confusion.classes) > _LARGEST_MATRIX:
-        return _mistakes_table(confusion, limit)
+        return _mistakes_table(confusion, limit, period)
     rows = []
     for decision in confusion.classes:
         counts = [confusion.cells.get((decision, label), 0) for label in confusion.classes]
         rows.append([f"said {decision}", *(f"{count:,.0f}" for count in counts)])
     labels = [f"truly {label}" for label in confusion.classes]
-    return table([f"Confusion, {confusion.window}", *labels], rows)
+    return table([f"Confusion, {period}", *labels], rows)
 
 
-def _mistakes_table(confusion: Confusion, limit: int | None) -> RenderableType:
+def _mistakes_table(confusion: Confusion, limit: int | None, period: str) -> RenderableType:
     mistakes = figures.commonest_mistakes(confusion, limit or len(confusion.cells))
     rows = [[f"said {decision}", label, f"{count:,.0f}"] for (decision, label), count in mistakes]
-    return table([f"Commonest mistakes, {confusion.window}", "Truly", "Rows"], rows, names=2)
+    return table([f"Commonest mistakes, {period}", "Truly", "Rows"], rows, names=2)
 
 
-def _breakdown_table(breakdown: figures.Breakdown, limit: int | None) -> RenderableType:
+def _breakdown_table(
+    breakdown: figures.Breakdown, limit: int | None, at: datetime
+) -> RenderableType:
     first, *others = breakdown.metrics[:_METRICS_IN_BREAKDOWN]
     rows = [
         [
@@ -123,6 +142,10 @@ def _breakdown_table(breakdown: figures.Breakdown, limit: int | None) -> Rendera
     ]
     if hidden := len(breakdown.rows) - len(rows):
         rows.append([f"and {hidden:,} more (--all)"])
+    ends = [breakdown.window_end(metric) for metric in (first, *others)]
+    if min(ends) < at:
+        first_end, *other_ends = [spoken_age(end, at) for end in ends]
+        rows.append(["(up to)", first_end, "", *other_ends])
     title = f"Weakest by {breakdown.column or 'class'}, {breakdown.window}"
     return table([title, first, "Rows", *others], rows)
 

@@ -10,7 +10,7 @@ from monitor.analysis.thresholds.advice import setting, spelled
 from monitor.analysis.thresholds.cuts import thinned
 from monitor.core.metric_specs import METRICS
 from monitor.core.results import Advice, SweepPoint
-from monitor.core.times import spoken_time
+from monitor.core.times import spoken_age, spoken_time
 from monitor.evaluation.thresholds import Answer
 from monitor.views import words
 from monitor.views.terminal.blocks import WIDEST, console, table, text
@@ -32,22 +32,32 @@ def print_answer(answer: Answer) -> None:
 
 def _blocks(answer: Answer, width: int) -> Iterator[RenderableType]:
     advice = answer.advice
-    yield text(
-        f"{answer.model}: the {advice.window} up to {spoken_time(answer.window_end)}", "bold"
-    )
+    ends = _own_ends(answer)
+    end = spoken_time(answer.window_end)
+    if ends:
+        end = f"where each figure's labels have settled, as of {spoken_time(answer.at)}"
+    yield text(f"{answer.model}: the {advice.window} up to {end}", "bold")
     if advice.curve:
-        yield _points_table("", _marked(advice), width)
+        yield _points_table("", _marked(advice), ends, width)
     if answer.compared:
-        yield from _comparison(answer.compared)
+        yield from _comparison(answer.compared, ends)
     found = [
         (f"{each.flags_per_day:,.10g}", each.recommended)
         for each in answer.capacities
         if each.recommended
     ]
     if found:
-        yield _points_table("Capacity", found, width)
+        yield _points_table("Capacity", found, ends, width)
     yield from (text(each.reason) for each in answer.capacities if not each.recommended)
     yield text(advice.reason, "bold")
+
+
+def _own_ends(answer: Answer) -> dict[str, str]:
+    """Where each metric's window ends. It is empty if they all end together."""
+    if answer.shares_period:
+        return {}
+    ends = answer.advice.window_ends
+    return {metric: spoken_age(end, answer.at) for metric, end in ends.items()}
 
 
 def _marked(advice: Advice) -> list[tuple[str, SweepPoint]]:
@@ -61,7 +71,7 @@ def _marked(advice: Advice) -> list[tuple[str, SweepPoint]]:
 
 
 def _points_table(
-    heading: str, rows: Sequence[tuple[str, SweepPoint]], width: int
+    heading: str, rows: Sequence[tuple[str, SweepPoint]], ends: dict[str, str], width: int
 ) -> RenderableType:
     points = [point for _, point in rows]
     headings = _headings(points)
@@ -73,6 +83,8 @@ def _points_table(
     for mark, point in rows:
         cells = [_cell(point, metric, place < margins) for place, metric in enumerate(headings)]
         lines.append([mark, _cuts(point), *cells])
+    if ends:
+        lines.append(["", "(up to)", *(ends[metric] for metric in headings)])
     drawn = table([heading, "Threshold", *headings.values()], lines, names=2)
     drawn.caption = text("± reaches the further end of the 95% interval", "dim")
     drawn.caption_justify = "left"
@@ -109,17 +121,24 @@ def _rounded(margin: float) -> str:
     return f"{margin:.1f}" if margin >= 0.1 else f"{margin:.2f}"
 
 
-def _comparison(points: Sequence[SweepPoint]) -> Iterator[RenderableType]:
+def _comparison(points: Sequence[SweepPoint], ends: dict[str, str]) -> Iterator[RenderableType]:
     if "true_positives" in points[0].figures:
-        yield _confusion_matrices(points)
+        yield _confusion_matrices(points, ends)
     rows = [
-        [heading, *(_cell(point, metric, with_margin=True) for point in points)]
+        [
+            _dated(heading, ends.get(metric)),
+            *(_cell(point, metric, with_margin=True) for point in points),
+        ]
         for metric, heading in _headings(points).items()
     ]
     yield table(["Threshold", *(spelled(point.threshold) for point in points)], rows)
 
 
-def _confusion_matrices(points: Sequence[SweepPoint]) -> RenderableType:
+def _dated(heading: str, end: str | None) -> str:
+    return f"{heading}, up to {end}" if end else heading
+
+
+def _confusion_matrices(points: Sequence[SweepPoint], ends: dict[str, str]) -> RenderableType:
     """Side by side, one for each point."""
 
     def counts(*metrics: str) -> list[str]:
@@ -130,6 +149,12 @@ def _confusion_matrices(points: Sequence[SweepPoint]) -> RenderableType:
         for point in points
         for label in ("positive", "negative")
     ]
-    flagged = ["Flagged", *counts("true_positives", "false_positives")]
-    passed = ["Passed", *counts("false_negatives", "true_negatives")]
+    flagged = [
+        _dated("Flagged", ends.get("true_positives")),
+        *counts("true_positives", "false_positives"),
+    ]
+    passed = [
+        _dated("Passed", ends.get("false_negatives")),
+        *counts("false_negatives", "true_negatives"),
+    ]
     return table(["\nTruly", *headings], [flagged, passed])

@@ -20,11 +20,11 @@ Line = tuple[Text, Text]
 
 
 def verdict_lines(evaluations: Sequence[Evaluation], *, everything: bool) -> Iterator[Line]:
-    targets = [(each.model, target) for each in evaluations for target in figures.targets(each)]
-    for model, target in sorted(targets, key=lambda pair: pair[1].order):
+    targets = [(each, target) for each in evaluations for target in figures.targets(each)]
+    for evaluation, target in sorted(targets, key=lambda pair: pair[1].order):
         shown = target.verdicts if everything else _worth_showing(target)
         for verdict in shown:
-            yield _status(verdict), _headline(model, verdict)
+            yield _status(verdict), _headline(evaluation, verdict)
             if everything or verdict is target.worst:
                 yield from _explanation(verdict)
         if rest := target.verdicts[len(shown) :]:
@@ -49,8 +49,8 @@ def _status(verdict: Verdict) -> Text:
     return text(status if verdict.status == "met" else status.upper(), _STYLES[verdict.status])
 
 
-def _headline(model: str, verdict: Verdict) -> Text:
-    subject = f"{model} {verdict.subject.target}"
+def _headline(evaluation: Evaluation, verdict: Verdict) -> Text:
+    subject = f"{evaluation.model} {verdict.subject.target}"
     if segment := words.segment(verdict):
         subject += f" [{segment}]"
     line = text(f"{subject}: ")
@@ -59,7 +59,8 @@ def _headline(model: str, verdict: Verdict) -> Text:
         line.append("no value")
     else:
         line.append(words.figure(figure.value, figure.metric), "bold")
-        line.append(f" ({words.counts(figure)})")
+        basis = filter(None, (words.counts(figure), words.value_up_to(figure, evaluation.at)))
+        line.append(f" ({', '.join(basis)})")
     line.append(f", needs {words.limit(verdict)}")
     if phase := words.phase(verdict):
         line.append(f", {phase}")

@@ -33,7 +33,7 @@ def test_targets_come_worst_first_with_their_counts():
     )
     assert text.startswith("2 targets are breached")
     assert re.findall(r"(\w+) precision_24h Share", text) == ["worse", "bad", "new", "good"]
-    assert "85.0% 680 of 800 at least 90%" in text
+    assert "85.0% 680 of 800 up to 3h ago at least 90%" in text
 
 
 @pytest.mark.parametrize(
