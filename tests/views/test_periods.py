@@ -96,6 +96,7 @@ def test_report(run, tmp_path):
         rf"Over 24h up to {HOURS}",
         rf'precision<small class="period">up to {HOURS}',
         rf'recall<small class="period">up to {DAYS}',
+        rf"Scores <small>precision up to {HOURS}, the other figures up to {DAYS}",
         rf"weighted rows over 24h up to {DAYS}",
         rf'Flagged<small class="period">up to {HOURS}',
         rf'Passed<small class="period">up to {DAYS}',
