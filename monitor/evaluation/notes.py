@@ -16,6 +16,7 @@ def notes(
     return (
         *inventory.notes,
         *_staleness(windowed, inventory),
+        *_cohorts(windowed),
         *_selection(windowed),
         *_entities(windowed),
         *_accuracy_of_guessing(windowed, measured),
@@ -62,6 +63,12 @@ def _entities(windowed: WindowedMetrics) -> Iterator[str]:
         f"Intervals and verdicts allow for rows that share their {model.predictions.entity}."
         f" The rows that count as one, for {metric}: {', '.join(rows)}."
     )
+
+
+def _cohorts(windowed: WindowedMetrics) -> Iterator[str]:
+    if traits := windowed.strata.cohorts.traits:
+        names = " and ".join(map(windowed.queries.trait_name, traits))
+        yield f"The share of rows that get a label differs by {names}. The weights allow for that."
 
 
 def _accuracy_of_guessing(

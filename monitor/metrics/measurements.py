@@ -14,7 +14,8 @@ from monitor.counts.requests import AnyRequest
 from monitor.counts.vocabulary import ANOTHER_CLASS
 from monitor.metrics.figures import decisions_judged
 from monitor.metrics.intervals import Figure
-from monitor.metrics.undefined import why_undefined
+from monitor.metrics.labels_needed import labels_needed
+from monitor.metrics.undefined import too_few_labels, why_undefined
 from monitor.metrics.windowed import WindowedMetrics
 
 _OVERALL = -1  # the group of all rows together
@@ -49,7 +50,8 @@ def measure(
     figure = figure_of(windowed, window, metric, by, per_class, USUAL_TAIL)
     provisionals = _provisional(windowed, window, metric, by, per_class, figure)
     all_hits = figure.n * np.nan if figure.hits is None else figure.hits
-    columns = [figure.value, figure.lower, figure.upper, provisionals, figure.n, all_hits]
+    needed = labels_needed(windowed, figure, window, metric, by, per_class)
+    columns = [figure.value, figure.lower, figure.upper, provisionals, figure.n, all_hits, needed]
     groups = _groups_with_rows(windowed, window, metric, by)
     classes: Sequence[str | None] = windowed.queries.vocabulary.classes if per_class else [None]
     chosen = np.array(columns)[:, list(groups)].reshape(len(columns), len(groups), len(classes))
@@ -58,11 +60,14 @@ def measure(
         for of_class, numbers in zip(classes, by_class, strict=True):
             if of_class == ANOTHER_CLASS:
                 continue
-            value, lower, upper, provisional, n, hits = numbers
+            value, lower, upper, provisional, n, hits, more_labels = numbers
             reason = None
             if isnan(value):
-                value = lower = upper = None
                 reason = why_undefined(windowed, figures, window, metric, group, of_class)
+            elif more_labels:
+                reason = too_few_labels(metric, lower, upper, more_labels)
+            if reason:
+                value = lower = upper = None
             yield Measurement(
                 window,
                 end,

@@ -4,6 +4,7 @@ from monitor.core.cells import ABSTAINED, FLAGGED, FN, FP, NO, PASSED, PENDING, 
 from monitor.core.formulas import ProbabilityLoss
 from monitor.core.metric_specs import METRICS
 from monitor.core.times import moment, spoken_duration, spoken_time
+from monitor.metrics.backlog import backlog
 from monitor.metrics.figures import Figures
 from monitor.metrics.outcomes import Outcomes
 from monitor.metrics.windowed import WindowedMetrics
@@ -47,7 +48,7 @@ def why_undefined(
         return NO_ROWS
     for decision in spec.label_decisions:
         if outcomes.unrepresented[group, decision]:
-            return _not_given_by_labels(windowed, outcomes, metric, group, decision)
+            return _not_given_by_labels(windowed, outcomes, window, metric, group, decision)
     in_money = windowed.model.counts_money(metric)
     if in_money and outcomes.amount_totals.mostly_lacking(spec.label_decisions)[group]:
         return "Most of these rows have nothing in the column that predictions.amount names."
@@ -64,6 +65,19 @@ def why_undefined(
     if isinstance(spec.formula, ProbabilityLoss) and not figures.probabilities.are_valid[group]:
         return "The scores are not probabilities: some lie outside 0 to 1."
     return spec.if_undefined
+
+
+def too_few_labels(metric: str, lower: float, upper: float, more_labels: float) -> str:
+    """For a figure that its unlabelled rows leave open, between those limits."""
+    spec = METRICS[metric]
+    doubt = f"it could be anywhere from {spec.spell(lower)} to {spec.spell(upper)}"
+    if spec.is_area:
+        doubt = "they say too little of how many positives are missed"
+    return (
+        f"Too few rows have a label to give this figure: {doubt}. It needs about"
+        f" {more_labels:,.0f} more labels in this window, or a longer window. `ontarget audit`"
+        " chooses the rows to label."
+    )
 
 
 def _not_settled(windowed: WindowedMetrics, metric: str) -> str:
@@ -84,7 +98,12 @@ def _not_settled(windowed: WindowedMetrics, metric: str) -> str:
 
 
 def _not_given_by_labels(
-    windowed: WindowedMetrics, outcomes: Outcomes, metric: str, group: int, decision: int
+    windowed: WindowedMetrics,
+    outcomes: Outcomes,
+    window: str,
+    metric: str,
+    group: int,
+    decision: int,
 ) -> str:
     labels = windowed.model.labels
     binary = windowed.model.task == "binary"
@@ -118,15 +137,28 @@ def _not_given_by_labels(
         )
     elif decision in windowed.unsampled:
         cause = f"The {rows} only ever get one kind of label"
+    elif binary and decision == FLAGGED and (queue := backlog(windowed, outcomes, window, group)):
+        return queue
     else:
-        strata = "score" if binary else "score or class"
-        cause = f"Some of the {rows}, by {strata}, never get a label"
+        cause = f"Some of the {rows}, by {_dividers(windowed)}, never get a label"
     bound = _upper_bound(outcomes, metric, group) if binary else ""
     return (
         f"{cause}, so the labels cannot give this figure{bound}. Label a random sample of them, or"
         f" if silence has a meaning, set labels.default: {_likely_default(windowed, decision)} and"
         " labels.maturity."
     )
+
+
+def _dividers(windowed: WindowedMetrics) -> str:
+    """What the strata go by."""
+    strata = windowed.strata
+    names = []
+    if strata.edges:
+        names.append("score")
+    if strata.families:
+        names.append("class")
+    names += map(windowed.queries.trait_name, strata.cohorts.traits)
+    return " or ".join(names)
 
 
 def _unobserved(rows: str, unlike_the_rest: bool) -> str:
