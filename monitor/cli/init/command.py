@@ -75,6 +75,7 @@ from monitor.core.times import rfc3339
 @click.option("--timezone", metavar="ZONE", help="Of times that state none.  [default: UTC]")
 @click.option("--time-format", metavar="FORMAT", help="Such as '%d/%m/%Y %H:%M'.")
 @click.option("--encoding", metavar="NAME", help="Of text files, such as cp1250.")
+@click.option("--endpoint", metavar="URL", help="Of the store behind an s3:// path, if not AWS.")
 def init(places: tuple[str, ...], config_path: Path, **flags: Any) -> None:
     """Write a configuration from a look at a database or at files.
 

@@ -14,12 +14,14 @@ from pydantic import SecretStr
 
 from monitor.cli.init.heuristics import table_hints
 from monitor.cli.init.profile import SAMPLED_ROWS, Table, profile
+from monitor.config.locations import is_on_s3, s3_url
 from monitor.config.root import Config
 from monitor.core.errors import UserError
 from monitor.sources.base import error_summary
 from monitor.sources.databases.connections import Connections
-from monitor.sources.files.formats import open_file
-from monitor.sources.files.listing import list_files, partition_values
+from monitor.sources.files.listing import list_files
+from monitor.sources.files.location import Location, is_table
+from monitor.sources.files.stores import Listing
 from monitor.sql import quoting
 
 MOST_TABLES = 30
@@ -62,28 +64,46 @@ def database_tables(
 
 
 def file_tables(
-    db: duckdb.DuckDBPyConnection, patterns: Sequence[str], encoding: str | None
+    db: duckdb.DuckDBPyConnection,
+    patterns: Sequence[str],
+    encoding: str | None,
+    endpoint: str | None,
 ) -> Iterator[Table]:
     """Files that are alike are one table, as when the shell has expanded a glob."""
     with TemporaryDirectory(prefix="ontarget-") as scratch:
 
         def columns_of(path: Path) -> set[str]:
-            found = _open(db, str(path), encoding, Path(scratch))
-            return set(found[1] if found else ())
+            found = _open(db, Location(path).list(), encoding, Path(scratch))
+            return {name for _, columns in found for name in columns}
 
-        for pattern in _tables_among(patterns, columns_of):
-            paths = list(list_files(pattern))
-            spread = paths[:: -max(1, len(paths) // _SAMPLED_FILES)]
-            opened = [each for path in spread if (each := _open(db, path, encoding, Path(scratch)))]
+        local = [pattern for pattern in patterns if not is_on_s3(pattern)]
+        urls = [_checked(pattern) for pattern in patterns if is_on_s3(pattern)]
+        places: list[Path | str] = [*_tables_among(local, columns_of), *urls]
+        for pattern in places:
+            listing = Location(pattern, endpoint).list()
+            opened = list(_open(db, listing, encoding, Path(scratch)))
             names = list(dict.fromkeys(name for _, columns in opened for name in columns))
             names = names[:MOST_COLUMNS]
             if not names:
                 raise UserError(f"{pattern} holds no rows yet")
             rows = _sample_query(opened, names)
+            name = str(pattern)
+            settings = {"path": name}
+            if isinstance(pattern, Path):
+                name = os.path.relpath(pattern)
+            elif endpoint:
+                settings["endpoint"] = endpoint
             try:
-                yield profile(db, os.path.relpath(pattern), {"path": str(pattern)}, rows, names)
+                yield profile(db, name, settings, rows, names)
             except duckdb.Error as error:
                 raise UserError(f"cannot read {pattern}: {error_summary(error)}") from None
+
+
+def _checked(url: str) -> str:
+    try:
+        return s3_url(url)
+    except ValueError as error:
+        raise UserError(f"a path on S3 {error}") from None
 
 
 def _sample_query(files: list[tuple[str, dict[str, str]]], names: list[str]) -> str:
@@ -96,18 +116,21 @@ def _sample_query(files: list[tuple[str, dict[str, str]]], names: list[str]) -> 
 
 
 def _open(
-    db: duckdb.DuckDBPyConnection, path: str, encoding: str | None, scratch: Path
-) -> tuple[str, dict[str, str]] | None:
-    """What to select from, and each column's text."""
-    opened = open_file(db, Path(path), (), encoding, scratch)
-    if opened is None:
-        return None
-    columns = {name: column.as_text for name, column in opened.layout.columns}
-    partitions = {
-        key: _NULL if value is None else quoting.text(value)
-        for key, value in partition_values(path).items()
-    }
-    return opened.layout.relation([opened.path]), partitions | columns
+    db: duckdb.DuckDBPyConnection, listing: Listing, encoding: str | None, scratch: Path
+) -> Iterator[tuple[str, dict[str, str]]]:
+    """For some files from all over the listing: what to select from, and each column's text."""
+    paths = list(listing.stamps)
+    spread = paths[:: -max(1, len(paths) // _SAMPLED_FILES)]
+    for path, fetched in listing.fetch(spread, (), scratch).items():
+        opened = listing.open(db, path, fetched, (), encoding, scratch)
+        if opened is None:
+            continue
+        columns = {name: column.as_text for name, column in opened.layout.columns}
+        partitions = {
+            key: _NULL if value is None else quoting.text(value)
+            for key, value in listing.partitions(path).items()
+        }
+        yield opened.layout.relation([opened.path]), partitions | columns
 
 
 def _tables_among(
@@ -120,7 +143,10 @@ def _tables_among(
     series: dict[str, list[Path]] = defaultdict(list)
     for pattern in map(Path, patterns):
         for path in _split_folder(pattern):
-            series[_numbers_as_glob(path)].append(path.absolute())
+            if is_table(path):
+                yield path.absolute()
+            else:
+                series[_numbers_as_glob(path)].append(path.absolute())
     folders: dict[Path, list[list[Path]]] = defaultdict(list)
     for paths in series.values():
         folders[paths[0].parent].append(paths)
@@ -140,11 +166,13 @@ def _tables_among(
 
 def _split_folder(pattern: Path) -> list[Path]:
     """The entries of a folder that holds several tables, or else the pattern itself."""
-    if not pattern.is_dir():
+    if not pattern.is_dir() or is_table(pattern):
         return [pattern]
     entries = [path for path in sorted(pattern.iterdir()) if path.name[0] not in "._"]
     unpartitioned = [path for path in entries if "=" not in path.name and "part-" not in path.name]
-    if len(set(map(_numbers_as_glob, unpartitioned))) <= 1:
+    if len(set(map(_numbers_as_glob, unpartitioned))) <= 1 and not any(
+        map(is_table, unpartitioned)
+    ):
         return [pattern]
     return [path for path in entries if path.is_dir() or _DATA.search(path.name)]
 

@@ -30,6 +30,7 @@ from monitor.cli.init.profile import Table
 from monitor.cli.init.render import render
 from monitor.cli.init.roles import propose
 from monitor.config.checks import check_model
+from monitor.config.locations import is_on_s3
 from monitor.config.model import Labels
 from monitor.config.problems import spelled
 from monitor.config.root import Config
@@ -61,7 +62,8 @@ class Draft:
             model, threshold = propose(db, self._tables(db, places, interview), interview)
             for rows in (model["predictions"], model["labels"]):
                 if "path" in rows:
-                    rows["path"] = self._shortened(Path(rows["path"]))
+                    if not is_on_s3(rows["path"]):
+                        rows["path"] = self._shortened(Path(rows["path"]))
                     if encoding := interview.flags["encoding"]:
                         rows["encoding"] = encoding
             # A score needs a threshold to be valid, though the history does not depend on it.
@@ -94,7 +96,10 @@ class Draft:
     ) -> list[Table]:
         urls = [url for url in map(_as_url, places) if url]
         paths = [place for place in places if not _as_url(place)]
-        tables = list(file_tables(db, paths, interview.flags["encoding"]))
+        endpoint = interview.flags["endpoint"]
+        if endpoint and not any(map(is_on_s3, paths)):
+            raise UserError("--endpoint: applies only to a path that starts with s3://")
+        tables = list(file_tables(db, paths, interview.flags["encoding"], endpoint))
         named = {interview.flags["predictions"], interview.flags["labels"]}
         for number, url in enumerate(urls, 1):
             source = "db"
@@ -159,7 +164,8 @@ class Draft:
 
 def _check_flags(flags: Mapping[str, Any]) -> None:
     """Before any file is read with them."""
-    given = {key: flags[key] for key in ("encoding", "timezone", "time_format") if flags[key]}
+    keys = ("encoding", "timezone", "time_format", "endpoint")
+    given = {key: flags[key] for key in keys if flags[key]}
     try:
         Labels.model_validate(given)
     except ValidationError as error:
@@ -174,8 +180,10 @@ def _check_flags(flags: Mapping[str, Any]) -> None:
 
 def _as_url(place: str) -> str | None:
     """A SQLite or DuckDB file may be given by its path."""
-    if re.match(r"(s3a?|gs|abfss?|hdfs|https?|s?ftp)://", place):
-        raise UserError("files must be local; mount or copy them")
+    if is_on_s3(place):
+        return None
+    if re.match(r"(gs|abfss?|hdfs|https?|s?ftp)://", place):
+        raise UserError("files must be local or on S3; mount or copy them")
     if re.match(r"[\w+]{2,}:/|\$\{", place):
         return place
     is_connection_string = re.match(r"(?i)jdbc:|[\w.-]{2,}:.*@|(host|dbname|server)=\S*[ ;]", place)

@@ -325,7 +325,7 @@ def test_a_table_with_no_rows_yet():
     [
         ("a.csv --encoding latin-99", "--encoding: .* not an encoding"),
         ("a.csv --threshold nan", "--threshold: must be a number"),
-        ("s3://bucket/a.csv", "must be local"),
+        ("gs://bucket/a.csv", "must be local"),
         ("reader:s3cr3t@db/app", "not a database URL"),
         ("jdbc:postgresql://db/app", "not a database URL"),
     ],
