@@ -53,7 +53,6 @@ class Backend(Protocol):
 
     def list_rows(self, listing: Listing) -> list[ListedRow]:
         """Joined rows as of the last `sync`, with their ids. It reads the predictions again."""
-        raise NotImplementedError("a replay has no source to read ids from")
 
     def count_by_entity(self, request: EntityRequest) -> Frame:
         """The answer to the request's own SQL, on the rows as they stand."""

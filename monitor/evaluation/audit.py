@@ -143,7 +143,7 @@ class _Sampler:
 
     def _by_bin(self, values: Array) -> str:
         cases = " ".join(
-            f"WHEN {index} THEN {self._dialect.number(_rounded(values[index]))}"
+            f"WHEN {index} THEN {self._dialect.number(_rounded(float(values[index])))}"
             for index in np.unique(self._candidates.score_bin)
         )
         score_bin = self._dialect.integer(self._score_bin.expression)

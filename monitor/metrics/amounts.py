@@ -6,19 +6,15 @@ a row not seen could have added.
 """
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import scipy  # which loads scipy.special when it is first used
 
 from monitor.core.cells import DECISIONS, FLAGGED, LABELS, PASSED, Cells, cells_where
-from monitor.counts.amounts import NO_AMOUNT, PLAIN_SUM, WEIGHTED_SUM
 from monitor.counts.query import Array
 from monitor.metrics.intervals import Figure, WeightedRows, count_of, ratio, share_of
 from monitor.metrics.shares import mask_of
-
-if TYPE_CHECKING:
-    from monitor.metrics.outcomes import Outcomes
 
 _MOSTLY = 0.5  # if more of the rows lack an amount, a total of the rest says little
 _CAP_STEP = 4.0
@@ -33,33 +29,6 @@ class CellAmounts(NamedTuple):
     plain_amount: Array  # the mean, without weights
     unseen_amount: Array  # what labelling one more of its rows could add to a weighted total
     lacks_amount: Array
-
-    @classmethod
-    def of(cls, outcomes: "Outcomes") -> "CellAmounts":
-        columns = outcomes.columns
-        plain = np.maximum(columns[PLAIN_SUM], 0) / outcomes.n  # rounding may leave it below 0
-        amount = plain
-        if outcomes.weighted and WEIGHTED_SUM in columns:
-            amount = np.where(outcomes.labelled, np.maximum(outcomes.mean(WEIGHTED_SUM), 0), plain)
-        unseen = np.where(outcomes.labelled, 0, plain * _weight_if_labelled(outcomes))
-        return cls(amount, plain, unseen, columns["amount_band"] == NO_AMOUNT)
-
-
-def _weight_if_labelled(outcomes: "Outcomes") -> Array:
-    """By cell: the heaviest weight in its stratum and band of amounts.
-
-    Audits favour large amounts, so the stratum's heaviest weight belongs to its smallest. A row
-    stands for no more rows than its band has unlabelled, since there are no others to be missed.
-    """
-    bands = outcomes.columns["amount_band"]
-    _, slots = np.unique(outcomes.stratum * (bands.max(initial=0) + 1) + bands, return_inverse=True)
-    rows = np.bincount(slots, outcomes.n)
-    labelled = np.bincount(slots, outcomes.n * outcomes.labelled)
-    weight = rows / np.maximum(labelled, 1)
-    np.maximum.at(weight, slots, outcomes.squares / np.maximum(outcomes.total, 1))
-    np.maximum.at(weight, slots, outcomes.own_weight)
-    bounded: Array = np.minimum(weight, rows - labelled)[slots]
-    return bounded
 
 
 class AmountTotals(NamedTuple):
@@ -100,7 +69,7 @@ class AmountTotals(NamedTuple):
             unseen,
         )
 
-    def total(self, cells: Cells, design_effect: float, tail: float | None) -> Figure:
+    def total(self, cells: Cells, design_effect: float | Array, tail: float | None) -> Figure:
         """The weighted amount of labelled cells."""
         figure = count_of(self._whole(cells, like=_same_labels(cells)), design_effect, tail)
         if tail is None:
@@ -108,7 +77,9 @@ class AmountTotals(NamedTuple):
         capped = count_of(self._capped(cells, design_effect, tail), design_effect, tail)
         return figure._replace(lower=np.fmax(figure.lower, capped.lower))
 
-    def share(self, hits: Cells, misses: Cells, design_effect: float, tail: float | None) -> Figure:
+    def share(
+        self, hits: Cells, misses: Cells, design_effect: float | Array, tail: float | None
+    ) -> Figure:
         """A huge miss is no sign of unseen hits, or the worst faults would never be significant."""
         all_hits = self._whole(hits, like=hits)
         all_misses = self._whole(misses, like=_same_labels(misses))
@@ -131,7 +102,7 @@ class AmountTotals(NamedTuple):
         total = self.totals[0] @ mask
         return WeightedRows(self.rows @ mask, total, self.squares[0] @ mask, heaviest)
 
-    def _capped(self, cells: Cells, design_effect: float, tail: float) -> WeightedRows:
+    def _capped(self, cells: Cells, design_effect: float | Array, tail: float) -> WeightedRows:
         """Under the cap that gives the highest lower limit.
 
         One huge row adds so much variance that it would lower the limit. But a total is at least
@@ -174,8 +145,6 @@ class AmountTotals(NamedTuple):
 def _caps(amounts: Array) -> Array:
     """The highest powers of _CAP_STEP that lie just under some amount."""
     exponents = np.floor(np.log(amounts[amounts > 0]) / np.log(_CAP_STEP))
-    if not len(exponents):
-        return exponents
     caps: Array = _CAP_STEP ** np.unique(exponents)[-_MOST_CAPS:]
     return caps
 

@@ -11,6 +11,7 @@ from monitor.core.metric_specs import METRICS
 from monitor.counts.histogram import Histogram
 from monitor.counts.query import Array
 from monitor.metrics import curves
+from monitor.metrics.amounts import AmountTotals
 from monitor.metrics.intervals import (
     DesignEffect,
     Figure,
@@ -21,6 +22,7 @@ from monitor.metrics.intervals import (
 )
 from monitor.metrics.losses import Probabilities, regression_figure
 from monitor.metrics.outcomes import Outcomes
+from monitor.metrics.window_amounts import amount_totals
 
 _AREA_UNDER = {"roc": curves.roc_auc, "precision_recall": curves.average_precision}
 
@@ -70,6 +72,10 @@ class Figures:
         return self._model.hides_true_class and METRICS[metric].needs_true_class
 
     @cached_property
+    def amounts(self) -> AmountTotals:
+        return amount_totals(self.outcomes)
+
+    @cached_property
     def probabilities(self) -> Probabilities:
         return Probabilities(self.outcomes)
 
@@ -87,9 +93,8 @@ class Figures:
             judged = self.outcomes.totals.rows_in(ANSWERED_ROWS & LABELLED_ROWS).rows
             return class_mean(self.by_class(metric, design_effect, tail))._replace(n=judged)
         if self._model.counts_money(metric):
-            amounts = self.outcomes.amount_totals
             return self.outcomes.totals.money_figure(
-                metric, amounts, design_effect, tail, days=self.days, costs=self._model.costs
+                metric, self.amounts, design_effect, tail, days=self.days, costs=self._model.costs
             )
         match spec.formula:
             case MajorityShare():

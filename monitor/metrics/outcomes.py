@@ -12,7 +12,6 @@ from monitor.counts.model_queries import ModelQueries, Strata
 from monitor.counts.query import Array
 from monitor.counts.row_weights import WEIGHT_BANDS
 from monitor.labels.weights import StratumWeights, beyond_reach, weigh_strata
-from monitor.metrics.amounts import AmountTotals, CellAmounts, largest_by
 from monitor.metrics.cell_totals import CellTotals
 
 _MOMENTS = 3  # rows, Σw and Σw²
@@ -121,20 +120,6 @@ class Outcomes:
             label = self.true_class == self.predicted_class
         slots = self.decision * LABELS + np.where(self.labelled, label, PENDING)
         return CellTotals(self.moments(slots, None, DECISIONS * LABELS), self.heaviest)
-
-    @cached_property
-    def amount_totals(self) -> AmountTotals:
-        """By group, for a binary model that has amounts."""
-        amounts = CellAmounts.of(self)
-        label = np.where(self.labelled, self.true_class, PENDING)
-        decisions = self.group * DECISIONS + self.decision
-        return AmountTotals.of(
-            amounts,
-            [self.n, self.total, self.squares],
-            lambda each: sum_by(decisions * LABELS + label, each, self.groups, DECISIONS * LABELS),
-            largest_by(decisions, amounts.unseen_amount, self.groups, DECISIONS),
-            for_limits=True,
-        )
 
     @cached_property
     def class_totals(self) -> CellTotals:

@@ -50,7 +50,7 @@ def why_undefined(
         if outcomes.unrepresented[group, decision]:
             return _not_given_by_labels(windowed, outcomes, window, metric, group, decision)
     in_money = windowed.model.counts_money(metric)
-    if in_money and outcomes.amount_totals.mostly_lacking(spec.label_decisions)[group]:
+    if in_money and figures.amounts.mostly_lacking(spec.label_decisions)[group]:
         return "Most of these rows have nothing in the column that predictions.amount names."
     scored_abstentions = spec.needs_scores and has_rows[ABSTAINED]
     if not (has_rows[PASSED] or has_rows[FLAGGED] or scored_abstentions):

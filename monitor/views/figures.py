@@ -21,7 +21,7 @@ from monitor.core.times import parse_duration
 
 STATUSES: tuple[Status, ...] = get_args(Status)  # worst first
 _HEADLINE = ("precision", "recall", "accuracy", "rmse", "mae", "r2", "coverage")
-_IN_MONEY = ("amount_precision", "amount_recall", "missed_amount_per_day")
+_IN_MONEY = ("amount_precision", "amount_recall")
 _METRICS_IN_BREAKDOWN = 4  # the columns that fit
 
 

@@ -16,9 +16,9 @@ from monitor.counts.model_queries import bits
 from monitor.counts.query import Array, Axis, CountQuery, Span
 from monitor.counts.requests import BinnedRequest, CountsRequest
 from monitor.counts.row_weights import weighted_outcomes
-from monitor.metrics.amounts import CellAmounts
 from monitor.metrics.intervals import ratio
 from monitor.metrics.outcomes import Outcomes
+from monitor.metrics.window_amounts import cell_amounts
 from monitor.metrics.windowed import WindowedMetrics
 
 # Where so many labels are expected, none at all arrive less than once in 100 times (e^-5).
@@ -108,7 +108,7 @@ def rank(windowed: WindowedMetrics, span: Span, by: str | None, edges: BinEdges)
     factor = np.where(alone, factor_if_alone, outcomes.weights.ravel()[outcomes.stratum])
     amounts = np.empty((len(group), 0))
     if windowed.model.predictions.amount:
-        amounts = np.column_stack(CellAmounts.of(outcomes))
+        amounts = np.column_stack(cell_amounts(outcomes))
     return Ranked(
         amounts=amounts,
         group=group,

@@ -10,6 +10,7 @@ from monitor.backends.inventory import Inventory
 from monitor.backends.ledger.backend import Ledger
 from monitor.backends.ledger.cells import cell_columns, fetch, picked
 from monitor.backends.ledger.facts import facts_query
+from monitor.backends.listing import ListedRow, Listing
 from monitor.counts.entities import EntityRequest
 from monitor.counts.query import Array, CountQuery, Frame, Span
 from monitor.counts.vocabulary import Vocabulary
@@ -97,6 +98,9 @@ class Replay(Backend):
     def count_by_entity(self, request: EntityRequest) -> Frame:
         true_now = f"(FROM facts WHERE since <= {self._at} AND upto > {self._at})"
         return fetch(self._db, request.sql(true_now, self.dialect))
+
+    def list_rows(self, listing: Listing) -> list[ListedRow]:
+        raise NotImplementedError("rows of the past are listed by a ledger synced to that time")
 
     def _true_in(self, span: Span) -> Array:
         if span not in self._held:
