@@ -4,14 +4,17 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from monitor.core.cells import NO, YES
+from monitor.core.cells import FLAGGED, NO, YES
 from monitor.counts.counts import Counts
 from monitor.counts.model_queries import ModelQueries
 from monitor.counts.query import Array
 from monitor.counts.scores import KINDS, Scores
 from monitor.labels.g_test import CLEAR, g_if_material
+from monitor.labels.waits import ENOUGH_LABELS
 
 _MOST_FAMILIES = 4  # each stratum takes a timeline of its own
+_NEGLECTED = 0.2  # of the labelled share of all flags
+_UNLIKELY = 0.05  # lenient, since a band with so few labels would give a poor figure anyway
 _G_PER_COHORT = 3  # by which each further cohort may add to the statistic by chance
 
 
@@ -65,6 +68,27 @@ def score_edges(
     places = np.searchsorted(marks, known).tolist()
     steps = _steps(labelled[:, occupied], rows[:, occupied], least_g, most, places)
     return [float(marks[step]) for step in steps]
+
+
+def queue_reach(scores: Scores, known: Sequence[float]) -> list[float]:
+    """The lowest flagged score with a label, if its band has just a few, and all near its top.
+
+    Those are the last rows that a queue reached. They must not stand for the rest of the band.
+    """
+    labelled = _from_each_mark(scores.where((FLAGGED,), (NO, YES)))
+    rows = _from_each_mark(scores.where((FLAGGED,)))
+    if not labelled.any():
+        return []
+    lowest = scores.marks[np.argmax(labelled > 0)]
+    bands = np.searchsorted(known, scores.marks, "right")
+    in_band = bands == np.searchsorted(known, lowest, "right")
+    labels = labelled[in_band].sum()
+    band_rows = rows[in_band].sum()
+    is_neglected = labels / band_rows < _NEGLECTED * labelled.sum() / rows.sum()
+    chance = (rows[in_band & (scores.marks >= lowest)].sum() / band_rows) ** labels
+    if is_neglected and labels < ENOUGH_LABELS and chance < _UNLIKELY:
+        return [float(lowest)]
+    return []
 
 
 def _from_each_mark(bins: Array) -> Array:

@@ -18,7 +18,7 @@ from monitor.counts.scope import Scope
 from monitor.counts.timeline import Timeline
 from monitor.labels.cohorts import CohortSearch
 from monitor.labels.profile import LabelProfile
-from monitor.labels.steps import class_families, score_edges
+from monitor.labels.steps import class_families, queue_reach, score_edges
 from monitor.labels.waits import NEARLY_ALL, SCORED_DECISIONS
 
 MOST_STRATA = 48  # each takes a timeline of its own
@@ -142,7 +142,11 @@ class _Search:
         }
         yield list(requests.values())
         found = [self._edges(request, decision, usual) for decision, request in requests.items()]
-        return _with_edges(usual, found, MOST_STRATA)
+        strata = _with_edges(usual, found, MOST_STRATA)
+        if FLAGGED not in requests:
+            return strata
+        reach = queue_reach(self._answers[requests[FLAGGED]].overall, strata.edges)
+        return _with_edges(strata, [reach], MOST_STRATA)
 
     @property
     def _has_scores(self) -> bool:

@@ -3,10 +3,10 @@
 import numpy as np
 import pytest
 
-from monitor.core.cells import NO, PASSED, PENDING
+from monitor.core.cells import FLAGGED, NO, PASSED, PENDING
 from monitor.counts.histogram import Binning, Histogram
 from monitor.counts.model_queries import Strata
-from monitor.labels.steps import class_families, score_edges
+from monitor.labels.steps import class_families, queue_reach, score_edges
 from testbed.counts import counts_of, frame_of, queries_of
 
 SCORES = np.arange(50) / 100
@@ -42,6 +42,18 @@ def test_bursts_raise_the_evidence_needed():
     labelled = np.where(SCORES < 0.2, 100, 125)
     assert edges(labelled) == (0.2,)
     assert edges(labelled, design_effect=10) == ()
+
+
+@pytest.mark.parametrize(("stray", "reach"), [(0.24, [0.24]), (0.1, [])])
+def test_a_stray_label_at_the_top_of_a_backlog_marks_the_reach_of_the_queue(stray, reach):
+    labelled = np.where(SCORES >= 0.25, 20, stray == SCORES)
+    flagged = {"decision": FLAGGED, "score": SCORES}
+    frame = frame_of(
+        queries_of().scores(None),
+        flagged | {"label": NO, "rows": labelled},
+        flagged | {"label": PENDING, "rows": 20 - labelled},
+    )
+    assert queue_reach(Histogram.fit([frame], 1, Binning()).overall, [0.25]) == reach
 
 
 @pytest.mark.parametrize(
