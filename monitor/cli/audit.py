@@ -1,9 +1,9 @@
 from datetime import datetime
-from pathlib import Path
 
 import click
 
 from monitor.cli import options
+from monitor.config.files import ConfigPaths
 
 _LARGEST_BUDGET = 10_000_000  # the chosen rows are held in memory
 
@@ -29,7 +29,7 @@ _LARGEST_BUDGET = 10_000_000  # the chosen rows are held in memory
 )
 @options.output_format("csv", "json")
 def audit(
-    model: str, config_path: Path, at: datetime, budget: int, window: str, output_format: str
+    model: str, config_path: ConfigPaths, at: datetime, budget: int, window: str, output_format: str
 ) -> None:
     """Choose the rows that are most worth labelling, each with its chance. Changes nothing."""
     config = options.config_with(model, config_path)

@@ -43,7 +43,7 @@ def window_text(text: str) -> str:
     return text
 
 
-def config_with(model: str, path: Path) -> "Config":
+def config_with(model: str, path: ConfigPaths) -> "Config":
     """The configuration, for a command that names one of its models."""
     from monitor.config.load import load_config
 
