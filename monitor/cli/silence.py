@@ -107,7 +107,8 @@ def add(
     stored.add(new)
     covered = sum(map(new.covers, firing))
     _say(f"Silence {new.id} holds back the pages of {new.scope} until {spoken_time(new.ends_at)}.")
-    _say(f"It covers {covered:,} of the model's {counted(len(firing), 'firing alert')}.")
+    if firing:
+        _say(f"It covers {covered:,} of the model's {counted(len(firing), 'firing alert')}.")
     _warn_where_it_has_no_effect(config, state_is_new)
 
 
