@@ -1,4 +1,4 @@
-"""Sets of rows that share segment values, or other versions' decisions on the same id."""
+"""Sets of rows that share segment values, like amounts, or other versions' decisions on the same id."""
 
 from typing import Literal, NamedTuple
 
@@ -6,8 +6,9 @@ from typing import Literal, NamedTuple
 class Trait(NamedTuple):
     """Something known of a row before its label, as a code."""
 
-    kind: Literal["segment", "version"]  # a column's value, or the class that a version predicted
-    place: int  # among the model's segments, or the paired versions
+    # A column's value, the class that a version predicted, or the band of the row's amount.
+    kind: Literal["segment", "version", "amount"]
+    place: int = 0  # among the model's segments, or the paired versions
 
 
 class Condition(NamedTuple):

@@ -19,6 +19,7 @@ from monitor.core.cells import (
     UNSCORED,
     YES,
 )
+from monitor.counts.amounts import AMOUNT_BANDS, amount_axis
 from monitor.counts.cohorts import ONE_COHORT, Cohorts, Condition, Trait
 from monitor.counts.decision_rule import DecisionRule
 from monitor.counts.query import Array, Axis, CountQuery
@@ -232,22 +233,31 @@ class ModelQueries:
     def traits(self) -> list[Trait]:
         """All that a row's chance of a label may depend on, besides its own prediction."""
         traits = [Trait("segment", place) for place in range(len(self.model.segments))]
+        has_chances = self.model.predictions.chance or self.model.labels.chance
+        if self.model.predictions.amount and not has_chances:  # which follow amounts exactly
+            traits.append(Trait("amount"))
         if self.model.task == "regression":
             return traits
         versions = range(len(self.vocabulary.paired_versions))
         return traits + [Trait("version", place) for place in versions]
 
     def trait(self, trait: Trait) -> str:
+        if trait.kind == "amount":
+            return amount_axis(self.dialect).expression
         if trait.kind == "version":
             return of_version(self.predicted_class(), trait.place)
         return f"least(s{trait.place}, {self.trait_codes(trait) - 1})"
 
     def trait_name(self, trait: Trait) -> str:
+        if trait.kind == "amount":
+            return "amount"
         if trait.kind == "version":
             return f"the decision of version {self.vocabulary.paired_versions[trait.place]}"
         return self.model.segments[trait.place]
 
     def trait_codes(self, trait: Trait) -> int:
+        if trait.kind == "amount":
+            return AMOUNT_BANDS
         if trait.kind == "version":
             return self.unscored + 1
         return len(self.vocabulary.segment_names(trait.place))

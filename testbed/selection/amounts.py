@@ -1,4 +1,4 @@
-"""Payments whose amounts have a heavy tail, under three ways of choosing which get a label."""
+"""Payments whose amounts have a heavy tail, under several ways of choosing which get a label."""
 
 from functools import partial
 
@@ -23,7 +23,23 @@ def pareto(rng, rows):
     return MEAN_AMOUNT * (1.8 - 1) * rng.pareto(1.8, rows)
 
 
-def payments(rng, days, breaks_at, *, amounts=log_normal, audit=1.0, by_amount=False):
+def everywhere(amount):
+    return np.ones_like(amount)
+
+
+def a_tenth(amount):
+    return np.full_like(amount, 0.1)
+
+
+def by_amount(amount):
+    return np.minimum(0.1 * (0.05 + amount / MEAN_AMOUNT), 1)
+
+
+def above_100(amount):
+    return np.where(amount > 100, 0.8, 0.05)
+
+
+def payments(rng, days, breaks_at, *, amounts=log_normal, audit=everywhere, has_chance=False):
     """Flags are reviewed, and a share of the rest. Broken, the model misses the largest tenth."""
     time = times(rng, days)
     rows = len(time)
@@ -31,15 +47,13 @@ def payments(rng, days, breaks_at, *, amounts=log_normal, audit=1.0, by_amount=F
     label = rng.random(rows) < FRAUD_RATE
     flagged = rng.random(rows) < np.where(label, RECALL, FALSE_ALARMS)
     flagged &= ~((time > breaks_at) & (amount > np.quantile(amount, 0.9)))
-    chance = np.full(rows, audit)
-    if by_amount:
-        chance = np.minimum(audit * (0.05 + amount / MEAN_AMOUNT), 1)
+    chance = audit(amount)
     chance[flagged] = 1
     score = flagged / 2 + rng.random(rows) / 2
     labels = labels_of(time, label, reviewed(rng, time, chance), chance=chance)
     predictions = {"id": np.arange(rows), "time": time, "score": score, "usd": amount}
     settings = {"predictions": {"path": "predictions.parquet", "amount": "usd"}, "costs": COSTS}
-    if by_amount:
+    if has_chance:
         settings["labels"] = {"path": "labels.parquet", "time": "known", "chance": "chance"}
     # Expected values, since even a whole run's totals vary with its few largest amounts.
     caught = FRAUD_RATE * RECALL
@@ -58,11 +72,14 @@ TARGETS = [
     {"metric": "amount_recall", "min": 0.78},
     {"metric": "missed_amount_per_day", "max": 2000},
 ]
-AUDITED = partial(payments, audit=0.1)
 
 SCENARIOS = {
     "amounts": Scenario(payments, TARGETS),
     "amounts-pareto": Scenario(partial(payments, amounts=pareto), TARGETS),
-    "amounts-sampled": Scenario(AUDITED, TARGETS, "7d"),
-    "amounts-by-chance": Scenario(partial(AUDITED, by_amount=True), TARGETS, "7d"),
+    "amounts-sampled": Scenario(partial(payments, audit=a_tenth), TARGETS, "7d"),
+    "amounts-by-chance": Scenario(
+        partial(payments, audit=by_amount, has_chance=True), TARGETS, "7d"
+    ),
+    "amounts-unstated": Scenario(partial(payments, audit=by_amount), TARGETS, "7d"),
+    "amounts-above-100": Scenario(partial(payments, audit=above_100), TARGETS, "7d"),
 }

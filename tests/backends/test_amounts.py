@@ -133,3 +133,13 @@ def test_one_huge_miss_does_not_hide_a_breach(conforms, rows, target):
     scored = rows.predictions(usd=usd, label=rows.truth)
     [verdict] = conforms(scored, **WITH_AMOUNTS, targets=[target]).verdicts
     assert verdict.status == "breached"
+
+
+def test_reviews_that_favour_large_amounts_need_no_setting(conforms):
+    rows = Rows(count=20_000, days=1, seed=3)
+    rows.usd = rows.rng.lognormal(3, 1, len(rows.ids))
+    reviewed = (rows.score >= 0.5) | rows.some(np.where(rows.usd > 50, 0.9, 0.1))
+    model = {"predictions": {"amount": "usd"}, "labels": {"maturity": "0s"}}
+    evaluation = conforms(rows.predictions(usd=rows.usd), rows.labels(reviewed), **model)
+    _, _, missed, _ = expected(rows, 0.5, 0.5)
+    assert find(evaluation, "missed_amount_per_day").value == pytest.approx(missed, rel=0.12)
