@@ -120,9 +120,14 @@ class _Search:
         strata = Strata(cohorts=cohorts)
         by_class = scope.counts(scope.queries.outcomes(None, Strata()), *self._period[:2])
         by_score = self._scores(self._period, self.sampled, strata)
-        wanted = {by_class: scope.model.task == "multiclass", by_score: self._has_scores}
-        yield [request for request, is_wanted in wanted.items() if is_wanted]
-        if wanted[by_class]:
+        has_classes = scope.model.task == "multiclass"
+        requests: list[AnyRequest] = []
+        if has_classes:
+            requests.append(by_class)
+        if self._has_scores:
+            requests.append(by_score)
+        yield requests
+        if has_classes:
             families = class_families(self._answers[by_class], scope.queries, self._design_effect)
             strata = strata._replace(families=families)
         if not self._has_scores:
