@@ -291,6 +291,14 @@ class Evidence:
         expected = np.maximum(labelled, self.shares[self._can_be_wrong] * rows).sum()
         return float(labelled.sum() / expected) if expected else 1.0
 
+    def plain_rows(self) -> Array:
+        """The labelled rows and all rows, without weights. The shape is (2, buckets)."""
+        series = self.series
+        if self._squares is not None:
+            series = self._series_of(self.timeline.counts, self.bad)
+        rows: Array = series[LABELLED:].sum(axis=1)
+        return rows
+
     @property
     def error_weight(self) -> float:
         """How much an error usually weighs by itself, in the part where that is the most."""

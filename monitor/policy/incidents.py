@@ -11,7 +11,7 @@ from monitor.counts.query import Array
 from monitor.counts.timeline import Timeline
 from monitor.labels.delays import DelayDistribution
 from monitor.labels.profile import LabelProfile
-from monitor.policy.burn_rate import LABELLED, Evidence, WindowTests, burn_rate_windows
+from monitor.policy.burn_rate import Evidence, WindowTests, burn_rate_windows
 
 _POSITIONS_PER_WINDOW = 256  # which gives the shortest burn-rate window four
 _HOLDING_LEEWAY = 10  # a firing alert is held by evidence this many times weaker than fires one
@@ -259,7 +259,7 @@ class ErrorHistory:
                 if delay.label == label or len(delay.decisions) > 1
             ]
             arrived = np.minimum(arrived, np.min(due, axis=0) if due else 0)
-        labelled, rows = self.evidence.series[LABELLED:].sum(axis=1)
+        labelled, rows = self.evidence.plain_rows()
         waiting = np.flatnonzero(labelled < rows)
         first_waiting = waiting[0] if len(waiting) else timeline.length
         arrived[: max(self.settled_position, first_waiting)] = 1
