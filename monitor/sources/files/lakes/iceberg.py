@@ -143,11 +143,13 @@ def _modified(stamp: Stamp) -> int:
 def _latest_time(file: DataFile, schema: Schema, column: str) -> int | None:
     """In microseconds, if the manifest has it and every row has a time."""
     for field in schema.fields:
-        is_time = isinstance(field.field_type, TimestampType | TimestamptzType)
-        if is_time and folded(field.name) == folded(column):
+        kind = field.field_type
+        if isinstance(kind, TimestampType | TimestamptzType) and folded(field.name) == folded(
+            column
+        ):
             bound = (file.upper_bounds or {}).get(field.field_id)
             if bound and (file.null_value_counts or {}).get(field.field_id) == 0:
-                return int(from_bytes(field.field_type, bound))
+                return int(from_bytes(kind, bound))
     return None
 
 
