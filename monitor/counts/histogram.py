@@ -153,6 +153,10 @@ def _sorted(kind: int, columns: Frame) -> SortedScores:
     if len(columns) == 1:  # sorting in place is several times quicker than finding the order
         scores.sort()
         return SortedScores(kind, scores)
+    only_weights = columns.keys() == {"score", *WEIGHT_TOTALS}
+    if only_weights and all(np.ptp(columns[name]) == 0 for name in WEIGHT_TOTALS):
+        scores.sort()  # equal weights need no order either
+        return SortedScores(kind, scores, None, tuple(columns[name] for name in WEIGHT_TOTALS))
     order = np.argsort(scores)
     rows_below = None
     if "n" in columns:
