@@ -106,6 +106,7 @@ class WindowTests:
     waiting: Array  # of the rows, those whose label is still to come and is taken to be correct
     rate: Array  # weighted; NaN without rows
     p_value: Array  # of so many errors, were the true rate at the limit
+    estimated: bool = False  # whether the rows have weights of their own, so that none is a count
 
     @cached_property
     def past_limit(self) -> Array:
@@ -220,7 +221,15 @@ class Evidence:
         all_errors = errors.sum(axis=0)
         all_rows = all_errors + others.sum(axis=0)
         return WindowTests(
-            lengths, limits, positions, all_errors, all_rows, waiting.sum(axis=0), rate, p_value
+            lengths,
+            limits,
+            positions,
+            all_errors,
+            all_rows,
+            waiting.sum(axis=0),
+            rate,
+            p_value,
+            estimated=bool((self.usual_weights > 1).any()),
         )
 
     def _own_weights(

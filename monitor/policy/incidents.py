@@ -45,6 +45,7 @@ class Proof:
     errors: int
     rows: int
     waiting: int
+    estimated: bool = False
 
     @classmethod
     def of(cls, tests: WindowTests, place: tuple[int, int], start: int, end: int) -> "Proof":
@@ -55,6 +56,7 @@ class Proof:
             errors=round(float(tests.errors[place])),
             rows=round(float(tests.rows[place])),
             waiting=round(float(tests.waiting[place])),
+            estimated=tests.estimated,
         )
 
 

@@ -50,10 +50,13 @@ class Wording:
         figure = METRICS[target.metric].spell(self._value(proof))
         if proof.waiting:
             figure = f"at most {figure}" if is_minimum else f"at least {figure}"
+        rows = f"{proof.errors:,} of {proof.rows:,} rows"
+        if proof.estimated:
+            rows = f"by weight, {rows}"
         return (
             f"{self._name(segment_value)} is {figure} in the"
             f" {spoken_duration(proof.end - proof.start)} up to {spoken_time(moment(proof.end))}"
-            f" ({proof.errors:,} of {proof.rows:,} rows count against it), {self._against_target}."
+            f" ({rows} count against it), {self._against_target}."
         )
 
     def breach(self, segment_value: str | None, proof: Proof, began: int, is_over: bool) -> str:

@@ -199,3 +199,28 @@ def test_advice_estimates_and_diagnosis_use_the_weights(tmp_path):
     assert estimate.value == pytest.approx(rows.truth[flagged].mean(), abs=0.02)
     advised = rows.score >= evaluation.advice.recommended.threshold
     assert 0.7 <= rows.truth[advised].mean() < 0.76
+
+
+@pytest.mark.parametrize("task", ["regression", "multiclass"])
+def test_other_tasks_are_weighted_too(tmp_path, task):
+    rows = traffic()
+    predicted = rows.rng.integers(3, size=len(rows.ids))
+    label = np.where(rows.some(0.7), predicted, rows.rng.integers(3, size=len(rows.ids)))
+    chance = np.where(label == predicted, 0.2, 0.9)
+    chosen = rows.some(chance)
+    config = on_ledger(
+        tmp_path,
+        rows.predictions(guess=predicted),
+        rows.labels(chosen, label=label, p=chance),
+        task=task,
+        threshold=None,
+        predictions={"predicted": "guess"},
+        labels={"chance": "p", "maturity": "1h"},
+        **WINDOW,
+    )
+    metric, oracle = "accuracy", metrics.accuracy_score
+    if task == "regression":
+        metric, oracle = "mae", metrics.mean_absolute_error
+    found = find(evaluate(config), metric, "4d")
+    assert found.value == pytest.approx(oracle(label, predicted, sample_weight=chosen / chance))
+    assert found.provisional == pytest.approx(oracle(label, predicted, sample_weight=chosen))

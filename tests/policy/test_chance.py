@@ -40,3 +40,12 @@ def test_counts_that_are_carried_forward_equal_a_fresh_check(tmp_path, name):
         last = backtest(models["m"], times, "figures", id).evaluations[-1]
     metrics = "precision", "recall", "brier"
     assert values(last, *metrics) == pytest.approx(values(evaluate(config, times[-1]), *metrics))
+
+
+def test_rows_that_wait_for_the_default_show_no_recovery(tmp_path):
+    sample = SCENARIOS["let-through"].draw(np.random.default_rng(7), 6, np.inf)
+    labels = sample.settings["labels"] | {"maturity": "3d"}
+    config = sample.config(tmp_path, labels=labels, targets=[{"metric": "precision", "min": 0.95}])
+    [verdict] = evaluate(config, time_of(6 * 24)).verdicts
+    assert (verdict.status, verdict.recovering) == ("breached", False)
+    assert "by weight" in verdict.reason
