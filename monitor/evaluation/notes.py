@@ -5,7 +5,8 @@ from collections.abc import Iterator
 from monitor.backends.inventory import Inventory
 from monitor.core.metric_specs import METRICS
 from monitor.core.results import Measurement
-from monitor.core.times import DAY, SECOND, moment, rfc3339, spoken_duration
+from monitor.core.times import DAY, SECOND, length_of, moment, rfc3339, spoken_duration
+from monitor.metrics.backlog import unsettled_backlog
 from monitor.metrics.dependence import at_length, measured_on
 from monitor.metrics.windowed import WindowedMetrics
 
@@ -17,6 +18,7 @@ def notes(
         *inventory.notes,
         *_staleness(windowed, inventory),
         *_cohorts(windowed),
+        *_backlog(windowed, measured),
         *_selection(windowed),
         *_entities(windowed),
         *_accuracy_of_guessing(windowed, measured),
@@ -69,6 +71,19 @@ def _cohorts(windowed: WindowedMetrics) -> Iterator[str]:
     if traits := windowed.strata.cohorts.traits:
         names = " and ".join(map(windowed.queries.trait_name, traits))
         yield f"The share of rows that get a label differs by {names}. The weights allow for that."
+
+
+def _backlog(windowed: WindowedMetrics, measured: tuple[Measurement, ...]) -> Iterator[str]:
+    """Where precision is undefined, its reason says this instead."""
+    if windowed.model.task != "binary" or "roc_auc" not in windowed.model.metrics:
+        return
+    windows = [
+        each.window
+        for each in measured
+        if each.metric == "precision" and not each.segment and each.value is not None
+    ]
+    if windows and (note := unsettled_backlog(windowed, min(windows, key=length_of))):
+        yield note
 
 
 def _accuracy_of_guessing(

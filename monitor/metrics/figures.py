@@ -10,6 +10,7 @@ from monitor.core.formulas import CurveArea, MajorityShare, ProbabilityLoss, Res
 from monitor.core.metric_specs import METRICS
 from monitor.counts.histogram import Histogram
 from monitor.counts.query import Array
+from monitor.counts.scores import Scores
 from monitor.metrics import curves
 from monitor.metrics.amounts import AmountTotals
 from monitor.metrics.intervals import (
@@ -78,6 +79,11 @@ class Figures:
     @cached_property
     def probabilities(self) -> Probabilities:
         return Probabilities(self.outcomes)
+
+    @property
+    def scores(self) -> Scores:
+        """Of all rows together. They are counted only for a model that has areas under curves."""
+        return self._histogram().overall
 
     @cached_property
     def rankings(self) -> list[curves.Ranking]:

@@ -116,6 +116,19 @@ def test_a_backlog_of_one_day_gives_its_depth_and_no_flattered_value(conforms):
     assert f"among the rest is {rows.truth[reached].mean():.1%}" in precision.reason
 
 
+@ledger_only
+def test_a_backlog_that_passes_for_a_wait_is_named_beside_the_older_figure(conforms):
+    rows = Rows(count=30_000, days=14)
+    flagged = rows.score >= 0.5
+    waiting = flagged & (rows.age < 72) & (rows.score < 0.7)
+    labels = rows.labels(flagged & ~waiting)
+    found = conforms(rows.predictions(), labels, threshold=0.5, windows=["24h"], labels={})
+    precision = figure(found, "precision", window="24h")
+    assert precision.lower < rows.truth[flagged].mean() < precision.upper
+    [note] = [note for note in found.notes if note.startswith("Reviews have not reached")]
+    assert f": {(waiting & (rows.age < 24)).sum()} of the" in note
+
+
 def rare_positives(audit_one_in, misses=0):
     """20 right flags among 10,020 rows, and so many misses among the audited rest."""
     rows = Rows(count=10_020)
