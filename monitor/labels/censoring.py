@@ -109,7 +109,7 @@ def _positives_vanish(below: _Side, above: _Side) -> bool | None:
     telling = np.flatnonzero(tested & (below.positives >= _ENOUGH_POSITIVES))
     if len(telling):
         tested[telling[0] + 1 :] = False
-    if any(_vanish_within(ring, below, above) for ring in np.flatnonzero(tested)):
+    if any(_vanish_within(ring, below, above) for ring in np.flatnonzero(tested).tolist()):
         return True
     return False if len(telling) else None
 
