@@ -4,7 +4,7 @@ from datetime import timedelta
 from functools import cached_property
 from typing import Annotated, Any, Literal
 
-from pydantic import BeforeValidator, Discriminator, Field, Tag
+from pydantic import BeforeValidator, Discriminator, Field, Tag, model_validator
 
 from monitor.config.alert_labels import AlertLabels
 from monitor.config.base import (
@@ -18,6 +18,7 @@ from monitor.config.base import (
     as_list,
 )
 from monitor.config.locations import Endpoint, FilesPath
+from monitor.config.probabilities import restated
 from monitor.config.spellings import Encoding, TimeFormat, Zone
 from monitor.core.metric_specs import METRICS, Task
 from monitor.core.results import Severity
@@ -63,7 +64,9 @@ class Predictions(Rows):
         default=None, description="The column of predicted classes or values."
     )
     probabilities: dict[Text, Text] | None = Field(
-        default=None, description="Multiclass: the column for each class."
+        default=None,
+        description="The column for each class, {column, classes} or {column}.",
+        json_schema_extra={"properties": {"classes": {"type": "array"}}},
     )
     where: str | None = Field(
         default=None, description="A SQL condition. Rows that do not meet it are left out."
@@ -87,6 +90,11 @@ class Predictions(Rows):
     entity: Text | None = Field(
         default=None, description="A column, such as the customer, whose rows share outcomes."
     )
+
+    @model_validator(mode="before")
+    @classmethod
+    def _probabilities_in_one_column(cls, given: Any) -> Any:
+        return restated(given)
 
 
 class Labels(Rows):

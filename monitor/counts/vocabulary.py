@@ -70,6 +70,12 @@ class Vocabulary:
         names = self.segment_names(column, unfolded=True)
         return {name: code for code, name in enumerate(names) if is_nameable(name)}
 
+    def codes_spelt_like(self, column: int, values: Iterable[str]) -> list[int]:
+        """The codes of these segment values, in any letter case."""
+        wanted = set(map(_normalised, values))
+        names = self.segment_names(column, unfolded=True)
+        return [code for code, name in enumerate(names) if _normalised(name) in wanted]
+
     def class_code(self, name: str) -> int | None:
         for code, known in enumerate(self.classes):
             if _normalised(known) == _normalised(name):

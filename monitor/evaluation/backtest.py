@@ -126,7 +126,7 @@ def backtest(
             if detail == "figures" or (detail == "targets" and not model.targets):
                 result.evaluations.append(_with_all_figures(found))
             elif detail == "targets":
-                result.evaluations.append(_with_target_figures(evaluation))
+                result.evaluations.append(_with_target_figures(evaluation, model))
             state, transitions = advance(
                 evaluator.name, model, state, evaluation, at, at - previous
             )
@@ -140,9 +140,14 @@ def _with_all_figures(found: CycleResult) -> Evaluation:
     return replace(found.evaluation, measurements=tuple(measurements(found.windowed)))
 
 
-def _with_target_figures(evaluation: Evaluation) -> Evaluation:
+def _with_target_figures(evaluation: Evaluation, model: Model) -> Evaluation:
     """The overall figures that the targets were judged on, in place of the verdicts."""
-    overall = [each.measurement for each in evaluation.verdicts if not each.subject.segment]
+    of_all_rows = {target.name for target in model.targets if not target.where}
+    overall = [
+        each.measurement
+        for each in evaluation.verdicts
+        if each.subject.target in of_all_rows and not each.subject.segment
+    ]
     distinct = dict.fromkeys(filter(None, overall))
     return replace(evaluation, measurements=tuple(distinct), verdicts=())
 

@@ -17,6 +17,7 @@ from monitor.counts.requests import Answers, AnyRequest
 from monitor.counts.scope import Scope
 from monitor.evaluation.history import History
 from monitor.evaluation.notes import notes
+from monitor.evaluation.slices import Slices
 from monitor.labels.arrivals import NIGHTLY_AGE, ArrivalLog
 from monitor.labels.profile import learn_profile, profile_requests
 from monitor.labels.selection import SelectionSearch
@@ -50,7 +51,8 @@ class Cycle:
     def __init__(self, name: str, model: Model, backend: Backend, history: History) -> None:
         self._backend = backend
         self._name = name
-        self._model = model
+        self._slices = Slices(model)
+        self._model = self._slices.rest
         self._history = history
         self._cache = CountCache(backend, subtracts_sums=model.task != "regression")
         self._learner = StrataLearner()
@@ -70,7 +72,8 @@ class Cycle:
     ) -> CycleResult:
         """Figures are measured overall and by `breakdowns`; with None, only what alerts need."""
         # Sync the sources.
-        inventory = self._history.sync(self._backend, at, _alerting_values(open_alerts))
+        pinned = _alerting_values(open_alerts) | self._slices.values()
+        inventory = self._history.sync(self._backend, at, pinned)
         if not self._cache.advance(at):
             self._learner = StrataLearner()
         scope = self._scope(inventory, rule, at)
@@ -107,6 +110,11 @@ class Cycle:
         safeguards = Safeguards(windowed, judge(windowed, open_alerts, self._memory), open_alerts)
         count(safeguards.requests())
         verdicts, label_checkpoint = safeguards.checked()
+        sliced: list[Verdict] = []
+        if self._slices:
+            sliced, label_checkpoint = self._slices.judge(
+                windowed, count, open_alerts, self._memory
+            )
         evaluation = self._for_alerts(windowed, verdicts, label_checkpoint, open_alerts)
 
         # Measure, and analyse.
@@ -115,6 +123,9 @@ class Cycle:
             evaluation = _with_figures(evaluation, windowed, inventory)
         if analyse:
             evaluation = analyse(windowed, evaluation, count)
+        if sliced:  # last, since the figures and the analysis are about all rows
+            verdicts = self._slices.in_order([*evaluation.verdicts, *sliced])
+            evaluation = replace(evaluation, verdicts=verdicts)
         return CycleResult(evaluation, windowed, count, self._backend.list_rows)
 
     def end_cycle(self) -> None:

@@ -15,16 +15,22 @@ class Safeguards:
     """Checks one cycle's verdicts against the state of the rows that they rest on."""
 
     def __init__(
-        self, windowed: WindowedMetrics, verdicts: list[Verdict], open_alerts: OpenAlerts
+        self,
+        windowed: WindowedMetrics,
+        verdicts: list[Verdict],
+        open_alerts: OpenAlerts,
+        all_rows: VanishedRows | None = None,
     ) -> None:
+        """`all_rows` watches the label source, if `windowed` holds only some of the rows."""
         windowed = windowed.showing(verdict.subject for verdict in verdicts)
         self._verdicts = verdicts
         self._unusable = UnusableLabels(windowed)
         self._vanished = VanishedRows(windowed, open_alerts)
+        self._all_rows = all_rows or self._vanished
 
     def requests(self) -> Iterator[AnyRequest]:
         """What `checked` reads."""
-        yield from self._vanished.label_source_requests()
+        yield from self._all_rows.label_source_requests()
         for verdict in self._verdicts:
             in_doubt = METRICS[verdict.metric].needs_labels and self._unusable.exist
             if in_doubt:
@@ -34,7 +40,7 @@ class Safeguards:
 
     def checked(self) -> tuple[tuple[Verdict, ...], Checkpoint | None]:
         """The verdicts, and the checkpoint of the model's labels, which the next cycle needs."""
-        label_checkpoint, emptied = self._vanished.label_source()
+        label_checkpoint, emptied = self._all_rows.label_source()
         verdicts = (self._against_labels(verdict, emptied) for verdict in self._verdicts)
         return tuple(map(self._against_checkpoint, verdicts)), label_checkpoint
 

@@ -4,7 +4,7 @@ from operator import attrgetter
 
 from monitor.config.model import Model, Target
 
-_all_but_limit = attrgetter("metric", "window", "of_class", "bound", "severity", "rule")
+_all_but_limit = attrgetter("metric", "window", "of_class", "bound", "severity", "rule", "where")
 
 
 def judges_overall(target: Target, model: Model) -> bool:

@@ -8,7 +8,7 @@ from typing import Literal, NamedTuple
 from monitor.config.model import Labels, Model, Predictions, ThresholdColumn
 from monitor.core.errors import UserError
 from monitor.core.names import folded, suggest
-from monitor.sources import values
+from monitor.sources import nested, values
 from monitor.sources.instants import instant, is_quickly_read, is_typed_time
 from monitor.sources.values import Column
 from monitor.sql import checked, quoting
@@ -57,6 +57,10 @@ class Projection:
         if self.side == "predictions" or self.picks_labels:
             return self.model.predictions
         return self.labels
+
+    @property
+    def where(self) -> str | None:
+        return self.rows.where if isinstance(self.rows, Predictions) else None
 
     @property
     def place(self) -> str:
@@ -166,7 +170,18 @@ class Projection:
                 )
             if matches:
                 found[want.output] = matches[0]
+            elif outer := nested.outer_column(want.column, listed):
+                found[want.output] = outer
         return found
+
+    def steps(self, found: Mapping[str, str]) -> dict[str, list[nested.Step]]:
+        """For the outputs that lie inside the column that `match` has found."""
+        steps = {
+            want.output: nested.steps_within(want.column, found[want.output])
+            for want in self.wants
+            if want.output in found
+        }
+        return {output: each for output, each in steps.items() if each}
 
     def require(
         self, found: Collection[str], names: Collection[str], origin: str, *, partial: bool = False

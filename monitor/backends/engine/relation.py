@@ -12,6 +12,7 @@ from monitor.sources.databases.reading import locate
 from monitor.sources.databases.session import Session
 from monitor.sources.filters import TimeKind, later_than
 from monitor.sources.instants import EPOCH_BANDS
+from monitor.sources.nested import Step
 from monitor.sources.projection import HASHED_SETTINGS, Projection, WantedColumn
 from monitor.sources.values import MISSING_WORDS
 from monitor.sql import checked
@@ -21,6 +22,7 @@ _NUMBERS = ("integer", "double", "float", "decimal")
 _TIMES = ("instant", "clock", "date")
 _READABLE = {"number": (*_NUMBERS, "boolean"), "time": (*_TIMES, *_NUMBERS)}
 _BELOW_ANY_SCORE = -1e308
+_DECIMAL = r"^-?[0-9]+([.][0-9]+)?([eE][-+]?[0-9]{1,2})?$"
 _MOST_ARGUMENTS = 100  # Trino takes at most 127
 
 
@@ -51,9 +53,15 @@ class Relation:
         wants = [want for want in projection.wants if want.output in found]
         names = [session.quote(found[want.output]) for want in wants]
         types = dialect.types(session, relation, names)
+        steps = projection.steps(found)
         columns = {}
         for want, name, type_name in zip(wants, names, types, strict=True):
             kind = dialect.kind(type_name)
+            if want.output in steps:
+                columns[want.output] = _inside(
+                    projection, dialect, Column(want, name, kind), type_name, steps[want.output]
+                )
+                continue
             if kind not in _READABLE.get(want.kind, (kind,)):
                 raise UserError(
                     f"{projection.place_of(want.setting)}: {want.column!r} has the type"
@@ -229,3 +237,22 @@ class Relation:
         if column.kind == "integer":
             return dialect.integer(f"{dialect.integer(column.sql)} * {unit}")
         return dialect.integer(f"round({dialect.double(column.sql)} * {unit})")
+
+
+def _inside(
+    projection: Projection, dialect: EngineDialect, outer: Column, type_name: str, steps: list[Step]
+) -> Column:
+    """A field or an element of the column, as a number or as text."""
+    want = outer.want
+    text = dialect.json_text(outer.sql, type_name)
+    if text is None or want.kind == "time" or any(step.largest for step in steps):
+        raise UserError(
+            f"{projection.place_of(want.setting)}: `compute: source` cannot read {want.column!r}"
+            " here. Take it out of its column in a `query`, or leave `compute` out."
+        )
+    for step in steps:
+        text = dialect.json_child(text, step.key or step.index or 0)
+    if want.kind != "number":
+        return Column(want, text, "text")
+    number = f"CASE WHEN {dialect.matches(text, _DECIMAL)} THEN {text} END"
+    return Column(want, dialect.double(number), "double")

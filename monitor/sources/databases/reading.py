@@ -1,5 +1,6 @@
 """One read of a table or a query: builds the database's query, and hands its rows to DuckDB."""
 
+import re
 import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
@@ -14,6 +15,7 @@ from monitor.core.names import suggest
 from monitor.sources.arrow import streamed
 from monitor.sources.databases.session import Session, subquery
 from monitor.sources.filters import TimeKind, later_than
+from monitor.sources.nested import Step, reach
 from monitor.sources.projection import Projection
 from monitor.sources.values import Column
 
@@ -31,6 +33,8 @@ def locate(session: Session, projection: Projection) -> tuple[str, dict[str, str
             hint = f"{session.describe_error(error)}; {suggest(table, tables)}"
             raise UserError(f"{projection.place}.table: cannot read {origin}: {hint}") from None
         raise
+    if projection.where:  # the line break ends a comment
+        relation = subquery(f"SELECT * FROM {relation} WHERE ({projection.where}\n)")
     found = projection.match(columns, origin)
     projection.require(found, columns, origin)
     return relation, {output: columns[name] for output, name in found.items()}
@@ -52,7 +56,17 @@ class Reading:
 
     @property
     def time_column(self) -> str | None:
+        if self.projection.dated_by in self._steps:  # the database cannot compare it
+            return None
         return self.columns.get(self.projection.dated_by or "")
+
+    @cached_property
+    def _steps(self) -> dict[str, list[Step]]:
+        projection = self.projection
+        if not any(re.search(r"[.\[]", want.column) for want in projection.wants):
+            return {}
+        names = self.session.columns(self.relation)
+        return projection.steps(projection.match(names, projection.origin))
 
     def time_kind(self) -> TimeKind:
         if not self.time_column:
@@ -102,6 +116,7 @@ class Reading:
         """The ledger's SELECT over the answer to `query`. It can run once, inside the block."""
         if self.session.interrupted:  # between two queries, when there was none to cancel
             raise InterruptedError
+        nested_outputs = self._steps  # before the session is busy streaming
         started = time.perf_counter()
         schema, batches = self.session.stream(query)
         self.seconds += time.perf_counter() - started
@@ -121,6 +136,8 @@ class Reading:
             }
             for output, kind in self._float_ids.items():
                 columns[output] = Column(f"CAST(c_{output} AS {kind})", kind)
+            for output, steps in nested_outputs.items():
+                columns[output] = reach(columns[output], steps)
             yield self.projection.select(view, columns, after, part)
 
     def _timed(self, batches: Iterator[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:

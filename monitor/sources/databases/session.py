@@ -1,5 +1,6 @@
 """One connection to a user's database, as the sources need it."""
 
+import json
 import re
 import uuid
 from abc import ABC, abstractmethod
@@ -163,6 +164,8 @@ def _text_array(values: tuple[Any, ...]) -> pa.Array:
 def _text(value: Any) -> str | None:
     if value is None:
         return None
+    if isinstance(value, list | tuple | dict):
+        return json.dumps(value, default=str, ensure_ascii=False)
     if not isinstance(value, bytes):
         return str(value)
     unpadded = value.rstrip(b"\0")  # as a column of fixed width pads it

@@ -117,7 +117,7 @@ class DatabaseSource(BaseSource):
 
     def _update_shape(self, reading: Reading, bookmark: Bookmark) -> None:
         kind = reading.time_kind()
-        is_table = bool(self.projection.rows.table)
+        is_table = bool(self.projection.rows.table) and not self.projection.where
         has_row_versions = is_table and reading.session.has_row_versions(reading.relation)
         shape = [kind, has_row_versions, *reading.columns.values()]
         if shape != bookmark.get("shape"):

@@ -19,6 +19,7 @@ from monitor.sources.base import error_summary
 from monitor.sources.files.delimited import CUT_SHORT, in_standard_form
 from monitor.sources.files.json_text import JSON_LINE, is_json, refuse_whole_table
 from monitor.sources.files.text import LONGEST_LINE, Text, read_text
+from monitor.sources.nested import is_indexed, outer_column
 from monitor.sources.values import Column, Origin
 from monitor.sql import quoting
 
@@ -66,7 +67,7 @@ def open_file(
     try:
         with path.open("rb") as file:
             if file.read(len(_PARQUET_MAGIC)) == _PARQUET_MAGIC or path.suffix == ".parquet":
-                return _parquet(db, path)
+                return _parquet(db, path, wanted)
         text = read_text(path, encoding, scratch)
         if not text.head.strip():
             return None
@@ -81,9 +82,11 @@ def open_file(
         raise UserError(f"cannot read {path}: {error_summary(error)}") from None
 
 
-def _parquet(db: DuckDBPyConnection, path: Path) -> Opened:
+def _parquet(db: DuckDBPyConnection, path: Path, wanted: Collection[str] = ()) -> Opened:
     def fields(name: str, expression: str, kind: Any) -> Iterator[tuple[str, Column]]:
         if kind.id == "struct":
+            if is_indexed(name, wanted):
+                yield name, Column(expression, str(kind))
             for key, child in kind.children:
                 yield from fields(f"{name}.{key}", f"{expression}[{quoting.text(key)}]", child)
         else:
@@ -109,7 +112,7 @@ def _json(db: DuckDBPyConnection, text: Text, wanted: Collection[str]) -> Opened
     style = "'newline_delimited', ignore_errors = true" if line_by_line else "'auto'"
     options = f"{_compression(text)}, format = {style}"
     fields = _json_fields(db, text.path, options, wanted)
-    names = {folded(name) for name in wanted}
+    names = _sought(wanted, fields)
     if not fields:
         raise UserError(
             "it holds no whole JSON object; write one object on each line, or a single array of them"
@@ -118,7 +121,7 @@ def _json(db: DuckDBPyConnection, text: Text, wanted: Collection[str]) -> Opened
     keys = {path[0]: "JSON" if len(path) > 1 else "VARCHAR" for path in used.values()}
     _refuse_two_spellings(keys)
     declared = ", ".join(f"{quoting.text(key)}: '{kind}'" for key, kind in keys.items())
-    columns = tuple((name, Column(_json_field(path))) for name, path in used.items())
+    columns = tuple((name, Column(_json_value(path, fields))) for name, path in used.items())
     any_value = f"coalesce({', '.join(column.sql for _, column in columns)})"
     damage = f"CASE WHEN {any_value} IS NULL THEN 'not a whole JSON record' END"
     options += f", records = true, columns = {{{declared}}}"
@@ -131,16 +134,27 @@ def _json_fields(
 ) -> dict[str, tuple[str, ...]]:
     """The keys that lead to each field, by its dotted name."""
     layout = Layout("read_json_objects", options, (), keep="json_type(json) = 'OBJECT'")
-    names = {folded(name) for name in wanted}
     sampled = _RECORDS_FOR_WANTED_FIELDS if wanted else _RECORDS_FOR_ALL_FIELDS
     for limit in (f"LIMIT {sampled}", ""):
         query = f"SELECT json_group_structure(json) FROM (FROM {layout.relation([file])} {limit})"
         [(structure,)] = db.execute(query).fetchall()
         paths = sorted(_json_paths(json.loads(structure or "{}"), ()))
         fields = {".".join(path): path for path in paths}
-        if names <= set(map(folded, fields)):
+        for path in paths:
+            outer = {".".join(path[:end]): path[:end] for end in range(1, len(path))}
+            fields |= {name: keys for name, keys in outer.items() if is_indexed(name, wanted)}
+        if _sought(wanted, fields) <= set(map(folded, fields)):
             break
     return fields
+
+
+def _sought(wanted: Collection[str], fields: Collection[str]) -> set[str]:
+    """The folded names of the wanted fields, or of those that they lie inside."""
+    present = set(map(folded, fields))
+    return {
+        folded(name) if folded(name) in present else folded(outer_column(name, fields) or name)
+        for name in wanted
+    }
 
 
 def _refuse_two_spellings(keys: Collection[str]) -> None:
@@ -160,6 +174,16 @@ def _json_paths(structure: Any, path: tuple[str, ...]) -> Iterator[tuple[str, ..
                 yield from _json_paths(child, (*path, key))
     else:
         yield path
+
+
+def _json_value(path: tuple[str, ...], fields: dict[str, tuple[str, ...]]) -> str:
+    """SageMaker captures a payload as `data`, beside an `encoding` that may be BASE64."""
+    value = _json_field(path)
+    encoding = (*path[:-1], "encoding")
+    if len(path) == 1 or path[-1] != "data" or encoding not in fields.values():
+        return value
+    decoded = f"try(decode(from_base64({value})))"
+    return f"CASE WHEN {_json_field(encoding)} = 'BASE64' THEN {decoded} ELSE {value} END"
 
 
 def _json_field(path: tuple[str, ...]) -> str:

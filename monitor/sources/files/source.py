@@ -7,17 +7,21 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import datetime
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Any
 
 from monitor.core.errors import UserError
+from monitor.core.names import folded, suggest
 from monitor.sources.base import BaseSource, records
+from monitor.sources.files.condition import Condition
 from monitor.sources.files.formats import Layout
 from monitor.sources.files.location import Location
 from monitor.sources.files.stores import Cutoff, Listing
 from monitor.sources.filters import TimeKind, later_than
 from monitor.sources.instants import is_typed_time
+from monitor.sources.nested import outer_column, reach, steps_within
 from monitor.sources.projection import Projection
 from monitor.sources.source import Batch, Bookmark
 from monitor.sources.values import Column
@@ -47,10 +51,12 @@ class FileSource(BaseSource):
     def __init__(self, projection: Projection, location: Location) -> None:
         super().__init__(projection)
         self._location = location
+        self._condition: Condition | None = None
 
     def pull(
         self, db: DuckDBPyConnection, since: int, bookmark: Bookmark, now: int
     ) -> Iterator[Batch]:
+        self._parse_condition(db)
         is_first = not bookmark
         known: dict[str, list[Any]] = bookmark.get("files", {})  # [part, stamp] by path
         listing = self._list(since)
@@ -84,6 +90,7 @@ class FileSource(BaseSource):
         bookmark.update(files=current, next_part=next_part, checked=checked)
 
     def sample(self, db: DuckDBPyConnection, rows: int) -> list[dict[str, Any]]:
+        self._parse_condition(db)
         with TemporaryDirectory(prefix="ontarget-") as scratch:
             listing = self._list(None)
             paths = list(listing.stamps)[-_SAMPLED_FILES:]
@@ -94,9 +101,21 @@ class FileSource(BaseSource):
                 return []
             return records(db, self._select(files, None), rows)
 
+    def _parse_condition(self, db: DuckDBPyConnection) -> None:
+        if self.projection.where and self._condition is None:
+            self._condition = Condition(db, self.projection.where, self._place_of_where)
+
+    @property
+    def _place_of_where(self) -> str:
+        return f"models.{self.projection.name}.predictions.where"
+
+    @property
+    def _tested_columns(self) -> list[str]:
+        return self._condition.columns if self._condition else []
+
     def _is_cheap_to_reread(self, file: _File) -> bool:
         is_parquet = file.layout.function == "read_parquet"
-        return is_parquet and self.projection.reads_quickly(_columns([file]))
+        return is_parquet and self.projection.reads_quickly(self._columns([file]))
 
     @contextmanager
     def _naming_the_setting(self) -> Iterator[None]:
@@ -115,7 +134,8 @@ class FileSource(BaseSource):
 
     def _fetch(self, listing: Listing, paths: list[str], scratch: Path) -> dict[str, Path]:
         with self._naming_the_setting():
-            return listing.fetch(paths, [want.column for want in self.projection.wants], scratch)
+            wanted = [want.column for want in self.projection.wants]
+            return listing.fetch(paths, wanted + self._tested_columns, scratch)
 
     def _open(
         self,
@@ -131,6 +151,7 @@ class FileSource(BaseSource):
         partitions = listing.partitions(path)
         in_folders = projection.match(partitions, path)
         wanted = [want.column for want in projection.wants if want.output not in in_folders]
+        wanted += [name for name in self._tested_columns if name not in partitions]
         with self._naming_the_setting():
             opened = listing.open(db, path, fetched, wanted, projection.rows.encoding, scratch)
         if opened is None:
@@ -150,6 +171,19 @@ class FileSource(BaseSource):
         if files:
             found = {output for file in files for output in file.found}
             self.projection.require(found, files[-1].names, self.projection.origin)
+        for name in self._tested_columns:
+            if files and not any(_named(name, _own_columns([file])) for file in files):
+                raise UserError(
+                    f"{self._place_of_where}: {self.projection.origin} has no column {name!r};"
+                    f" {suggest(name, files[-1].names)}. Text goes in single quotes"
+                )
+
+    def _columns(self, files: list[_File]) -> dict[str, Column]:
+        """By output, for files that are alike."""
+        own = _own_columns(files)
+        found = files[0].found
+        steps = self.projection.steps(found)
+        return {output: reach(own[name], steps.get(output, ())) for output, name in found.items()}
 
     def _select(self, files: list[_File], since: int | None) -> str:
         alike: dict[tuple[Layout, tuple[str, ...]], list[_File]] = defaultdict(list)
@@ -161,10 +195,14 @@ class FileSource(BaseSource):
 
     def _select_alike(self, files: list[_File], since: int | None) -> str:
         layout = files[0].layout
-        columns = _columns(files)
+        columns = self._columns(files)
         relation = layout.relation([file.path for file in files])
         if since is not None and (time := columns.get(self.projection.dated_by or "")):
             relation += f" AND {self._skipping_old_row_groups(time, since)}"
+        if self._condition:
+            is_met = self._condition.sql(partial(_named, columns=_own_columns(files)))
+            # A broken row stays, to be counted as one.
+            relation += f" AND ({is_met} OR {layout.damage or 'NULL'} IS NOT NULL)"
         part = _by_file([str(file.part) for file in files], "BIGINT")
         return self.projection.select(relation, columns, since, part, layout.damage)
 
@@ -181,15 +219,25 @@ def _timestamp_literal(clock: datetime, _kind: TimeKind) -> str:
     return f"TIMESTAMP '{clock}'"
 
 
-def _columns(files: list[_File]) -> dict[str, Column]:
-    """By output, for files that are alike."""
+def _named(name: str, columns: dict[str, Column]) -> Column | None:
+    """The column of that name, or the field inside one."""
+    alike = [each for each in columns if folded(each) == folded(name)]
+    if alike:
+        return columns.get(name, columns[alike[0]])
+    if outer := outer_column(name, columns):
+        return reach(columns[outer], steps_within(name, outer))
+    return None
+
+
+def _own_columns(files: list[_File]) -> dict[str, Column]:
+    """By name, for files that are alike."""
     columns = {}
     for key in files[0].partitions:
         values = [file.partitions[key] for file in files]
         literals = ["NULL" if value is None else quoting.text(value) for value in values]
         columns[key] = Column(_by_file(literals, "VARCHAR"))
     columns.update(files[0].layout.columns)
-    return {output: columns[name] for output, name in files[0].found.items()}
+    return columns
 
 
 def _by_file(literals: list[str], type_name: str) -> str:

@@ -50,6 +50,14 @@ class EngineDialect(Dialect, ABC):
     def whole(self, number: str) -> str:
         return self.string(f"CAST({self.double(number)} AS DECIMAL(38, 0))")
 
+    def json_text(self, column: str, type_name: str) -> str | None:
+        """An array, a map or JSON as JSON text. None if the engine is not asked to look inside."""
+        return None
+
+    def json_child(self, text: str, step: str | int) -> str:
+        """As text: a field of what `json_text` gives, or an element counted from 0."""
+        raise NotImplementedError
+
     @abstractmethod
     def types(self, session: Session, relation: str, columns: Sequence[str]) -> list[str]: ...
 

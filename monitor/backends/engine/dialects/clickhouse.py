@@ -57,6 +57,15 @@ class ClickHouse(EngineDialect):
         listed = ", ".join(f"{column} AS probe_{index}" for index, column in enumerate(columns))
         return [row[1] for row in session.rows(f"DESCRIBE TABLE (SELECT {listed} FROM {relation})")]
 
+    def json_text(self, column: str, type_name: str) -> str:
+        if re.search("Array|Map|Tuple|JSON", type_name):
+            return f"toJSONString({column})"
+        return column
+
+    def json_child(self, text: str, step: str | int) -> str:
+        operand = self.text(step) if isinstance(step, str) else step + 1
+        return f"JSONExtract(coalesce({text}, ''), {operand}, 'Nullable(String)')"
+
     def code(self, expression: str, codes: Mapping[str, int]) -> str:
         texts = ", ".join(map(self.text, codes))
         return f"nullIf(transform({expression}, [{texts}], {list(codes.values())}, -1), -1)"

@@ -56,6 +56,14 @@ class Postgres(EngineDialect):
         )
         return list(session.rows(f"SELECT {', '.join(map(self.string, probes))}")[0])
 
+    def json_text(self, column: str, type_name: str) -> str:
+        return f"(to_jsonb({column}) #>> '{{}}')"
+
+    def json_child(self, text: str, step: str | int) -> str:
+        operand = self.text(step) if isinstance(step, str) else step
+        is_nested = self.matches(text, r"^\s*[\[{]")
+        return f"(CAST(CASE WHEN {is_nested} THEN {text} END AS jsonb) ->> {operand})"
+
     def code(self, expression: str, codes: Mapping[str, int]) -> str:
         return f"CAST({self.text(json.dumps(codes))} AS jsonb) -> ({expression})"
 
