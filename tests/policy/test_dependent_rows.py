@@ -77,3 +77,18 @@ def test_a_regressions_intervals_widen_for_bursts(tmp_path):
     sample = regression(np.random.default_rng(4), 8, NEVER, hours=1 / 60)
     independent = 2 * 1.96 * np.sqrt(1 / 2 / 2000)
     assert 1.9 * independent < width(sample.config(tmp_path), 8 * DAY, "rmse") < 2.9 * independent
+
+
+def test_a_regressions_intervals_follow_the_weights_of_its_large_errors(tmp_path):
+    """Without bursts, the variance is Σ w² (x - mean)² / (Σw)²."""
+    sample = regression(np.random.default_rng(5), 2, NEVER, hours=1 / 60, weighted=True)
+    columns = sample.tables["predictions"]
+    _, first_of_burst = np.unique(columns["customer"], return_index=True)
+    columns = {name: values[first_of_burst] for name, values in columns.items()}
+    config = replace(sample, tables={"predictions": columns}).config(tmp_path)
+    judged = (columns["time"] > DAY) & ~columns["label"].mask
+    errors = np.abs(columns["prediction"] - columns["label"].data)[judged]
+    weights = 1 / columns["chance"][judged]
+    residuals = weights * (errors - np.average(errors, weights=weights))
+    expected = 2 * 1.96 * np.sqrt((residuals**2).sum()) / weights.sum()
+    assert width(config, 2 * DAY, "mae") == pytest.approx(expected, rel=0.15)
