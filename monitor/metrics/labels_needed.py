@@ -15,11 +15,19 @@ from monitor.metrics.windowed import WindowedMetrics
 # second shows that missing labels are the cause, and not a small window.
 _WIDEST = 0.6
 _TIMES_THE_FULLY_LABELLED = 2
+# With very few rows, twice the fully labelled width is the whole range. What an interval rules out
+# then tells the same: it may not be under this much of what full labels would rule out.
+_LEAST_RULED_OUT = 0.1
 _GROWTHS = 1.25 ** np.arange(1, 64)  # of the labels; the last is a million times as many
 
 
 def labels_needed(
-    windowed: WindowedMetrics, figure: Figure, window: str, metric: str, by: str | None, per_class: bool
+    windowed: WindowedMetrics,
+    figure: Figure,
+    window: str,
+    metric: str,
+    by: str | None,
+    per_class: bool,
 ) -> Array:
     """About how many more labels the settled `figure` needs: 0 where it has enough."""
     none = np.zeros(figure.value.shape)
@@ -88,7 +96,9 @@ def _in_sampled_strata(outcomes: Outcomes, share: str) -> tuple[Array, Array]:
     return (labelled * (unlabelled > 0)).sum(axis=(1, 2)), unlabelled.sum(axis=(1, 2))
 
 
-def _growth_needed(share: str, hits: WeightedRows, misses: WeightedRows, design_effect: Array) -> Array:
+def _growth_needed(
+    share: str, hits: WeightedRows, misses: WeightedRows, design_effect: Array
+) -> Array:
     """How many times the labels it takes, were the further ones to give the same figure."""
 
     def width(growth: float) -> Array:
@@ -97,7 +107,11 @@ def _growth_needed(share: str, hits: WeightedRows, misses: WeightedRows, design_
         figure = figure.transformed(SHARES[share].figure)
         return np.asarray(figure.upper - figure.lower)
 
-    widest = np.maximum(_WIDEST, _TIMES_THE_FULLY_LABELLED * width(np.inf))
+    fully_labelled = width(np.inf)
+    far_wider = np.minimum(
+        _TIMES_THE_FULLY_LABELLED * fully_labelled, 1 - _LEAST_RULED_OUT * (1 - fully_labelled)
+    )
+    widest = np.maximum(_WIDEST, far_wider)
     needed = np.ones(hits.total.shape)
     still_open = width(1) > widest
     for growth in _GROWTHS:

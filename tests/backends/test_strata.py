@@ -129,13 +129,13 @@ def test_a_backlog_that_passes_for_a_wait_is_named_beside_the_older_figure(confo
     assert f": {(waiting & (rows.age < 24)).sum()} of the" in note
 
 
-def rare_positives(audit_one_in, misses=0):
-    """20 right flags among 10,020 rows, and so many misses among the audited rest."""
+def rare_positives(audit_one_in, misses=0, flags=20):
+    """Right flags among 10,020 rows, and so many misses among the audited rest."""
     rows = Rows(count=10_020)
     place = np.arange(10_020)
-    rows.score = np.where(place < 20, 0.9, 0.1)
-    rows.truth = (place < 20 + misses * audit_one_in).astype(int)
-    labels = rows.labels((place < 20) | (place % audit_one_in == 0))
+    rows.score = np.where(place < flags, 0.9, 0.1)
+    rows.truth = (place < flags + misses * audit_one_in).astype(int)
+    labels = rows.labels((place < flags) | (place % audit_one_in == 0))
     # A passed positive long ago shows that the audit can find both classes.
     old = rows.predictions(time=stamps(rows.age + 24 * 8), id=np.char.add("o", rows.ids))
     old_labels = rows.labels(place % 50 == 0, id=np.char.add("o", rows.ids), label=place == 500)
@@ -158,6 +158,12 @@ def test_an_audit_too_small_to_find_a_miss_says_how_many_more_labels_it_needs(co
 @pytest.mark.parametrize(("one_in", "value"), [(10, None), (5, 1), (1, 1)])
 def test_with_that_many_labels_the_figure_has_a_value(conforms, one_in, value):
     assert figure(conforms(*rare_positives(one_in), **WEEK), "recall").value == value
+
+
+@ledger_only
+def test_three_hits_and_no_miss_in_a_small_audit_are_not_full_recall(conforms):
+    recall = figure(conforms(*rare_positives(50, flags=3), **WEEK), "recall")
+    assert "more labels" in recall.reason
 
 
 @ledger_only
