@@ -15,8 +15,9 @@ from monitor.backends.label_rows import (
     label_source_columns,
 )
 from monitor.backends.pooling import Pool
-from monitor.config.model import Model, ThresholdColumn
+from monitor.config.model import Model, ThresholdBySegment, ThresholdColumn
 from monitor.core.times import DAY, SECOND
+from monitor.counts.decision_rule import CUT_COLUMNS, segment_threshold_sql
 from monitor.counts.unusable import RETRACTED, UNQUOTED, UNREADABLE, USABLE, quoted_codes
 from monitor.counts.versions import DECIDING_COLUMNS, of_version
 from monitor.counts.vocabulary import Vocabulary
@@ -86,12 +87,21 @@ class Join:
     @property
     def described(self) -> list[str]:
         """The columns of a joined row that come from its prediction."""
-        return ["ident", *prediction_columns(self.model), *self._paired_columns]
+        return ["ident", *self._own_columns, *self._paired_columns]
+
+    @property
+    def _own_columns(self) -> list[str]:
+        return [*prediction_columns(self.model), *self._segment_cuts]
+
+    @property
+    def _segment_cuts(self) -> dict[str, ThresholdBySegment]:
+        """By column: the thresholds that are looked up from a row's segment value."""
+        return {CUT_COLUMNS[key]: cut for key, cut in self.model.segment_thresholds.items()}
 
     @property
     def _paired_columns(self) -> dict[str, tuple[str, str]]:
         """By name: the version that each is of, and the column of that version's prediction."""
-        deciding = [each for each in prediction_columns(self.model) if each in DECIDING_COLUMNS]
+        deciding = [each for each in self._own_columns if each in DECIDING_COLUMNS]
         return {
             of_version(column, index): (version, column)
             for index, version in enumerate(self.vocabulary.paired_versions)
@@ -142,6 +152,9 @@ class Join:
             return "0 - p.score"  # unlike -p.score, never a negative zero
         if column == "predicted" and self.model.task != "regression":
             return self.dialect.lookup("p.predicted", self.vocabulary.predicted_codes)
+        if cut := self._segment_cuts.get(column):
+            value = f"p.s{self.model.segments.index(cut.by)}"
+            return segment_threshold_sql(cut, value, self.dialect)
         return f"p.{column}"
 
     def _by_version(self, relation: str, at: int) -> str:

@@ -2,6 +2,7 @@
 
 import os
 import re
+import unicodedata
 from datetime import timedelta
 from pathlib import Path
 from typing import Annotated, Any
@@ -47,6 +48,12 @@ def as_text(value: Any) -> Any:
     return str(value).lower() if isinstance(value, bool | int | float) else value
 
 
+def _as_segment_value(text: str) -> str:
+    """Spelt as it is in the rows: see sql/canonical.py."""
+    text = unicodedata.normalize("NFC", text.strip())
+    return re.sub(r"^(0|-?[1-9][0-9]*)\.0+$", r"\1", text)
+
+
 def as_list(value: Any) -> Any:
     return value if isinstance(value, list | tuple) else [value]
 
@@ -79,6 +86,7 @@ def _from_config_folder(path: Path, info: ValidationInfo) -> Path:
 _DURATION_SCHEMA = WithJsonSchema({"type": "string", "examples": ["90s", "24h", "7d"]})
 
 Text = Annotated[str, BeforeValidator(as_text, json_schema_input_type=str | float | bool)]
+SegmentValue = Annotated[Text, AfterValidator(_as_segment_value)]
 Texts = Annotated[
     tuple[Text, ...], BeforeValidator(as_list, json_schema_input_type=Text | list[Text])
 ]

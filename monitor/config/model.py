@@ -11,6 +11,7 @@ from monitor.config.base import (
     Duration,
     Period,
     Section,
+    SegmentValue,
     Text,
     Texts,
     Window,
@@ -196,18 +197,29 @@ class ThresholdQuery(Section):
     query: str
 
 
+class ThresholdBySegment(Section):
+    """A threshold for each value of a segment."""
+
+    by: Text = Field(description="The column whose value picks the threshold.")
+    values: dict[SegmentValue, float] = Field(description="The threshold of each value listed.")
+    default: float = Field(description="The threshold of all other rows.")
+
+
 def _threshold_form(given: Any) -> str:
     if not isinstance(given, dict | Section):
         return "fixed"
     if dict(given).keys() & {"source", "query"}:
         return "by query"
+    if dict(given).keys() & {"by", "values", "default"}:
+        return "by segment"
     return "by column"
 
 
 Threshold = Annotated[
     Annotated[float, Tag("fixed")]
     | Annotated[ThresholdColumn, Tag("by column")]
-    | Annotated[ThresholdQuery, Tag("by query")],
+    | Annotated[ThresholdQuery, Tag("by query")]
+    | Annotated[ThresholdBySegment, Tag("by segment")],
     Discriminator(_threshold_form),
 ]
 
@@ -306,7 +318,7 @@ class Model(Section):
         description="One source, or a list in which the first that has a label for a row decides.",
     )
     threshold: Threshold | None = Field(
-        default=None, description="A number, {column} or {source, query}."
+        default=None, description="A number, {column}, {source, query} or {by, values, default}."
     )
     negative_below: Threshold | None = Field(
         default=None, description="Binary: scores from here up to `threshold` are abstentions."
@@ -370,10 +382,17 @@ class Model(Section):
         named = [
             *self.predictions.segments,
             self.predictions.version,
+            *(each.by for each in self.segment_thresholds.values()),
             *(target.by for target in self.targets),
             *(column for target in self.targets for column in target.where),
         ]
         return tuple(dict.fromkeys(column for column in named if column))
+
+    @property
+    def segment_thresholds(self) -> dict[str, ThresholdBySegment]:
+        """Those of `threshold` and `negative_below` that go by a segment, by their key."""
+        cuts = {"threshold": self.threshold, "negative_below": self.negative_below}
+        return {key: cut for key, cut in cuts.items() if isinstance(cut, ThresholdBySegment)}
 
     @property
     def judged_segments(self) -> tuple[str, ...]:

@@ -13,12 +13,21 @@ from typing import NamedTuple
 
 import numpy as np
 
-from monitor.config.model import Model, Threshold, ThresholdColumn, ThresholdQuery
+from monitor.config.model import (
+    Model,
+    Threshold,
+    ThresholdBySegment,
+    ThresholdColumn,
+    ThresholdQuery,
+)
 from monitor.core.errors import UserError
+from monitor.core.results import NO_SEGMENT_VALUE
 from monitor.counts.query import Array
 from monitor.sql.dialect import Dialect
 
 _LARGEST_FLOAT32 = float(np.finfo(np.float32).max)
+# The column of a joined row that holds each setting, where that differs between rows.
+CUT_COLUMNS = {"threshold": "cut", "negative_below": "low_cut"}
 
 
 def _rounded_to_float32(values: Array) -> Array:
@@ -66,7 +75,7 @@ class FixedThreshold:
 
 @dataclass(frozen=True)
 class RowThreshold:
-    """Each row brings its own, in a column of the joined rows."""
+    """Each joined row has its own in a column: the one it was served with, or its segment's."""
 
     column: str
 
@@ -84,6 +93,23 @@ class RowThreshold:
         if strict:
             return f"(score > {limit} AND NOT {tie})"
         return f"(score >= {limit} OR {tie})"
+
+
+def segment_threshold_sql(setting: ThresholdBySegment, value: str, dialect: Dialect) -> str:
+    """SQL for a row's threshold. `value` is SQL for the text of its segment value.
+
+    It goes by the text, so a value that is folded into (other) still gets its own threshold.
+    """
+    values_at: dict[float, list[str]] = {}
+    for name, threshold in setting.values.items():
+        values_at.setdefault(threshold, []).append(dialect.text(name))
+    named = f"coalesce({value}, {dialect.text(NO_SEGMENT_VALUE)})"
+    cases = [
+        f"WHEN {named} IN ({', '.join(names)}) THEN {dialect.number(threshold)}"
+        for threshold, names in values_at.items()
+    ]
+    default = dialect.number(setting.default)
+    return f"CASE {' '.join(cases)} ELSE {default} END" if cases else default
 
 
 # A further form needs these three methods, and a case in `_resolved`.
@@ -134,8 +160,8 @@ class DecisionRule:
     def of(cls, model: Model, run_query: Callable[[str, str], float]) -> "DecisionRule":
         """`run_query` takes a source's name and a query, and gives the one number found."""
         rule = cls(
-            _resolved(model.threshold, "cut", run_query),
-            _resolved(model.negative_below, "low_cut", run_query),
+            _resolved(model.threshold, CUT_COLUMNS["threshold"], run_query),
+            _resolved(model.negative_below, CUT_COLUMNS["negative_below"], run_query),
             model.strict,
             model.direction,
         )
@@ -206,7 +232,7 @@ def _resolved(
     match setting:
         case None:
             return None
-        case ThresholdColumn():
+        case ThresholdColumn() | ThresholdBySegment():
             return RowThreshold(column)
         case ThresholdQuery():
             found = run_query(setting.source, setting.query)

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping
 from typing import Literal, NamedTuple
 
-from monitor.config.model import Model, ThresholdColumn
+from monitor.config.model import Model, ThresholdQuery
 from monitor.core.metric_specs import METRICS, SWEPT_METRICS
 from monitor.core.results import Verdict
 from monitor.core.times import moment, spoken_time
@@ -71,8 +71,7 @@ def abstains(model: Model) -> bool:
 
 def has_two_cuts(model: Model) -> bool:
     """Whether negative_below is one number for all rows, so that it can be advised too."""
-    low = model.negative_below
-    return low is not None and not isinstance(low, ThresholdColumn)
+    return isinstance(model.negative_below, float | ThresholdQuery)
 
 
 def moved_metrics(model: Model) -> list[str]:

@@ -8,10 +8,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from monitor.config.model import ThresholdColumn
 from monitor.core.cells import ABSTAINED, FLAGGED, PASSED, UNSCORED
 from monitor.counts.amounts import with_amounts
-from monitor.counts.decision_rule import BinEdges
+from monitor.counts.decision_rule import BinEdges, RowThreshold
 from monitor.counts.model_queries import bits
 from monitor.counts.query import Array, Axis, CountQuery, Span
 from monitor.counts.requests import BinnedRequest, CountsRequest
@@ -61,7 +60,7 @@ def rank_requests(
     queries = windowed.queries
     model = windowed.model
     class_bits = 0 if model.task == "binary" else bits(queries.classes + 1)
-    per_row = isinstance(model.negative_below, ThresholdColumn)
+    per_row = isinstance(queries.rule.negative_below, RowThreshold)
     unsure = f"CASE WHEN {queries.rule.meets_negative_below_sql(queries.dialect)} THEN 1 ELSE 0 END"
     axes = (
         *queries.outcomes(by, windowed.strata).axes[:_OUTCOME_AXES],
