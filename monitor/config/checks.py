@@ -62,6 +62,8 @@ def _within(place: Place, problems: Iterator[Problem]) -> Iterator[Problem]:
 
 def _location(rows: Predictions | Labels, sources: Collection[str]) -> Iterator[Problem]:
     given = [key for key in ("table", "query", "path") if getattr(rows, key) is not None]
+    if given == ["query", "path"]:  # a query over the files
+        given = ["path"]
     if len(given) > 1:
         yield Problem((given[1],), f"give only one of {' and '.join(given)}")
     elif not given and (rows.source or isinstance(rows, Predictions)):

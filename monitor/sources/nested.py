@@ -38,6 +38,15 @@ def outer_column(name: str, columns: Collection[str]) -> str | None:
     return None
 
 
+def column_named(name: str, columns: dict[str, Column]) -> Column | None:
+    """The column of that name, or the field inside one."""
+    if alike := [each for each in columns if folded(each) == folded(name)]:
+        return columns.get(name, columns[alike[0]])
+    if outer := outer_column(name, columns):
+        return reach(columns[outer], steps_within(name, outer))
+    return None
+
+
 def steps_within(name: str, column: str) -> list[Step]:
     """From the column to what `name` means. Empty if that is the column itself."""
     if folded(name) == folded(column):
@@ -83,14 +92,14 @@ def _field(column: Column, key: str) -> Column:
         for name, child in kind.children:
             if name.lower() == key.lower():
                 return Column(inner, str(child))
-    return Column(_json_at(_as_json_text(column), key))
+    return Column(_json_at(json_text(column), key))
 
 
 def _element(column: Column, index: int) -> Column:
     kind = duckdb.sqltype(column.type)
     if kind.id in ("list", "array"):
         return Column(f"({column.sql})[{index + 1}]", str(kind.children[0][1]))
-    text = _as_json_text(column)
+    text = json_text(column)
     # Spark ML's vector is {type, size, indices, values}. A sparse one, of type 0, leaves out zeros.
     indices = f"TRY_CAST({_json_at('v', 'indices')} AS INTEGER[])"
     values = f"TRY_CAST({_json_at('v', 'values')} AS VARCHAR[])"
@@ -120,7 +129,7 @@ def _largest(column: Column, part: str) -> Column:
     """By way of text, a 32-bit 0.7 stays 0.7."""
     given = column.sql
     if duckdb.sqltype(column.type).id not in ("map", "struct"):
-        given = f"TRY_CAST({_as_json_text(column)} AS JSON)"
+        given = f"TRY_CAST({json_text(column)} AS JSON)"
     entries = f"TRY_CAST({given} AS MAP(VARCHAR, VARCHAR))"
     numbers = f"TRY_CAST(map_values({entries}) AS DOUBLE[])"
     if part == LARGEST_KEY:
@@ -129,7 +138,7 @@ def _largest(column: Column, part: str) -> Column:
     return Column(f"coalesce(CAST(list_max({numbers}) AS VARCHAR), {column.as_text})")
 
 
-def _as_json_text(column: Column) -> str:
+def json_text(column: Column) -> str:
     if duckdb.sqltype(column.type).id in ("list", "array", "map", "struct"):
         return f"CAST(to_json({column.sql}) AS VARCHAR)"
     return column.as_text

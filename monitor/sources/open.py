@@ -14,7 +14,12 @@ def open_sources(name: str, config: Config, connections: Connections) -> list[So
 
     def open_source(projection: Projection) -> Source:
         if projection.rows.path is not None:
-            return FileSource(projection, Location(projection.rows.path, projection.rows.endpoint))
+            location = Location(projection.rows.path, projection.rows.endpoint)
+            if projection.rows.query is None:
+                return FileSource(projection, location)
+            from monitor.sources.files.query import FileQuerySource
+
+            return FileQuerySource(projection, location)
         from monitor.sources.databases.source import DatabaseSource
 
         return DatabaseSource(projection, connections, config.interval_of(name))

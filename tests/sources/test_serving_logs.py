@@ -126,3 +126,29 @@ def test_a_condition_reads_each_column_as_it_is_used(tmp_path, kind, where):
 def test_a_condition_on_an_unknown_column_is_refused(tmp_path, kind):
     with pytest.raises(UserError, match=r"predictions\.where: .* has no column 'envv'"):
         figures(tmp_path, with_test_traffic(tmp_path, kind) | {"where": "envv = 'live'"})
+
+
+@each_format
+def test_a_query_over_files(tmp_path, kind):
+    query = (
+        "SELECT time, score * 100 AS score, label FROM files WHERE usd > 10 AND NOT fake; -- live"
+    )
+    predictions = with_test_traffic(tmp_path, kind) | {"query": query}
+    assert figures(tmp_path, predictions, threshold=69) == [0.75] * 3
+
+
+def test_a_query_takes_a_batch_of_predictions_apart(tmp_path):
+    batch = {"time": TIME, "reply": {"scores": SCORES}, "labels": TRUTH}
+    query = "SELECT time, unnest(reply.scores) AS score, unnest(labels) AS label FROM files"
+    assert (
+        figures(tmp_path, lines(tmp_path / "log.jsonl", [batch]) | {"query": query}) == [0.75] * 3
+    )
+
+
+@pytest.mark.parametrize(
+    ("query", "message"),
+    [("CREATE TABLE t AS FROM files", "query: is not SQL"), ("SELECT scor FROM files", "scor")],
+)
+def test_a_bad_query_over_files_is_refused(tmp_path, query, message):
+    with pytest.raises(UserError, match=message):
+        figures(tmp_path, with_test_traffic(tmp_path, "csv") | {"query": query})

@@ -22,6 +22,7 @@ from monitor.sources.databases.connections import Connections
 from monitor.sources.files.listing import list_files
 from monitor.sources.files.location import Location, is_table
 from monitor.sources.files.stores import Listing
+from monitor.sources.nested import json_text
 from monitor.sql import quoting
 
 MOST_TABLES = 30
@@ -125,7 +126,7 @@ def _open(
         opened = listing.open(db, path, fetched, (), encoding, scratch)
         if opened is None:
             continue
-        columns = {name: column.as_text for name, column in opened.layout.columns}
+        columns = {name: json_text(column) for name, column in opened.layout.columns}
         partitions = {
             key: _NULL if value is None else quoting.text(value)
             for key, value in listing.partitions(path).items()

@@ -29,6 +29,7 @@ from monitor.cli.init.picker import Settings
 from monitor.cli.init.profile import Table
 from monitor.cli.init.render import render
 from monitor.cli.init.roles import propose
+from monitor.cli.init.split_times import with_joined_times
 from monitor.config.checks import check_model
 from monitor.config.locations import is_on_s3
 from monitor.config.model import Labels
@@ -111,7 +112,12 @@ class Draft:
             tables += database_tables(db, source, self._urls[source], named, prefix)
         if not tables:
             raise UserError("there is no table that can be read")
-        return tables
+        return [with_joined_times(db, table, self._backend_of(table)) for table in tables]
+
+    def _backend_of(self, table: Table) -> str:
+        if "source" in table.location:
+            return backend(self._urls[table.location["source"]])
+        return "duckdb"
 
     def _add_source(self, source: str, given: str) -> None:
         try:

@@ -22,6 +22,7 @@ _MOST_SEGMENT_VALUES = 20
 _MOST_NAMED_SEGMENT_VALUES = 200  # as many as get figures of their own
 _TIMES_INSPECTED = 9  # a column's times are spelt alike, so a few will do
 _UNNAMED_KEY_SHARE = 0.3  # of distinct and of shared values, to join columns not named as keys
+_SAGEMAKER_ID = "eventMetadata.inferenceId"  # if a capture has it, ground truth gives it as eventId
 _CHANCE_OVERLAP = 0.05  # unrelated columns may share this many of their values
 
 
@@ -307,6 +308,8 @@ def as_join(ours: Field, theirs: Field, predictions: Table) -> float:
 
 def _join_by_name(ours: Field, theirs: Field, predictions: Table) -> float:
     """Two tables' own counters also match, so any other shared name comes before `id`."""
+    if ours.name == _SAGEMAKER_ID and theirs.name.startswith("eventMetadata."):
+        return 5
     is_bare_id = ours.words <= vocab.ID
     table = {word.removesuffix("s") for word in words(predictions.name)} | {"prediction"}
     if is_bare_id and theirs.words & vocab.ID and theirs.words & table:  # scores.id and score_id

@@ -1,5 +1,7 @@
 """Proposes the task, the columns that hold the model's output, and its threshold."""
 
+import re
+
 from monitor.cli.init import heuristics
 from monitor.cli.init import vocabulary as vocab
 from monitor.cli.init.picker import Picker, Settings
@@ -72,11 +74,12 @@ def _spellings(label: Field | None) -> list[str]:
 
 def _probability_columns(scores: Picker, classes: list[str]) -> dict[str, str]:
     """By class, for the classes that have one."""
-    columns = {
-        heuristics.class_words(field.name): field.name
-        for field in scores.table.fields
-        if field.is_probability
-    }
+    columns = {}
+    for field in scores.table.fields:
+        if field.is_probability:
+            columns[heuristics.class_words(field.name)] = field.name
+            if index := re.search(r"\[(\d+)\]$", field.name):  # for classes numbered from 0
+                columns[words(index[1])] = field.name
     return {
         name: columns[key] for name in classes if (key := heuristics.class_words(name)) in columns
     }

@@ -8,6 +8,7 @@ from typing import Any
 
 import duckdb
 
+from monitor.cli.init.inner_fields import with_inner_fields
 from monitor.sources.base import DAY_AND_MONTH
 from monitor.sources.instants import instant
 from monitor.sources.values import Column, canonical, is_missing, number
@@ -90,6 +91,7 @@ def profile(
     """`rows` selects one text column for each of `names`, called c0, c1 and so on."""
     sample = quoting.name(f"sample of {name}")
     db.execute(f"CREATE OR REPLACE TABLE {sample} AS {rows}")
+    names = with_inner_fields(db, sample, names)
     text = Column("raw", origin="otherwise separated")
     found: dict[str, list[Any]] = {
         cell: [*facts, frozenset(values)]

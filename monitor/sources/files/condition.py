@@ -30,6 +30,12 @@ def parse_select(db: duckdb.DuckDBPyConnection, query: str, place: str) -> _Node
     return tree
 
 
+def as_sql(db: duckdb.DuckDBPyConnection, tree: _Node) -> str:
+    """Without comments or a closing semicolon, so that it can stand inside another query."""
+    [(select,)] = db.execute("SELECT json_deserialize_sql(?)", [json.dumps(tree)]).fetchall()
+    return str(select)
+
+
 class Condition:
     """A condition in DuckDB's SQL, whose columns can be replaced by a file's expressions."""
 
@@ -45,8 +51,7 @@ class Condition:
                 name = ".".join(node["column_names"])
                 node["column_names"] = [f"{_PLACEHOLDER}{len(self.columns)}"]
                 self.columns.append(name)
-        [(select,)] = db.execute("SELECT json_deserialize_sql(?)", [json.dumps(tree)]).fetchall()
-        self._template: str = select.removeprefix("SELECT ")
+        self._template = as_sql(db, tree).removeprefix("SELECT ")
 
     def sql(self, column_named: Callable[[str], Column | None]) -> str:
         """A column that the file lacks is NULL."""

@@ -19,6 +19,7 @@ CUT_SHORT = "(the last line is cut short)"
 
 _SEPARATORS = ",;\t|"
 _LINES_ABOVE_HEADER = 50  # room for the titles and notes of an exported report
+_ROWS_COMPARED = 10  # to tell whether the first is a header
 _LONGEST_NAME = 200  # characters; folding all of a long value would only take time
 _NAME = re.compile(r"\W*[^\W\d]")
 _SOUGHT_NAMES = 2  # a later header is found even if it has renamed one
@@ -34,7 +35,7 @@ class Header:
     """The row that names the columns."""
 
     separator: str
-    above: int  # rows of titles
+    above: int  # rows of titles, or -1 in a file that has no header
     names: list[str]
 
     @cached_property
@@ -85,9 +86,37 @@ def _find_header(head: str, wanted: set[str]) -> Header:
     first = max(candidates(1), key=fitness)
     if wanted and fitness(first)[0] == len(wanted):
         return first
+    if not fitness(first)[0] and (numbered := _numbered_header(head, wanted)):
+        return numbered
     best = max(candidates(_LINES_ABOVE_HEADER), key=fitness)
     versions = [each for each in candidates(best.above) if best.resembles(each.names)]
     return min(versions, key=lambda each: each.above, default=best)
+
+
+def _numbered_header(head: str, wanted: set[str]) -> Header | None:
+    """The names column1, column2 and so on, if they are asked for or the first row holds values."""
+    separator = max(_SEPARATORS, key=lambda each: len(next(_rows(head, each), [])))
+    first, *others = islice(_rows(head, separator), _ROWS_COMPARED)
+    names = [f"column{number}" for number in range(1, len(first) + 1)]
+    is_headless = bool(wanted.intersection(names)) if wanted else _holds_values(first, others)
+    return Header(separator, -1, names) if is_headless else None
+
+
+def _holds_values(first: list[str], others: list[list[str]]) -> bool:
+    """Whether it has digits where the rows below do, spelt alike, and no word above a number."""
+    alike = False
+    for cell, *below in zip(first, *filter(None, others), strict=False):
+        shapes = {_shape(value) for value in below if value}
+        if _shape(cell) in shapes:
+            alike = alike or "0" in _shape(cell)
+        elif _NAME.match(cell) and shapes and all(shape.startswith("0") for shape in shapes):
+            return False
+    return alike
+
+
+def _shape(value: str) -> str:
+    """With 0 for each number, hash or UUID."""
+    return re.sub(r"[\da-fA-F-]{16,}|\d+", "0", value)
 
 
 def _rows(text: str, separator: str) -> Iterator[list[str]]:

@@ -13,7 +13,7 @@ from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Any
 
 from monitor.core.errors import UserError
-from monitor.core.names import folded, suggest
+from monitor.core.names import suggest
 from monitor.sources.base import BaseSource, records
 from monitor.sources.files.condition import Condition
 from monitor.sources.files.formats import Layout
@@ -21,7 +21,7 @@ from monitor.sources.files.location import Location
 from monitor.sources.files.stores import Cutoff, Listing
 from monitor.sources.filters import TimeKind, later_than
 from monitor.sources.instants import is_typed_time
-from monitor.sources.nested import outer_column, reach, steps_within
+from monitor.sources.nested import column_named, reach
 from monitor.sources.projection import Projection
 from monitor.sources.source import Batch, Bookmark
 from monitor.sources.values import Column
@@ -172,7 +172,7 @@ class FileSource(BaseSource):
             found = {output for file in files for output in file.found}
             self.projection.require(found, files[-1].names, self.projection.origin)
         for name in self._tested_columns:
-            if files and not any(_named(name, _own_columns([file])) for file in files):
+            if files and not any(column_named(name, _own_columns([file])) for file in files):
                 raise UserError(
                     f"{self._place_of_where}: {self.projection.origin} has no column {name!r};"
                     f" {suggest(name, files[-1].names)}. Text goes in single quotes"
@@ -200,7 +200,7 @@ class FileSource(BaseSource):
         if since is not None and (time := columns.get(self.projection.dated_by or "")):
             relation += f" AND {self._skipping_old_row_groups(time, since)}"
         if self._condition:
-            is_met = self._condition.sql(partial(_named, columns=_own_columns(files)))
+            is_met = self._condition.sql(partial(column_named, columns=_own_columns(files)))
             # A broken row stays, to be counted as one.
             relation += f" AND ({is_met} OR {layout.damage or 'NULL'} IS NOT NULL)"
         part = _by_file([str(file.part) for file in files], "BIGINT")
@@ -217,16 +217,6 @@ class FileSource(BaseSource):
 
 def _timestamp_literal(clock: datetime, _kind: TimeKind) -> str:
     return f"TIMESTAMP '{clock}'"
-
-
-def _named(name: str, columns: dict[str, Column]) -> Column | None:
-    """The column of that name, or the field inside one."""
-    alike = [each for each in columns if folded(each) == folded(name)]
-    if alike:
-        return columns.get(name, columns[alike[0]])
-    if outer := outer_column(name, columns):
-        return reach(columns[outer], steps_within(name, outer))
-    return None
 
 
 def _own_columns(files: list[_File]) -> dict[str, Column]:
