@@ -10,7 +10,7 @@ from monitor.sql.dialect import Dialect
 NO_AMOUNT = 0  # the band of a row whose amount is missing
 _BAND_BITS = 6
 _BAND_OF_ONE = 12  # the lowest band holds all that is under a thousandth, and the highest 10^15 up
-AMOUNT_BANDS = 2**_BAND_BITS
+AMOUNT_BANDS = 1 << _BAND_BITS
 _HIGHEST_BAND = AMOUNT_BANDS - 1
 
 AMOUNT = "coalesce(amount, 0)"
