@@ -23,7 +23,7 @@ def validate(config_path: ConfigPaths, connect: bool) -> None:
 
     if connect:
         config = load_config(config_path)
-        unchecked = []
+        unchecked: list[str] = []
     else:
         config, unchecked = load_without_secrets(config_path)
     _refuse_unreadable_urls(config)

@@ -103,7 +103,8 @@ class Cycle:
             scope, answers, timeline, label_profile, self._learner.strata, breakdowns or ()
         )
         figures = () if breakdowns is None else measurement_requests(windowed)
-        count([*figures, *verdict_requests(windowed), *self._entities.requests(windowed)])
+        entities = self._entities.requests(self._slices.with_all_targets(windowed, count))
+        count([*figures, *verdict_requests(windowed), *entities])
         windowed.by_entity = self._entities.effects(windowed, answers)
 
         # Judge the targets, and withhold the verdicts whose evidence is in doubt.

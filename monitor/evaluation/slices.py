@@ -60,6 +60,12 @@ class Slices:
             for value in values
         }
 
+    def with_all_targets(self, windowed: WindowedMetrics, count: _Count) -> WindowedMetrics:
+        """For what is learned once, from all rows, on behalf of every target."""
+        if not self._parts:
+            return windowed
+        return _for(self._model, windowed, count, None)[0]
+
     def judge(
         self,
         windowed: WindowedMetrics,
@@ -68,7 +74,7 @@ class Slices:
         memory: IncidentMemory,
     ) -> tuple[list[Verdict], Checkpoint | None]:
         """Their verdicts, and the checkpoint of the labels that all targets rest on."""
-        all_rows = VanishedRows(_for(self._model, windowed, count, None)[0], open_alerts)
+        all_rows = VanishedRows(self.with_all_targets(windowed, count), open_alerts)
         count(all_rows.label_source_requests())
         open_alerts = replace(open_alerts, past_incidents=())  # which `memory` has recalled
         verdicts = []
@@ -79,7 +85,8 @@ class Slices:
             safeguards = Safeguards(part, judge(part, open_alerts, memory), open_alerts, all_rows)
             count_part(safeguards.requests())
             for verdict in safeguards.checked()[0]:
-                verdicts.append(replace(verdict, reason=f"Where {words}: {verdict.reason}"))
+                reason = f"{verdict.reason} The target covers the rows where {words}."
+                verdicts.append(replace(verdict, reason=reason))
         return verdicts, all_rows.label_source()[0]
 
     def in_order(self, verdicts: Iterable[Verdict]) -> tuple[Verdict, ...]:
@@ -115,10 +122,14 @@ def _for(
             answers[request] = windowed.answers[counted]
 
     timeline = windowed.timeline
+    breakdowns = windowed.breakdowns
     if condition:
+        breakdowns = ()
         count_part([scope.history, *unusable_labels_requests(scope)])
         timeline = scope.history.overall(answers)
-    part = WindowedMetrics(scope, answers, timeline, windowed.label_profile, windowed.strata, ())
+    part = WindowedMetrics(
+        scope, answers, timeline, windowed.label_profile, windowed.strata, breakdowns
+    )
     part.by_entity = windowed.by_entity
     return part, count_part
 

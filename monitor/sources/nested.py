@@ -19,7 +19,7 @@ class Step(NamedTuple):
     """One of: a key, an index from 0, or a map's largest value or its key."""
 
     key: str | None = None
-    index: int | None = None
+    position: int | None = None
     length: int | None = None  # that the array must have
     largest: str | None = None
 
@@ -66,7 +66,7 @@ def _step(found: re.Match[str]) -> Step:
     key, index, length, largest = found.groups()
     if index is None:
         return Step(key=key, largest=largest)
-    return Step(index=int(index), length=int(length) if length else None)
+    return Step(position=int(index), length=int(length) if length else None)
 
 
 def reach(column: Column, steps: Sequence[Step]) -> Column:
@@ -74,12 +74,12 @@ def reach(column: Column, steps: Sequence[Step]) -> Column:
     for step in steps:
         if step.largest:
             column = _largest(column, step.largest)
-        elif step.index is None:
+        elif step.position is None:
             column = _field(column, step.key or "")
         elif step.length:
-            column = _element_of_so_many(column, step.index, step.length)
+            column = _element_of_so_many(column, step.position, step.length)
         else:
-            column = _element(column, step.index)
+            column = _element(column, step.position)
     return column
 
 

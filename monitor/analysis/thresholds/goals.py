@@ -85,7 +85,7 @@ def moved_metrics(model: Model) -> list[str]:
 def from_targets(model: Model) -> Iterator[Requirement]:
     """A ratio means the same over any window. A volume is held to its own."""
     for target in model.targets:
-        if target.metric not in SWEPT_METRICS:
+        if target.where or target.metric not in SWEPT_METRICS:
             continue
         window = None if METRICS[target.metric].unit == "ratio" else target.window
         measure = Measure(target.metric, target.of_class, None, window)

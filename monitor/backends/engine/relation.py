@@ -251,7 +251,7 @@ def _inside(
             " here. Take it out of its column in a `query`, or leave `compute` out."
         )
     for step in steps:
-        text = dialect.json_child(text, step.key or step.index or 0)
+        text = dialect.json_child(text, step.key or step.position or 0)
     if want.kind != "number":
         return Column(want, text, "text")
     number = f"CASE WHEN {dialect.matches(text, _DECIMAL)} THEN {text} END"
