@@ -8,7 +8,7 @@ import pytest
 from sklearn.metrics import accuracy_score, precision_score
 
 from tests.backends.cases import table
-from tests.support import ago, values
+from tests.support import ago, configure, evaluate, values
 
 RANDOM = np.random.default_rng(3)
 COUNTRY = RANDOM.choice(["DE", "FR", "US"], 900)
@@ -55,3 +55,12 @@ def test_probabilities_inside_json_text(conforms):
     model = {"task": "multiclass", "threshold": None, "labels": {}}
     found = conforms(rows(), predictions={"probabilities": probabilities}, **model)
     assert values(found, "accuracy") == [pytest.approx(accuracy_score(LABEL, SCORE > 0.5))]
+
+
+@pytest.mark.parametrize("compute", ["local", "source"])
+def test_a_postgresql_array_is_indexed_from_zero(postgresql, compute):
+    name = postgresql.load(rows())
+    query = f"SELECT time, label, CAST(ARRAY[1 - score, score] AS real[]) AS probs FROM {name}"
+    predictions = {"source": "e", "query": query, "score": "probs[1]"}
+    config = configure(".", {"e": postgresql.url}, predictions=predictions, compute=compute)
+    assert values(evaluate(config), "precision") == [precision(COUNTRY != "")]
