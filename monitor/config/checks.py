@@ -7,6 +7,7 @@ from functools import reduce
 from monitor.config.label_checks import check_labels
 from monitor.config.locations import is_on_s3
 from monitor.config.model import Labels, Model, Predictions, Target, ThresholdQuery
+from monitor.config.probabilities import LARGEST
 from monitor.config.problems import Place, Problem
 from monitor.config.urls import backend
 from monitor.core.metric_specs import METRICS
@@ -96,6 +97,9 @@ def _task(model: Model) -> Iterator[Problem]:
             message = f"applies only to task {' or '.join(tasks)}, and this one is {model.task}"
             yield Problem(place, message)
     rows = model.predictions
+    if model.task != "multiclass" and rows.score.endswith(f"[{LARGEST}]"):
+        remedy = "name each column that is needed, as in probs.fraud"
+        yield Problem(("predictions", "probabilities"), f"a map needs task multiclass; or {remedy}")
     names_a_value = rows.predicted is not None or "score" in rows.model_fields_set
     if model.task == "multiclass" and rows.probabilities is not None:
         if len(rows.probabilities) <= 1:

@@ -111,3 +111,10 @@ def test_connect_reads_the_sources(tmp_path):
         run("validate", "--connect", "-c", path)
     write_csv(tmp_path / "rows.csv", "time,score,label", [(ago(hours=1), 0.9, 1)])
     assert "Every source can be read" in run("validate", "--connect", "-c", path).stdout
+
+
+def test_a_map_of_probabilities_is_no_binary_score(tmp_path):
+    predictions = {"path": "rows.csv", "probabilities": {"column": "probs"}}
+    path = save(tmp_path / "a.yaml", models={"m": MODEL | {"predictions": predictions}})
+    with pytest.raises(UserError, match="a map needs task multiclass"):
+        load_config(path)
