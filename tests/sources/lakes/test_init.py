@@ -41,7 +41,9 @@ def init_and_check(folder, *arguments):
     assert KEY_ID not in ran.output
     assert SECRET not in ran.output
     ran = runner.invoke(ontarget, ["check", "--at", AT.isoformat(), "--format", "json", *options])
-    found = [each for each in json.loads(ran.stdout)["measurements"] if each["metric"] == "precision"]
+    found = [
+        each for each in json.loads(ran.stdout)["measurements"] if each["metric"] == "precision"
+    ]
     expected = precision_score(TRUTHS, [score >= 0.5 for score in SCORES])
     assert max(found, key=lambda each: each["n"])["value"] == pytest.approx(expected)
     return yaml.safe_load(config.read_text())["models"]["model"]["predictions"]
