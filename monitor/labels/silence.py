@@ -13,7 +13,7 @@ _MOST_STRETCHES = 7  # earlier ones to compare with, which is a week of days
 # Of time, not of gaps: a night is one gap, but most of a day.
 _GAP_QUANTILES = np.array([0.25, 0.5, 0.9])
 _SHORTEST_BATCH_GAP = 3  # buckets; rows that come more often are a stream
-_REGULAR = 0.75  # in batches, even a short gap is this share of the usual one
+_REGULAR = 0.75  # in batches, a short gap is over this share of the usual one; at random, up to it
 
 _SHORTEST_NIGHT = 4 * HOUR
 _LATE_START = 4 * HOUR  # by which a shift may begin later than usual
@@ -39,7 +39,7 @@ def unusual_silence(series: Array, width: int, at: int) -> int:
     if weekend_unknown and _maybe_weekend(at - silence * width, at, usual_gap * width):
         return 0
 
-    in_batches = usual_gap >= _SHORTEST_BATCH_GAP and short_gap >= _REGULAR * usual_gap
+    in_batches = usual_gap >= _SHORTEST_BATCH_GAP and short_gap > _REGULAR * usual_gap
     grace = usual_gap // 2 if in_batches else 1
     overdue = max(silence - grace, 0)
     period = _period(history, silence, width)

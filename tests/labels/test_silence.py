@@ -52,3 +52,10 @@ def test_rows_that_are_loaded_on_a_schedule_are_expected_on_it(period):
         on_schedule.append(seen.on_schedule(bucket * WIDTH))
     last_excused = 3 * DAY + period * 3 // 2
     assert on_schedule == [period <= bucket <= last_excused for bucket in range(5 * DAY)]
+
+
+def test_bursts_at_uneven_gaps_are_not_taken_for_batches():
+    gaps = np.tile([1, 2, 3, 3, 4, 4, 5, 6], 200)
+    series = np.zeros(gaps.sum() + 14)
+    series[np.cumsum(gaps)] = 10
+    assert not unusual_silence(series, 300_000_000, 0)
