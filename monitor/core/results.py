@@ -206,6 +206,16 @@ class CalibrationBin(NamedTuple):
     rows: int
 
 
+class Proposal(NamedTuple):
+    """A threshold to try in a breach, for some segment values alone or with a target in doubt."""
+
+    sentences: str
+    threshold: float
+    segment: str | None = None
+    segment_values: tuple[str, ...] = ()
+    unproven: tuple[str, ...] = ()  # the metrics of the targets that it cannot yet vouch for
+
+
 @dataclass(frozen=True)
 class Advice:
     """The settled rows of one window at other thresholds."""
@@ -217,6 +227,7 @@ class Advice:
     reason: str
     # By metric. They differ where the labels of flagged rows settle before the others.
     window_ends: Mapping[str, datetime] = field(default_factory=dict)
+    proposal: Proposal | None = None  # which a page prefers to `recommended`
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,7 @@
 """What a joined row means, as SQL, and the few queries on which every count rests."""
 
 import math
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -207,6 +208,15 @@ class ModelQueries:
         if by in self.model.judged_segments and not self.unfolded:
             code = f"least({code}, {groups - 1})"
         return Axis("group", code, bits(groups))
+
+    def conditions(self, where: Mapping[str, Iterable[str]]) -> list[str]:
+        """SQL for a row that has one of the values, for each of the segment columns."""
+        conditions = []
+        for column, values in where.items():
+            index = self.model.segments.index(column)
+            codes = self.vocabulary.codes_spelt_like(index, values) or [-1]
+            conditions.append(f"s{index} IN ({', '.join(map(str, codes))})")
+        return conditions
 
     def stratum_axis(self, strata: Strata) -> Axis:
         terms = [one_if(f"score >= {self.dialect.number(edge)}") for edge in strata.edges]

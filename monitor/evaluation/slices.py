@@ -1,12 +1,11 @@
 """Targets with `where`. Each is judged as if the rows of those segment values were all there are."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 
 from monitor.config.model import Model, Target
 from monitor.core.results import Checkpoint, OpenAlerts, Verdict
 from monitor.counts.requests import Answers, AnyRequest
-from monitor.counts.vocabulary import Vocabulary
 from monitor.metrics.windowed import WindowedMetrics
 from monitor.policy.memory import IncidentMemory
 from monitor.policy.safeguards import Safeguards
@@ -79,7 +78,7 @@ class Slices:
         open_alerts = replace(open_alerts, past_incidents=())  # which `memory` has recalled
         verdicts = []
         for words, targets in self._parts.items():
-            condition = " AND ".join(self._conditions(targets[0], windowed.queries.vocabulary))
+            condition = " AND ".join(windowed.queries.conditions(targets[0].where))
             part, count_part = _for(self._with(targets), windowed, count, condition)
             count_part(verdict_requests(part))
             safeguards = Safeguards(part, judge(part, open_alerts, memory), open_alerts, all_rows)
@@ -100,12 +99,6 @@ class Slices:
         }
         settings |= {"targets": tuple(targets), "whole": self._model}
         return _Part.model_construct(self._model.model_fields_set, **settings)
-
-    def _conditions(self, target: Target, vocabulary: Vocabulary) -> Iterator[str]:
-        for column, values in target.where.items():
-            index = self._model.segments.index(column)
-            codes = vocabulary.codes_spelt_like(index, values) or [-1]
-            yield f"s{index} IN ({', '.join(map(str, codes))})"
 
 
 def _for(
