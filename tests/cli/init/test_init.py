@@ -277,9 +277,14 @@ def test_positives_under_another_name(name):
     assert start("app.db")[1]["precision"] == pytest.approx(precision())
 
 
-@pytest.mark.parametrize("column", ["country", "is_correct"])
-def test_a_column_of_two_values_need_not_be_the_label(column):
-    save("a.csv", f"time,score,{column}", [(r.time, r.score, r.label) for r in ROWS])
+def test_a_column_that_says_right_or_wrong_is_not_the_label():
+    rows = [(r.time, r.score, int(r.label == (r.score >= 0.5))) for r in ROWS]
+    save("a.csv", "time,score,is_correct", rows)
+    assert start("a.csv")[1]["precision"] == pytest.approx(precision())
+
+
+def test_a_column_of_two_values_need_not_be_the_label():
+    save("a.csv", "time,score,country", [(r.time, r.score, r.label) for r in ROWS])
     with pytest.raises(UserError, match="holds the true label"):
         run("init", "a.csv")
 
