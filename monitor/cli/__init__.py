@@ -14,6 +14,7 @@ from monitor.cli import (
     completion,
     exit_status,
     report,
+    rows,
     run,
     silence,
     test_receiver,
@@ -63,6 +64,7 @@ ontarget.add_command(completion.completion)
 ontarget.add_command(init)
 ontarget.add_command(demo)
 ontarget.add_command(report.report)
+ontarget.add_command(rows.rows)
 ontarget.add_command(run.run)
 ontarget.add_command(silence.silence)
 ontarget.add_command(test_receiver.test_receiver)

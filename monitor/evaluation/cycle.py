@@ -1,6 +1,6 @@
 """One cycle, from sources to an evaluation. Every command that evaluates comes through here."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -69,10 +69,14 @@ class Cycle:
         *,
         breakdowns: tuple[str, ...] | None,
         analyse: Analyse | None = None,
+        asked_for: Collection[tuple[str, str]] = (),
     ) -> CycleResult:
-        """Figures are measured overall and by `breakdowns`; with None, only what alerts need."""
+        """Figures are measured overall and by `breakdowns`; with None, only what alerts need.
+
+        The (segment, value) pairs in `asked_for` are not folded into (other).
+        """
         # Sync the sources.
-        pinned = _alerting_values(open_alerts) | self._slices.values()
+        pinned = _alerting_values(open_alerts) | self._slices.values() | set(asked_for)
         inventory = self._history.sync(self._backend, at, pinned)
         if not self._cache.advance(at):
             self._learner = StrataLearner()
@@ -91,7 +95,9 @@ class Cycle:
         seen_silence = self._labels.silence(at, open_alerts.stall, timeline.width)
         label_profile = learn_profile(scope, timeline, answers, seen_silence)
         if self._history.widen_for(label_profile.wait()):
-            return self.run(at, rule, open_alerts, breakdowns=breakdowns, analyse=analyse)
+            return self.run(
+                at, rule, open_alerts, breakdowns=breakdowns, analyse=analyse, asked_for=asked_for
+            )
         selection_search = SelectionSearch(scope, timeline, label_profile)
         count(selection_search.requests())
         scope = scope.selected(selection_search.selection(answers))

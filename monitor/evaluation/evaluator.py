@@ -2,7 +2,7 @@
 
 import importlib
 import threading
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import ExitStack, closing, contextmanager, suppress
 from datetime import datetime
 from functools import partial
@@ -117,9 +117,11 @@ class Evaluator:
     def ledger(self) -> Ledger:
         return self._local().ledger
 
-    def look(self, at: int) -> CycleResult:
+    def look(self, at: int, asked_for: Collection[tuple[str, str]] = ()) -> CycleResult:
         """The verdicts at `at`, for a command that counts more. Call it inside `explained`."""
-        return self._cycle().run(at, self.decision_rule(), _NOTHING_FIRING, breakdowns=None)
+        return self._cycle().run(
+            at, self.decision_rule(), _NOTHING_FIRING, breakdowns=None, asked_for=asked_for
+        )
 
     def decision_rule(self) -> DecisionRule:
         return DecisionRule.of(self.model, self._connections.scalar)

@@ -63,7 +63,7 @@ class Slices:
         """For what is learned once, from all rows, on behalf of every target."""
         if not self._parts:
             return windowed
-        return _for(self._model, windowed, count, None)[0]
+        return part_of(self._model, windowed, count, None)[0]
 
     def judge(
         self,
@@ -79,7 +79,7 @@ class Slices:
         verdicts = []
         for words, targets in self._parts.items():
             condition = " AND ".join(windowed.queries.conditions(targets[0].where))
-            part, count_part = _for(self._with(targets), windowed, count, condition)
+            part, count_part = part_of(self._with(targets), windowed, count, condition)
             count_part(verdict_requests(part))
             safeguards = Safeguards(part, judge(part, open_alerts, memory), open_alerts, all_rows)
             count_part(safeguards.requests())
@@ -101,7 +101,7 @@ class Slices:
         return _Part.model_construct(self._model.model_fields_set, **settings)
 
 
-def _for(
+def part_of(
     model: Model, windowed: WindowedMetrics, count: _Count, condition: str | None
 ) -> tuple[WindowedMetrics, _Count]:
     """The same moment for other targets, and what counts its rows: those that meet `condition`."""
