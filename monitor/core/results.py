@@ -171,6 +171,24 @@ class LabelSummary:
     share: float | None  # of settled rows that ever get a label
 
 
+class LabelledRows(NamedTuple):
+    """One decision's settled rows, and how many of them each labelled one stands for."""
+
+    decision: str  # "flagged", "passed" or "abstained"; outside binary, "answered"
+    rows: int
+    labelled: int  # with those that took the default label
+    weights: tuple[float, float] | None  # the least and the most; None if they stand for no others
+
+
+class Weighting(NamedTuple):
+    """How the labelled rows of a settled window were chosen and weighted."""
+
+    window: str
+    window_end: datetime
+    decisions: tuple[LabelledRows, ...]
+    methods: tuple[str, ...]  # sentences
+
+
 @dataclass(frozen=True)
 class Confusion:
     """Weighted rows of a settled window, by (decision, label)."""
@@ -189,6 +207,15 @@ class Band(NamedTuple):
     upper: float | None
 
 
+class TargetFigure(NamedTuple):
+    """A target's figure at a candidate threshold, on the target's own window and rows."""
+
+    target: str
+    value: float | None
+    segment_value: str | None = None  # where that is weaker than all rows together
+    since: datetime | None = None  # if it is of the rows since a breach's onset instead
+
+
 @dataclass(frozen=True)
 class SweepPoint:
     """The figures at one candidate threshold."""
@@ -196,6 +223,9 @@ class SweepPoint:
     threshold: float
     figures: Mapping[str, Band]  # by metric name; binary sweeps include the four confusion counts
     negative_below: float | None = None
+    # For the threshold explorer:
+    targets: tuple[TargetFigure, ...] = ()
+    all_scored: Mapping[str, Band] = field(default_factory=dict)  # if abstained rows were passed
 
 
 class CalibrationBin(NamedTuple):
@@ -271,6 +301,8 @@ class Evaluation:
     rows: Mapping[str, int] = field(default_factory=dict)
     left_out: Mapping[str, int] = field(default_factory=dict)  # rows by snake_case reason
     label_profile: tuple[LabelSummary, ...] = ()
+    weighting: Weighting | None = None
+    version_column: str | None = None  # the segment whose values are the model's versions
     data_missing: str | None = None  # why ModelDataMissing should fire
     awaiting_first_load: bool = False  # the missing predictions may yet come with a nightly load
     labels_stalled: str | None = None  # why ModelLabelsStalled should fire

@@ -18,6 +18,7 @@ from monitor.counts.scope import Scope
 from monitor.evaluation.history import History
 from monitor.evaluation.notes import notes
 from monitor.evaluation.slices import Slices
+from monitor.evaluation.weighting import weighting
 from monitor.labels.arrivals import NIGHTLY_AGE, ArrivalLog
 from monitor.labels.profile import learn_profile, profile_requests
 from monitor.labels.selection import SelectionSearch
@@ -211,6 +212,8 @@ def _with_figures(
         rows=inventory.rows,
         left_out=inventory.left_out,
         label_profile=windowed.label_profile.report(windowed.timeline, windowed.queries),
+        weighting=weighting(windowed),
+        version_column=windowed.model.predictions.version,
         confusions=tuple(filter(None, confusions)),
         calibration=calibration(windowed),
         reference=windowed.model.reference,

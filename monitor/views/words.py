@@ -81,15 +81,20 @@ def statuses(verdicts: Iterable[Verdict]) -> str:
     )
 
 
+def threshold(cut: float) -> str:
+    """Never rounded: near 1, the seventh digit may decide thousands of rows."""
+    return repr(float(cut)).removesuffix(".0")
+
+
 def negative_side(evaluation: Evaluation, cut: float) -> str:
-    return f"negative {'above' if evaluation.lower_is_positive else 'below'} {cut:g}"
+    return f"negative {'above' if evaluation.lower_is_positive else 'below'} {threshold(cut)}"
 
 
 def setting(evaluation: Evaluation) -> str:
     """The thresholds in force and the rows that they were applied to."""
     parts = []
     if evaluation.threshold is not None:
-        parts.append(f"threshold {evaluation.threshold:g}")
+        parts.append(f"threshold {threshold(evaluation.threshold)}")
     if evaluation.negative_below is not None:
         parts.append(negative_side(evaluation, evaluation.negative_below))
     if "predictions" in evaluation.rows:
