@@ -2,15 +2,12 @@
 
 import math
 from collections.abc import Iterator, Sequence
-from itertools import groupby, pairwise
-from statistics import median
 from typing import NamedTuple
 
 from monitor.core.metric_specs import METRICS
 from monitor.core.results import Advice, Band, Evaluation, SweepPoint, Verdict
-from monitor.state.snapshot import Point
 from monitor.views import words
-from monitor.views.html.axes import Axis, number_axis, tight_axis, time_axis
+from monitor.views.html.axes import Axis, number_axis, tight_axis
 from monitor.views.html.chart import Chart, Line, Mark
 
 _AGAINST_THRESHOLD = {
@@ -41,28 +38,6 @@ def gauge(verdict: Verdict) -> Gauge | None:
     gaps = [each - verdict.limit for each in (figure.value, *edges)]
     scale = max(*map(abs, gaps), abs(verdict.limit) * _LEAST_SCALE) or 1
     return Gauge(*(round(_GAUGE_MIDDLE + _GAUGE_REACH * gap / scale, 1) for gap in gaps))
-
-
-def history_chart(verdict: Verdict, points: Sequence[Point]) -> Chart | None:
-    values = [point.value for point in points if point.value is not None]
-    if len(points) < 2 or not values:
-        return None
-    # A new model's first intervals are huge, and would flatten the line if the axis held them.
-    widths = [each.upper - each.lower for each in points if each.upper and each.lower is not None]
-    margin = median(widths or [0]) / 2
-    samples = [
-        (point.at.timestamp(), Band(point.value, point.lower, point.upper)) for point in points
-    ]
-    spans = groupby(pairwise(points), lambda pair: pair[0].status == "breached")
-    breaches = [list(pairs) for breached, pairs in spans if breached]
-    return Chart(
-        "History, in UTC",
-        time_axis(samples[0][0], samples[-1][0]),
-        _metric_axis(verdict.metric, [*values, verdict.limit], margin),
-        [Line(verdict.metric, samples)],
-        [Mark(words.limit(verdict), y=verdict.limit)],
-        [(pairs[0][0].at.timestamp(), pairs[-1][1].at.timestamp()) for pairs in breaches],
-    )
 
 
 def sweep(advice: Advice) -> list[SweepPoint]:
@@ -108,7 +83,7 @@ def threshold_charts(evaluation: Evaluation) -> Iterator[Chart]:
             continue
         values = [band.value for line in lines for _, band in line.samples]
         limits = [limit for line in lines for limit in line.limits]
-        y = _metric_axis(metrics[0], [0, *values, *limits])
+        y = metric_axis(metrics[0], [0, *values, *limits])
         yield Chart(title, threshold_axis(points), y, lines, marks, follows_slider=True)
 
 
@@ -157,5 +132,5 @@ def band_of(point: SweepPoint, metric: str) -> Band:
     return point.figures.get(metric, Band(None, None, None))
 
 
-def _metric_axis(metric: str, values: Sequence[float | None], margin: float = 0) -> Axis:
+def metric_axis(metric: str, values: Sequence[float | None], margin: float = 0) -> Axis:
     return number_axis(values, ratio=METRICS[metric].is_percentage, margin=margin)

@@ -2,6 +2,7 @@
 
 import base64
 import hashlib
+from collections.abc import Iterable
 from importlib.resources import files
 from typing import Any
 
@@ -13,10 +14,20 @@ from monitor.core.metric_specs import METRICS
 from monitor.views import figures, words
 from monitor.views.html import overview, plots
 from monitor.views.html.explorer import explorer
+from monitor.views.html.history import history_chart
 
 _TEMPLATES = files("monitor.views.html") / "templates"
-_STYLE = (_TEMPLATES / "page.css").read_text("utf-8")
-_SCRIPT = (_TEMPLATES / "page.js").read_text("utf-8")
+# In this order, since a later file builds on those before it.
+_STYLES = ("base", "overview", "service", "verdicts", "findings", "explorer", "charts", "print")
+_SCRIPTS = ("base", "command", "explorer", "refresh")
+
+
+def _joined(paths: Iterable[str]) -> str:
+    return "\n".join((_TEMPLATES / path).read_text("utf-8") for path in paths)
+
+
+_STYLE = _joined(f"styles/{name}.css" for name in _STYLES)
+_SCRIPT = _joined(f"scripts/{name}.js" for name in _SCRIPTS)
 
 
 def _allowed(source: str) -> str:
@@ -41,6 +52,7 @@ _environment.globals.update(
     METRICS=METRICS,
     explorer=explorer,
     figures=figures,
+    history_chart=history_chart,
     overview=overview,
     plots=plots,
     times=times,

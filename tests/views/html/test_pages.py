@@ -11,8 +11,9 @@ from monitor.core.results import Band
 from monitor.state.snapshot import Point
 from monitor.views.html.axes import number_axis
 from monitor.views.html.chart import Chart, Line
+from monitor.views.html.history import history_chart
 from monitor.views.html.pages import respond
-from monitor.views.html.plots import history_chart, overall_limits
+from monitor.views.html.plots import overall_limits
 from tests.views import made_up
 from tests.views.made_up import AT, binary, share, verdict, view
 

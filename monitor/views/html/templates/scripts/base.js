@@ -1,0 +1,3 @@
+"use strict";
+
+const main = document.querySelector("main");
