@@ -6,16 +6,18 @@ from monitor.core.results import FOLDED_SEGMENT_VALUES, Evaluation, Verdict
 from monitor.policy.by_figure import is_past_limit
 
 _RECOVERING = "Change nothing yet: the latest labelled rows meet the target."
+_NO_THRESHOLD = "No threshold is sure to help."  # the description says why
 _ROLL_BACK = "If the model or its inputs changed when it began, roll that back."
 
 
 def next_step(verdict: Verdict, target: Target, model: Model, evaluation: Evaluation) -> str:
     if verdict.recovering:
         return _RECOVERING
-    if verdict.advice and evaluation.advice and evaluation.advice.recommended:
+    advice = evaluation.advice
+    if verdict.advice and advice and (advice.proposal or advice.recommended):
         return verdict.advice
-    steps = [verdict.advice, _where_to_look(verdict, target, model, evaluation), _ROLL_BACK]
-    return " ".join(filter(None, steps))
+    steps = [_where_to_look(verdict, target, model, evaluation), _ROLL_BACK]
+    return " ".join([_NO_THRESHOLD, *steps] if verdict.advice else steps)
 
 
 def _where_to_look(verdict: Verdict, target: Target, model: Model, evaluation: Evaluation) -> str:

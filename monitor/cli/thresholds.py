@@ -44,6 +44,7 @@ from monitor.config.files import ConfigPaths
     "--compare", metavar="A,B", help="Show these thresholds' confusion matrices side by side."
 )
 @click.option("--both-cuts", is_flag=True, help="Advise negative_below as well as the threshold.")
+@click.option("--by", metavar="COLUMN", help="Advise a threshold for each value of this segment.")
 @options.output_format("table", "json", "csv")
 def thresholds(
     model: str, config_path: ConfigPaths, at: datetime, output_format: str, **asked: object

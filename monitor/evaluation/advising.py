@@ -19,10 +19,11 @@ from monitor.analysis.estimation.estimator import (
     calibrate,
     estimate_window,
 )
-from monitor.analysis.thresholds.advice import ThresholdAnalysis, window_within_history
+from monitor.analysis.thresholds.advice import ThresholdAnalysis
 from monitor.analysis.thresholds.goals import Goal, has_two_cuts, moved_metrics
 from monitor.analysis.thresholds.policy_goal import policy_goal
-from monitor.analysis.thresholds.sweep import candidate_requests, candidates
+from monitor.analysis.thresholds.proposal import Broken, broken_segment, propose, with_earlier_rows
+from monitor.analysis.thresholds.sweep import candidate_requests, candidates, window_within_history
 from monitor.core.expiring import Expiring
 from monitor.core.results import Advice, Estimation, Evaluation, Subject, Verdict
 from monitor.core.secrets import redact
@@ -165,13 +166,27 @@ class Adviser:
         window = window_within_history(
             windowed, max(windowed.lengths, key=windowed.lengths.__getitem__)
         )
-        analysis = analyse_thresholds(windowed, count, window, _MARKS, [goal])
+        broken = broken_segment(breaches) if goal.in_breach else None
+        part = broken.by if broken else None
+        analysis = analyse_thresholds(windowed, count, window, _MARKS, [goal], part=part)
         advice = analysis.advice(goal)
         if advice.recommended is None and has_two_cuts(windowed.model) and goal.requirements:
             point, reason = analysis.recommend(goal._replace(both_cuts=True))
             if point:
                 advice = replace(advice, recommended=point, reason=reason)
-        return _Findings(advice, diagnoses)
+        return _Findings(with_proposal(advice, analysis, goal, broken), diagnoses)
+
+
+def with_proposal(
+    advice: Advice, analysis: ThresholdAnalysis, goal: Goal, broken: Broken | None = None
+) -> Advice:
+    """Mending the segment that broke comes first, because it leaves the other rows alone."""
+    proposal = propose(analysis, goal, broken) if broken else None
+    if advice.recommended:
+        is_as_sure = proposal and not proposal.unproven
+        return replace(advice, proposal=proposal) if is_as_sure else advice
+    proposal = proposal or propose(analysis, goal, None)
+    return replace(advice, proposal=proposal, reason=proposal.sentences) if proposal else advice
 
 
 def _explained(
@@ -180,9 +195,12 @@ def _explained(
     if verdict.status != "breached" and not verdict.lingering:
         return verdict
     helps = verdict.metric in moved_metrics(windowed.model) and not verdict.recovering
+    sentences = None
+    if advice and helps:
+        sentences = advice.proposal.sentences if advice.proposal else advice.reason
     return replace(
         verdict,
-        advice=advice.reason if advice and helps else None,
+        advice=sentences,
         diagnosis=diagnosis.sentences,
         onset=diagnosis.onset,
     )
@@ -196,6 +214,7 @@ def analyse_thresholds(
     goals: Sequence[Goal],
     given: Sequence[float] = (),
     extra: Sequence[float] = (),
+    part: str | None = None,
 ) -> ThresholdAnalysis:
     """Counts what the goals need. `given` are the only candidates; `extra` are shown as well."""
     metrics = moved_metrics(windowed.model)
@@ -207,8 +226,8 @@ def analyse_thresholds(
     else:
         count(candidate_requests(windowed, window, marks))
         thresholds = candidates(windowed, window, marks)
-    analysis = ThresholdAnalysis(windowed, window, marks, thresholds, bool(given), extra)
-    count(analysis.requests(goals))
+    analysis = ThresholdAnalysis(windowed, window, marks, thresholds, bool(given), extra, part)
+    count(analysis.requests(map(with_earlier_rows, goals)))
     return analysis
 
 

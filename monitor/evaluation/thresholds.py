@@ -1,13 +1,14 @@
 """One run of `ontarget thresholds`: what was asked, checked against the model, and the answer."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import NamedTuple
 
 import numpy as np
 
 from monitor.analysis.diagnosis.errors import breaches_to_diagnose
-from monitor.analysis.thresholds.advice import window_within_history
+from monitor.analysis.thresholds.by_segment import SegmentAdvice, advise_by_segment, measures_by
 from monitor.analysis.thresholds.cuts import Cuts
 from monitor.analysis.thresholds.goals import (
     Goal,
@@ -16,14 +17,16 @@ from monitor.analysis.thresholds.goals import (
     has_two_cuts,
 )
 from monitor.analysis.thresholds.parsing import parse_measure, parse_number, parse_requirement
-from monitor.analysis.thresholds.policy_goal import policy_goal
+from monitor.analysis.thresholds.policy_goal import incident_start, on_rows_since, policy_goal
+from monitor.analysis.thresholds.sweep import window_within_history
 from monitor.config.model import Model
 from monitor.config.root import Config
 from monitor.core.errors import UserError
-from monitor.core.names import suggest
-from monitor.core.results import Advice, SweepPoint
+from monitor.core.names import choices
+from monitor.core.results import Advice, SweepPoint, Verdict
 from monitor.core.times import length_of, micros, moment
-from monitor.evaluation.advising import analyse_thresholds
+from monitor.evaluation.advising import analyse_thresholds, with_proposal
+from monitor.evaluation.cycle import Count
 from monitor.evaluation.evaluator import evaluators
 from monitor.metrics.windowed import WindowedMetrics
 
@@ -50,6 +53,7 @@ class Answer(NamedTuple):
     advice: Advice
     capacities: list[Capacity]
     compared: list[SweepPoint]
+    by_segment: SegmentAdvice | None = None  # with --by, in place of advice.recommended
 
     @property
     def shares_period(self) -> bool:
@@ -70,6 +74,7 @@ class ThresholdRequest:
     capacity: tuple[str, ...] = ()
     compare: str | None = None
     both_cuts: bool = False
+    by: str | None = None
 
     def answer(self, config: Config, name: str, at: datetime) -> Answer:
         model = config.models[name]
@@ -94,23 +99,43 @@ class ThresholdRequest:
             count = found.count
             _check_classes(windowed, goal)
             count(request for each in windowed.lengths for request in windowed.requests(each, ()))
-            if not self.require:
-                windowed = windowed.showing(verdict.subject for verdict in verdicts)
-                breaches = [] if self.plain else breaches_to_diagnose(windowed, verdicts)
-                count(breach.request(None) for breach in breaches)
-                requirements = policy_goal(windowed, breaches).requirements
-                goal = goal._replace(requirements=requirements, of_targets=True)
+            windowed = windowed.showing(verdict.subject for verdict in verdicts)
+            goal = self._given_the_breaches(goal, windowed, verdicts, count)
             window = self.window or window_within_history(windowed, window)
             goals = [goal, *(_within(goal, limit) for limit in limits)]
-            analysis = analyse_thresholds(windowed, count, window, _MARKS, goals, given, compared)
+            analysis = analyse_thresholds(
+                windowed, count, window, _MARKS, goals, given, compared, self.by
+            )
+            advice = analysis.advice(goal)
+            by_segment = None
+            if self.by:
+                count(analysis.sweep.requests(measures_by(model, self.by)))
+                by_segment, reason = advise_by_segment(analysis, goal, self.by)
+                advice = replace(advice, recommended=None, reason=reason)
+            else:
+                advice = with_proposal(advice, analysis, goal)
             return Answer(
                 name,
                 at,
                 moment(windowed.end(analysis.window, "accuracy")),
-                analysis.advice(goal),
+                advice,
                 [Capacity(each.limit, *analysis.recommend(_within(goal, each))) for each in limits],
                 analysis.sweep.points(Cuts(np.array(compared))),
+                by_segment,
             )
+
+    def _given_the_breaches(
+        self, goal: Goal, windowed: WindowedMetrics, verdicts: Sequence[Verdict], count: Count
+    ) -> Goal:
+        """With the targets if nothing else is required, and on the rows since an onset."""
+        keeps_all_rows = self.plain or (self.require and self.window)
+        breaches = [] if keeps_all_rows else breaches_to_diagnose(windowed, verdicts)
+        count(breach.request(None) for breach in breaches)
+        if self.require:
+            return on_rows_since(windowed, goal, incident_start(breaches))
+        return policy_goal(windowed, breaches)._replace(
+            objective=goal.objective, sign=goal.sign, plain=goal.plain, both_cuts=goal.both_cuts
+        )
 
     def _check(self, name: str, model: Model, window: str) -> None:
         if not model.scored:
@@ -129,6 +154,17 @@ class ThresholdRequest:
             raise UserError(
                 f"--capacity limits flags, and model {name} is not binary."
                 " Try --require 'coverage>=0.9'."
+            )
+        if self.by is not None and self.by not in model.segments:
+            raise UserError(
+                f"--by {self.by!r} is not a segment of model {name};"
+                f" {choices(self.by, model.segments)}. Any column can be one: list it in"
+                " predictions.segments."
+            )
+        if self.by and (self.both_cuts or self.capacity):
+            raise UserError(
+                "--by does not go with --both-cuts or --capacity. To limit flags, give"
+                " --require 'flagged_per_day<=N'."
             )
         if len(self.capacity) > _MOST_CAPACITIES:
             raise UserError(f"Give --capacity at most {_MOST_CAPACITIES} times.")
@@ -150,7 +186,8 @@ def _within(goal: Goal, capacity: Requirement) -> Goal:
         if not goal.of_targets and each.measure != capacity.measure
     ]
     objective = goal.objective or Measure("recall")
-    return goal._replace(requirements=(capacity, *others), objective=objective, of_targets=False)
+    since = None if goal.of_targets else goal.since
+    return Goal((capacity, *others), objective, goal.sign, goal.plain, goal.both_cuts, since=since)
 
 
 def _thresholds(text: str | None, option: str) -> list[float]:
@@ -168,5 +205,5 @@ def _check_classes(windowed: WindowedMetrics, goal: Goal) -> None:
     vocabulary = windowed.queries.vocabulary
     for measure in goal.measures:
         if measure.of_class and vocabulary.class_code(measure.of_class) is None:
-            hint = suggest(measure.of_class, vocabulary.classes)
+            hint = choices(measure.of_class, vocabulary.classes)
             raise UserError(f"There is no class {measure.of_class!r}; {hint}")

@@ -60,6 +60,8 @@ class Breach:
         self.windowed = windowed
         self.verdict = verdict
         self.of_class = verdict.measurement and verdict.measurement.of_class
+        targets = {target.name: target for target in windowed.model.targets}
+        self.where = targets[verdict.subject.target].where
         self.window = windowed.lengths[verdict.window]
 
         spec = METRICS[verdict.metric]
@@ -135,10 +137,11 @@ class Breach:
         queries = self.windowed.queries
         subject = self.verdict.subject
         query = CountQuery((queries.bucket_axis("t", self.start, self.width), *axes))
-        if subject.segment is None:
-            return query
-        code = queries.groups(subject.segment).index(str(subject.segment_value))
-        return query._replace(where=f"{queries.group_axis(subject.segment).expression} = {code}")
+        conditions = queries.conditions(self.where)
+        if subject.segment:
+            code = queries.groups(subject.segment).index(str(subject.segment_value))
+            conditions.append(f"{queries.group_axis(subject.segment).expression} = {code}")
+        return query._replace(where=" AND ".join(conditions)) if conditions else query
 
     def request(self, by: str | None) -> CountsRequest:
         """What `errors` reads. That without `by` also gives the onset."""

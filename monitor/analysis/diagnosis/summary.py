@@ -33,6 +33,15 @@ class CutChange(NamedTuple):
     new: float
 
 
+class _Blame(NamedTuple):
+    """The values of one segment column that hold the excess errors."""
+
+    column: str
+    finding: Finding
+    before: Errors | None
+    during: Errors
+
+
 def diagnosis_requests(breach: Breach) -> Iterator[AnyRequest]:
     """What `diagnose` reads."""
     model = breach.windowed.model
@@ -94,17 +103,38 @@ def _beginning(breach: Breach) -> Iterator[str]:
     yield f"It began at about {began}, when {_figure_name(breach)} went from {before} to {during}."
 
 
+def blamed_values(breach: Breach) -> list[tuple[str, str]]:
+    """The column and each value that the diagnosis names first."""
+    found = _blames(breach)
+    if not found:
+        return []
+    column = found[0].column
+    names = breach.windowed.queries.groups(column)
+    return [(column, names[group]) for group in found[0].finding.groups]
+
+
 def _segments(breach: Breach) -> Iterator[str]:
+    found = _blames(breach)
+    if found is None:
+        return
+    yield from (_finding(breach, *blame) for blame in found[:_MOST_COLUMNS_NAMED])
+    columns = _other_columns(breach)
+    if columns and not found:
+        yield f"No {' or '.join(columns)} stands out."
+
+
+def _blames(breach: Breach) -> list[_Blame] | None:
+    """The clearest first. None where there is no telling."""
     columns = _other_columns(breach)
     periods = breach.periods
     if not periods.before and breach.allowed is None:
-        return
+        return None
     found = []
     for column in columns:
         errors = breach.errors(column)
         during = errors.within(periods.during)
         if not during.bad.any():
-            return
+            return None
         if periods.before:
             before = errors.within(periods.before)
             finding = against_before(before, during, len(columns))
@@ -112,10 +142,8 @@ def _segments(breach: Breach) -> Iterator[str]:
             before = None
             finding = against_limit(during, breach.allowed or 0, len(columns))
         if finding:
-            found.append((finding.z_score, _finding(breach, column, finding, before, during)))
-    yield from (sentence for _, sentence in sorted(found, reverse=True)[:_MOST_COLUMNS_NAMED])
-    if columns and not found:
-        yield f"No {' or '.join(columns)} stands out."
+            found.append(_Blame(column, finding, before, during))
+    return sorted(found, key=lambda blame: (blame.finding.z_score, blame.column), reverse=True)
 
 
 def _finding(

@@ -1,12 +1,14 @@
 """What a threshold is asked to do: one measure to make best, and requirements to meet."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Sequence
 from typing import Literal, NamedTuple
 
-from monitor.config.model import Model, ThresholdQuery
+from monitor.config.model import Model, Target, ThresholdQuery
 from monitor.core.metric_specs import METRICS, SWEPT_METRICS
 from monitor.core.results import Verdict
 from monitor.core.times import moment, spoken_time
+
+Where = tuple[tuple[str, tuple[str, ...]], ...]  # segment columns, each with the values to keep
 
 
 class Measure(NamedTuple):
@@ -17,9 +19,14 @@ class Measure(NamedTuple):
     by: str | None = None
     window: str | None = None  # where it is not the sweep's
     since: int | None = None  # leaves out the rows up to this time
+    where: Where = ()
 
     def __str__(self) -> str:
-        return self.metric + (f" of class {self.of_class}" if self.of_class else "")
+        words = [self.metric]
+        if self.of_class:
+            words.append(f"of class {self.of_class}")
+        words += [f"in {column} {' or '.join(values)}" for column, values in self.where]
+        return " ".join(words)
 
 
 class Requirement(NamedTuple):
@@ -29,6 +36,8 @@ class Requirement(NamedTuple):
     bound: Literal["min", "max"]
     limit: float
     only: frozenset[str] | None = None  # the segment values that it is for, if not all
+    breached: bool = False  # whether its target is
+    needs_proof: bool = True  # if not, it is enough that the rows seen do not speak against it
 
     @property
     def sign(self) -> int:
@@ -58,11 +67,19 @@ class Goal(NamedTuple):
     plain: bool = False  # whether the requirements need hold only on the rows seen
     both_cuts: bool = False
     of_targets: bool = False  # whether the requirements are the model's targets
+    in_breach: bool = False  # whether one of those is breached
+    since: int | None = None  # the onset of an incident, before which rows are no guide
+    worsening: bool = False  # whether the incident is still growing, so that no row is
 
     @property
     def measures(self) -> list[Measure]:
         required = [requirement.measure for requirement in self.requirements]
-        return [*required, self.objective] if self.objective else required
+        if self.objective:
+            required.append(self.objective)
+        if self.since:  # each period at which the objective's rows may end
+            metrics = ("precision", "accuracy", "coverage")
+            required += [Measure(metric, since=self.since) for metric in metrics]
+        return required
 
 
 def abstains(model: Model) -> bool:
@@ -82,28 +99,31 @@ def moved_metrics(model: Model) -> list[str]:
     return moved
 
 
-def from_targets(model: Model) -> Iterator[Requirement]:
+def from_targets(model: Model, breached: Sequence[Verdict] = ()) -> Iterator[Requirement]:
     """A ratio means the same over any window. A volume is held to its own."""
+    names = {verdict.subject.target for verdict in breached}
     for target in model.targets:
-        if target.where or target.metric not in SWEPT_METRICS:
+        if target.metric not in SWEPT_METRICS:
             continue
         window = None if METRICS[target.metric].unit == "ratio" else target.window
-        measure = Measure(target.metric, target.of_class, None, window)
-        yield Requirement(measure, target.bound, target.limit)
-        if target.by:
-            yield Requirement(measure._replace(by=target.by), target.bound, target.limit)
+        for by in dict.fromkeys((None, target.by)):
+            yield _requirement(target, by, window)._replace(breached=target.name in names)
 
 
-def from_breaches(model: Model, onsets: Mapping[Verdict, int | None]) -> Iterator[Requirement]:
-    """A breached target must also hold on the rows since its onset, undiluted by earlier ones."""
+def from_breaches(model: Model, breached: Sequence[Verdict]) -> Iterator[Requirement]:
+    """A breached target must also hold over its own window, undiluted by earlier rows."""
     for target in model.targets:
         if target.metric not in SWEPT_METRICS:
             continue
         for by in dict.fromkeys((None, target.by)):
-            own = [each for each in onsets if each.subject[:2] == (target.name, by)]
+            own = [each for each in breached if each.subject[:2] == (target.name, by)]
             if not own:
                 continue
-            since = max(filter(None, map(onsets.get, own)), default=None)
             only = frozenset(str(each.subject.segment_value) for each in own) if by else None
-            measure = Measure(target.metric, target.of_class, by, target.window, since)
-            yield Requirement(measure, target.bound, target.limit, only)
+            yield _requirement(target, by, target.window)._replace(only=only, breached=True)
+
+
+def _requirement(target: Target, by: str | None, window: str | None) -> Requirement:
+    where = tuple(target.where.items())
+    measure = Measure(target.metric, target.of_class, by, window, where=where)
+    return Requirement(measure, target.bound, target.limit)

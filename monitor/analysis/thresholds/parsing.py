@@ -8,7 +8,7 @@ from monitor.analysis.thresholds.goals import Measure, Requirement, moved_metric
 from monitor.config.model import Model
 from monitor.core.errors import UserError
 from monitor.core.metric_specs import METRICS, SWEPT_METRICS
-from monitor.core.names import suggest
+from monitor.core.names import choices, suggest
 
 _MEASURE = re.compile(
     r"\s*(?P<metric>\w+)\s*(?:\[(?P<of_class>.+)\])?(?:\s*\bby\s+(?P<by>\S.*?))?\s*"
@@ -24,11 +24,11 @@ def parse_measure(text: str, model: Model) -> Measure:
     """Reads `recall`, `recall[CLASS]` and `recall by SEGMENT`."""
     match = _MEASURE.fullmatch(text)
     metric = match["metric"].lower() if match else text
-    choices = moved_metrics(model)
+    moved = moved_metrics(model)
     if metric in model.metrics and metric not in SWEPT_METRICS:
-        raise UserError(f"No threshold changes {metric}. Choose from {', '.join(choices)}.")
-    if not match or metric not in choices:
-        raise UserError(f"{metric!r} is not a metric of this model; {suggest(metric, choices)}")
+        raise UserError(f"No threshold changes {metric}. Choose from {', '.join(moved)}.")
+    if not match or metric not in moved:
+        raise UserError(f"{metric!r} is not a metric of this model; {suggest(metric, moved)}")
     if match["of_class"] and not METRICS[metric].is_class_mean(model.task):
         raise UserError(
             f"{text.strip()!r}: only the precision, recall and f1 of a multiclass model take a"
@@ -36,7 +36,7 @@ def parse_measure(text: str, model: Model) -> Measure:
         )
     by = match["by"]
     if by and by not in model.segments:
-        raise UserError(f"{by!r} is not a segment of this model; {suggest(by, model.segments)}")
+        raise UserError(f"{by!r} is not a segment of this model; {choices(by, model.segments)}")
     return Measure(metric, match["of_class"], by)
 
 

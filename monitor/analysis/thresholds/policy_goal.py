@@ -1,23 +1,55 @@
 """What a threshold must do to meet a model's targets."""
 
+from collections.abc import Sequence
+
 from monitor.analysis.diagnosis.errors import Breach
-from monitor.analysis.thresholds.advice import window_within_history
 from monitor.analysis.thresholds.goals import Goal, Requirement, from_breaches, from_targets
+from monitor.analysis.thresholds.sweep import span_of, window_within_history
 from monitor.core.metric_specs import METRICS
-from monitor.core.results import Verdict
 from monitor.core.times import length_of, micros
+from monitor.labels.g_test import g_if_lower
 from monitor.metrics.windowed import WindowedMetrics
 
+_WORSE = 6  # a G statistic that a steady error rate reaches less than once in 100 times
 
-def policy_goal(windowed: WindowedMetrics, breaches: list[Breach]) -> Goal:
-    """To meet the model's targets, and to mend those that are breached."""
-    onsets = {
-        breach.verdict: breach.onset or _unsettled_start(breach.verdict) for breach in breaches
-    }
-    requirements = dict.fromkeys(
-        [*from_breaches(windowed.model, onsets), *from_targets(windowed.model)]
-    )
-    return Goal(tuple(_for_history(windowed, each) for each in requirements), of_targets=True)
+
+def policy_goal(windowed: WindowedMetrics, breaches: Sequence[Breach]) -> Goal:
+    """To meet the model's targets. In an incident, earlier rows say nothing of the next ones."""
+    model = windowed.model
+    since = incident_start(breaches)
+    verdicts = [breach.verdict for breach in breaches]
+    breached = list(from_breaches(model, verdicts))
+    wanted = [*breached, *from_targets(model, verdicts)]
+    requirements = [_for_history(windowed, each) for each in wanted]
+    goal = Goal(tuple(dict.fromkeys(requirements)), of_targets=True, in_breach=bool(breached))
+    return on_rows_since(windowed, goal, since)._replace(worsening=any(map(_worsens, breaches)))
+
+
+def incident_start(breaches: Sequence[Breach]) -> int | None:
+    """The time of the latest change for the worse, if there is one in sight."""
+    return max(filter(None, map(_start, breaches)), default=None)
+
+
+def on_rows_since(windowed: WindowedMetrics, goal: Goal, since: int | None) -> Goal:
+    if since is None:
+        return goal
+    recent = [_since(windowed, each, since) for each in goal.requirements]
+    # A few hours may be the day's quietest, so a volume must hold over its whole window too.
+    volumes = [each for each in goal.requirements if METRICS[each.measure.metric].is_volume]
+    return goal._replace(requirements=tuple(dict.fromkeys([*recent, *volumes])), since=since)
+
+
+def _since(windowed: WindowedMetrics, requirement: Requirement, since: int) -> Requirement:
+    """The limit of a count shrinks with the time that it covers."""
+    measure = requirement.measure
+    requirement = requirement._replace(measure=measure._replace(since=since))
+    if METRICS[measure.metric].unit != "rows" or measure.window is None:
+        return requirement
+    span = span_of(windowed, measure.window, measure.metric)
+    if not span.start < since < span.end:
+        return requirement
+    share = (span.end - since) / (span.end - span.start)
+    return requirement._replace(limit=requirement.limit * share)
 
 
 def _for_history(windowed: WindowedMetrics, requirement: Requirement) -> Requirement:
@@ -30,9 +62,30 @@ def _for_history(windowed: WindowedMetrics, requirement: Requirement) -> Require
     return requirement._replace(measure=measure._replace(window=window), limit=limit)
 
 
-def _unsettled_start(verdict: Verdict) -> int | None:
-    """Where a breach starts that lies wholly beyond the settled rows."""
+def _start(breach: Breach) -> int | None:
+    if breach.periods.before:
+        return breach.time_of(_ever_worse(breach)[-1])
+    verdict = breach.verdict
     if not (verdict.period and verdict.measurement):
         return None
     start = verdict.period[0]
-    return micros(start) if start > verdict.measurement.window_end else None
+    is_unsettled = start > verdict.measurement.window_end
+    return micros(start) if is_unsettled else None
+
+
+def _worsens(breach: Breach) -> bool:
+    """Whether the errors rose again after the onset. The next rows may then be worse still."""
+    return bool(breach.periods.before) and len(_ever_worse(breach)) > 1
+
+
+def _ever_worse(breach: Breach) -> list[int]:
+    """The bucket of the onset, and that of each later half that is worse than the half before."""
+    errors = breach.overall
+    starts = [breach.periods.during.start]
+    while (middle := (starts[-1] + breach.buckets) // 2) > starts[-1]:
+        early = errors.within(slice(starts[-1], middle))
+        late = errors.within(slice(middle, None))
+        if g_if_lower(early.bad, early.rows, late.bad, late.rows)[0] < _WORSE * errors.scale:
+            break
+        starts.append(middle)
+    return starts

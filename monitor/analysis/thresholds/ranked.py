@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from monitor.analysis.thresholds.goals import Where
 from monitor.core.cells import ABSTAINED, FLAGGED, PASSED, UNSCORED
 from monitor.counts.amounts import with_amounts
 from monitor.counts.decision_rule import BinEdges, RowThreshold
@@ -29,6 +30,7 @@ class Ranked(NamedTuple):
     """One entry for each kind of row in each bin of scores. The last group is all rows."""
 
     group: Array
+    part: Array  # the value of the segment whose values may get thresholds of their own
     bin: Array  # 0 for rows that no threshold would answer
     decision: Array  # the live one
     predicted: Array
@@ -47,6 +49,15 @@ class Ranked(NamedTuple):
         return Ranked(*map(np.concatenate, zip(self, other, strict=True)))
 
 
+class Population(NamedTuple):
+    """Which rows to rank, and the segments to tell them apart by."""
+
+    span: Span
+    by: str | None
+    part: str | None
+    where: Where
+
+
 class RankRequests(NamedTuple):
     """What `rank` reads. `bin` is 0 without a score, else one more than the edges passed."""
 
@@ -55,20 +66,24 @@ class RankRequests(NamedTuple):
 
 
 def rank_requests(
-    windowed: WindowedMetrics, span: Span, by: str | None, edges: BinEdges
+    windowed: WindowedMetrics, population: Population, edges: BinEdges
 ) -> RankRequests:
+    span = population.span
     queries = windowed.queries
     model = windowed.model
     class_bits = 0 if model.task == "binary" else bits(queries.classes + 1)
     per_row = isinstance(queries.rule.negative_below, RowThreshold)
     unsure = f"CASE WHEN {queries.rule.meets_negative_below_sql(queries.dialect)} THEN 1 ELSE 0 END"
     axes = (
-        *queries.outcomes(by, windowed.strata).axes[:_OUTCOME_AXES],
+        *queries.outcomes(population.by, windowed.strata).axes[:_OUTCOME_AXES],
+        queries.group_axis(population.part)._replace(name="part"),
         Axis("predicted", f"coalesce(predicted, {queries.classes})", class_bits),
         Axis("unsure", unsure, int(per_row)),
         Axis("bin", "0", bits(len(edges.float64) + 2)),
     )
-    query = weighted_outcomes(queries, CountQuery(axes, where="score IS NOT NULL", by_score=True))
+    conditions = queries.conditions(dict(population.where))
+    has_score = " AND ".join(["score IS NOT NULL", *conditions])
+    query = weighted_outcomes(queries, CountQuery(axes, where=has_score, by_score=True))
     if model.predictions.amount:
         query = with_amounts(query, queries.dialect)
     rows = windowed.rows_between(span.start, span.end)
@@ -77,19 +92,19 @@ def rank_requests(
     )
     if model.threshold is not None and not windowed.timeline.rows[UNSCORED].any():
         return RankRequests(scored, None)
-    unscored = query._replace(where="score IS NULL", by_score=False)
+    unscored = query._replace(where=" AND ".join(["score IS NULL", *conditions]), by_score=False)
     return RankRequests(scored, windowed.scope.counts(unscored, span.start, span.end))
 
 
-def rank(windowed: WindowedMetrics, span: Span, by: str | None, edges: BinEdges) -> Ranked:
+def rank(windowed: WindowedMetrics, population: Population, edges: BinEdges) -> Ranked:
     queries = windowed.queries
-    requests = rank_requests(windowed, span, by, edges)
+    requests = rank_requests(windowed, population, edges)
     counts = windowed.answers[requests.scored].counts
     if requests.unscored:
         unscored = windowed.answers[requests.unscored]
         counts = counts.plus(unscored.as_frame())
     outcomes = Outcomes(
-        counts, queries, windowed.strata, len(queries.groups(by)), windowed.unsampled
+        counts, queries, windowed.strata, len(queries.groups(population.by)), windowed.unsampled
     )
     group = outcomes.group
     decision = outcomes.decision
@@ -111,6 +126,7 @@ def rank(windowed: WindowedMetrics, span: Span, by: str | None, edges: BinEdges)
     return Ranked(
         amounts=amounts,
         group=group,
+        part=outcomes.columns["part"],
         bin=np.where(decision == UNSCORED, 0, outcomes.columns["bin"]),
         decision=decision,
         predicted=outcomes.columns["predicted"],

@@ -78,7 +78,7 @@ class Search:
         if not len(cuts.high) or not requirements:
             return None
         # These three have the shape (requirements, candidates).
-        margins = np.array([self._margins(r, cuts, self.tail).min(axis=0) for r in requirements])
+        margins = np.array([self.margins(r, cuts, self.tail).min(axis=0) for r in requirements])
         met = margins >= 0
         others_met = met.sum(axis=0) - met
         # Blame one that nothing meets; else the first whose loss lets the most others be met.
@@ -94,13 +94,23 @@ class Search:
             return Shortfall(requirement, alone)
 
         nearest = cuts.take(order[:1])
-        group = int(self._margins(requirement, nearest, self.tail).argmin())
+        group = int(self.margins(requirement, nearest, self.tail).argmin())
         name = self.sweep.windowed.queries.groups(requirement.measure.by)[group] or None
         figure = self.sweep.figure(requirement.measure, nearest, self.tail)
         assured = figure.lower if requirement.sign > 0 else figure.upper
         value = figure.value[group, 0]
         rows = round(figure.n[group, 0])
         return Shortfall(requirement, alone, nearest, name, value, assured[group, 0], rows)
+
+    def unproven(self, cut: Cuts) -> list[Requirement]:
+        """The requirements that one candidate cannot be promised to meet."""
+        requirements = self.goal.requirements
+        return [each for each in requirements if not len(self._meeting(each, cut, self.tail).high)]
+
+    def merit(self, cuts: Cuts) -> Array:
+        """By candidate: the objective, signed so that more is better."""
+        merit: Array = self.goal.sign * self.sweep.figure(self.objective, cuts, None).value[0]
+        return merit
 
     def thin_segments(self) -> dict[str, set[str]]:
         """By segment column: the values that were not asked to prove their requirement."""
@@ -121,6 +131,9 @@ class Search:
             objective.metric == "recall" or self.goal.objective is None
         )
         spread = _sample(self.candidates, _FEWEST_CUTS_PER_STEP)
+        recent = objective._replace(since=self.goal.since)
+        if recent.since and np.isfinite(self.sweep.figure(recent, spread, None).value).any():
+            return recent
         if replaceable and np.isnan(self.sweep.figure(objective, spread, None).value).all():
             return Measure("true_positives")
         return objective
@@ -153,14 +166,11 @@ class Search:
     def _by_merit(self) -> Cuts:
         """Those that may be recommended. Ties go to the more accurate, then the smaller change."""
         sweep = self.sweep
-        rule = sweep.windowed.queries.rule
         cuts = self.candidates.take(~sweep.moves_unlabelled(self.candidates))
-        merit = self.goal.sign * sweep.figure(self.objective, cuts, None).value[0]
+        merit = self.merit(cuts)
         second = "precision" if self.objective.metric == "true_positives" else "accuracy"
         accuracy = sweep.figure(Measure(second), cuts, None).value[0]
-        change = abs(cuts.high - (rule.fixed_threshold or 0))
-        if cuts.low is not None:
-            change += abs(cuts.low - (rule.fixed_negative_below or 0))
+        change = sweep.change(cuts)
         order = np.lexsort((change, -accuracy.round(_DECIMALS), -merit.round(_DECIMALS)))
         return cuts.take(order[~np.isnan(merit[order])])
 
@@ -169,7 +179,7 @@ class Search:
         return {
             requirement: self._find_small_segments(requirement)
             for requirement in self.goal.requirements
-            if requirement.measure.by and not requirement.only
+            if requirement.measure.by and requirement.needs_proof and not requirement.only
         }
 
     def _find_small_segments(self, requirement: Requirement) -> _SmallSegments:
@@ -179,10 +189,7 @@ class Search:
         """
         windowed = self.sweep.windowed
         metric = requirement.measure.metric
-        threshold = windowed.queries.rule.fixed_threshold
-        if threshold is None:
-            threshold = self.candidates.high[len(self.candidates.high) // 2]
-        figure = self.sweep.figure(requirement.measure, Cuts(np.array([threshold])), None)
+        figure = self.sweep.usual_figure(requirement.measure, self.candidates)
         value = figure.value[:, 0]
         rows = figure.n[:, 0]
         thin = np.isnan(value)
@@ -195,9 +202,9 @@ class Search:
         return _SmallSegments(thin, tiny=thin & ((rows < _FEWEST_ROWS) | ~np.isfinite(value)))
 
     def _meeting(self, requirement: Requirement, cuts: Cuts, tail: float | None) -> Cuts:
-        return cuts.take(self._margins(requirement, cuts, tail).min(axis=0) >= 0)
+        return cuts.take(self.margins(requirement, cuts, tail).min(axis=0) >= 0)
 
-    def _margins(self, requirement: Requirement, cuts: Cuts, tail: float | None) -> Array:
+    def margins(self, requirement: Requirement, cuts: Cuts, tail: float | None) -> Array:
         """By segment value and candidate: how far inside the limit. Undefined is never inside."""
         tolerance = _TOLERANCE * max(1, abs(requirement.limit))
 
@@ -207,11 +214,16 @@ class Search:
             margin: Array = requirement.sign * (edge - requirement.limit) + tolerance
             return margin
 
-        margins = inside(tail, at_worst=True)
+        if requirement.needs_proof:
+            margins = inside(tail, at_worst=True)
+        else:
+            margins = inside(None, at_worst=True)
+            rows = self.sweep.figure(requirement.measure, cuts, None).n
+            margins[np.isnan(margins) | (rows < _ROWS_BEFORE_FIRST_LOOK)] = np.inf
         if requirement.only:
             names = self.sweep.windowed.queries.groups(requirement.measure.by)
             margins[[name not in requirement.only for name in names]] = np.inf
-        elif requirement.measure.by:
+        elif requirement.measure.by and requirement.needs_proof:
             thin, tiny = self._small_segments[requirement]
             if tail:
                 margins[thin] = inside(None, at_worst=True)[thin]

@@ -10,6 +10,7 @@ from monitor.analysis.thresholds.cuts import Cuts, between
 from monitor.analysis.thresholds.decided import Decided
 from monitor.analysis.thresholds.goals import Measure, moved_metrics
 from monitor.analysis.thresholds.ranked import (
+    Population,
     Ranked,
     rank,
     rank_requests,
@@ -19,7 +20,7 @@ from monitor.analysis.thresholds.ranked import (
 from monitor.core.cells import ABSTAINED, DECISIONS, FLAGGED, PASSED
 from monitor.core.metric_specs import METRICS, USUAL_TAIL
 from monitor.core.results import Band, SweepPoint
-from monitor.core.times import length_of
+from monitor.core.times import DAY, HOUR, length_of
 from monitor.counts.decision_rule import BinEdges
 from monitor.counts.query import Array, Span
 from monitor.counts.requests import AnyRequest, SampleRequest
@@ -29,12 +30,23 @@ from monitor.metrics.windowed import WindowedMetrics
 
 _MOST_FIGURES_AT_ONCE = 50_000  # bounds the memory of one step to tens of megabytes
 _ROWS_PER_MARK = 32  # in the sample that candidates are drawn from
+_HOURS_PER_DAY = DAY // HOUR
 
 
 def span_of(windowed: WindowedMetrics, window: str, metric: str) -> Span:
     """The rows of the metric's `value`."""
     end = windowed.end(window, metric)
     return Span(end - length_of(window), end)
+
+
+def window_within_history(
+    windowed: WindowedMetrics, window: str, metric: str = "flagged_per_day"
+) -> str:
+    """The window, cut to the history, though to no less than a day."""
+    hours = max(_HOURS_PER_DAY, -(-(windowed.end(window, metric) - windowed.oldest) // HOUR))
+    if hours * HOUR >= length_of(window):
+        return window
+    return f"{hours}h" if hours % _HOURS_PER_DAY else f"{hours // _HOURS_PER_DAY}d"
 
 
 def candidate_requests(windowed: WindowedMetrics, window: str, marks: int) -> list[SampleRequest]:
@@ -64,29 +76,36 @@ def live_cuts(windowed: WindowedMetrics) -> list[float]:
 class Sweep:
     """Works out any measure at any of the thresholds that it was made for."""
 
-    def __init__(self, windowed: WindowedMetrics, window: str, thresholds: Array) -> None:
-        """`thresholds` holds every cut that will be asked about, besides the live ones."""
+    def __init__(
+        self, windowed: WindowedMetrics, window: str, thresholds: Array, part: str | None = None
+    ) -> None:
+        """`thresholds` holds every cut that will be asked about, besides the live ones.
+
+        `part` is the segment whose values may be given thresholds of their own.
+        """
+        self.thresholds = thresholds
+        self.part = part
         self.windowed = windowed
         self.window = window
         self.model = windowed.model
         self._rule = windowed.queries.rule
         self._edges = self._rule.bin_edges(np.union1d(thresholds, live_cuts(windowed)))
-        self._ranked: dict[tuple[Span, str | None], Ranked] = {}
+        self._ranked: dict[Population, Ranked] = {}
 
     def requests(self, measures: Iterable[Measure]) -> Iterator[AnyRequest]:
         """What the figures of those measures read, and those of every point."""
         shown = map(Measure, moved_metrics(self.model))
         wanted = {
-            (span, measure.by): None
+            population: None
             for measure in (*shown, *measures)
-            for span in self._spans(measure)
+            for population in self._populations(measure)
         }
-        for span, by in wanted:
-            yield from filter(None, rank_requests(self.windowed, span, by, self._edges))
+        for population in wanted:
+            yield from filter(None, rank_requests(self.windowed, population, self._edges))
 
     def figure(self, measure: Measure, cuts: Cuts, tail: float | None) -> Figure:
         """Its arrays have the shape (segment values, candidates)."""
-        rows = self._rows(measure)
+        rows = self.rows(measure)
         groups = self._groups(measure.by)
         step = max(1, _MOST_FIGURES_AT_ONCE // figures_per_cut(self.windowed, measure))
         parts = []
@@ -99,9 +118,38 @@ class Sweep:
             joined = joined[:, :-1]  # without the group of all rows
         return Figure(*joined)
 
+    def usual_figure(self, measure: Measure, candidates: Cuts) -> Figure:
+        """At the live threshold or, where that differs between rows, at the middle candidate."""
+        threshold = self._rule.fixed_threshold
+        if threshold is None:
+            threshold = candidates.high[len(candidates.high) // 2]
+        return self.figure(measure, Cuts(np.array([threshold])), None)
+
+    def figures_by(self, by: str, cut: Cuts) -> list[dict[str, Band]]:
+        """By segment value and metric, at one candidate."""
+        figures = {
+            metric: self.figure(Measure(metric, by=by), cut, USUAL_TAIL)
+            for metric in moved_metrics(self.model)
+        }
+        return [
+            {metric: _bands(figure, group)[0] for metric, figure in figures.items()}
+            for group in range(len(self.windowed.queries.groups(by)))
+        ]
+
+    def change(self, cuts: Cuts) -> Array:
+        """How far each candidate is from the live setting."""
+        change = abs(cuts.high - (self._rule.fixed_threshold or 0))
+        if cuts.low is not None:
+            change += abs(cuts.low - (self._rule.fixed_negative_below or 0))
+        return change
+
+    def first_bins(self, thresholds: Array) -> Array:
+        """The first bin that meets each."""
+        return self._first_bin(self._rule.threshold_edges(thresholds))
+
     def has_rows(self, measure: Measure) -> Array:
         """By segment value."""
-        return np.bincount(self._rows(measure).group, minlength=self._groups(measure.by))[:-1] > 0
+        return np.bincount(self.rows(measure).group, minlength=self._groups(measure.by))[:-1] > 0
 
     def moves_unlabelled(self, cuts: Cuts) -> Array:
         """Whether each candidate changes the decision on a range of scores that has no labels."""
@@ -151,7 +199,7 @@ class Sweep:
 
     @cached_property
     def _unlabelled(self) -> Ranked:
-        return without_labels(self._rows(Measure("precision")))
+        return without_labels(self.rows(Measure("precision")))
 
     def _groups(self, by: str | None) -> int:
         return len(self.windowed.queries.groups(by)) + 1 if by else 1
@@ -167,16 +215,21 @@ class Sweep:
             or self.windowed.complete(window)
         ):
             return [span]
-        return [span, Span(settled - length_of(window), settled)]
+        start = max(settled - length_of(window), min(measure.since or 0, settled))
+        return [span, Span(start, settled)]
 
-    def _rows(self, measure: Measure) -> Ranked:
-        rows, *older = [self._rank(span, measure.by) for span in self._spans(measure)]
+    def _populations(self, measure: Measure) -> list[Population]:
+        spans = self._spans(measure)
+        return [Population(span, measure.by, self.part, measure.where) for span in spans]
+
+    def rows(self, measure: Measure) -> Ranked:
+        rows, *older = map(self._rank, self._populations(measure))
         return with_older(rows, older[0], self._groups(measure.by)) if older else rows
 
-    def _rank(self, span: Span, by: str | None) -> Ranked:
-        if (span, by) not in self._ranked:
-            self._ranked[span, by] = rank(self.windowed, span, by, self._edges)
-        return self._ranked[span, by]
+    def _rank(self, population: Population) -> Ranked:
+        if population not in self._ranked:
+            self._ranked[population] = rank(self.windowed, population, self._edges)
+        return self._ranked[population]
 
     def _low(self, cuts: Cuts) -> Array | None:
         live = self._rule.fixed_negative_below
@@ -186,17 +239,17 @@ class Sweep:
         low: Array = nearer_negative(cuts.high, live)
         return low
 
-    def _decided(self, rows: Ranked, groups: int, cuts: Cuts) -> Decided:
-        def first_bins(edges: BinEdges) -> Array:
-            return self._edges.needed_for(edges) + 1
+    def _first_bin(self, edges: BinEdges) -> Array:
+        return self._edges.needed_for(edges) + 1
 
-        high = first_bins(self._rule.threshold_edges(cuts.high))
+    def _decided(self, rows: Ranked, groups: int, cuts: Cuts) -> Decided:
+        high = self.first_bins(cuts.high)
         low = self._low(cuts)
         if self.model.task == "multiclass":
             return Decided(rows, groups, high, np.ones_like(high))
         if low is None:
             return Decided(rows, groups, high, high)
-        return Decided(rows, groups, high, first_bins(self._rule.negative_below_edges(low)))
+        return Decided(rows, groups, high, self._first_bin(self._rule.negative_below_edges(low)))
 
     def _figure(self, measure: Measure, decided: Decided, tail: float | None) -> Figure:
         metric = measure.metric

@@ -23,12 +23,12 @@ def rows_csv(headings: Sequence[str], rows: Iterable[Mapping[str, object]]) -> s
     """Text that a spreadsheet would run gets a leading apostrophe, which reading an id removes."""
     written = io.StringIO()
     writer = csv.writer(written)
-    writer.writerow(map(_as_text, headings))
-    writer.writerows([_as_text(row[heading]) for heading in headings] for row in rows)
+    writer.writerow(map(as_text, headings))
+    writer.writerows([as_text(row[heading]) for heading in headings] for row in rows)
     return written.getvalue()
 
 
-def _as_text(cell: object) -> object:
+def as_text(cell: object) -> object:
     if isinstance(cell, str) and _FORMULA.match(cell):
         return f"'{cell}"
     return cell

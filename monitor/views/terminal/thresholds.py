@@ -1,13 +1,15 @@
 """A sweep for a person at a terminal."""
 
+import json
 from collections.abc import Iterator, Sequence
 from math import isnan
 
 import numpy as np
 from rich.console import RenderableType
 
-from monitor.analysis.thresholds.advice import setting, spelled
+from monitor.analysis.thresholds.by_segment import SegmentAdvice
 from monitor.analysis.thresholds.cuts import thinned
+from monitor.analysis.thresholds.wording import setting, spelled
 from monitor.core.metric_specs import METRICS
 from monitor.core.results import Advice, SweepPoint
 from monitor.core.times import spoken_age, spoken_time
@@ -37,7 +39,9 @@ def _blocks(answer: Answer, width: int) -> Iterator[RenderableType]:
     if ends:
         end = f"where each figure's labels have settled, as of {spoken_time(answer.at)}"
     yield text(f"{answer.model}: the {advice.window} up to {end}", "bold")
-    if advice.curve:
+    if found_by := answer.by_segment:
+        yield _points_table(found_by.by, _by_value(found_by, advice), ends, width)
+    elif advice.curve:
         yield _points_table("", _marked(advice), ends, width)
     if answer.compared:
         yield from _comparison(answer.compared, ends)
@@ -50,6 +54,22 @@ def _blocks(answer: Answer, width: int) -> Iterator[RenderableType]:
         yield _points_table("Capacity", found, ends, width)
     yield from (text(each.reason) for each in answer.capacities if not each.recommended)
     yield text(advice.reason, "bold")
+    if answer.by_segment:
+        yield text(_as_yaml(answer.by_segment))
+
+
+def _by_value(found: SegmentAdvice, advice: Advice) -> list[tuple[str, SweepPoint]]:
+    rows = [*found.points.items(), ("all, advised", found.overall)]
+    return [*rows, ("all, live", advice.live)] if advice.live else rows
+
+
+def _as_yaml(found: SegmentAdvice) -> str:
+    """To be copied into the configuration. A JSON string is a YAML string too."""
+    lines = ["threshold:", f"  by: {json.dumps(found.by, ensure_ascii=False)}"]
+    lines.append("  values:" if found.values else "  values: {}")
+    for value, threshold in found.values.items():
+        lines.append(f"    {json.dumps(value, ensure_ascii=False)}: {spelled(threshold)}")
+    return "\n".join([*lines, f"  default: {spelled(found.default)}"])
 
 
 def _own_ends(answer: Answer) -> dict[str, str]:
