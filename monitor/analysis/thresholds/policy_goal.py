@@ -2,12 +2,16 @@
 
 from collections.abc import Sequence
 
-from monitor.analysis.diagnosis.errors import Breach
+import numpy as np
+
+from monitor.analysis.diagnosis.errors import Breach, Errors
 from monitor.analysis.thresholds.goals import Goal, Requirement, from_breaches, from_targets
 from monitor.analysis.thresholds.sweep import span_of, window_within_history
 from monitor.core.metric_specs import METRICS
 from monitor.core.times import length_of, micros
+from monitor.counts.query import Array
 from monitor.labels.g_test import g_if_lower
+from monitor.metrics.intervals import ratio
 from monitor.metrics.windowed import WindowedMetrics
 
 _WORSE = 6  # a G statistic that a steady error rate reaches less than once in 100 times
@@ -64,7 +68,7 @@ def _for_history(windowed: WindowedMetrics, requirement: Requirement) -> Require
 
 def _start(breach: Breach) -> int | None:
     if breach.periods.before:
-        return breach.time_of(_ever_worse(breach)[-1])
+        return breach.time_of(_last_rise(breach))
     verdict = breach.verdict
     if not (verdict.period and verdict.measurement):
         return None
@@ -74,18 +78,33 @@ def _start(breach: Breach) -> int | None:
 
 
 def _worsens(breach: Breach) -> bool:
-    """Whether the errors rose again after the onset. The next rows may then be worse still."""
-    return bool(breach.periods.before) and len(_ever_worse(breach)) > 1
+    """Whether a steady rise fits the error rate better than one step up does.
 
-
-def _ever_worse(breach: Breach) -> list[int]:
-    """The bucket of the onset, and that of each later half that is worse than the half before."""
+    The next rows are then worse than any that have been seen.
+    """
+    if not breach.periods.before:
+        return False
     errors = breach.overall
-    starts = [breach.periods.during.start]
-    while (middle := (starts[-1] + breach.buckets) // 2) > starts[-1]:
-        early = errors.within(slice(starts[-1], middle))
+    age = np.arange(breach.buckets) - np.arange(1, breach.buckets)[:, None]  # by start and bucket
+    return _best_fit(errors, np.maximum(age + 1, 0)) > _best_fit(errors, age >= 0)
+
+
+def _best_fit(errors: Errors, shapes: Array) -> float:
+    """The most of the error rate's squared deviation that a rise of any of the shapes explains."""
+    rows = errors.rows[0]
+    centred = shapes - (shapes @ rows / rows.sum())[:, None]
+    rise = np.maximum(centred @ errors.bad[0], 0)
+    return float(np.nan_to_num(ratio(rise**2, centred**2 @ rows)).max(initial=0))
+
+
+def _last_rise(breach: Breach) -> int:
+    """The bucket of the onset, or of a later half for as long as that is worse than the earlier."""
+    errors = breach.overall
+    start = breach.periods.during.start
+    while (middle := (start + breach.buckets) // 2) > start:
+        early = errors.within(slice(start, middle))
         late = errors.within(slice(middle, None))
         if g_if_lower(early.bad, early.rows, late.bad, late.rows)[0] < _WORSE * errors.scale:
             break
-        starts.append(middle)
-    return starts
+        start = middle
+    return start

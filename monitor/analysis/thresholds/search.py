@@ -96,7 +96,9 @@ class Search:
         nearest = cuts.take(order[:1])
         group = int(self.margins(requirement, nearest, self.tail).argmin())
         name = self.sweep.windowed.queries.groups(requirement.measure.by)[group] or None
-        figure = self.sweep.figure(requirement.measure, nearest, self.tail)
+        figure = self.sweep.figure(
+            requirement.measure, nearest, self._shared(self.tail, requirement)
+        )
         assured = figure.lower if requirement.sign > 0 else figure.upper
         value = figure.value[group, 0]
         rows = round(figure.n[group, 0])
@@ -201,6 +203,10 @@ class Search:
         thin &= self.sweep.has_rows(requirement.measure)
         return _SmallSegments(thin, tiny=thin & ((rows < _FEWEST_ROWS) | ~np.isfinite(value)))
 
+    def _shared(self, tail: float | None, requirement: Requirement) -> float | None:
+        """Each threshold that is fitted to the same rows flatters their figure a little more."""
+        return tail and tail / self.sweep.choices(requirement.measure)
+
     def _meeting(self, requirement: Requirement, cuts: Cuts, tail: float | None) -> Cuts:
         return cuts.take(self.margins(requirement, cuts, tail).min(axis=0) >= 0)
 
@@ -215,7 +221,7 @@ class Search:
             return margin
 
         if requirement.needs_proof:
-            margins = inside(tail, at_worst=True)
+            margins = inside(self._shared(tail, requirement), at_worst=True)
         else:
             margins = inside(None, at_worst=True)
             rows = self.sweep.figure(requirement.measure, cuts, None).n

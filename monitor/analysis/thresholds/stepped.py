@@ -44,6 +44,11 @@ class SteppedSweep(Sweep):
         total: Array = moved.sum(axis=0)
         return total
 
+    def choices(self, measure: Measure) -> int:
+        if measure.by == self.part:
+            return 1
+        return len(np.unique(self.table, axis=0))
+
     def _low(self, cuts: Cuts) -> None:
         return None
 

@@ -143,6 +143,10 @@ class Sweep:
             change += abs(cuts.low - (self._rule.fixed_negative_below or 0))
         return change
 
+    def choices(self, measure: Measure) -> int:
+        """How many thresholds are fitted to the rows of one of the measure's figures."""
+        return 1
+
     def first_bins(self, thresholds: Array) -> Array:
         """The first bin that meets each."""
         return self._first_bin(self._rule.threshold_edges(thresholds))
