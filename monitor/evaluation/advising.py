@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from monitor.analysis.diagnosis.errors import breaches_to_diagnose
+from monitor.analysis.diagnosis.errors import Breach, breaches_to_diagnose
 from monitor.analysis.diagnosis.summary import CutChange, diagnose, diagnosis_requests, onset
 from monitor.analysis.estimation.calibration import Calibration, CalibrationPlan
 from monitor.analysis.estimation.estimator import (
@@ -22,7 +22,7 @@ from monitor.analysis.estimation.estimator import (
 from monitor.analysis.thresholds.advice import ThresholdAnalysis
 from monitor.analysis.thresholds.goals import Goal, has_two_cuts, moved_metrics
 from monitor.analysis.thresholds.policy_goal import policy_goal
-from monitor.analysis.thresholds.proposal import Broken, broken_segment, propose, with_earlier_rows
+from monitor.analysis.thresholds.proposal import Broken, broken_segment, propose
 from monitor.analysis.thresholds.sweep import candidate_requests, candidates, window_within_history
 from monitor.core.expiring import Expiring
 from monitor.core.results import Advice, Estimation, Evaluation, Subject, Verdict
@@ -93,7 +93,7 @@ class Adviser:
             windowed.at,
             self._lifetime(windowed),
             (key, set(self._breached_at)),
-            lambda: self._investigate(windowed, breached, count),
+            lambda: self._investigate(windowed, evaluation.verdicts, count),
         )
         verdicts = tuple(
             _explained(each, windowed, advice, diagnoses.get(each.subject, _Diagnosis()))
@@ -149,8 +149,9 @@ class Adviser:
         }
 
     def _investigate(
-        self, windowed: WindowedMetrics, breached: list[Verdict], count: Count
+        self, windowed: WindowedMetrics, verdicts: Sequence[Verdict], count: Count
     ) -> _Findings:
+        breached = [verdict for verdict in verdicts if verdict.status == "breached"]
         windowed = windowed.showing(verdict.subject for verdict in breached)
         breaches = breaches_to_diagnose(windowed, breached)
         count(request for breach in breaches for request in diagnosis_requests(breach))
@@ -162,7 +163,7 @@ class Adviser:
             diagnoses[breach.verdict.subject] = _Diagnosis(sentences, onset(breach))
         if not windowed.model.scored:
             return _Findings(None, diagnoses)
-        goal = policy_goal(windowed, breaches)
+        goal = policy_goal(windowed, [*breaches, *recent_drops(windowed, verdicts, count)])
         window = window_within_history(
             windowed, max(windowed.lengths, key=windowed.lengths.__getitem__)
         )
@@ -175,6 +176,19 @@ class Adviser:
             if point:
                 advice = replace(advice, recommended=point, reason=reason)
         return _Findings(with_proposal(advice, analysis, goal, broken), diagnoses)
+
+
+def recent_drops(
+    windowed: WindowedMetrics, verdicts: Sequence[Verdict], count: Count
+) -> list[Breach]:
+    """The targets that are only at risk, but whose errors have clearly risen."""
+    at_risk = [
+        Breach(windowed, verdict)
+        for verdict in verdicts
+        if verdict.status == "at_risk" and not verdict.subject.segment
+    ]
+    count(each.request(None) for each in at_risk)
+    return [each for each in at_risk if each.onset]
 
 
 def with_proposal(
@@ -227,7 +241,7 @@ def analyse_thresholds(
         count(candidate_requests(windowed, window, marks))
         thresholds = candidates(windowed, window, marks)
     analysis = ThresholdAnalysis(windowed, window, marks, thresholds, bool(given), extra, part)
-    count(analysis.requests(map(with_earlier_rows, goals)))
+    count(analysis.requests(goals))
     return analysis
 
 

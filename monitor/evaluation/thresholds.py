@@ -25,7 +25,7 @@ from monitor.core.errors import UserError
 from monitor.core.names import choices
 from monitor.core.results import Advice, SweepPoint, Verdict
 from monitor.core.times import length_of, micros, moment
-from monitor.evaluation.advising import analyse_thresholds, with_proposal
+from monitor.evaluation.advising import analyse_thresholds, recent_drops, with_proposal
 from monitor.evaluation.cycle import Count
 from monitor.evaluation.evaluator import evaluators
 from monitor.metrics.windowed import WindowedMetrics
@@ -128,9 +128,11 @@ class ThresholdRequest:
         self, goal: Goal, windowed: WindowedMetrics, verdicts: Sequence[Verdict], count: Count
     ) -> Goal:
         """With the targets if nothing else is required, and on the rows since an onset."""
-        keeps_all_rows = self.plain or (self.require and self.window)
-        breaches = [] if keeps_all_rows else breaches_to_diagnose(windowed, verdicts)
+        if self.plain or (self.require and self.window):  # which ask for all the window's rows
+            verdicts = ()
+        breaches = breaches_to_diagnose(windowed, verdicts)
         count(breach.request(None) for breach in breaches)
+        breaches += recent_drops(windowed, verdicts, count)
         if self.require:
             return on_rows_since(windowed, goal, incident_start(breaches))
         return policy_goal(windowed, breaches)._replace(

@@ -21,7 +21,7 @@ def policy_goal(windowed: WindowedMetrics, breaches: Sequence[Breach]) -> Goal:
     """To meet the model's targets. In an incident, earlier rows say nothing of the next ones."""
     model = windowed.model
     since = incident_start(breaches)
-    verdicts = [breach.verdict for breach in breaches]
+    verdicts = [each.verdict for each in breaches if each.verdict.status == "breached"]
     breached = list(from_breaches(model, verdicts))
     wanted = [*breached, *from_targets(model, verdicts)]
     requirements = [_for_history(windowed, each) for each in wanted]

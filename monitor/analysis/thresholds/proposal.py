@@ -12,16 +12,13 @@ import numpy as np
 from monitor.analysis.diagnosis.errors import Breach
 from monitor.analysis.diagnosis.summary import blamed_values
 from monitor.analysis.thresholds.advice import ThresholdAnalysis
-from monitor.analysis.thresholds.cuts import Cuts
 from monitor.analysis.thresholds.goals import Goal, Requirement
 from monitor.analysis.thresholds.search import Search
 from monitor.analysis.thresholds.stepped import UNCHANGED, SteppedSweep
-from monitor.analysis.thresholds.sweep import Sweep
 from monitor.analysis.thresholds.wording import promise, spelled
 from monitor.core.results import FOLDED_SEGMENT_VALUES, Proposal
 
 _MOST_VALUES = 3  # where more have broken, it is the model that has
-_ENOUGH_ROWS = 100  # since the onset; with fewer, the earlier rows are the better guide
 
 
 class Broken(NamedTuple):
@@ -54,11 +51,6 @@ def _where_values(breach: Breach) -> Iterator[tuple[str, str]]:
         yield from ((column, names[code]) for code in codes if code < len(names))
 
 
-def with_earlier_rows(goal: Goal) -> Goal:
-    """The goal, with all that `propose` may read."""
-    return goal._replace(requirements=(*goal.requirements, *map(_earlier, goal.requirements)))
-
-
 def propose(analysis: ThresholdAnalysis, goal: Goal, broken: Broken | None) -> Proposal | None:
     """With `broken`, the other values' rows are decided as they are now."""
     if not goal.in_breach or goal.worsening or analysis.nothing_to_search(goal):
@@ -72,7 +64,7 @@ def propose(analysis: ThresholdAnalysis, goal: Goal, broken: Broken | None) -> P
         candidates = sweep.steps
         goal = goal._replace(requirements=tuple(_for(each, broken) for each in goal.requirements))
     search = Search(sweep, goal, candidates)
-    best = search.best() or Search(sweep, _lenient(sweep, goal, candidates), candidates).best()
+    best = search.best() or Search(sweep, _lenient(goal), candidates).best()
     if best is None:
         return None
     threshold = float(thresholds[int(best.high[0])] if broken else best.high[0])
@@ -95,20 +87,10 @@ def _for(requirement: Requirement, broken: Broken) -> Requirement:
     return requirement._replace(only=frozenset(broken.values))
 
 
-def _lenient(sweep: Sweep, goal: Goal, candidates: Cuts) -> Goal:
-    """Only the breached targets need proof."""
-
-    def eased(requirement: Requirement) -> Iterator[Requirement]:
-        if requirement.breached or not requirement.measure.since:
-            yield requirement
-            return
-        yield requirement._replace(needs_proof=False)
-        if sweep.usual_figure(requirement.measure, candidates).n.sum() < _ENOUGH_ROWS:
-            yield _earlier(requirement)
-
-    requirements = [each for requirement in goal.requirements for each in eased(requirement)]
+def _lenient(goal: Goal) -> Goal:
+    """On the rows since the onset, only the breached targets need proof."""
+    requirements = [
+        each._replace(needs_proof=each.breached or not each.measure.since)
+        for each in goal.requirements
+    ]
     return goal._replace(requirements=tuple(requirements))
-
-
-def _earlier(requirement: Requirement) -> Requirement:
-    return requirement._replace(measure=requirement.measure._replace(since=None), needs_proof=False)

@@ -50,7 +50,9 @@ def promise(search: Search, cuts: Cuts, name: str, unproven: Sequence[Requiremen
         sentence += f" on the rows since {spoken_time(moment(goal.since))}"
     sentences = [f"{sentence}.", *thin_segments(search)]
     if unproven:
-        sentences.append(f"Too few of them have settled to vouch for {_listed(doubted)} yet.")
+        sentences.append(
+            f"It cannot yet vouch for {_listed(doubted)}: too few labels have settled."
+        )
     return " ".join(sentences)
 
 

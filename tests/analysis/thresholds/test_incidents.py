@@ -36,7 +36,7 @@ def test_recall_from_before_the_onset_promises_nothing(tmp_path):
 
 
 def test_a_target_whose_labels_are_still_to_come_is_named(tmp_path):
-    advice, breach, following = during(tmp_path, Incident(negatives_shift=0.4, passed_delay=24))
+    advice, breach, following = during(tmp_path, Incident(shift=1, passed_delay=24))
     assert advice.recommended is None and advice.proposal.unproven == ("recall",)
     assert "would meet precision at least 90.0% with 95% confidence" in breach.advice
     assert "vouch for recall at least 55.0%" in breach.advice and "every" not in breach.advice
@@ -66,7 +66,7 @@ def test_nothing_is_promised_while_it_keeps_getting_worse(tmp_path):
 
 
 def test_a_typed_requirement_is_held_to_the_rows_since_the_onset_too(tmp_path):
-    rng = np.random.default_rng(2)
+    rng = np.random.default_rng(3)
     incident = Incident(shift=1)
     config = configured(incident.rows(rng, 0, NOW), tmp_path)
     request = ThresholdRequest(maximize="recall", require=("precision>=0.9",))
