@@ -31,7 +31,10 @@ _SHORT_WINDOWS_KEPT = 64  # up to a week, from which their design effect is lear
 class TargetRows:
     """A target's rows over time: overall without `by`, or else for each value of that column."""
 
-    def __init__(self, windowed: WindowedMetrics, target: Target, by: str | None) -> None:
+    def __init__(
+        self, windowed: WindowedMetrics, target: Target, by: str | None, since: int | None = None
+    ) -> None:
+        """`since` is where the rows begin, in place of a few windows before the settled one."""
         self._windowed = windowed
         self._target = target
         self._by = by
@@ -55,7 +58,9 @@ class TargetRows:
 
         window = windowed.lengths[target.window]
         kept = max(_WINDOWS_KEPT * window, min(WEEK, _SHORT_WINDOWS_KEPT * window))
-        self._start = max(windowed.oldest, windowed.at - windowed.wait(target.metric) - kept)
+        if since is None:
+            since = windowed.at - windowed.wait(target.metric) - kept
+        self._start = max(windowed.oldest, since)
         most_buckets = min(_MOST_BUCKETS, _MOST_SEGMENT_BUCKETS // len(windowed.queries.groups(by)))
         self._width = bucket_width(window, windowed.at - self._start, most_buckets)
         self._all_rows = not by and not self.per_class
