@@ -46,9 +46,13 @@ def prediction_columns(model: Model) -> dict[str, str]:
     columns = {"t": "BIGINT"} | {column: "DOUBLE" for column, present in wanted.items() if present}
     if rows.observable:
         columns["observable"] = "SMALLINT"
-    if rows.entity:
+    if model.has_entities:
         columns["entity"] = "UBIGINT"
-    if rows.predicted or rows.probabilities or model.task == "regression":
+    if (
+        rows.predicted
+        or (rows.probabilities and not model.is_multilabel)
+        or model.task == "regression"
+    ):
         columns["predicted"] = label_columns(model)["label"]
     return columns | {f"s{index}": "VARCHAR" for index in range(len(model.segments))}
 

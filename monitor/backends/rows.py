@@ -1,11 +1,12 @@
 """What row accounting needs of a backend. Only this differs between the ledger and an engine."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Protocol
 
 from monitor.backends.join import Join
 from monitor.config.model import Model
+from monitor.core.tags import in_rows
 from monitor.core.times import MINUTE
 from monitor.counts.vocabulary import Vocabulary
 from monitor.sources.projection import Side
@@ -26,6 +27,11 @@ class Scan:
     far_future: int  # by more than CLOCK_SKEW
     undated: int
     faults: Sequence[Fault]  # at most one for each setting
+
+
+def faults_in_rows(faults: Sequence[Fault], read: int, tags: int) -> tuple[list[Fault], int]:
+    """The faults and the rows that were `read`, counted as in a source whose rows have tags."""
+    return [replace(each, rows=in_rows(each.rows, tags)) for each in faults], in_rows(read, tags)
 
 
 def scanned_time(model: Model, side: Side, dialect: Dialect) -> str:

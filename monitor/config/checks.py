@@ -9,6 +9,7 @@ from monitor.config.locations import is_on_s3
 from monitor.config.model import Labels, Model, Predictions, Target, ThresholdQuery
 from monitor.config.probabilities import LARGEST
 from monitor.config.problems import Place, Problem
+from monitor.config.tag_checks import check_tags, check_target_tags
 from monitor.config.urls import backend
 from monitor.core.metric_specs import METRICS
 from monitor.core.names import folded, suggest
@@ -21,13 +22,13 @@ _ENGINES = ("postgresql", "clickhousedb", "trino")
 _PERCENT = 100
 
 _ONLY_FOR: dict[tuple[str, ...], tuple[str, ...]] = {
-    ("threshold",): ("binary", "multiclass"),
-    ("strict",): ("binary", "multiclass"),
+    ("threshold",): ("binary", "multiclass", "multilabel"),
+    ("strict",): ("binary", "multiclass", "multilabel"),
     ("negative_below",): ("binary",),
     ("lower_is_positive",): ("binary",),
-    ("costs",): ("binary",),
+    ("costs",): ("binary", "multilabel"),
     ("predictions", "amount"): ("binary",),
-    ("predictions", "probabilities"): ("multiclass",),
+    ("predictions", "probabilities"): ("multiclass", "multilabel"),
 }
 
 
@@ -41,6 +42,8 @@ def check_model(
         yield from _within(place, _location(labels, sources))
         yield from _within(place, check_labels(model, entry))
     yield from _task(model)
+    if model.is_multilabel:
+        yield from check_tags(model)
     yield from _costs(model)
     yield from _thresholds(model, sources)
     yield from _windows_and_segments(model)
@@ -93,13 +96,18 @@ def _task(model: Model) -> Iterator[Problem]:
     for place, tasks in _ONLY_FOR.items():
         *sections, key = place
         section = reduce(getattr, sections, model)
-        if model.task not in tasks and key in section.model_fields_set:
-            message = f"applies only to task {' or '.join(tasks)}, and this one is {model.task}"
+        if model.given_task not in tasks and key in section.model_fields_set:
+            message = (
+                f"applies only to task {' or '.join(tasks)}, and this one is {model.given_task}"
+            )
             yield Problem(place, message)
     rows = model.predictions
     if model.task != "multiclass" and rows.score.endswith(f"[{LARGEST}]"):
         remedy = "name each column that is needed, as in probs.fraud"
-        yield Problem(("predictions", "probabilities"), f"a map needs task multiclass; or {remedy}")
+        yield Problem(
+            ("predictions", "probabilities"),
+            f"a map needs task multiclass or multilabel; or {remedy}",
+        )
     names_a_value = rows.predicted is not None or "score" in rows.model_fields_set
     if model.task == "multiclass" and rows.probabilities is not None:
         if len(rows.probabilities) <= 1:
@@ -194,6 +202,9 @@ def _target(target: Target, model: Model) -> Iterator[Problem]:
     for key, limit in (("min", target.min), ("max", target.max)):
         if limit is not None and (problem := _out_of_range(target.metric, limit)):
             yield Problem((key,), problem)
+    if model.is_multilabel:
+        yield from check_target_tags(target.with_class_as_segment(), model)
+        return
     if target.of_class is None:
         return
     classes = model.predictions.probabilities
@@ -214,7 +225,7 @@ def _unmeasured(name: str, model: Model) -> str | None:
     if name not in METRICS:
         return f"{name!r} is not a metric; {suggest(name, model.metrics)}"
     if model.task not in METRICS[name].tasks:
-        return f"{name} is not measured for task {model.task}; the choices are {', '.join(model.metrics)}"
+        return f"{name} is not measured for task {model.given_task}; the choices are {', '.join(model.metrics)}"
     if METRICS[name].needs_amounts:
         return f"{name} needs predictions.amount, the column of what each row is worth"
     return f"{name} needs {'predictions.score' if METRICS[name].needs_scores else '`costs`'}"

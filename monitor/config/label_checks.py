@@ -31,12 +31,14 @@ def _task(model: Model, labels: Labels) -> Iterator[Problem]:
         "positive": spelled_for,
         "negative": spelled_for,
         "constant": _CLASSIFICATION,
-        "default": _CLASSIFICATION,
+        "default": (*_CLASSIFICATION, "multilabel"),
         "correct": _CLASSIFICATION,
     }
     for key, tasks in only_for.items():
-        if model.task not in tasks and key in labels.model_fields_set:
-            message = f"applies only to task {' or '.join(tasks)}, and this one is {model.task}"
+        if model.given_task not in tasks and key in labels.model_fields_set:
+            message = (
+                f"applies only to task {' or '.join(tasks)}, and this one is {model.given_task}"
+            )
             yield Problem((key,), message)
 
 
@@ -71,6 +73,8 @@ def _values(model: Model, labels: Labels) -> Iterator[Problem]:
         )
     if labels.default is not None and model.labels.constant == labels.default:
         yield Problem(("default",), "is the same as `constant`, so every row would have one label")
+    if model.is_multilabel and labels.default not in (None, "negative"):
+        yield Problem(("default",), "must be negative, which means no tags")
     for key in ("constant", "default"):
         if model.task == "binary" and getattr(labels, key) not in (None, "positive", "negative"):
             yield Problem((key,), "must be positive or negative")

@@ -4,7 +4,15 @@ from datetime import timedelta
 from functools import cached_property
 from typing import Annotated, Any, Literal
 
-from pydantic import BeforeValidator, Discriminator, Field, Tag, model_validator
+from pydantic import (
+    BeforeValidator,
+    Discriminator,
+    Field,
+    Tag,
+    ValidationInfo,
+    field_validator,
+    model_validator,
+)
 
 from monitor.config.alert_labels import AlertLabels
 from monitor.config.base import (
@@ -19,10 +27,11 @@ from monitor.config.base import (
     as_list,
 )
 from monitor.config.locations import Endpoint, FilesPath
-from monitor.config.probabilities import restated
+from monitor.config.probabilities import EVERY_ENTRY, LARGEST, restated
 from monitor.config.spellings import Encoding, TimeFormat, Zone
 from monitor.core.metric_specs import METRICS, Task
 from monitor.core.results import Severity
+from monitor.core.tags import TAG_SEGMENT
 
 
 class Rows(Section):
@@ -66,7 +75,7 @@ class Predictions(Rows):
     )
     probabilities: dict[Text, Text] | None = Field(
         default=None,
-        description="The column for each class, {column, classes} or {column}.",
+        description="The column for each class or tag, {column, classes} or {column}.",
         json_schema_extra={"properties": {"classes": {"type": "array"}}},
     )
     where: str | None = Field(
@@ -306,11 +315,27 @@ class Target(Section):
             parts.append("warning")
         return "_".join(parts)
 
+    @property
+    def only_tag(self) -> str | None:
+        """In a multilabel model: the tag that it judges, if that is just one."""
+        tags = self.where.get(TAG_SEGMENT, ())
+        return tags[0] if len(tags) == 1 else None
+
+    def with_class_as_segment(self) -> "Target":
+        """In a multilabel model a tag is a segment value, so `class` is a kind of `where`."""
+        if self.of_class is None:
+            return self
+        where = {**self.where, TAG_SEGMENT: (self.of_class,)}
+        name = self.given_name if self.where else self.name
+        return self.model_copy(update={"of_class": None, "where": where, "given_name": name})
+
 
 class Model(Section):
     """One monitored model."""
 
-    task: Task = "binary"
+    given_task: Literal["binary", "multiclass", "multilabel", "regression"] = Field(
+        default="binary", alias="task"
+    )
     predictions: Predictions
     label_sources: LabelSources = Field(
         default_factory=lambda: (Labels(),),
@@ -341,6 +366,46 @@ class Model(Section):
         default_factory=dict, description="Put on the model's alerts, for receivers to `match`."
     )
     compute: Literal["local", "source"] = "local"
+
+    @field_validator("predictions")
+    @classmethod
+    def _whole_map_of_tags(cls, rows: Predictions, info: ValidationInfo) -> Predictions:
+        column = rows.score.removesuffix(f"[{LARGEST}]")
+        if info.data.get("given_task") != "multilabel" or column == rows.score:
+            return rows
+        return rows.model_copy(update={"score": f"{column}[{EVERY_ENTRY}]", "predicted": None})
+
+    @field_validator("targets")
+    @classmethod
+    def _tags_as_segments(
+        cls, targets: tuple[Target, ...], info: ValidationInfo
+    ) -> tuple[Target, ...]:
+        if info.data.get("given_task") != "multilabel":
+            return targets
+        return tuple(target.with_class_as_segment() for target in targets)
+
+    @property
+    def task(self) -> Task:
+        """How its rows are counted. For multilabel, see core/tags.py."""
+        return "binary" if self.given_task == "multilabel" else self.given_task
+
+    @property
+    def is_multilabel(self) -> bool:
+        return self.given_task == "multilabel"
+
+    @property
+    def tags(self) -> tuple[str, ...]:
+        """Those that a multilabel model's settings name. A map's are only in its rows."""
+        return tuple(self.predictions.probabilities or ()) if self.is_multilabel else ()
+
+    @property
+    def has_score_map(self) -> bool:
+        return self.predictions.score.endswith(f"[{EVERY_ENTRY}]")
+
+    @property
+    def has_entities(self) -> bool:
+        """Whether groups of joined rows tend to share an outcome, as one row's tags do."""
+        return bool(self.predictions.entity) or self.is_multilabel
 
     @cached_property
     def labels(self) -> Labels:
@@ -380,6 +445,7 @@ class Model(Section):
     def segments(self) -> tuple[str, ...]:
         """The columns to break down by, including the version and any that a target names."""
         named = [
+            TAG_SEGMENT if self.is_multilabel else None,
             *self.predictions.segments,
             self.predictions.version,
             *(each.by for each in self.segment_thresholds.values()),

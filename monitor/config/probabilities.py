@@ -7,6 +7,7 @@ from monitor.config.base import as_text
 
 LARGEST = "max"
 LARGEST_KEY = "argmax"
+EVERY_ENTRY = "all"
 
 
 def restated(given: Any) -> Any:

@@ -8,6 +8,7 @@ from difflib import get_close_matches
 from monitor.config.model import Labels, Model
 from monitor.core.errors import UserError
 from monitor.core.results import FOLDED_SEGMENT_VALUES, NO_SEGMENT_VALUE
+from monitor.core.tags import HAS_TAG, HAS_UNSCORED_TAG, PAIR_LABEL_CODES
 from monitor.sql.checked import FALSE_AND_TRUE
 
 MOST_CLASSES = 1000  # a column with more is likely to hold ids or numbers
@@ -171,12 +172,33 @@ def _label_codes(
     """`class_codes` are those of a multiclass model, whose sources all share them."""
     source = model.label_sources[entry]
     place = model.label_place(entry)
+    if model.is_multilabel:
+        return _tag_codes(rows_by_text, place)
     if source.correct:
         codes = _binary_codes(source, rows_by_text, f"{place}.correct", place)
         return {text: RIGHT if code else WRONG for text, code in codes.items()}
     if model.task == "binary":
         return _binary_codes(source, rows_by_text, f"{place}.label", place)
     return {text: class_codes[text] for text in sorted(rows_by_text)}
+
+
+def _tag_codes(rows_by_text: RowsByText, place: str) -> dict[str, int]:
+    """Labels that are no list are left out, unless they may be how all tags are written."""
+    strange = [text for text in _by_frequency(rows_by_text) if text not in PAIR_LABEL_CODES]
+    strange_rows = sum(rows_by_text[text] for text in strange)
+    if strange and (
+        HAS_TAG not in rows_by_text or strange_rows > _RAREST_CLASS * sum(rows_by_text.values())
+    ):
+        raise UserError(
+            f"{place}.label holds {samples(strange)}, and a multilabel model needs a list of tags:"
+            ' an array, or JSON text such as ["spam", "abuse"], with [] for no tags.'
+        )
+    if HAS_UNSCORED_TAG in rows_by_text and HAS_TAG not in rows_by_text:
+        raise UserError(
+            f"{place}.label lists none of the tags in predictions.probabilities. List each tag by"
+            " its name, not by its position or as 0 and 1, and spell the names alike."
+        )
+    return dict(PAIR_LABEL_CODES)
 
 
 def _spellings_of_decisions(model: Model) -> Labels:

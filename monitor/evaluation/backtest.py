@@ -17,6 +17,7 @@ from monitor.counts.decision_rule import DecisionRule
 from monitor.evaluation.cycle import Cycle, CycleResult
 from monitor.evaluation.evaluator import Evaluator
 from monitor.evaluation.history import History
+from monitor.evaluation.tags import with_tags_as_classes
 from monitor.metrics.measurements import measurement_requests, measurements
 
 Detail = Literal["alerts", "targets", "figures"]  # what to keep: each has those before it
@@ -137,7 +138,8 @@ def backtest(
 
 def _with_all_figures(found: CycleResult) -> Evaluation:
     found.count(measurement_requests(found.windowed))
-    return replace(found.evaluation, measurements=tuple(measurements(found.windowed)))
+    measured = with_tags_as_classes(measurements(found.windowed), found.windowed.model)
+    return replace(found.evaluation, measurements=measured)
 
 
 def _with_target_figures(evaluation: Evaluation, model: Model) -> Evaluation:

@@ -18,6 +18,7 @@ from monitor.counts.scope import Scope
 from monitor.evaluation.history import History
 from monitor.evaluation.notes import notes
 from monitor.evaluation.slices import Slices
+from monitor.evaluation.tags import by_tag
 from monitor.evaluation.weighting import weighting
 from monitor.labels.arrivals import NIGHTLY_AGE, ArrivalLog
 from monitor.labels.profile import learn_profile, profile_requests
@@ -134,6 +135,7 @@ class Cycle:
         if sliced:  # last, since the figures and the analysis are about all rows
             verdicts = self._slices.in_order([*evaluation.verdicts, *sliced])
             evaluation = replace(evaluation, verdicts=verdicts)
+        evaluation = by_tag(evaluation, windowed)
         return CycleResult(evaluation, windowed, count, self._backend.list_rows)
 
     def end_cycle(self) -> None:

@@ -61,6 +61,12 @@ def _entities(windowed: WindowedMetrics) -> Iterator[str]:
         f"{at_length(effects, length):.1f} over {window}"
         for window, length in windowed.lengths.items()
     ]
+    if not model.predictions.entity:
+        yield (
+            "Figures without a class pool the decisions on all tags, so each row counts once for"
+            " each tag. Their intervals and verdicts allow for the tags of a row going together."
+        )
+        return
     yield (
         f"Intervals and verdicts allow for rows that share their {model.predictions.entity}."
         f" The rows that count as one, for {metric}: {', '.join(rows)}."

@@ -44,10 +44,13 @@ class ByEntity:
     """The design effects by entity that have been counted. Without `entity` there are none."""
 
     effects: Mapping[Scale, EntityEffects] = field(default_factory=dict)
+    independent_within: tuple[str, ...] = ()  # segments in whose values no entity has two rows
 
     def of(self, measure: str, by: str | None = None, value: str = "") -> dict[int, float]:
         """By length of window. A segment value that has not been counted takes the overall ones."""
-        found = {}
+        found: dict[int, float] = {}
+        if by in self.independent_within:
+            return found
         for wanted_by, name in ((None, ""), (by, value)):
             for scale, effects in self.effects.items():
                 if scale.by == wanted_by and name in effects.of(measure):
@@ -93,6 +96,10 @@ class Dependence:
         """What is left for a part of the rows that has its own design effect by entity."""
         effect = self.design_effect(length)
         return effect if effect > self._known(length) else self._bursts
+
+    def beyond_entity(self, length: int) -> float:
+        """For one tag. A row's tags all fall in one bucket, so the entity is part of the bursts."""
+        return self.design_effect(length) / at_length(self._by_entity, length)
 
     def in_shorter_windows(self, window: int, lengths: list[int]) -> dict[int, float]:
         """By length. They hold fewer rows of each entity, so none has more than the whole window."""

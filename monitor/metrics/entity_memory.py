@@ -3,7 +3,9 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from monitor.config.model import Model
 from monitor.core.metric_specs import METRICS
+from monitor.core.tags import TAG_SEGMENT
 from monitor.core.times import HOUR, length_of
 from monitor.counts.decision_rule import DecisionRule
 from monitor.counts.entities import EntityRequest
@@ -43,13 +45,15 @@ class EntityMemory:
 
     def requests(self, windowed: WindowedMetrics) -> list[EntityRequest]:
         """For the effects that are missing or out of date."""
-        if not windowed.model.predictions.entity:
+        if not windowed.model.has_entities:
             return []
         now = _Counted(windowed.at, windowed.queries.rule, windowed.timeline.labelled.sum())
         if not (self._counted and self._counted.stands_for(now)):
             self._counted = now
             self._effects = {}
-        missing = [scale for scale in _scales(windowed) if scale not in self._effects]
+        apart = _independent_within(windowed.model)
+        scales = [scale for scale in _scales(windowed) if scale.by not in apart]
+        missing = [scale for scale in scales if scale not in self._effects]
         self._asked = {scale: _request(windowed, scale) for scale in missing}
         return list(self._asked.values())
 
@@ -59,7 +63,12 @@ class EntityMemory:
             names = _scope(windowed, scale.by).queries.groups(scale.by)
             self._effects[scale] = EntityEffects(request, answers[request], names, defaulted)
         self._asked = {}
-        return ByEntity(self._effects)
+        return ByEntity(self._effects, _independent_within(windowed.model))
+
+
+def _independent_within(model: Model) -> tuple[str, ...]:
+    """Where the entity is only the row, each tag has one pair of it."""
+    return (TAG_SEGMENT,) if model.is_multilabel and not model.predictions.entity else ()
 
 
 def _scales(windowed: WindowedMetrics) -> Iterator[Scale]:

@@ -10,6 +10,7 @@ import numpy as np
 from monitor.core.cells import DECISIONS, FLAGGED
 from monitor.core.metric_specs import METRICS
 from monitor.core.results import Subject
+from monitor.core.tags import TAG_SEGMENT
 from monitor.core.times import DAY, length_of
 from monitor.counts.amounts import with_amounts
 from monitor.counts.design_effect import share_series
@@ -305,6 +306,8 @@ class WindowedMetrics:
         measure = measured_on(metric, self.model.task)
         own = [self.by_entity.of(measure, by, name) for name in self.queries.groups(by)]
         least = self.dependence(metric).apart_from_entity(length)
+        if self.model.is_multilabel and by == TAG_SEGMENT:
+            least = self.dependence(metric).beyond_entity(length)
         return np.array([*(max(at_length(each, length), least) for each in own), overall])
 
     def dependence(self, metric: str) -> Dependence:

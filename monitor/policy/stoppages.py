@@ -19,7 +19,8 @@ def data_missing(
         return None
     timeline = windowed.timeline
     in_history = newest > windowed.scope.since
-    if in_history and not unusual_silence(timeline.rows.sum(axis=0), timeline.width, windowed.at):
+    rows = timeline.rows.sum(axis=0) / windowed.queries.pairs_per_row
+    if in_history and not unusual_silence(rows, timeline.width, windowed.at):
         return None
     if silence <= usual_lag or arrivals.on_schedule(windowed.at):
         return None

@@ -81,6 +81,8 @@ class BaseSource:
             return 'Name a column of times, or set time_format to their spelling, such as "%d %b %y %H:%M".'
         if fault.setting in _ALLOWED_VALUES:
             return _ALLOWED_VALUES[fault.setting]
+        if fault.setting == "probabilities" and self.projection.model.has_score_map:
+            return "Name a map of each tag's score. For an array, list its tags in `classes`."
         if fault.setting == "id":
             return "A spreadsheet or a floating-point column has rounded these ids. Store them as text or integers."
         if fault.setting == "row":

@@ -6,17 +6,19 @@ from typing import NamedTuple
 
 import duckdb
 
-from monitor.config.probabilities import LARGEST, LARGEST_KEY
+from monitor.config.probabilities import EVERY_ENTRY, LARGEST, LARGEST_KEY
 from monitor.core.names import folded
 from monitor.sources.values import Column
 from monitor.sql import quoting
 
-_STEP = re.compile(rf"\.([^.\[\]]+)|\[(\d+)(?: of (\d+))?\]|\[({LARGEST}|{LARGEST_KEY})\]")
+_STEP = re.compile(
+    rf"\.([^.\[\]]+)|\[(\d+)(?: of (\d+))?\]|\[({LARGEST}|{LARGEST_KEY}|{EVERY_ENTRY})\]"
+)
 _STEPS = re.compile(f"(?:{_STEP.pattern})+")
 
 
 class Step(NamedTuple):
-    """One of: a key, an index from 0, or a map's largest value or its key."""
+    """One of: a key, an index from 0, or a map's largest value, its key, or all of it."""
 
     key: str | None = None
     position: int | None = None
@@ -72,7 +74,9 @@ def _step(found: re.Match[str]) -> Step:
 def reach(column: Column, steps: Sequence[Step]) -> Column:
     """NULL in a row that has no such field."""
     for step in steps:
-        if step.largest:
+        if step.largest == EVERY_ENTRY:
+            column = Column(json_text(column))
+        elif step.largest:
             column = _largest(column, step.largest)
         elif step.position is None:
             column = _field(column, step.key or "")

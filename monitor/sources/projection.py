@@ -8,7 +8,8 @@ from typing import Literal, NamedTuple
 from monitor.config.model import Labels, Model, Predictions, ThresholdColumn
 from monitor.core.errors import UserError
 from monitor.core.names import folded, suggest
-from monitor.sources import nested, values
+from monitor.core.tags import TAG_SEGMENT
+from monitor.sources import nested, tags, values
 from monitor.sources.instants import instant, is_quickly_read, is_typed_time
 from monitor.sources.values import Column
 from monitor.sql import checked, quoting
@@ -30,7 +31,7 @@ class WantedColumn(NamedTuple):
     output: str  # its name in the ledger
     setting: str  # the setting that names it, for messages
     column: str  # its name in the source
-    kind: Literal["id", "text", "label", "number", "time", "true or false"]
+    kind: Literal["id", "text", "label", "number", "time", "true or false", "tags", "map"]
     need: Need = "every file"
 
 
@@ -118,7 +119,9 @@ class Projection:
         yield WantedColumn("t", "time", rows.time, "time")
         for i, column in enumerate((rows.probabilities or {}).values()):
             yield WantedColumn(f"p{i}", "probabilities", column, "number")
-        if model.scored and not rows.probabilities:
+        if model.has_score_map:
+            yield WantedColumn("scores", "probabilities", rows.score, "map")
+        elif model.scored and not rows.probabilities:
             yield WantedColumn("score", "score", rows.score, "number")
         if model.task == "regression":
             yield WantedColumn("predicted", "predicted", rows.predicted or rows.score, "number")
@@ -129,6 +132,8 @@ class Projection:
         if isinstance(model.negative_below, ThresholdColumn):
             yield WantedColumn("low_cut", "negative_below", model.negative_below.column, "number")
         for i, column in enumerate(model.segments):
+            if model.is_multilabel and column == TAG_SEGMENT:
+                continue
             setting = "version" if column == rows.version else "segments"
             yield WantedColumn(f"s{i}", setting, column, "text", "some file")
         if rows.chance:
@@ -145,7 +150,9 @@ class Projection:
     def _label_wants(self) -> Iterable[WantedColumn]:
         labels = self.labels
         need: Need = "some file" if labels.inline else "every file"
-        if labels.constant is None and self.model.task == "regression":
+        if self.model.is_multilabel:
+            yield WantedColumn("label", "label", labels.label, "tags", need)
+        elif labels.constant is None and self.model.task == "regression":
             yield WantedColumn("label", "label", labels.label, "number", need)
         elif labels.constant is None:
             yield WantedColumn("label", "label", labels.correct or labels.label, "label", need)
@@ -233,13 +240,19 @@ class Projection:
         conditions = list(_labelled_rows(wants, columns)) if self.picks_labels else []
         if after is not None and self.dated_by is not None:
             conditions.append(f"coalesce(read_{self.dated_by} > {after}, true)")
-        if not conditions:
-            return select
-        return f"{select} WHERE {' AND '.join(conditions)}"
+        if conditions:
+            select += f" WHERE {' AND '.join(conditions)}"
+        if self.model.is_multilabel:
+            return tags.pairs(select, self.model, [each.rpartition(" AS ")[2] for each in outputs])
+        return select
 
     def _read(self, want: WantedColumn, column: Column) -> str:
         if want.kind == "number":
             return checked.within_range(want.setting, values.number(column))
+        if want.kind == "tags":
+            return tags.label_text(column)
+        if want.kind == "map":
+            return tags.score_map(column)
         if want.kind == "true or false":
             return values.one_or_zero(column)
         if want.kind == "time":
@@ -261,7 +274,7 @@ class Projection:
         """False if times need parsing or a calendar, or each class has a probability to read."""
         times = (want for want in self.wants if want.kind == "time" and want.output in columns)
         quick = all(is_quickly_read(columns[want.output], self.clock_of(want)[0]) for want in times)
-        return quick and "p0" not in columns
+        return quick and "p0" not in columns and not self.model.is_multilabel
 
     def clock_of(self, want: WantedColumn) -> tuple[str, str | None]:
         """A time column's zone and format. Inline labels default to those of the predictions."""
@@ -295,7 +308,11 @@ class Projection:
             if want.setting in HASHED_SETTINGS:
                 value = f"CASE WHEN {value} IS NOT NULL THEN {values.hashed(value)} END"
             yield f"{value} AS {want.output}"
-        if self.side == "predictions" and (classes := self.model.predictions.probabilities):
+        if self.side == "predictions" and self.model.has_score_map:
+            yield "read_scores AS scores"
+        elif self.side == "predictions" and self.model.tags:
+            yield f"[{', '.join(f'read_p{i}' for i in range(len(self.model.tags)))}] AS scores"
+        elif self.side == "predictions" and (classes := self.model.predictions.probabilities):
             probabilities = ", ".join(_finite(f"read_p{i}") for i in range(len(classes)))
             names = ", ".join(map(_canonical_literal, classes))
             yield f"greatest({probabilities}) AS score"
@@ -335,7 +352,7 @@ def _finite(value: str) -> str:
 
 
 def _can_be_unreadable(want: WantedColumn, column: Column) -> bool:
-    if want.setting in checked.RANGES or want.kind == "true or false":
+    if want.setting in checked.RANGES or want.kind in ("true or false", "map"):
         return True
     if want.kind == "number":
         return not column.is_number and column.type != "BOOLEAN"

@@ -21,6 +21,8 @@ model are left out. Canonical text is defined in sql/canonical.py.
     reviewer   UBIGINT  the hash of its canonical text, or NULL
     entry      SMALLINT where `labels` is a list: the source's index in it
     fault      VARCHAR  NULL, or "setting: text" for the row's first unreadable value, now NULL
+
+A multilabel model has a row for each tag (see tags.py), which is in `s0` on the labels too.
 """
 
 from __future__ import annotations

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from monitor.backends.engine.dialects.base import EngineDialect
+from monitor.backends.engine.tags import pairs
 from monitor.backends.label_rows import label_source_columns
 from monitor.backends.listing import ID_SEPARATOR
 from monitor.core.errors import UserError
@@ -62,6 +63,11 @@ class Relation:
                     projection, dialect, Column(want, name, kind), type_name, steps[want.output]
                 )
                 continue
+            if want.kind == "tags":
+                columns[want.output] = Column(
+                    want, dialect.json_text(name, type_name) or name, "text"
+                )
+                continue
             if kind not in _READABLE.get(want.kind, (kind,)):
                 raise UserError(
                     f"{projection.place_of(want.setting)}: {want.column!r} has the type"
@@ -90,12 +96,16 @@ class Relation:
             for name, column in self.columns.items()
         ]
         kept = [f"raw_{output}" for output in self.fallible]
-        outputs = ", ".join(f"{value} AS {name}" for name, value in self._outputs())
+        values = dict(self._outputs())
+        outputs = ", ".join(f"{value} AS {name}" for name, value in values.items())
         later = f" WHERE coalesce(read_{dated_by} > {after}, true)" if dated_by else ""
         if self.projection.picks_labels:
             ids = [name for name, column in self.columns.items() if column.want.kind == "id"]
             later += "".join(f" AND read_{name} IS NOT NULL" for name in (*ids, "t", "label"))
-        return f"SELECT {outputs} FROM (SELECT {', '.join(read + kept)} FROM ({rows}) a) b{later}"
+        select = f"SELECT {outputs} FROM (SELECT {', '.join(read + kept)} FROM ({rows}) a) b{later}"
+        if tags := self.projection.model.tags:
+            return pairs(select, values, tags, self.dialect)
+        return select
 
     @property
     def fallible(self) -> list[str]:
@@ -143,13 +153,15 @@ class Relation:
         yield "id", identity
         yield "ident", dialect.hashed(identity)
         for output, column in self.columns.items():
-            if column.want.kind != "id" and column.want.setting != "probabilities":
+            is_merged = column.want.setting == "probabilities" and not model.is_multilabel
+            if column.want.kind != "id" and not is_merged:
                 yield output, self._output(output, column)
         for output, column in self.columns.items():
             if is_unread := self._is_unread(output, column):
                 text = dialect.string(f"raw_{output}")
                 yield f"unread_{output}", f"CASE WHEN {is_unread} THEN {text} END"
-        if self.projection.side == "predictions" and (classes := model.predictions.probabilities):
+        classes = model.predictions.probabilities
+        if self.projection.side == "predictions" and classes and not model.is_multilabel:
             yield from self._likeliest(list(classes))
         if self.projection.side == "labels":
             yield from self._label_constants()
@@ -205,7 +217,7 @@ class Relation:
             return checked.one_or_zero(self.dialect, column.sql, column.kind, text)
         if rounded := self._is_rounded_id(column):
             return f"CASE WHEN {rounded} THEN NULL ELSE {text} END"
-        if column.want.kind != "label" or column.kind != "text":
+        if column.want.kind not in ("label", "tags") or column.kind != "text":
             return text
         blanks = ", ".join(map(self.dialect.text, self.projection.words_for_no_label(column.want)))
         return f"CASE WHEN {self.dialect.string(column.sql)} NOT IN ({blanks}) THEN {text} END"

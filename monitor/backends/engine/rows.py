@@ -12,6 +12,7 @@ from monitor.backends.rows import (
     JoinCounts,
     Rows,
     Scan,
+    faults_in_rows,
     scan_conditions,
     scanned_time,
 )
@@ -136,7 +137,8 @@ class EngineRows(Rows):
             most = faults[setting].rows if setting in faults else 0
             if count > most:
                 faults[setting] = Fault(setting, count, (sample,))
-        BaseSource(relation.projection).refuse(list(faults.values()), rows)
+        in_source = faults_in_rows(list(faults.values()), rows, len(self._model.tags))
+        BaseSource(relation.projection).refuse(*in_source)
         return Scan(side, rows, future, far_future, undated, list(faults.values()))
 
     def _count_recurring_ids(self) -> int:

@@ -16,6 +16,7 @@ from monitor.backends.rows import (
     JoinCounts,
     Rows,
     Scan,
+    faults_in_rows,
     scan_conditions,
     scanned_time,
 )
@@ -83,8 +84,15 @@ class LedgerRows(Rows):
             f" FROM {table.name} WHERE {' OR '.join(conditions)}"
         )
         faults = self._faults(table) if faulty else []
-        table.source.refuse(faults, rows)
+        if faults:
+            table.source.refuse(*faults_in_rows(faults, rows, self._tags()))
         return Scan(side, rows, future, far_future, undated, faults)
+
+    def _tags(self) -> int:
+        if not self.model.has_score_map:
+            return len(self.model.tags)
+        [(tags,)] = self.query("SELECT count(DISTINCT s0) FROM predictions")
+        return int(tags)
 
     def _faults(self, table: SourceTable) -> list[Fault]:
         """A row's `fault` reads "setting: text"."""

@@ -14,7 +14,6 @@ from monitor.sources.values import hashed
 # A row's `ident` is the hash of its id. Without an id it is below this, where no hash will fall.
 LEAST_ID_HASH = 2**16
 HAS_ID = f"ident >= {LEAST_ID_HASH}"
-_ID_HASH = hashed("id")
 # Faults of the ledger itself, which no change to a source's settings would mend.
 _LEDGER_FAULTS = (
     duckdb.FatalException,
@@ -34,6 +33,7 @@ class SourceTable:
     source: Source
     persistent: bool
     entry: int = 0  # which of the model's label sources
+    tagged: bool = False  # whether each row is one tag's, in a multilabel model
     bookmark: Bookmark = field(default_factory=dict)
 
     @property
@@ -43,6 +43,10 @@ class SourceTable:
             if column in self.columns:
                 return column
         return "CAST(NULL AS BIGINT)"
+
+    @property
+    def _id_hash(self) -> str:
+        return f"hash({hashed('id')}, s0)" if self.tagged else hashed("id")
 
     @contextmanager
     def source_errors(self) -> Iterator[None]:
@@ -82,7 +86,7 @@ class SourceTable:
             for batch in self.source.pull(db, span.start, {}, span.end):
                 if batch.select and "id" in db.sql(batch.select).columns:
                     db.execute(
-                        f"INSERT INTO {into} SELECT {_ID_HASH}, id FROM ({batch.select})"
+                        f"INSERT INTO {into} SELECT {self._id_hash}, id FROM ({batch.select})"
                         f" WHERE id IS NOT NULL AND t <= {span.end}"
                     )
 
@@ -115,11 +119,12 @@ class SourceTable:
     def _table_rows(self, select: str | None) -> str:
         """The rows with every column that the table has, and a hash in place of the id."""
         types = self.columns | {"fault": "VARCHAR", "part": "BIGINT"}
-        nulls = ", ".join(f"CAST(NULL AS {kind}) AS {name}" for name, kind in types.items())
+        read = types | {"s0": "VARCHAR"} if self.tagged else types
+        nulls = ", ".join(f"CAST(NULL AS {kind}) AS {name}" for name, kind in read.items())
         rows = f"SELECT {nulls}, CAST(NULL AS VARCHAR) AS id WHERE false"
         if select:
             rows = f"FROM ({select}) UNION ALL BY NAME {rows}"
-        ident = f"CASE WHEN id IS NULL THEN {self._ident_without_id()} ELSE {_ID_HASH} END"
+        ident = f"CASE WHEN id IS NULL THEN {self._ident_without_id()} ELSE {self._id_hash} END"
         columns = ", ".join(f"CAST({name} AS {kind}) AS {name}" for name, kind in types.items())
         return f"SELECT CAST({ident} AS UBIGINT) AS ident, {columns} FROM ({rows})"
 

@@ -1,6 +1,7 @@
 """The ledger's tables for a model's sources: one for the predictions, and one for each of labels."""
 
 from collections.abc import Sequence
+from functools import partial
 
 from monitor.backends.join import prediction_columns
 from monitor.backends.label_rows import label_columns, label_source_columns, stacked
@@ -13,14 +14,15 @@ def source_tables(model: Model, sources: Sequence[Source], persistent: bool) -> 
     """In the order of `sources`, which begin with the predictions."""
     predictions, *labels = sources
     columns = prediction_columns(model)
+    table = partial(SourceTable, persistent=persistent, tagged=model.is_multilabel)
     if model.labels.inline:
-        return [SourceTable("predictions", columns | label_columns(model), predictions, persistent)]
-    tables = [SourceTable("predictions", columns, predictions, persistent)]
+        return [table("predictions", columns | label_columns(model), predictions)]
+    tables = [table("predictions", columns, predictions)]
     for entry, (name, source) in enumerate(zip(_label_tables(model), labels, strict=True)):
         columns = label_source_columns(model)
         if model.label_sources[entry].inline:
             columns["t"] = "BIGINT"  # by which the prediction rows are read
-        tables.append(SourceTable(name, columns, source, persistent, entry))
+        tables.append(table(name, columns, source, entry=entry))
     return tables
 
 
