@@ -12,6 +12,7 @@ from monitor.cli import (
     backtest,
     check,
     completion,
+    compliance,
     exit_status,
     report,
     rows,
@@ -61,6 +62,7 @@ ontarget.add_command(audit.audit)
 ontarget.add_command(backtest.backtest)
 ontarget.add_command(check.check)
 ontarget.add_command(completion.completion)
+ontarget.add_command(compliance.compliance)
 ontarget.add_command(init)
 ontarget.add_command(demo)
 ontarget.add_command(report.report)

@@ -160,6 +160,24 @@ class Verdict:
     grounds: Grounds | None = None  # where it is past its limit
 
 
+class Budget(NamedTuple):
+    """A target's errors in a period, and how many its limit allows on those rows. Both weighted."""
+
+    start: datetime
+    end: datetime
+    errors: float
+    allowed: float
+
+    @property
+    def used(self) -> float | None:
+        """As a share, above 1 once it is overspent. None if the limit allows no error at all."""
+        return self.errors / self.allowed if self.allowed > 0 else None
+
+    @property
+    def left(self) -> float | None:
+        return None if self.used is None else 1 - self.used
+
+
 @dataclass(frozen=True)
 class LabelSummary:
     """What was learned about the labels of one decision."""
@@ -314,6 +332,7 @@ class Evaluation:
     confusions: tuple[Confusion, ...] = ()
     calibration: tuple[CalibrationBin, ...] = ()  # of the longest settled window
     reference: Mapping[str, float] = field(default_factory=dict)  # offline figures by metric
+    budgets: Mapping[Subject, Budget] = field(default_factory=dict)  # over the latest month
     advice: Advice | None = None
     estimation: Estimation = field(default_factory=Estimation)
     notes: tuple[str, ...] = ()  # sentences that a person should read beside the figures

@@ -8,7 +8,7 @@ from typing import Any
 
 import pydantic_core
 
-from monitor.core.results import Confusion, Evaluation, LabelSummary, Measurement, Verdict
+from monitor.core.results import Budget, Confusion, Evaluation, LabelSummary, Measurement, Verdict
 from monitor.core.times import rfc3339
 from monitor.views.figures import reference_gaps
 
@@ -100,10 +100,24 @@ def _model_json(evaluation: Evaluation) -> Json:
             }
             for each, gap in reference_gaps(evaluation)
         ],
+        "error_budgets": [
+            subject._asdict() | _budget_json(budget)
+            for subject, budget in evaluation.budgets.items()
+        ],
         "estimates": [asdict(estimate) for estimate in evaluation.estimation.estimates],
         "score_drift": dict(evaluation.estimation.score_drift),
         "early_warnings": dict(evaluation.estimation.warnings),
         "notes": evaluation.notes,
+    }
+
+
+def _budget_json(budget: Budget) -> Json:
+    return {
+        "from": _time(budget.start),
+        "to": _time(budget.end),
+        "errors": budget.errors,
+        "allowed_errors": budget.allowed,
+        "budget_used": budget.used,
     }
 
 

@@ -39,6 +39,7 @@ def _figure(builder: Builder, form: str, metric: str, value: float | None) -> No
 def add_evaluation(model: Builder, evaluation: Evaluation) -> None:
     _add_measurements(model, evaluation)
     _add_verdicts(model, evaluation.verdicts)
+    _add_budgets(model, evaluation)
     _add_confusions(model, evaluation)
     _add_thresholds(model, evaluation)
     _add_references(model, evaluation)
@@ -119,6 +120,20 @@ def _add_verdicts(model: Builder, verdicts: tuple[Verdict, ...]) -> None:
                 "target_cannot_page",
                 1,
                 "1 while too few rows get labels for any drop to be significant.",
+            )
+
+
+def _add_budgets(model: Builder, evaluation: Evaluation) -> None:
+    for verdict in evaluation.verdicts:
+        if budget := evaluation.budgets.get(verdict.subject):
+            name, segment, segment_value = verdict.subject
+            target = model.where(
+                target=name, metric=verdict.metric, window=verdict.window, severity=verdict.severity
+            )
+            target.where(segment=segment, segment_value=segment_value).gauge(
+                "error_budget_remaining_ratio",
+                budget.left,
+                "The share of the errors allowed in the latest month that is left.",
             )
 
 
