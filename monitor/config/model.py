@@ -438,6 +438,11 @@ class Model(Section):
         return f"labels[{entry}]" if self.has_label_list else "labels"
 
     @property
+    def all_targets(self) -> tuple[Target, ...]:
+        """A part of a model has fewer `targets`, but one threshold must serve all of these."""
+        return self.targets
+
+    @property
     def all_windows(self) -> tuple[str, ...]:
         return tuple(dict.fromkeys([*self.windows, *(target.window for target in self.targets)]))
 

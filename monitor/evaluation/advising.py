@@ -125,7 +125,9 @@ class Adviser:
             by_window[window] = self._estimates[window].get(
                 windowed.at, lifetime, calibration, partial(estimate, window)
             )
-        return self._estimator.estimation(windowed, evaluation.verdicts, calibration, by_window)
+        of_all_rows = {target.name for target in windowed.model.targets}  # so none with `where`
+        verdicts = [each for each in evaluation.verdicts if each.subject.target in of_all_rows]
+        return self._estimator.estimation(windowed, verdicts, calibration, by_window)
 
     def _lifetime(self, windowed: WindowedMetrics) -> int:
         """Findings change fastest early in a breach, while its first rows settle."""
@@ -153,6 +155,7 @@ class Adviser:
     ) -> _Findings:
         breached = [verdict for verdict in verdicts if verdict.status == "breached"]
         windowed = windowed.showing(verdict.subject for verdict in breached)
+        count(request for each in windowed.lengths for request in windowed.requests(each, ()))
         breaches = breaches_to_diagnose(windowed, breached)
         count(request for breach in breaches for request in diagnosis_requests(breach))
         diagnoses = {}

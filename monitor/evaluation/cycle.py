@@ -130,12 +130,12 @@ class Cycle:
         if breakdowns is not None:
             inventory = replace(inventory, newest=self._history.newest)
             evaluation = _with_figures(evaluation, windowed, inventory)
-        if analyse:
-            evaluation = analyse(windowed, evaluation, count)
-        if sliced:  # last, since the figures and the analysis are about all rows
+        if sliced:  # only now, since the figures are about all rows
             verdicts = self._slices.in_order([*evaluation.verdicts, *sliced])
             evaluation = replace(evaluation, verdicts=verdicts)
         evaluation = by_tag(evaluation, windowed)
+        if analyse:
+            evaluation = analyse(windowed, evaluation, count)
         return CycleResult(evaluation, windowed, count, self._backend.list_rows)
 
     def end_cycle(self) -> None:

@@ -22,6 +22,10 @@ class _Part(Model):
     whole: Model
 
     @property
+    def all_targets(self) -> tuple[Target, ...]:
+        return self.whole.targets
+
+    @property
     def all_windows(self) -> tuple[str, ...]:
         return self.whole.all_windows
 

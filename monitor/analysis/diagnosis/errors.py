@@ -60,7 +60,7 @@ class Breach:
         self.windowed = windowed
         self.verdict = verdict
         self.of_class = verdict.measurement and verdict.measurement.of_class
-        targets = {target.name: target for target in windowed.model.targets}
+        targets = {target.name: target for target in windowed.model.all_targets}
         self.where = targets[verdict.subject.target].where
         self.window = windowed.lengths[verdict.window]
 

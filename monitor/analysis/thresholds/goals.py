@@ -102,7 +102,7 @@ def moved_metrics(model: Model) -> list[str]:
 def from_targets(model: Model, breached: Sequence[Verdict] = ()) -> Iterator[Requirement]:
     """A ratio means the same over any window. A volume is held to its own."""
     names = {verdict.subject.target for verdict in breached}
-    for target in model.targets:
+    for target in model.all_targets:
         if target.metric not in SWEPT_METRICS:
             continue
         window = None if METRICS[target.metric].unit == "ratio" else target.window
@@ -112,7 +112,7 @@ def from_targets(model: Model, breached: Sequence[Verdict] = ()) -> Iterator[Req
 
 def from_breaches(model: Model, breached: Sequence[Verdict]) -> Iterator[Requirement]:
     """A breached target must also hold over its own window, undiluted by earlier rows."""
-    for target in model.targets:
+    for target in model.all_targets:
         if target.metric not in SWEPT_METRICS:
             continue
         for by in dict.fromkeys((None, target.by)):

@@ -30,7 +30,9 @@ def everything_met(search: Search) -> str:
     goal = search.goal
     model = search.sweep.model
     every = "every target" if goal.of_targets else "every requirement"
-    if goal.of_targets and any(each.metric not in moved_metrics(model) for each in model.targets):
+    if goal.of_targets and any(
+        each.metric not in moved_metrics(model) for each in model.all_targets
+    ):
         every += " that a threshold affects"
     return f"{every} {'on the rows seen' if goal.plain else 'with 95% confidence'}"
 
