@@ -86,7 +86,7 @@ class ThresholdAnalysis:
     def why_not(self, search: Search, none: str) -> str:
         """`none` begins the sentence, as "No threshold" does."""
         if search.goal.worsening:
-            return f"{none} can be promised, because the errors have kept rising since the onset."
+            return f"{none} can be promised, because the errors may still be rising."
         if shortfall := search.shortfall():
             return self._obstacle(shortfall, search, none)
         reason = self._undefined(search.objective) or _NO_LABELS

@@ -15,6 +15,7 @@ from monitor.metrics.intervals import ratio
 from monitor.metrics.windowed import WindowedMetrics
 
 _WORSE = 6  # a G statistic that a steady error rate reaches less than once in 100 times
+_LEVELLED_OFF = 4  # the chi-squared by which a step must beat a steady rise: two standard errors
 
 
 def policy_goal(windowed: WindowedMetrics, breaches: Sequence[Breach]) -> Goal:
@@ -78,15 +79,17 @@ def _start(breach: Breach) -> int | None:
 
 
 def _worsens(breach: Breach) -> bool:
-    """Whether a steady rise fits the error rate better than one step up does.
+    """Whether a steady rise fits the error rate about as well as one step up does, or better.
 
-    The next rows are then worse than any that have been seen.
+    The next rows may then be worse than any that have been seen.
     """
-    if not breach.periods.before:
+    if breach.onset is None:
         return False
     errors = breach.overall
     age = np.arange(breach.buckets) - np.arange(1, breach.buckets)[:, None]  # by start and bucket
-    return _best_fit(errors, np.maximum(age + 1, 0)) > _best_fit(errors, age >= 0)
+    lead_of_step = _best_fit(errors, age >= 0) - _best_fit(errors, np.maximum(age + 1, 0))
+    rate = errors.within(breach.periods.during).rate
+    return lead_of_step < _LEVELLED_OFF * errors.scale * rate * (1 - rate)
 
 
 def _best_fit(errors: Errors, shapes: Array) -> float:

@@ -44,11 +44,12 @@ def broken_segment(breaches: Sequence[Breach]) -> Broken | None:
 
 def _where_values(breach: Breach) -> Iterator[tuple[str, str]]:
     """Those of its target's `where`, as the rows spell them."""
-    queries = breach.windowed.queries
-    for column, values in breach.where.items():
-        names = queries.groups(column)
-        codes = queries.vocabulary.codes_spelt_like(queries.model.segments.index(column), values)
-        yield from ((column, names[code]) for code in codes if code < len(names))
+    if breach.verdict.subject.segment:
+        return
+    for column in breach.where:
+        names = breach.windowed.queries.groups(column)
+        rows = breach.errors(column).rows.sum(axis=1)
+        yield from ((column, names[code]) for code in np.flatnonzero(rows))
 
 
 def propose(analysis: ThresholdAnalysis, goal: Goal, broken: Broken | None) -> Proposal | None:

@@ -62,7 +62,7 @@ def test_the_segment_that_broke_gets_a_threshold_of_its_own(tmp_path, scope):
 def test_nothing_is_promised_while_it_keeps_getting_worse(tmp_path):
     advice, breach, _ = during(tmp_path, Incident(shift=4, ramp_hours=72))
     assert advice.recommended is None and advice.proposal is None
-    assert "kept rising" in breach.advice
+    assert "still be rising" in breach.advice
 
 
 def test_a_typed_requirement_is_held_to_the_rows_since_the_onset_too(tmp_path):
