@@ -11,6 +11,7 @@ from monitor.cli import (
     audit,
     backtest,
     check,
+    compare,
     completion,
     compliance,
     exit_status,
@@ -61,6 +62,7 @@ def ontarget() -> None:
 ontarget.add_command(audit.audit)
 ontarget.add_command(backtest.backtest)
 ontarget.add_command(check.check)
+ontarget.add_command(compare.compare)
 ontarget.add_command(completion.completion)
 ontarget.add_command(compliance.compliance)
 ontarget.add_command(init)

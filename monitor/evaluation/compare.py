@@ -249,7 +249,7 @@ class _Comparer:
             metric
             for metric in model.metrics
             if METRICS[metric].needs_labels
-            and has_influence(metric, model)
+            and has_influence(metric)
             and (paired or not METRICS[metric].is_volume)
             and not (model.hides_true_class and METRICS[metric].needs_true_class)
         ]
@@ -263,7 +263,9 @@ class _Comparer:
         a, b = (side.value(metric) for side in sides.values())
         if a is None or b is None:
             version = next(each for each, side in sides.items() if side.value(metric) is None)
-            return Difference(metric, a, b, reason=f"{version.name}: {sides[version].reason(metric)}")
+            return Difference(
+                metric, a, b, reason=f"{version.name}: {sides[version].reason(metric)}"
+            )
         effects = [self._design_effect(metric, version) for version in sides]
         if paired and self._share_labels(metric, *sides.values()):
             # Each version's rows give an estimate. They differ only if their `chance` does.
@@ -308,7 +310,9 @@ class _Comparer:
             cause = f"The versions share only {counted(shared, 'id')}"
         elif len(self._queries.vocabulary.paired_versions) == MOST_PAIRED_VERSIONS:
             cause += f", or are not both among the {MOST_PAIRED_VERSIONS} that share the most"
-        return f"{cause}, so they are compared unpaired: {side_a.rows:,} rows against {side_b.rows:,}"
+        return (
+            f"{cause}, so they are compared unpaired: {side_a.rows:,} rows against {side_b.rows:,}"
+        )
 
 
 def _no_histogram() -> NoReturn:

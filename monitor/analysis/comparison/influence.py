@@ -12,7 +12,6 @@ from typing import NamedTuple
 import numpy as np
 
 from monitor.analysis.comparison.pairing import product_of, square_of
-from monitor.config.model import Model
 from monitor.core.cells import ABSTAINED, FN, FP, PENDING, TN, TP, Cells, cells_where
 from monitor.core.formulas import AmountRatio, Ratio, Residuals, ValuePerDay
 from monitor.core.metric_specs import METRICS
@@ -56,9 +55,7 @@ class Influence:
             row_weight = _quotient(outcomes.squares, outcomes.total) * outcomes.labelled
         self._weighted = factor * (adds - self._known)
         self._spread = factor * contribution.slope
-        # One more row's worth, so that an outcome which has not been seen yet has some variance:
-        # Bonett and Price (2012), Journal of Educational and Behavioral Statistics 37.
-        self._unseen = float(np.max(row_weight * contribution.step, initial=0) ** 2)
+        self._unseen = self._variance_of_one_more_row(row_weight * contribution.step)
 
     def variance(self) -> float:
         within_cells = self._spread**2 * self._variance_of_value()
@@ -77,6 +74,17 @@ class Influence:
         )
         return seen + self._unseen + other._unseen
 
+    def _variance_of_one_more_row(self, steps: Array) -> float:
+        """So that an outcome which has not been seen yet has some variance.
+
+        Bonett and Price (2012), Journal of Educational and Behavioral Statistics 37.
+        """
+        if not self._row_value:
+            return float(steps.max(initial=0) ** 2)
+        # The largest of many amounts would swamp the rest, so the row is one drawn by its size.
+        sizes = self._counts.rows * steps
+        return float(_quotient(sizes @ steps**2, sizes.sum()))
+
     def _variance_of_value(self) -> Array | float:
         if not self._row_value:
             return 0.0
@@ -89,12 +97,12 @@ class Influence:
         return max(float(by_cell.sum()), 0)
 
 
-def has_influence(metric: str, model: Model) -> bool:
+def has_influence(metric: str) -> bool:
     """Whether the metric is of a kind that `Influence` knows."""
     formula = METRICS[metric].formula
     if isinstance(formula, Residuals):
         return formula.summary != "r_squared"
-    return metric in model.metrics and isinstance(formula, Ratio | AmountRatio | ValuePerDay)
+    return isinstance(formula, Ratio | AmountRatio | ValuePerDay)
 
 
 def _contribution(metric: str, figures: Figures) -> _Contribution:
@@ -178,10 +186,7 @@ def _to_value(outcomes: Outcomes, days: float) -> _Contribution:
         price = model.costs.prices[name]
         fixed += price.fixed * _is_in(cells, outcomes) / days
         slope += price.per_amount * _is_in(cells, outcomes) / days
-        if cells <= FP | TN:
-            could_be = outcomes.true_class == 0
-        else:
-            could_be = outcomes.true_class == 1
+        could_be = np.isin(outcomes.true_class, [label for _, label in cells])
         step = np.maximum(step, could_be * abs(price.fixed + price.per_amount * amount) / days)
     return _Contribution(fixed, step, slope, "row_amount" if model.predictions.amount else None)
 
