@@ -9,7 +9,7 @@ import click
 
 from monitor.config.files import ConfigPaths
 from monitor.core.errors import UserError
-from monitor.core.names import suggest
+from monitor.core.names import choices
 from monitor.core.times import parse_duration
 
 if TYPE_CHECKING:
@@ -49,7 +49,7 @@ def config_with(model: str, path: ConfigPaths) -> "Config":
 
     loaded = load_config(path)
     if model not in loaded.models:
-        raise UserError(f"There is no model {model!r} in {path}; {suggest(model, loaded.models)}")
+        raise UserError(f"There is no model {model!r} in {path}; {choices(model, loaded.models)}")
     return loaded
 
 

@@ -6,7 +6,15 @@ from functools import reduce
 
 from monitor.config.label_checks import check_labels
 from monitor.config.locations import is_on_s3
-from monitor.config.model import Labels, Model, Predictions, Target, ThresholdQuery
+from monitor.config.model import (
+    Labels,
+    Model,
+    Predictions,
+    Target,
+    Threshold,
+    ThresholdBySegment,
+    ThresholdQuery,
+)
 from monitor.config.probabilities import LARGEST
 from monitor.config.problems import Place, Problem
 from monitor.config.tag_checks import check_tags, check_target_tags
@@ -135,19 +143,36 @@ def _thresholds(model: Model, sources: Collection[str]) -> Iterator[Problem]:
     high = model.threshold
     low = model.negative_below
     if model.task == "binary" and high is None and (model.scored or low is not None):
-        forms = "a number, {column: NAME} or {source: NAME, query: SQL}"
+        forms = "a number, {column: NAME}, {source: NAME, query: SQL} or {by, values, default}"
         yield Problem(
             ("threshold",),
             f"is required: the score from which the model decides positive, as {forms}",
         )
     if model.task == "binary" and model.lower_is_positive and not model.scored:
         yield Problem(("lower_is_positive",), "needs scores: set predictions.score and a threshold")
-    if isinstance(high, float) and isinstance(low, float) and model.direction * (low - high) > 0:
-        side = "below" if model.lower_is_positive else "above"
-        yield Problem(("negative_below",), f"must not be {side} the threshold, {high:g}")
+    for threshold, negative_below in _cut_pairs(high, low):
+        if model.direction * (negative_below - threshold) > 0:
+            side = "below" if model.lower_is_positive else "above"
+            yield Problem(("negative_below",), f"must not be {side} the threshold, {threshold:g}")
+            break
     for key, cut in (("threshold", high), ("negative_below", low)):
         if isinstance(cut, ThresholdQuery):
             yield from _within((key,), _source(cut.source, sources))
+
+
+def _cut_pairs(high: Threshold | None, low: Threshold | None) -> Iterator[tuple[float, float]]:
+    """The numbers of the two settings that can apply to one row, as far as they are written down."""
+    by_segment = [cut for cut in (high, low) if isinstance(cut, ThresholdBySegment)]
+    if len({cut.by for cut in by_segment}) > 1:
+        return
+    for value in ["", *(value for cut in by_segment for value in cut.values)]:
+        threshold, negative_below = (_cut_for(cut, value) for cut in (high, low))
+        if isinstance(threshold, float) and isinstance(negative_below, float):
+            yield threshold, negative_below
+
+
+def _cut_for(cut: Threshold | None, value: str) -> Threshold | None:
+    return cut.values.get(value, cut.default) if isinstance(cut, ThresholdBySegment) else cut
 
 
 def _windows_and_segments(model: Model) -> Iterator[Problem]:

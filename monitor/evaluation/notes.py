@@ -4,8 +4,10 @@ from collections.abc import Iterator
 
 from monitor.backends.inventory import Inventory
 from monitor.core.metric_specs import METRICS
+from monitor.core.names import choices
 from monitor.core.results import Measurement
 from monitor.core.times import DAY, SECOND, length_of, moment, rfc3339, spoken_duration
+from monitor.counts.vocabulary import MOST_SEGMENT_VALUES, samples
 from monitor.metrics.backlog import unsettled_backlog
 from monitor.metrics.dependence import at_length, measured_on
 from monitor.metrics.windowed import WindowedMetrics
@@ -17,6 +19,7 @@ def notes(
     return (
         *inventory.notes,
         *_staleness(windowed, inventory),
+        *_segment_thresholds(windowed),
         *_cohorts(windowed),
         *_backlog(windowed, measured),
         *_selection(windowed),
@@ -39,6 +42,20 @@ def _staleness(windowed: WindowedMetrics, inventory: Inventory) -> Iterator[str]
         f"The newest prediction is {spoken_duration(age)} old."
         f" To see the model as it was then, use --at {rfc3339(settled)}"
     )
+
+
+def _segment_thresholds(windowed: WindowedMetrics) -> Iterator[str]:
+    """A misspelt value would otherwise leave its rows at the default without a word."""
+    vocabulary = windowed.queries.vocabulary
+    for key, cut in windowed.model.segment_thresholds.items():
+        index = windowed.model.segments.index(cut.by)
+        known = vocabulary.segment_values[index]
+        absent = [value for value in cut.values if not vocabulary.codes_spelt_like(index, [value])]
+        if absent and 0 < len(known) < MOST_SEGMENT_VALUES:
+            yield (
+                f"No row has the {cut.by} {samples(absent)}, which {key}.values lists;"
+                f" {choices(absent[0], known)}."
+            )
 
 
 def _selection(windowed: WindowedMetrics) -> Iterator[str]:

@@ -21,7 +21,7 @@ def test_each_value_has_its_own_threshold(conforms, lower_is_positive):
     rows = Rows(labelled=1, delay=0)
     shops = np.array(["NO", "7", "o'hara", None, *map(str, range(100, 400))])
     shop = shops[np.arange(len(rows.score)) % len(shops)]
-    values = {"NO": 0.9, 7.0: 0.2, " o'hara": 0.2, "(none)": 0.35, "399": 0.1, "gone": 0.5}
+    values = {"no": 0.9, 7.0: 0.2, " o'hara": 0.2, "(none)": 0.35, "399": 0.1, "gone": 0.5}
     found = conforms(
         rows.predictions(shop=shop),
         rows.labels(),

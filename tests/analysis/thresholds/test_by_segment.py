@@ -11,9 +11,11 @@ from scipy.special import expit, logit
 from sklearn.metrics import precision_score, recall_score
 
 from monitor.core.errors import UserError
+from monitor.evaluation.evaluator import evaluate_once
 from monitor.views.documents.thresholds import as_csv, as_json
 from monitor.views.terminal.thresholds import print_answer
 from tests.analysis.thresholds.asking import ask, figures, informative, table
+from tests.support import AT
 
 OFFSETS = {"DE": 2, "NO": -1, "=US": 0}  # of each country's log odds
 MOST_RECALL = {"maximize": "recall", "require": ("precision>=0.8",), "by": "country"}
@@ -91,3 +93,15 @@ def test_the_requirement_that_blocks_is_named(tmp_path, rows):
 def test_a_wrong_segment_gets_the_choices(tmp_path, rows):
     with pytest.raises(UserError, match=r"'contry' is not a segment.*the choices are 'country'"):
         ask(segmented(tmp_path, rows), by="contry")
+
+
+def test_a_listed_value_that_no_row_has_is_noted(tmp_path, rows):
+    served = {"by": "country", "values": {"de": 0.8, "DK": 0.6}, "default": 0.5}
+    notes = evaluate_once(segmented(tmp_path, rows, threshold=served), AT)["m"].notes
+    assert any(note.startswith("No row has the country 'DK', which") for note in notes)
+
+
+def test_negative_below_may_not_pass_the_threshold_of_any_value(tmp_path, rows):
+    served = {"by": "country", "values": {"DE": 0.2}, "default": 0.5}
+    with pytest.raises(UserError, match=r"must not be above the threshold, 0\.2"):
+        segmented(tmp_path, rows, threshold=served, negative_below=0.3)
