@@ -16,6 +16,7 @@ from monitor.backends.label_rows import (
 )
 from monitor.backends.pooling import Pool
 from monitor.config.model import Model, ThresholdBySegment, ThresholdColumn
+from monitor.config.tags import tag_thresholds
 from monitor.core.times import DAY, SECOND
 from monitor.counts.decision_rule import CUT_COLUMNS, segment_threshold_sql
 from monitor.counts.unusable import RETRACTED, UNQUOTED, UNREADABLE, USABLE, quoted_codes
@@ -46,6 +47,8 @@ def prediction_columns(model: Model) -> dict[str, str]:
     columns = {"t": "BIGINT"} | {column: "DOUBLE" for column, present in wanted.items() if present}
     if rows.observable:
         columns["observable"] = "SMALLINT"
+    if tag_thresholds(model):
+        columns["any_flag"] = "SMALLINT"
     if model.has_entities:
         columns["entity"] = "UBIGINT"
     if (

@@ -6,8 +6,9 @@ from typing import Literal, NamedTuple
 class Trait(NamedTuple):
     """Something known of a row before its label, as a code."""
 
-    # A column's value, the class that a version predicted, or the band of the row's amount.
-    kind: Literal["segment", "version", "amount"]
+    # A column's value, the class that a version predicted, the band of the row's amount, or in
+    # multilabel whether any of its tags was flagged.
+    kind: Literal["segment", "version", "amount", "any flag"]
     place: int = 0  # among the model's segments, or the paired versions
 
 

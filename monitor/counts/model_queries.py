@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from monitor.config.model import Model
+from monitor.config.tags import tag_thresholds
 from monitor.core.cells import (
     ABSTAINED,
     DECISIONS,
@@ -253,6 +254,8 @@ class ModelQueries:
         has_chances = self.model.predictions.chance or self.model.labels.chance
         if self.model.predictions.amount and not has_chances:  # which follow amounts exactly
             traits.append(Trait("amount"))
+        if tag_thresholds(self.model):
+            traits.append(Trait("any flag"))
         if self.model.task == "regression":
             return traits
         versions = range(len(self.vocabulary.paired_versions))
@@ -261,6 +264,8 @@ class ModelQueries:
     def trait(self, trait: Trait) -> str:
         if trait.kind == "amount":
             return amount_axis(self.dialect).expression
+        if trait.kind == "any flag":
+            return "any_flag"
         if trait.kind == "version":
             return of_version(self.predicted_class(), trait.place)
         return f"least(s{trait.place}, {self.trait_codes(trait) - 1})"
@@ -268,6 +273,8 @@ class ModelQueries:
     def trait_name(self, trait: Trait) -> str:
         if trait.kind == "amount":
             return "amount"
+        if trait.kind == "any flag":
+            return "whether any tag was flagged"
         if trait.kind == "version":
             return f"the decision of version {self.vocabulary.paired_versions[trait.place]}"
         return self.model.segments[trait.place]
@@ -275,6 +282,8 @@ class ModelQueries:
     def trait_codes(self, trait: Trait) -> int:
         if trait.kind == "amount":
             return AMOUNT_BANDS
+        if trait.kind == "any flag":
+            return len((False, True))
         if trait.kind == "version":
             return self.unscored + 1
         return len(self.vocabulary.segment_names(trait.place))

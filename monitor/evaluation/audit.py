@@ -172,6 +172,11 @@ def _is_candidate(windowed: WindowedMetrics) -> str:
 
 
 def _check(name: str, model: Model, window: str) -> None:
+    if model.is_multilabel:
+        raise UserError(
+            f"Model {name} is multilabel, and an audit is drawn by one score. Draw it from a binary"
+            " model of the tag that matters most, and give its `chance` with the labels of this one."
+        )
     if model.history and length_of(window) > micros(model.history):
         raise UserError(
             f"--window {window} is longer than the history of model {name}; raise `history`."

@@ -142,7 +142,7 @@ class _Accountant:
                 self.account.engine_counts = {**evaluation.rows, **evaluation.left_out}
             return
         ledger = self.evaluator.ledger
-        copy_whole(ledger.db, ledger.sources, self.account.at)
+        copy_whole(ledger.db, ledger.sources, self.account.at, has_tags=model.is_multilabel)
         self.account.sources.append(self._source("predictions"))
         self.account.sources.append(self._source("labels"))
         if evaluation is None:
@@ -160,7 +160,9 @@ class _Accountant:
 
     def _rows_by_label_source(self) -> dict[str, int]:
         model = self.evaluator.model
-        decided = dict(self._fetch("SELECT entry, count(label) FROM joined GROUP BY entry"))
+        decided = dict(
+            self._fetch(f"SELECT entry, count(label) FROM {self._joined} GROUP BY entry")
+        )
         return {
             f"{model.label_place(each.entry)}, {each.origin}": decided.get(each.entry, 0)
             for each in projections("", model)
@@ -217,7 +219,7 @@ class _Accountant:
         if model.labels.chance:
             conditions["label chance"] = "label_chance > 0 AND label_chance < 1"
         return {
-            setting: self._fetch(f"SELECT count(*) FROM joined WHERE {condition}")[0][0]
+            setting: self._fetch(f"SELECT count(*) FROM {self._joined} WHERE {condition}")[0][0]
             for setting, condition in conditions.items()
         }
 
@@ -226,10 +228,15 @@ class _Accountant:
         for end in dict.fromkeys((self.account.at, micros(measured.window_end))):
             start = end - length_of(measured.window)
             [(rows, labelled)] = self._fetch(
-                f"SELECT count(*), count(label) FROM joined WHERE t > {start} AND t <= {end}"
+                f"SELECT count(*), count(label) FROM {self._joined} WHERE t > {start} AND t <= {end}"
             )
             periods.append(PeriodRows(end, rows, labelled, predictions - rows))
         return WindowRows(measured.window, periods, measured.reason)
+
+    @property
+    def _joined(self) -> str:
+        """One joined row for each of the source's. Of a multilabel model, the first tag's."""
+        return "(FROM joined WHERE s0 = 0)" if self.evaluator.model.is_multilabel else "joined"
 
     def _fetch(self, sql: str) -> list[Any]:
         return self.evaluator.ledger.db.execute(sql).fetchall()

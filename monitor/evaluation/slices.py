@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from monitor.config.model import Model, Target
 from monitor.core.results import Checkpoint, OpenAlerts, Verdict
+from monitor.core.tags import TAG_SEGMENT
 from monitor.counts.requests import Answers, AnyRequest
 from monitor.metrics.windowed import WindowedMetrics
 from monitor.policy.memory import IncidentMemory
@@ -87,9 +88,13 @@ class Slices:
             count_part(verdict_requests(part))
             safeguards = Safeguards(part, judge(part, open_alerts, memory), open_alerts, all_rows)
             count_part(safeguards.requests())
+            tag = _only_tag(part.model, windowed)
             for verdict in safeguards.checked()[0]:
                 reason = f"{verdict.reason} The target covers the rows where {words}."
-                verdicts.append(replace(verdict, reason=reason))
+                measurement = verdict.measurement
+                if tag and measurement:
+                    measurement = measurement._replace(of_class=tag)
+                verdicts.append(replace(verdict, reason=reason, measurement=measurement))
         return verdicts, all_rows.label_source()[0]
 
     def in_order(self, verdicts: Iterable[Verdict]) -> tuple[Verdict, ...]:
@@ -128,7 +133,18 @@ def part_of(
         scope, answers, timeline, windowed.label_profile, windowed.strata, breakdowns
     )
     part.by_entity = windowed.by_entity
+    if condition and (tag := _only_tag(model, windowed)):
+        part.by_entity = replace(windowed.by_entity, only=(TAG_SEGMENT, tag))
     return part, count_part
+
+
+def _only_tag(model: Model, windowed: WindowedMetrics) -> str | None:
+    """The one tag of a multilabel model that all the targets are about, as the rows spell it."""
+    if not model.is_multilabel:
+        return None
+    tags = {(target.only_tag or "").lower() for target in model.targets}
+    named = (name for name in windowed.queries.groups(TAG_SEGMENT) if {name.lower()} == tags)
+    return next(named, None)
 
 
 def _narrowed(request: AnyRequest, condition: str | None) -> AnyRequest:

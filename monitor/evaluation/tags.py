@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import replace
 
 from monitor.config.model import Model
-from monitor.core.results import Evaluation, Measurement, Verdict
+from monitor.core.results import Evaluation, Measurement
 from monitor.core.tags import TAG_SEGMENT, in_rows
 from monitor.metrics.windowed import WindowedMetrics
 
@@ -17,7 +17,6 @@ def by_tag(evaluation: Evaluation, windowed: WindowedMetrics) -> Evaluation:
     return replace(
         evaluation,
         measurements=with_tags_as_classes(evaluation.measurements, windowed.model),
-        verdicts=tuple(_with_class(each, windowed.model) for each in evaluation.verdicts),
         rows=_in_rows(evaluation.rows, tags),
         left_out=_in_rows(evaluation.left_out, tags),
     )
@@ -35,14 +34,6 @@ def _as_class(measurement: Measurement) -> Measurement:
     return measurement._replace(
         segment=None, segment_value=None, of_class=measurement.segment_value
     )
-
-
-def _with_class(verdict: Verdict, model: Model) -> Verdict:
-    """The figure under a target about one tag is that tag's."""
-    tag = next(each.only_tag for each in model.targets if each.name == verdict.subject.target)
-    if tag is None or verdict.measurement is None:
-        return verdict
-    return replace(verdict, measurement=verdict.measurement._replace(of_class=tag))
 
 
 def _in_rows(pairs: Mapping[str, int], tags: int) -> dict[str, int]:

@@ -45,10 +45,13 @@ class ByEntity:
 
     effects: Mapping[Scale, EntityEffects] = field(default_factory=dict)
     independent_within: tuple[str, ...] = ()  # segments in whose values no entity has two rows
+    only: tuple[str, str] | None = None  # the segment and the value that all rows in question have
 
     def of(self, measure: str, by: str | None = None, value: str = "") -> dict[int, float]:
         """By length of window. A segment value that has not been counted takes the overall ones."""
         found: dict[int, float] = {}
+        if self.only:
+            by, value = self.only
         if by in self.independent_within:
             return found
         for wanted_by, name in ((None, ""), (by, value)):

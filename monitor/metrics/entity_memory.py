@@ -76,8 +76,9 @@ def _scales(windowed: WindowedMetrics) -> Iterator[Scale]:
         for by in (None, *windowed.breakdowns):
             yield Scale(by, length)
     for target in windowed.model.targets:
+        of_one_tag = windowed.model.is_multilabel and target.only_tag
         for divisor in _WINDOW_DIVISORS:
-            for by in (None, target.by):
+            for by in (None, TAG_SEGMENT if of_one_tag else target.by):
                 yield Scale(by, length_of(target.window) // divisor)
 
 

@@ -15,6 +15,7 @@ model are left out. Canonical text is defined in sql/canonical.py.
     observable SMALLINT 1 or 0; 0 if unreadable
     amount     DOUBLE   finite and from 0 up, or NULL
     entity     UBIGINT  the hash of its canonical text, or NULL
+    any_flag   SMALLINT multilabel: 1 if any of the row's scores meets its threshold, or else 0
     label      VARCHAR  canonical; DOUBLE in regression; with `constant`, that value
     known      BIGINT   labels with a `time`: when the label became known, in microseconds
     label_chance DOUBLE `labels.chance`; 0 if unreadable

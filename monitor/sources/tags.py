@@ -5,11 +5,13 @@ from __future__ import annotations
 from collections.abc import Collection
 from typing import TYPE_CHECKING
 
-from monitor.config.model import Model
+from monitor.config.model import Model, ThresholdBySegment
+from monitor.config.tags import tag_thresholds
 from monitor.core.tags import HAS_TAG, HAS_UNSCORED_TAG, LACKS_TAG
 from monitor.sources import nested, values
 from monitor.sources.values import Column
 from monitor.sql import quoting
+from monitor.sql.dialect import Dialect
 
 if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection
@@ -47,11 +49,14 @@ def pairs(rows: str, model: Model, outputs: Collection[str]) -> str:
     unnested = ["unnest(tags) AS s0"]
     columns = {}
     if of_predictions:
-        scores = "scores" if model.tags else "map_values(scores)"
-        unnested.append(f"unnest({scores}) AS tag_score")
+        per_row["tag_scores"] = "scores" if model.tags else "map_values(scores)"
+        unnested.append("unnest(tag_scores) AS tag_score")
         columns["score"] = "CASE WHEN isfinite(tag_score) THEN tag_score END"
         per_row["shared"] = _entity(outputs)
         columns["entity"] = "shared"
+    if of_predictions and (thresholds := tag_thresholds(model)):
+        per_row["has_flag"] = _has_flag(tags, thresholds, model.strict)
+        columns["any_flag"] = "CASE WHEN has_flag THEN 1 ELSE 0 END"
     if "label" in outputs:
         per_row["listed"] = _lower(_listed("label"))
         per_row["has_unscored"] = f"NOT list_has_all({_lower('tags')}, listed)"
@@ -72,6 +77,20 @@ def _tags(model: Model, of_predictions: bool) -> str:
         return f"[{', '.join(map(quoting.text, model.tags))}]"
     found = "map_keys(scores)" if of_predictions else f"getvariable('{_VARIABLE}')::VARCHAR[]"
     return f"CASE WHEN len({found}) > 0 THEN {found} ELSE [NULL::VARCHAR] END"
+
+
+def _has_flag(tags: str, thresholds: ThresholdBySegment, strict: bool) -> str:
+    """Whether any of the row's scores meets its threshold, which often decides its review."""
+    number = Dialect().number
+    cases = [
+        f"WHEN {quoting.text(tag)} THEN {number(own)}" for tag, own in thresholds.values.items()
+    ]
+    threshold = number(thresholds.default)
+    if cases:
+        threshold = f"CASE tag {' '.join(cases)} ELSE {threshold} END"
+    limits = f"list_transform({tags}, lambda tag: {threshold})"
+    meets = ">" if strict else ">="
+    return f"list_bool_or(list_transform(tag_scores, lambda s, i: s {meets} {limits}[i]))"
 
 
 def _entity(outputs: Collection[str]) -> str:

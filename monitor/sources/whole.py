@@ -11,17 +11,25 @@ _BEFORE_ANY_ROW = -(2**62)
 _USUAL_COLUMNS = """
     SELECT NULL::VARCHAR AS id, NULL::BIGINT AS t, NULL::DOUBLE AS score,
         NULL::VARCHAR AS predicted, NULL::VARCHAR AS label, NULL::BIGINT AS known,
-        NULL::SMALLINT AS entry, NULL::VARCHAR AS fault
+        NULL::VARCHAR AS s0, NULL::SMALLINT AS entry, NULL::VARCHAR AS fault
     WHERE false"""
 
 
-def copy_whole(db: duckdb.DuckDBPyConnection, sources: Sequence[Source], now: int) -> None:
-    """Into all_predictions and all_labels. Columns that a source lacks are there, and NULL."""
+def copy_whole(
+    db: duckdb.DuckDBPyConnection, sources: Sequence[Source], now: int, *, has_tags: bool = False
+) -> None:
+    """Into all_predictions and all_labels. Columns that a source lacks are there, and NULL.
+
+    With `has_tags`, only the first tag's rows are kept: one for each row of the source.
+    """
     predictions, *labels = sources
     _copy(db, predictions, "all_predictions", now)
     tables = [f"all_labels{entry}" for entry in range(len(labels))]
     for table, source in zip(tables, labels, strict=True):
         _copy(db, source, table, now)
+    if has_tags:
+        for table in ("all_predictions", *tables):
+            db.execute(f"DELETE FROM {table} WHERE s0 > (SELECT min(s0) FROM {table})")
     rows = " UNION ALL BY NAME ".join(f"FROM {table}" for table in tables or ["all_predictions"])
     db.execute(f"CREATE TEMP VIEW all_labels AS {rows}")
 

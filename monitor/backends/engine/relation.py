@@ -103,8 +103,8 @@ class Relation:
             ids = [name for name, column in self.columns.items() if column.want.kind == "id"]
             later += "".join(f" AND read_{name} IS NOT NULL" for name in (*ids, "t", "label"))
         select = f"SELECT {outputs} FROM (SELECT {', '.join(read + kept)} FROM ({rows}) a) b{later}"
-        if tags := self.projection.model.tags:
-            return pairs(select, values, tags, self.dialect)
+        if self.projection.model.is_multilabel:
+            return pairs(select, values, self.projection.model, self.dialect)
         return select
 
     @property

@@ -6,14 +6,17 @@ from collections.abc import Collection, Iterable, Sequence
 
 from monitor.backends.engine.dialects.base import EngineDialect
 from monitor.backends.listing import ID_SEPARATOR
+from monitor.config.model import Model
+from monitor.config.tags import tag_thresholds
 from monitor.core.tags import HAS_TAG, HAS_UNSCORED_TAG, LACKS_TAG
 
 _LIST = r"""^(\[[\s\S]*\]|\{([^"':]|"[^"]*")*\})$"""  # JSON's, Python's or PostgreSQL's
 _GAP = r"""[\s"']*"""  # around a tag
 
 
-def pairs(rows: str, outputs: Collection[str], tags: Sequence[str], dialect: EngineDialect) -> str:
+def pairs(rows: str, outputs: Collection[str], model: Model, dialect: EngineDialect) -> str:
     """`rows` have these `outputs`, among which are the scores p0, p1… of predictions."""
+    tags = model.tags
 
     def by_tag(expressions: Iterable[str]) -> str:
         cases = (f"WHEN {index} THEN {each}" for index, each in enumerate(expressions))
@@ -26,6 +29,11 @@ def pairs(rows: str, outputs: Collection[str], tags: Sequence[str], dialect: Eng
     if "p0" in outputs:
         columns["score"] = by_tag(f"r.p{index}" for index in range(len(tags)))
         columns["entity"] = _entity(outputs, dialect)
+    if "p0" in outputs and (cut := tag_thresholds(model)):
+        meets = ">" if model.strict else ">="
+        limits = (dialect.number(cut.values.get(each, cut.default)) for each in tags)
+        flags = (f"WHEN r.p{index} {meets} {limit} THEN 1" for index, limit in enumerate(limits))
+        columns["any_flag"] = f"CASE {' '.join(flags)} ELSE 0 END"
     if "label" in outputs:
         has_tag = by_tag(dialect.matches("r.label", _list_with(each)) for each in tags)
         columns["label"] = dialect.string(

@@ -262,6 +262,7 @@ def _fingerprint(model: Model, origin: str, columns: dict[str, str]) -> str:
         model.predictions,
         model.label_sources,
         model.labels.correct and (model.threshold, model.negative_below, model.strict),
+        model.is_multilabel and (model.threshold, model.strict),
         model.segments,
         columns,
         getattr(model.threshold, "column", None),

@@ -1,0 +1,14 @@
+"""What a multilabel model's settings say of each tag."""
+
+from monitor.config.model import Model, ThresholdBySegment
+from monitor.core.tags import TAG_SEGMENT
+
+
+def tag_thresholds(model: Model) -> ThresholdBySegment | None:
+    """None for another task, and where the settings alone do not give each tag's threshold."""
+    if not model.is_multilabel:
+        return None
+    cut = model.threshold
+    if isinstance(cut, float):
+        return ThresholdBySegment(by=TAG_SEGMENT, values={}, default=cut)
+    return cut if isinstance(cut, ThresholdBySegment) and cut.by == TAG_SEGMENT else None
