@@ -53,12 +53,24 @@ def values(evaluation, *metrics, field="value", **where):
     return [getattr(find(evaluation, metric, **where), field) for metric in metrics]
 
 
-def alerts(config, start, end, step=2):
-    """Each alert of a replay between two hours of simulated traffic: its name, and when it fired and resolved."""
+def alerts(config, start, end, step=2, forewarnings=False):
+    """Each alert of a replay between two hours of simulated traffic: its name, and when it fired and resolved.
+
+    `forewarnings` keeps the ModelTargetDegrading alerts that gave way to a breach.
+    """
     with evaluators(config) as models:
         fired = backtest(
             models["m"], steps(time_of(start), time_of(end), timedelta(hours=step)), "alerts", id
         ).alerts
+    if not forewarnings:
+        paged = {
+            past.alert.fired_at for past in fired if past.alert.key.name == "ModelTargetBreached"
+        }
+        fired = [
+            past
+            for past in fired
+            if past.alert.key.name != "ModelTargetDegrading" or past.resolved_at not in paged
+        ]
     return [
         (
             past.alert.key.name,

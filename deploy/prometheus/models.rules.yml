@@ -17,6 +17,17 @@ groups:
           summary: "{{ $labels.model }}: {{ $labels.target }} is breached"
           description: ontarget's status page says by how much, on how many rows and at which threshold.
 
+      - alert: ModelTargetDegrading
+        expr: |
+          max by (model, target, severity, segment, segment_value) (
+            ontarget_alert_firing{alert="ModelTargetDegrading"}
+            or (ALERTS{alertname="ModelTargetDegrading", alertstate="firing"} unless on () ontarget_evaluations_total)
+          )
+        keep_firing_for: 5m
+        annotations:
+          summary: "{{ $labels.model }}: {{ $labels.target }} is past its limit in the latest rows"
+          description: ontarget's status page says when the window would break at that rate.
+
       - alert: ModelTargetAtRisk
         expr: |
           max by (model, target, severity, segment, segment_value) (

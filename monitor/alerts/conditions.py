@@ -34,6 +34,7 @@ class Clear:
 
     reason: str
     at_once: bool = False  # nothing is left to relapse, so `keep_firing_for` does not apply
+    replaced: bool = False  # another alert carries on from it
 
 
 @dataclass(frozen=True)
@@ -96,6 +97,8 @@ class Conditions:
             return Clear("The target was removed from the configuration.", at_once=True)
         if isinstance(self._outcome, Failure):
             return Unknown()
+        if key.name == records.DEGRADING and (successor := self._successor(key)):
+            return Clear(f"Not over: it goes on as {successor}.", replaced=True)
         if reason := self._why_over(key, self._outcome):
             return Clear(reason)
         if self._outcome.data_missing or not self._segment_is_empty(key):
@@ -105,6 +108,16 @@ class Conditions:
         if absent_for < parse_duration(window):
             return Unknown(absent_for)
         return Clear(f"The segment has had no rows to judge for {window}.", at_once=True)
+
+    def _successor(self, key: Key) -> str | None:
+        """The alert that a warning on the latest rows has given way to."""
+        verdict = self._verdicts.get(key.subject)
+        if verdict is None:
+            return None
+        # With `breaks_at`, the rows are still past the limit and another target pages for them.
+        if verdict.status == "breached" or verdict.breaks_at:
+            return records.BREACHED
+        return records.AT_RISK if verdict.lingering else None
 
     def _was_removed(self, key: Key) -> bool:
         if not key.target:
@@ -182,6 +195,10 @@ class Conditions:
             return self._with_details(active, verdict, evaluation)
         if verdict.lingering:
             active = self._about(verdict, records.AT_RISK, f"stays past its {_limit(verdict)}")
+            return self._with_details(active, verdict, evaluation)
+        if verdict.degrading:
+            problem = f"is past its {_limit(verdict)} in the latest rows"
+            active = self._about(verdict, records.DEGRADING, problem)
             return self._with_details(active, verdict, evaluation)
         return None
 

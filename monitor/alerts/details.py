@@ -50,9 +50,12 @@ def _since(verdict: Verdict) -> str:
         return verdict.onset
     if verdict.period:
         return f"It went past its limit at about {spoken_time(verdict.period[0])}."
-    if grounds := _grounds(verdict):
-        return f"No start stands out in {_period(grounds)}."
-    return "No start stands out."
+    grounds = _grounds(verdict)
+    if grounds is None:
+        return "No start stands out."
+    if verdict.breaks_at:
+        return f"The rows since about {spoken_time(grounds.start)} are past the limit."
+    return f"No start stands out in {_period(grounds)}."
 
 
 def _where(verdict: Verdict, target: Target) -> str:

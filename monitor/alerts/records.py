@@ -15,6 +15,7 @@ from monitor.core.results import (
 )
 
 BREACHED = "ModelTargetBreached"
+DEGRADING = "ModelTargetDegrading"
 AT_RISK = "ModelTargetAtRisk"
 ESTIMATED_AT_RISK = "ModelTargetEstimatedAtRisk"
 UNKNOWN = "ModelTargetUnknown"

@@ -10,6 +10,7 @@ from monitor.alerts.records import (
     AT_RISK,
     BREACHED,
     DATA_MISSING,
+    DEGRADING,
     LABELS_STALLED,
     UNKNOWN,
     Alert,
@@ -36,7 +37,11 @@ def advance(
     step = _Step(name, model, state.alerts, now, elapsed)
     earlier = {alert.key: alert for alert in state.alerts}
     alerts = [step.on_active(earlier.pop(each.key, None), each) for each in conditions.active()]
+    pending = {each.key for each in alerts if each.key.name == BREACHED and not each.fired_at}
     for alert in earlier.values():
+        if alert.key.name == DEGRADING and alert.key._replace(name=BREACHED) in pending:
+            alerts.append(alert)  # or nothing would fire while the breach's `for` runs
+            continue
         match conditions.of_inactive(alert, elapsed):
             case Unknown(absent_for):
                 alerts.append(replace(alert, absent_for=absent_for))
@@ -79,6 +84,7 @@ def open_alerts(state: AlertState) -> OpenAlerts:
     return OpenAlerts(
         breached=firing(BREACHED),
         lingering=firing(AT_RISK),
+        degrading=firing(DEGRADING),
         unknown=firing(UNKNOWN),
         usual_lag=state.usual_lag,
         stall=stall,
@@ -158,7 +164,7 @@ class _Step:
         clear_for = ticked(alert.clear_for, self._elapsed)
         if not clear.at_once and clear_for < self._keep_firing_for(alert):
             return replace(alert, clear_for=clear_for, waited=None, absent_for=None)
-        self._resolve(alert, clear.reason)
+        self._resolve(alert, clear.reason, replaced=clear.replaced)
         return None
 
     def _keep_firing_for(self, alert: Alert) -> timedelta:

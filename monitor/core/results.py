@@ -80,6 +80,7 @@ class OpenAlerts:
 
     breached: frozenset[Subject] = frozenset()
     lingering: frozenset[Subject] = frozenset()
+    degrading: frozenset[Subject] = frozenset()
     unknown: frozenset[Subject] = frozenset()
     usual_lag: UsualLag = field(default_factory=UsualLag)
     stall: Stall | None = None
@@ -141,6 +142,8 @@ class Verdict:
     period: tuple[datetime, datetime] | None = None
     recovering: bool = False  # the latest rows meet the target
     lingering: bool = False  # past the limit for so long that it deserves ModelTargetAtRisk
+    degrading: bool = False  # its latest rows are past the limit: ModelTargetDegrading
+    breaks_at: datetime | None = None  # when its window would be past the limit, at their rate
 
     # Why it is unknown.
     model_failed: bool = False  # the scores went missing, or the flags stopped
@@ -158,6 +161,11 @@ class Verdict:
     diagnosis: str | None = None  # where the excess errors are, as sentences
     onset: str | None = None  # the diagnosis's first sentence, if that says when the drop began
     grounds: Grounds | None = None  # where it is past its limit
+
+    @property
+    def alerts_on_limit(self) -> bool:
+        """Whether it calls for an alert that says that rows are past the limit."""
+        return self.status == "breached" or self.lingering or self.degrading
 
 
 class Budget(NamedTuple):

@@ -5,7 +5,7 @@ It is the ratio of a share's variance to that under independent rows (Kish, Surv
 
 import numpy as np
 
-from monitor.core.times import WEEK
+from monitor.core.times import HOUR, MINUTE, WEEK
 from monitor.counts.query import Array
 from monitor.counts.timeline import USUAL_WIDTH, Timeline, summed_back
 
@@ -17,6 +17,9 @@ _BATCH_ROWS = 30  # from which a bucket's share is about normal
 MEDIAN_CHI_SQUARED = 0.455  # with one degree of freedom
 _OUTLIER = 10  # times the usual squared difference, which is over three standard errors
 _LONE_JUMP = 3  # times the next largest squared difference
+_SWING_BLOCKS = (20 * MINUTE, HOUR, 4 * HOUR)  # the longest still sees a daily swing
+_INCIDENT_JUMPS = 4  # into and out of two incidents
+_PAIRS_PER_INCIDENT_JUMP = 12  # a nightly dip has more jumps, even in the longest blocks
 
 
 def squared_differences(first: Array, second: Array) -> tuple[Array, Array]:
@@ -34,6 +37,23 @@ def squared_differences(first: Array, second: Array) -> tuple[Array, Array]:
 def design_effect_of(hits: Array, rows: Array) -> float:
     """Of a share. Both are by bucket."""
     return _between_neighbours(np.array([rows, hits, hits]))
+
+
+def swing_effect(hits: Array, rows: Array, width: int) -> float:
+    """Of a share over hours, with its daily swing but without an incident or two. At least 1."""
+    effect = 1.0
+    for block in _SWING_BLOCKS:
+        series = summed_back(np.array([rows, hits, hits]), block // width)
+        series = series.compress(series[0] >= 1, axis=1)
+        observed, expected = squared_differences(series[:, :-1], series[:, 1:])
+        if not expected.any():
+            continue
+        excess = observed - _OUTLIER * expected
+        most = min(_INCIDENT_JUMPS, len(excess) // _PAIRS_PER_INCIDENT_JUMP)
+        largest = np.argsort(-excess)[:most]
+        jumps = observed[largest[excess[largest] > 0]].sum()
+        effect = max(effect, float((observed.sum() - jumps) / expected.sum()))
+    return effect
 
 
 def _between_neighbours(series: Array) -> float:

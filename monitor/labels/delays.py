@@ -49,6 +49,10 @@ class DelayDistribution:
         """The share of rows of each age that have got such a label."""
         return self.arrived[_bins(ages)]
 
+    def at_most_by_age(self, ages: Array) -> Array:
+        """`by_age`, with all the labels of the delay bin that the age lies in."""
+        return self.arrived.take(_bins(ages) + 1, mode="clip")
+
     def corrected_by(self, tolerated: float) -> int:
         """The age from which no more than that share of rows is still mistaken."""
         unsettled = np.flatnonzero(self.mistaken[:-1] > tolerated)

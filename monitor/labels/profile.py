@@ -18,7 +18,7 @@ from monitor.counts.requests import Answers, AnyRequest, CountsRequest
 from monitor.counts.scope import Scope
 from monitor.counts.timeline import Timeline, summed_back
 from monitor.labels.delays import DelayDistribution, learn_delays
-from monitor.labels.stalls import silence_by_label, stalled_labels
+from monitor.labels.stalls import longest_pauses, silence_by_label, stalled_labels
 from monitor.labels.undated import SHORTEST_FLAT, wait_if_cut
 from monitor.labels.waits import ENOUGH_LABELS, NEARLY_ALL, SCORED_DECISIONS, Basis, learn_waits
 
@@ -39,6 +39,7 @@ class LabelProfile:
     stalled_labels: tuple[int, ...]
     one_sided: dict[int, int]  # the only label that the decision's rows get, if there is just one
     waits_if_cut: dict[int, int]  # where a wait may really be a cut in reviews: the wait if so
+    pauses: tuple[int, ...] = (0, 0)  # by label, where they carry a time: `longest_pauses`
 
     def wait(self, decisions: tuple[int, ...] | list[int] = SCORED_DECISIONS) -> int:
         """Until the rows of those decisions have settled. Nothing settles during a stall."""
@@ -119,9 +120,11 @@ def learn_profile(
     label_delays: list[DelayDistribution] = []
     stalled: tuple[int, ...] = (NO, YES)
     stalled_for = seen_silence
+    pauses: tuple[int, ...] = (0, 0)
     if labels.time:
         silent = silence_by_label(answers[arrivals_request(scope)], timeline)
         label_delays = learn_delays(answers[delays_request(scope)], timeline, model.task, silent)
+        pauses = longest_pauses(answers[arrivals_request(scope)], timeline)
         stalled = stalled_labels(timeline, label_delays, silent)
         stalled_for = int(max((silent[label] for label in stalled), default=0))
 
@@ -141,7 +144,9 @@ def learn_profile(
                 waits_if_cut[decision] = shorter
     waits = {decision: wait.length for decision, wait in learned.items()}
     bases = {decision: wait.basis for decision, wait in learned.items()}
-    return LabelProfile(waits, bases, label_delays, stalled_for, stalled, one_sided, waits_if_cut)
+    return LabelProfile(
+        waits, bases, label_delays, stalled_for, stalled, one_sided, waits_if_cut, pauses
+    )
 
 
 def _only_label(timeline: Timeline, decision: int, wait: int) -> int | None:

@@ -35,6 +35,19 @@ def silence_by_label(arrived: Counts, timeline: Timeline) -> Array:
     return silence
 
 
+def longest_pauses(arrived: Counts, timeline: Timeline) -> tuple[int, ...]:
+    """For NO and YES labels: the longest that none came lately, as between two nightly loads."""
+    pauses = []
+    for label in (NO, YES):
+        came = np.zeros(timeline.length, bool)
+        came[arrived.columns["bucket"][arrived.columns["label"] == label] - timeline.first] = True
+        ends = np.flatnonzero(came)
+        lengths = (np.diff(ends, prepend=-1) - 1) * timeline.width
+        recent = timeline.ages[ends] <= np.maximum(lengths, WEEK)
+        pauses.append(int(lengths[recent].max(initial=0)))
+    return tuple(pauses)
+
+
 def _silence_of_each(arrivals: Array, timeline: Timeline) -> Array:
     of_all = unusual_silence(arrivals.sum(axis=0), timeline.width, timeline.at)
     of_each = [unusual_silence(series, timeline.width, timeline.at) for series in arrivals]

@@ -58,7 +58,7 @@ def burn_rate_lengths(window: int) -> Array:
     return np.asarray(window // _WINDOW_DIVISORS)
 
 
-def _with_margin(design_effect: float) -> float:
+def with_margin(design_effect: float) -> float:
     return 1 + _DESIGN_EFFECT_MARGIN * (design_effect - 1)
 
 
@@ -114,6 +114,19 @@ class WindowTests:
         return past_limit
 
 
+class LookBacks(NamedTuple):
+    """The rows between pairs of positions, as far as their errors should be known by now."""
+
+    errors: Array  # by the rows' own weights alone, as are the next two
+    rows: Array
+    waiting: Array  # of the rows, those that have no label and are taken to be correct
+    rate: Array  # weighted; 0 without rows
+    # On the effective scale: k errors in n trials, each with the chance p at the limit.
+    k: Array
+    n: Array
+    p: Array
+
+
 class Evidence:
     """The errors in a timeline. A label that is expected and has not come counts as correct.
 
@@ -137,8 +150,9 @@ class Evidence:
         """
         self.timeline = timeline
         self.bad = bad
-        self.design_effect = _with_margin(design_effect)
-        self._shorter = {length: _with_margin(each) for length, each in (shorter or {}).items()}
+        self.needs_labels = shares is not None
+        self.design_effect = with_margin(design_effect)
+        self._shorter = {length: with_margin(each) for length, each in (shorter or {}).items()}
         self._squares: Array | None = None  # Σw² like `series`, where rows have weights
         if shares is None:
             errors = np.einsum("ck,ckt->t", bad, timeline.plain)
@@ -201,10 +215,8 @@ class Evidence:
             can_be_wrong = self._can_be_wrong[:, None, None]
             errors = np.where(can_be_wrong, labelled, 0)
             others = np.where(can_be_wrong, 0, others)
-        expected = np.maximum(labelled, self.shares[:, None, None] * rows)
-        waiting = self._can_be_correct[:, None, None] * (expected - labelled)
+        waiting, weights = self._waiting_and_weights(labelled, rows)
         others = others + waiting
-        weights = np.where(rows > 0, rows / np.maximum(expected, _TINY), 1)
         bad = (errors * weights).sum(axis=0)
         good = (others * weights).sum(axis=0)
         rate = ratio(bad, bad + good)
@@ -229,8 +241,64 @@ class Evidence:
             waiting.sum(axis=0),
             rate,
             p_value,
-            estimated=bool((self.usual_weights > 1).any()),
+            estimated=self.has_own_weights,
         )
+
+    def look_back(
+        self, starts: Array, positions: Array, allowed: float, arrived: Array | float
+    ) -> LookBacks:
+        """`starts` has shape (lengths, positions), and the results have that shape flattened.
+
+        `arrived`, shaped like `starts`, is the share of those rows' errors that should be known.
+        """
+        sums = _between(self._sums, starts, positions)
+        errors, labelled_others, labelled, rows = sums
+        waiting, weights = self._waiting_and_weights(labelled, rows)
+        others = labelled_others + waiting
+        # A row that can only be an error, such as a miss, is not counted until its label comes.
+        exposed = np.where(self._can_be_correct[:, None, None], (errors + others) * arrived, errors)
+        errors, labelled_others, others, exposed, weights = (
+            each.reshape(len(self._parts), -1)
+            for each in (errors, labelled_others, others, exposed, weights)
+        )
+        bad = (errors * weights).sum(axis=0)
+        weighted_exposure = (exposed * weights).sum(axis=0)
+        all_rows = bad + (others * weights).sum(axis=0)
+        limit = allowed * weighted_exposure / np.maximum(all_rows, _TINY)
+        own = self._own_weights(sums, starts, positions, np.full(starts.shape, True), worst=False)
+        all_errors = errors.sum(axis=0)
+        exposure = np.maximum(exposed.sum(axis=0), all_errors)
+        return LookBacks(
+            all_errors,
+            exposure,
+            np.maximum(exposure - all_errors - labelled_others.sum(axis=0), 0),
+            bad / np.maximum(np.maximum(weighted_exposure, bad), _TINY),
+            *self._effective_counts(errors, others, weights, own, limit),
+        )
+
+    def shares_seen(self, starts: Array, positions: Array) -> Array:
+        """`share_seen` between pairs of positions, as in `look_back`."""
+        labelled, rows = _between(self._sums[LABELLED:], starts, positions)[:, self._can_be_wrong]
+        expected = np.maximum(labelled, self.shares[self._can_be_wrong, None, None] * rows)
+        seen: Array = labelled.sum(axis=0) / np.maximum(expected.sum(axis=0), _TINY)
+        return seen
+
+    def design_effects(self, lengths: Array) -> Array:
+        """Each takes that of the nearest window which is no shorter."""
+        effects = np.full(len(lengths), self.design_effect)
+        for length, effect in sorted(self._shorter.items(), reverse=True):
+            effects[lengths <= length] = effect
+        return effects
+
+    @property
+    def has_own_weights(self) -> bool:
+        return bool((self.usual_weights > 1).any())
+
+    def _waiting_and_weights(self, labelled: Array, rows: Array) -> tuple[Array, Array]:
+        """The labels still to come that count as correct, and the rows that a label stands for."""
+        expected = np.maximum(labelled, self.shares[:, None, None] * rows)
+        waiting = self._can_be_correct[:, None, None] * (expected - labelled)
+        return waiting, np.where(rows > 0, rows / np.maximum(expected, _TINY), 1)
 
     def _own_weights(
         self, sums: Array, starts: Array, positions: Array, chosen: Array, worst: bool
@@ -255,24 +323,32 @@ class Evidence:
         limit: Array,
         effect: Array,
     ) -> Array:
-        """P(X >= k) = I_p(k, n - k + 1) for X ~ Binomial(n, p), on effective counts.
+        """P(X >= k) = I_p(k, n - k + 1) for X ~ Binomial(n, p), on effective counts."""
+        k, n, p = self._effective_counts(errors, others, weights, own, limit)
+        k = np.round(k / effect)
+        n = np.round(n / effect)
+        return np.where(k > 0, scipy.special.betainc(k, n - k + 1, p), 1)
+
+    def _effective_counts(
+        self, errors: Array, others: Array, weights: Array, own: tuple[Array, Array], limit: Array
+    ) -> tuple[Array, Array, Array]:
+        """k, n and p, before the design effect. `limit` is by test, and the rest by part and test.
 
         Errors and others each vary like a plain count whose rows all weigh Σw² / Σw (Kish, Survey
-        Sampling, 1965). Dividing by that and by the design effect gives k and n, and p is the
-        limit on that scale. `limit` and `effect` are by test, and the rest by part and test.
+        Sampling, 1965). Dividing by that gives k and n, and p is the limit on that scale.
         """
         bad = (errors * weights).sum(axis=0)
         good = (others * weights).sum(axis=0)
         error_weights = own[ERRORS] * weights
         other_weights = own[OTHERS] * weights
-        bad_weight = (errors * weights * error_weights).sum(axis=0) / bad
+        bad_squares = (errors * weights * error_weights).sum(axis=0)
+        bad_weight = np.where(bad > 0, ratio(bad_squares, bad), error_weights.max(axis=0))
         heaviest = (other_weights * self._can_be_correct[:, None]).max(axis=0, initial=1)
         good_squares = (others * weights * other_weights).sum(axis=0)
         good_weight = np.where(good > 0, ratio(good_squares, good), heaviest)
         p = limit * good_weight / (limit * good_weight + (1 - limit) * bad_weight)
-        k = np.round(bad / bad_weight / effect)
-        n = np.round((bad / bad_weight + good / good_weight) / effect)
-        return np.where(k > 0, scipy.special.betainc(k, n - k + 1, p), 1)
+        k = bad / bad_weight
+        return k, k + good / good_weight, p
 
     def chance_of_so_few(
         self, span: slice, arrived: Array, allowed: float, overdue: float

@@ -9,6 +9,7 @@ from monitor.core.results import OpenAlerts, Verdict
 from monitor.core.times import moment
 from monitor.metrics.shares import SHARES
 from monitor.policy import wording
+from monitor.policy.degradation import Degradation, LatestRows
 from monitor.policy.incidents import ErrorHistory
 from monitor.policy.memory import IncidentMemory
 from monitor.policy.missing_labels import MissingLabels
@@ -52,10 +53,14 @@ class BurnRateRule:
         if self.by_figure.status == "met" and (verdict := self._after_cut_in_reviews()):
             return verdict
 
-        # 5. There is no breach.
+        # 5. The latest rows are past the limit, and the target asks for a page for that.
+        if self._early_breach:
+            return self._early_breach
+
+        # 6. There is no breach.
         if self._firing:
             self._remember_resolved()
-        return self._with_ability_to_page(self._not_breached())
+        return self._with_ability_to_page(self._with_early_warning(self._not_breached()))
 
     @cached_property
     def _firing(self) -> bool:
@@ -121,6 +126,8 @@ class BurnRateRule:
             reason = self.wording.breach(verdict.subject.segment_value, proof, began, self._is_over)
             verdict = self.wording.on_proof(verdict, proof, reason)
             verdict = replace(verdict, period=(moment(began), moment(latest)))
+        elif self._early_breach:
+            return self._early_breach
         else:
             verdict = adding(verdict, wording.ALERT_HOLDS)
         if history.evidence.assumes_sampling:
@@ -130,6 +137,51 @@ class BurnRateRule:
         if not self._labels_could_hide_breach and history.recovering():
             return replace(adding(verdict, wording.RECOVERING), recovering=True)
         return verdict
+
+    @cached_property
+    def _early_breach(self) -> Verdict | None:
+        """It has no period, so that the burn-rate windows' later one is no second incident."""
+        if self.wording.target.rule != "early":
+            return None
+        degradation = self._degradation(self._firing)
+        if degradation is None:
+            return None
+        return replace(self._on_latest_rows(self.by_figure, degradation), status="breached")
+
+    def _with_early_warning(self, verdict: Verdict) -> Verdict:
+        """It gives way to the alerts that say more."""
+        if self.wording.target.rule == "early" or self._firing or verdict.lingering:
+            return verdict
+        open_already = verdict.subject in self.open_alerts.degrading
+        if degradation := self._degradation(open_already):
+            return replace(self._on_latest_rows(verdict, degradation), degrading=True)
+        if open_already and verdict.status == "unknown" and not verdict.idle:
+            return replace(verdict, cleared=True)
+        return verdict
+
+    def _degradation(self, open_already: bool) -> Degradation | None:
+        if not self.history.short_windows:
+            return None
+        resolved_until = self.memory.resolved_until.get(self.by_figure.subject, 0)
+        if self._is_over and self._last_bad_position is not None:
+            ended = self.history.timeline.end_of(self._last_bad_position)
+            resolved_until = max(resolved_until, ended)
+        return LatestRows(self.history, resolved_until).degradation(open_already)
+
+    def _on_latest_rows(self, verdict: Verdict, degradation: Degradation) -> Verdict:
+        proof = degradation.proof
+        reason = self.wording.proof(verdict.subject.segment_value, proof)
+        verdict = self.wording.on_proof(verdict, proof, reason)
+        if degradation.allows_for_delay:
+            verdict = adding(verdict, wording.ASSUMES_USUAL_DELAY)
+        if self.history.evidence.assumes_sampling:
+            verdict = adding(verdict, wording.ASSUMES_SAMPLING)
+        verdict = adding(
+            verdict, self.wording.outlook(degradation.breaks_at, self.history.timeline.at)
+        )
+        return replace(
+            verdict, breaks_at=moment(degradation.breaks_at), idle=False, recovering=False
+        )
 
     def _after_cut_in_reviews(self) -> Verdict | None:
         """Without label times a cut passes for a wait, and the rows since would go unjudged."""

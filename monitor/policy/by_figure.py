@@ -66,7 +66,7 @@ class FigureRule:
             return replace(verdict, can_page=False, never_pages=True)
         if verdict.status != "at_risk":
             return verdict
-        if firing or self.target.rule != "significant":
+        if firing or self.target.rule == "plain":
             return replace(verdict, status="breached")
         if not self.is_significant(group):
             return adding(verdict, COULD_BE_CHANCE)

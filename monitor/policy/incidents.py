@@ -257,8 +257,7 @@ class ErrorHistory:
         for decision, label in np.argwhere(self.evidence.bad[:, [NO, YES]]).tolist():
             due = [
                 delay.by_age(timeline.ages) / delay.arrived[-1]
-                for delay in self._delays_of(decision)
-                if delay.label == label or len(delay.decisions) > 1
+                for delay in self.delays_of_cell(decision, label)
             ]
             arrived = np.minimum(arrived, np.min(due, axis=0) if due else 0)
         labelled, rows = self.evidence.plain_rows()
@@ -285,6 +284,11 @@ class ErrorHistory:
             spread = np.sqrt((rows * due * (1 - due)).sum())
             overdue += max(0, shortfall - _OVERDUE_SPREAD * spread)
         return overdue
+
+    def delays_of_cell(self, decision: int, label: int) -> list[DelayDistribution]:
+        """Those of the labels that can put a row in that cell."""
+        delays = self._delays_of(decision)
+        return [delay for delay in delays if delay.label == label or len(delay.decisions) > 1]
 
     def _delays_of(self, decision: int) -> list[DelayDistribution]:
         return [delay for delay in self.label_profile.label_delays if decision in delay.decisions]

@@ -58,4 +58,4 @@ class IncidentMemory:
     def alerting(self, open_alerts: OpenAlerts) -> frozenset[Subject]:
         """The subjects that may have a pending or firing alert, which needs a verdict to end."""
         firing = open_alerts.breached | open_alerts.lingering | open_alerts.unknown
-        return firing | self.folded_breaches
+        return firing | open_alerts.degrading | self.folded_breaches

@@ -35,7 +35,7 @@ class Safeguards:
             in_doubt = METRICS[verdict.metric].needs_labels and self._unusable.exist
             if in_doubt:
                 yield from self._unusable.requests(verdict.subject)
-            may_alert = in_doubt or verdict.status == "breached" or verdict.lingering
+            may_alert = in_doubt or verdict.alerts_on_limit
             yield from self._vanished.requests(verdict, may_alert)
 
     def checked(self) -> tuple[tuple[Verdict, ...], Checkpoint | None]:
@@ -49,7 +49,7 @@ class Safeguards:
             return verdict
         if reason := self._unusable.why_in_doubt(verdict):
             verdict = replace(_without_figure(verdict, reason), labels_unusable=True)
-        if verdict.status == "met":
+        if verdict.status == "met" and not verdict.degrading:
             return verdict
         if reason := emptied or self._vanished.labels_begin_late(verdict):
             return _without_figure(verdict, reason)
@@ -63,7 +63,7 @@ class Safeguards:
                 return replace(verdict, checkpoint=self._vanished.last_checkpoint(verdict.subject))
             remedy = "The alert is held until that is mended, or later rows fill a window."
             return _withheld(verdict, f"{loss} {remedy}")
-        if pages or verdict.lingering:
+        if pages or verdict.alerts_on_limit:
             return replace(verdict, checkpoint=self._vanished.new_checkpoint(verdict))
         return verdict
 
@@ -103,6 +103,8 @@ def _withheld(verdict: Verdict, reason: str) -> Verdict:
         period=None,
         recovering=False,
         lingering=False,
+        degrading=False,
+        breaks_at=None,
         cleared=False,
     )
 

@@ -45,7 +45,7 @@ class TargetRows:
             self.focus = windowed.queries.vocabulary.class_code(target.of_class)
         class_mean = metric.is_class_mean(windowed.model.task, target.of_class)
         is_share = target.metric in SHARES and not class_mean
-        self.by_burn_rate = is_share and target.rule == "significant"
+        self.by_burn_rate = is_share and target.rule != "plain"
 
         labels = windowed.model.labels
         random_sample = labels.missing == "random" and not (labels.default or labels.constant)

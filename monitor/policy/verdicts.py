@@ -1,6 +1,6 @@
 """Judges a model's targets: finds each subject's figure and rows, and applies the right rule.
 
-A share of rows under `rule: significant` is judged in `by_burn_rate`, and all else in `by_figure`.
+A share of rows is judged in `by_burn_rate`. All else, and `rule: plain`, is judged in `by_figure`.
 """
 
 from collections.abc import Iterator
@@ -49,7 +49,18 @@ def judge(
         if target.by:
             verdicts += _TargetJudge(windowed, target, target.by, open_alerts, memory).verdicts()
             verdicts += _of_folded_values(windowed, target, target.by, open_alerts, memory)
-    return verdicts
+    return [_giving_way(each, verdicts) if each.degrading else each for each in verdicts]
+
+
+def _giving_way(degrading: Verdict, verdicts: list[Verdict]) -> Verdict:
+    """The same rows do not warn while they page, in another window or with the whole model."""
+    goal = (degrading.metric, degrading.bound, degrading.limit)
+    for other in verdicts:
+        if other.status != "breached" or (other.metric, other.bound, other.limit) != goal:
+            continue
+        if other.subject.segment is None or other.subject[1:] == degrading.subject[1:]:
+            return replace(degrading, degrading=False)
+    return degrading
 
 
 def _with_failure(verdict: Verdict, failure: str | None) -> Verdict:
@@ -61,7 +72,14 @@ def _with_failure(verdict: Verdict, failure: str | None) -> Verdict:
     if not METRICS[verdict.metric].needs_labels:
         return verdict
     return replace(
-        verdict, status="unknown", reason=failure, model_failed=True, idle=False, cleared=False
+        verdict,
+        status="unknown",
+        reason=failure,
+        model_failed=True,
+        idle=False,
+        cleared=False,
+        degrading=False,
+        breaks_at=None,
     )
 
 
@@ -80,7 +98,7 @@ def _of_folded_values(
     folded = _TargetJudge(windowed.unfolded(), target, by, open_alerts, memory, first_folded)
     for verdict in folded.verdicts():
         memory.note_folded(verdict)
-        raises_alert = verdict.status == "breached" or verdict.lingering or verdict.needs_attention
+        raises_alert = verdict.alerts_on_limit or verdict.needs_attention
         if raises_alert or verdict.subject in alerting:
             yield verdict
 
@@ -151,7 +169,7 @@ class _TargetJudge:
                 unsampled=self._windowed.unsampled,
             ).apply()
             firing = verdict.subject in self._open_alerts.breached
-            if verdict.measurement or verdict.status == "breached" or firing:
+            if verdict.measurement or verdict.alerts_on_limit or verdict.cleared or firing:
                 yield verdict
 
     def _measurements(self) -> dict[str, Measurement]:

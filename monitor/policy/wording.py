@@ -23,6 +23,9 @@ LINGERING = "It has stayed past its limit, though never far enough to page."
 ASSUMES_SAMPLING = (
     "This assumes that the labelled rows are a random sample; if not, set labels.missing: unknown."
 )
+ASSUMES_USUAL_DELAY = (
+    "Recent rows count only by the share of errors that is usually known at their age."
+)
 SETTINGS_WOULD_TELL = "So would labels.time or labels.maturity."
 
 
@@ -70,6 +73,15 @@ class Wording:
                 f"Rows that have no label yet ({proof.waiting:,}) count as correct in that."
             )
         return " ".join(sentences)
+
+    def outlook(self, breaks_at: int, now: int) -> str:
+        window = f"At that rate the {self.target.window} window"
+        if breaks_at <= now:
+            return f"{window} that ends now is already past its limit."
+        return (
+            f"{window} would break its limit in about {spoken_duration(breaks_at - now)},"
+            f" at {spoken_time(moment(breaks_at))}."
+        )
 
     def on_proof(self, verdict: Verdict, proof: Proof, reason: str) -> Verdict:
         """The verdict, resting on a burn-rate window in place of its settled figure."""

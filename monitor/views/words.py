@@ -66,6 +66,8 @@ def phase(verdict: Verdict) -> str:
         return "recovering"
     if verdict.status == "breached" and not past_limit(verdict):
         return "breached in recent rows"
+    if verdict.degrading:
+        return "degrading"
     return ""
 
 

@@ -70,6 +70,8 @@ def verdict_json(model: str, verdict: Verdict) -> Json:
         "value": verdict.measurement and verdict.measurement.value,
         "period": verdict.period and [_time(edge) for edge in verdict.period],
         "recovering": verdict.recovering,
+        "degrading": verdict.degrading,
+        "breaks_at": verdict.breaks_at and _time(verdict.breaks_at),
         "can_page": verdict.can_page,
         "advice": verdict.advice,
         "diagnosis": verdict.diagnosis,

@@ -115,6 +115,12 @@ def _add_verdicts(model: Builder, verdicts: tuple[Verdict, ...]) -> None:
                 1,
                 "1 while the target is breached but its latest rows meet it.",
             )
+        if verdict.degrading:
+            subject.gauge(
+                "target_degrading",
+                1,
+                "1 while the latest rows are past the limit, before the target is breached.",
+            )
         if not verdict.can_page:
             subject.gauge(
                 "target_cannot_page",

@@ -39,7 +39,7 @@ def _worth_showing(target: figures.Target) -> list[Verdict]:
     troubled = [
         verdict
         for verdict in target.verdicts[:_SEGMENTS_SHOWN]
-        if verdict.status in ("breached", "at_risk")
+        if verdict.status in ("breached", "at_risk") or verdict.degrading
     ]
     return troubled or [target.worst]
 
@@ -68,7 +68,7 @@ def _headline(evaluation: Evaluation, verdict: Verdict) -> Text:
 
 
 def _explanation(verdict: Verdict) -> Iterator[Line]:
-    if verdict.status != "met" or not verdict.can_page:
+    if verdict.status != "met" or verdict.degrading or not verdict.can_page:
         yield text(""), text(verdict.reason)
     if verdict.diagnosis:
         yield text("  where", "dim"), text(verdict.diagnosis)
