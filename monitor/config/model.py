@@ -290,7 +290,7 @@ class Target(Section):
     severity: Severity = "critical"
     pending_for: Duration = Field(default=timedelta(), alias="for")
     keep_firing_for: Duration = timedelta()
-    rule: Literal["significant", "plain"] = "significant"
+    rule: Literal["significant", "early", "plain"] = "significant"
 
     @property
     def bound(self) -> Literal["min", "max"]:

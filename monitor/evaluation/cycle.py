@@ -193,7 +193,7 @@ class Cycle:
 
 def _alerting_values(open_alerts: OpenAlerts) -> set[tuple[str, str]]:
     """The segment values that have an alert, which keep their place however rare they become."""
-    subjects = open_alerts.breached | open_alerts.lingering
+    subjects = open_alerts.breached | open_alerts.lingering | open_alerts.degrading
     return {
         (each.segment, each.segment_value)
         for each in subjects
