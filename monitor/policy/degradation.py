@@ -103,7 +103,7 @@ class LatestRows:
         history = self.history
         earliest = max(history.settled_span.start, history.timeline.upto(self.resolved_until))
         starts = np.maximum(self._positions - self._buckets[:, None], earliest)
-        return np.minimum(starts, self._positions)
+        return np.asarray(np.minimum(starts, self._positions))
 
     @cached_property
     def _ends(self) -> Array:

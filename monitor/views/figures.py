@@ -38,8 +38,10 @@ class Target(NamedTuple):
     def order(self) -> tuple[float, ...]:
         """Targets that are met tie, so that they keep their places between evaluations."""
         rank = STATUSES.index(self.worst.status)
+        if self.worst.status == "met" and self.worst.degrading:
+            return rank, 0
         if self.worst.status == "met":
-            return (rank,)
+            return rank, 1
         return rank, *urgency(self.worst)[1:]
 
 
@@ -56,7 +58,7 @@ class Breakdown(NamedTuple):
         return next(each[metric].window_end for _, each in self.rows if metric in each)
 
 
-def urgency(verdict: Verdict) -> tuple[int, bool, bool, float]:
+def urgency(verdict: Verdict) -> tuple[int, bool, bool, bool, float]:
     """Sorts the worst first."""
     in_segment = verdict.subject.segment is not None
     rank = STATUSES.index(verdict.status)
@@ -65,7 +67,8 @@ def urgency(verdict: Verdict) -> tuple[int, bool, bool, float]:
     value = _value(verdict)
     if verdict.status != "met":
         value = _better_limit(verdict.measurement, verdict.bound == "min")
-    return rank, verdict.severity != "critical", in_segment, headroom(verdict, value)
+    minor = verdict.severity != "critical"
+    return rank, not verdict.degrading, minor, in_segment, headroom(verdict, value)
 
 
 def headroom(verdict: Verdict, value: float | None) -> float:

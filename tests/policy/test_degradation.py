@@ -28,7 +28,7 @@ def test_it_says_when_the_window_would_break():
     assert (verdict.status, verdict.degrading) == ("met", True)
     # 8% and 15% of errors average 10% once 2/7 of the window is at 15%.
     assert (micros(verdict.breaks_at) - START) / HOUR == pytest.approx(96 + 24 * 2 / 7, abs=0.02)
-    assert "precision is 85.0% in the 2 hours" in verdict.reason
+    assert "precision is 85.0% in the 2h" in verdict.reason
     assert "would break its limit in about" in verdict.reason
 
 
@@ -88,10 +88,10 @@ def test_a_single_check_shows_it(drop):
 
 def test_segments_do_not_warn_while_the_whole_model_pages(tmp_path):
     rows = traffic(6, during(120, 144, 0.84, 0.92), per_day=20_000)
-    rows = replace(rows, segment=np.where(np.arange(len(rows.time)) % 4, "DE", "FR"))
-    config = rows.config(tmp_path, segments=["country"], targets=[PRECISION_90 | {"by": "country"}])
+    rows = replace(rows, segment=np.where(np.arange(len(rows.time)) % 5, "DE", "FR"))
+    config = rows.config(tmp_path, targets=[PRECISION_90 | {"by": "country"}])
     verdicts = {
-        each.subject.segment_value: each for each in evaluate(config, time_of(128)).verdicts
+        each.subject.segment_value: each for each in evaluate(config, time_of(126)).verdicts
     }
     assert verdicts[None].status == "breached"
     assert verdicts["FR"].status != "breached"
