@@ -161,8 +161,19 @@ class Join:
             return self.dialect.lookup("p.predicted", self.vocabulary.predicted_codes)
         if cut := self._segment_cuts.get(column):
             value = f"p.s{self.model.segments.index(cut.by)}"
-            return segment_threshold_sql(cut, value, self.dialect)
+            return segment_threshold_sql(self._in_any_case(cut), value, self.dialect)
         return f"p.{column}"
+
+    def _in_any_case(self, cut: ThresholdBySegment) -> ThresholdBySegment:
+        """With the rows' own spellings of the values, as a target's `where` matches them."""
+        index = self.model.segments.index(cut.by)
+        names = self.vocabulary.segment_names(index, unfolded=True)
+        as_spelt = {
+            names[code]: threshold
+            for value, threshold in cut.values.items()
+            for code in self.vocabulary.codes_spelt_like(index, [value])
+        }
+        return cut.model_copy(update={"values": as_spelt | cut.values})
 
     def _by_version(self, relation: str, at: int) -> str:
         """One row for each id. Of a version's repeats it takes the highest: any flag is seen."""

@@ -115,7 +115,7 @@ def test_a_mistake_in_the_options_is_named(run, options, message):
 
 
 @pytest.mark.parametrize(
-    ("model", "message"), [("frod", "did you mean 'fraud'"), ("price", "has no scores")]
+    ("model", "message"), [("frod", "the choices are 'fraud'"), ("price", "has no scores")]
 )
 def test_a_model_without_a_threshold_is_refused(run, model, message):
     with pytest.raises(UserError, match=message):
