@@ -21,10 +21,16 @@ from monitor.evaluation.backtest import backtest
 from monitor.evaluation.evaluator import evaluators
 from testbed.traffic import NEVER, hours_of, time_of
 
-STEP_HOURS = 6
-DAYS_TO_BREAK = 7  # after the warm-up
+WINDOW_HOURS = 24  # and the step of a healthy run, so that its windows do not overlap
+BROKEN_STEP_HOURS = 12
+DAYS_TO_BREAK = 3  # after the warm-up
 DAYS_BROKEN = 5
 DAYS_A_MONTH = 30
+STANDARD_ERRORS = 2  # in the margin of a bias
+HEADING = [
+    *("Scenario", "Figure", "Windows", "Undefined", "Bias", "Coverage"),
+    *("False pages / target-months", "Hours to page"),
+]
 
 
 def all_scenarios():
@@ -34,13 +40,11 @@ def all_scenarios():
     return scenarios
 
 
-def replay(scenario, sample, first_day, last_day, detail):
-    times = [time_of(hour) for hour in range(24 * first_day, 24 * last_day, STEP_HOURS)]
-    targets = [{"window": scenario.window, **target} for target in scenario.targets]
+def replay(scenario, sample, hours, detail):
     with tempfile.TemporaryDirectory() as folder:
-        config = sample.config(Path(folder), windows=[scenario.window], targets=targets)
+        config = sample.config(Path(folder), targets=scenario.targets)
         with evaluators(config) as models:
-            return backtest(models["m"], times, detail, id)
+            return backtest(models["m"], list(map(time_of, hours)), detail, id)
 
 
 def hours_paged(replayed):
@@ -57,75 +61,80 @@ def with_truth(replayed, sample):
         by_segment = [each.measurement for each in evaluation.verdicts if each.subject.segment]
         for each in (*evaluation.measurements, *filter(None, by_segment)):
             truth = sample.truth.get((each.metric, each.segment_value))
-            if truth is None and each.segment is None:
-                truth = sample.truth.get(each.metric)
             if truth is not None and each.of_class is None:
                 yield each, truth
 
 
+def error_of(measurement, truth):
+    """Against the window's own rows: in points for a ratio, and otherwise in percent."""
+    end = hours_of(measurement.window_end)
+    error = 100 * (measurement.value - truth.between(end - WINDOW_HOURS, end))
+    if METRICS[measurement.metric].unit == "ratio":
+        return error
+    return error / truth.expectation
+
+
 def accuracy(metric, pairs):
-    """Windows, the share undefined, mean bias and coverage."""
+    """Windows, the share undefined, the mean bias with its margin, and coverage."""
     defined = [(each, truth) for each, truth in pairs if each.value is not None]
     undefined = f"{1 - len(defined) / len(pairs):.0%}"
     if not defined:
         return [len(pairs), undefined, "", ""]
-    if METRICS[metric].unit == "ratio":
-        bias = f"{100 * np.mean([each.value - truth for each, truth in defined]):+.1f}"
-    else:
-        bias = f"{np.mean([each.value / truth - 1 for each, truth in defined]):+.1%}"
-    coverage = np.mean([each.lower <= truth <= each.upper for each, truth in defined])
+    errors = [error_of(each, truth) for each, truth in defined]
+    bias = f"{np.mean(errors):+.2f}"
+    if len(errors) > 1:
+        bias += f" ± {STANDARD_ERRORS * np.std(errors, ddof=1) / np.sqrt(len(errors)):.2f}"
+    if METRICS[metric].unit != "ratio":
+        bias += "%"
+    coverage = np.mean([each.lower <= truth.expectation <= each.upper for each, truth in defined])
     return [len(pairs), undefined, bias, f"{coverage:.0%}"]
 
 
 def healthy_runs(scenario, runs):
     """The measurements with their truth, by metric and segment value, and the false pages."""
-    measured = defaultdict(list)
+    measured = defaultdict(dict)
     pages = 0
-    last_day = scenario.warm_up_days + scenario.days
+    days = scenario.warm_up_days + scenario.windows
+    hours = range(24 * scenario.warm_up_days, 24 * days, WINDOW_HOURS)
     for seed in range(runs):
-        sample = scenario.draw(np.random.default_rng(seed), last_day, NEVER)
-        replayed = replay(scenario, sample, scenario.warm_up_days, last_day, "figures")
+        sample = scenario.draw(np.random.default_rng(seed), days, NEVER)
+        replayed = replay(scenario, sample, hours, "figures")
         pages += len(hours_paged(replayed))
         for each, truth in with_truth(replayed, sample):
-            measured[each.metric, each.segment_value].append((each, truth))
-    return measured, pages
+            # While a wait grows, the settled window stays where it is. It counts once.
+            window = seed, round(hours_of(each.window_end) / WINDOW_HOURS)
+            measured[each.metric, each.segment_value][window] = each, truth
+    return {key: list(by_window.values()) for key, by_window in measured.items()}, pages
 
 
-def broken_runs(scenario, runs):
-    """The hours to the first page, in each run that had one."""
+def hours_to_page(scenario, seed):
+    """In one run whose model breaks."""
     day = scenario.warm_up_days + DAYS_TO_BREAK
-    waits = []
-    for seed in range(runs, 2 * runs):
-        sample = scenario.draw(np.random.default_rng(seed), day + DAYS_BROKEN, 24 * day)
-        paged = hours_paged(replay(scenario, sample, day, day + DAYS_BROKEN, "alerts"))
-        if paged:
-            waits.append(min(paged) - 24 * day)
-    return waits
+    sample = scenario.draw(np.random.default_rng(seed), day + DAYS_BROKEN, 24 * day)
+    hours = range(24 * day, 24 * (day + DAYS_BROKEN), BROKEN_STEP_HOURS)
+    paged = hours_paged(replay(scenario, sample, hours, "alerts"))
+    return f"{min(paged) - 24 * day:.0f}" if paged else "none"
+
+
+def rows_of(name, scenario, runs):
+    """One for each figure. The first also has the scenario's name and pages."""
+    measured, pages = healthy_runs(scenario, runs)
+    months = runs * len(scenario.targets) * scenario.windows / DAYS_A_MONTH
+    title = f"`{name}`"
+    paging = [f"{pages} / {months:.1f}", hours_to_page(scenario, seed=runs)]
+    for (metric, value), pairs in measured.items():
+        figure = f"{metric} of {value}" if value else metric
+        yield [title, figure, *accuracy(metric, pairs), *paging]
+        title = ""
+        paging = ["", ""]
 
 
 def main(runs="2", *names):
-    runs = int(runs)
     scenarios = all_scenarios()
     if unknown := set(names) - set(scenarios):
         sys.exit(f"No scenario {', '.join(unknown)}. There are: {', '.join(scenarios)}")
-    figures = []
-    paging = []
-    for name in names or scenarios:
-        scenario = scenarios[name]
-        measured, pages = healthy_runs(scenario, runs)
-        for (metric, value), pairs in measured.items():
-            of = f"{metric} of {value}" if value else metric
-            figures.append([name, of, *accuracy(metric, pairs)])
-        months = runs * len(scenario.targets) * scenario.days / DAYS_A_MONTH
-        waits = broken_runs(scenario, runs)
-        median = f"{np.median(waits):.0f}" if waits else ""
-        paging.append(
-            [name, f"{months:g}", f"{pages / months:.2f}", f"{len(waits)} of {runs}", median]
-        )
-    heading = ["Scenario", "Figure", "Windows", "Undefined", "Bias, points", "Coverage"]
-    print_table(f"Figures, in {runs} runs each", heading, figures)
-    heading = ["Scenario", "Target-months", "False pages in each", "Broken: paged", "Median hours"]
-    print_table("Pages", heading, paging)
+    rows = [row for name in names or scenarios for row in rows_of(name, scenarios[name], int(runs))]
+    print_table(f"{runs} healthy runs of each scenario, and a broken one", HEADING, rows)
 
 
 if __name__ == "__main__":

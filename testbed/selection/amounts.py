@@ -4,9 +4,10 @@ from functools import partial
 
 import numpy as np
 
-from testbed.selection.scenario import Sample, Scenario, labels_of
+from testbed.selection.scenario import Sample, Scenario, Truth, labels_of
 from testbed.selection.strata import reviewed, times
 
+ROWS_A_DAY = 20_000
 COSTS = {"fp": -5, "fn": {"fixed": -15, "per_amount": -1}}
 FRAUD_RATE = 0.03
 RECALL = 0.8
@@ -41,7 +42,7 @@ def above_100(amount):
 
 def payments(rng, days, breaks_at, *, amounts=log_normal, audit=everywhere, has_chance=False):
     """Flags are reviewed, and a share of the rest. Broken, the model misses the largest tenth."""
-    time = times(rng, days)
+    time = times(rng, days, ROWS_A_DAY)
     rows = len(time)
     amount = amounts(rng, rows)
     label = rng.random(rows) < FRAUD_RATE
@@ -59,27 +60,30 @@ def payments(rng, days, breaks_at, *, amounts=log_normal, audit=everywhere, has_
     caught = FRAUD_RATE * RECALL
     false_alarms = (1 - FRAUD_RATE) * FALSE_ALARMS
     misses_a_day = FRAUD_RATE * (1 - RECALL) * rows / days
+    missed = ~flagged & label
+    value = -5 * (flagged & ~label) - (15 + amount) * missed
+    expected_value = -5 * false_alarms * rows / days - (15 + MEAN_AMOUNT) * misses_a_day
+    hits = amount * (flagged & label)
     truth = {
-        "amount_precision": caught / (caught + false_alarms),
-        "amount_recall": RECALL,
-        "missed_amount_per_day": misses_a_day * MEAN_AMOUNT,
-        "value_per_day": -5 * false_alarms * rows / days - (15 + MEAN_AMOUNT) * misses_a_day,
+        "amount_precision": Truth(time, hits, amount * flagged, caught / (caught + false_alarms)),
+        "amount_recall": Truth(time, hits, amount * label, RECALL),
+        "missed_amount_per_day": Truth(time, amount * missed, None, misses_a_day * MEAN_AMOUNT),
+        "value_per_day": Truth(time, value, None, expected_value),
     }
+    truth = {(metric, None): each for metric, each in truth.items()}
     return Sample({"predictions": predictions, "labels": labels}, truth, settings)
 
 
 TARGETS = [
     {"metric": "amount_recall", "min": 0.78},
-    {"metric": "missed_amount_per_day", "max": 2000},
+    {"metric": "missed_amount_per_day", "max": 8000},
 ]
 
 SCENARIOS = {
     "amounts": Scenario(payments, TARGETS),
     "amounts-pareto": Scenario(partial(payments, amounts=pareto), TARGETS),
-    "amounts-sampled": Scenario(partial(payments, audit=a_tenth), TARGETS, "7d"),
-    "amounts-by-chance": Scenario(
-        partial(payments, audit=by_amount, has_chance=True), TARGETS, "7d"
-    ),
-    "amounts-unstated": Scenario(partial(payments, audit=by_amount), TARGETS, "7d"),
-    "amounts-above-100": Scenario(partial(payments, audit=above_100), TARGETS, "7d"),
+    "amounts-sampled": Scenario(partial(payments, audit=a_tenth), TARGETS),
+    "amounts-by-chance": Scenario(partial(payments, audit=by_amount, has_chance=True), TARGETS),
+    "amounts-unstated": Scenario(partial(payments, audit=by_amount), TARGETS),
+    "amounts-above-100": Scenario(partial(payments, audit=above_100), TARGETS),
 }

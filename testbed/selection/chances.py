@@ -43,7 +43,7 @@ def blocked(rng, days, breaks_at, *, let_through=(0.2, 0.04), settings=("observa
     described = {"path": "predictions.parquet"} | {name: name for name in settings}
     return Sample(
         {"predictions": predictions, "labels": labels_of(time, label, known)},
-        ratios(score >= 0.5, label),
+        ratios(time, score >= 0.5, label),
         {"predictions": described, "labels": CHARGEBACKS},
     )
 
@@ -63,7 +63,7 @@ def on_suspicion(rng, days, breaks_at, *, side="labels", rare=0.05, slow_hours=0
         "labels": {"path": "labels.parquet", "time": "known"},
     }
     settings[side]["chance"] = "p"
-    return Sample(tables, ratios(score >= 0.5, label), settings)
+    return Sample(tables, ratios(time, score >= 0.5, label), settings)
 
 
 def disputed(rng, days, breaks_at):
@@ -77,7 +77,7 @@ def disputed(rng, days, breaks_at):
         "labels": labels_of(time, label, known, p=chance),
     }
     labels = {"path": "labels.parquet", "time": "known", "chance": "p"}
-    return Sample(tables, ratios(score >= 0.5, label), {"labels": labels})
+    return Sample(tables, ratios(time, score >= 0.5, label), {"labels": labels})
 
 
 def by_market_and_amount(rng, days, breaks_at):
@@ -100,7 +100,7 @@ def by_market_and_amount(rng, days, breaks_at):
     described = {"observable": "observable", "chance": "chance", "segments": ["market"]}
     return Sample(
         {"predictions": predictions, "labels": labels_of(time, label, known)},
-        ratios(score >= 0.5, label),
+        ratios(time, score >= 0.5, label),
         {"predictions": {"path": "predictions.parquet", **described}, "labels": CHARGEBACKS},
     )
 

@@ -4,7 +4,7 @@ from functools import partial
 
 import numpy as np
 
-from testbed.selection.scenario import Sample, Scenario
+from testbed.selection.scenario import Sample, Scenario, Truth
 
 ROWS_A_DAY = 500
 MOST_ROWS_EACH = 9
@@ -39,7 +39,8 @@ def shared_customers(rng, days, breaks_at, *, entity, per_day=ROWS_A_DAY, audite
     }
     predictions = {"path": "predictions.parquet"} | ({"entity": "customer"} if entity else {})
     settings = {"predictions": predictions, "labels": {}}
-    return Sample({"predictions": columns}, {"precision": PRECISION}, settings)
+    truth = Truth(time, luck < precision, np.ones(len(time)), PRECISION)
+    return Sample({"predictions": columns}, {("precision", None): truth}, settings)
 
 
 def regression(rng, days, breaks_at, *, hours, entity=False, weighted=False):
@@ -69,7 +70,13 @@ def regression(rng, days, breaks_at, *, hours, entity=False, weighted=False):
     if weighted:
         predictions["chance"] = "chance"
     settings = {"task": "regression", "threshold": None, "predictions": predictions, "labels": {}}
-    truth = {"rmse": 1, "mae": np.sqrt(2 / np.pi) * scale.mean(), "r2": 1 - 1 / 3**2}
+    squared = (error * scale) ** 2
+    each = np.ones(len(time))
+    truth = {
+        ("rmse", None): Truth(time, squared, each, 1, np.sqrt),
+        ("mae", None): Truth(time, abs(error * scale), each, np.sqrt(2 / np.pi) * scale.mean()),
+        ("r2", None): Truth(time, (label - 10) ** 2 - squared, (label - 10) ** 2, 1 - 1 / 3**2),
+    }
     return Sample({"predictions": columns}, truth, settings)
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import cached_property
 
 import numpy as np
 import pyarrow as pa
@@ -14,11 +15,34 @@ TIME_COLUMNS = ("time", "known")
 
 
 @dataclass(frozen=True)
+class Truth:
+    """A figure of all rows, labelled or not: Σ`part` / Σ`whole`, or Σ`part` a day."""
+
+    time: np.ndarray
+    part: np.ndarray
+    whole: np.ndarray | None = None
+    known_expectation: float | None = None
+    transform: Callable = float
+
+    def between(self, start, end):
+        chosen = (self.time > start) & (self.time <= end)
+        whole = (end - start) / 24 if self.whole is None else self.whole[chosen].sum()
+        return self.transform(self.part[chosen].sum() / whole)
+
+    @cached_property
+    def expectation(self):
+        """The figure of the process that drew the rows, or else of the whole run."""
+        if self.known_expectation is not None:
+            return self.known_expectation
+        return self.between(0, self.time.max())
+
+
+@dataclass(frozen=True)
 class Sample:
     """One draw of a scenario's rows."""
 
     tables: dict  # the columns of each, by name; it is written as NAME.parquet
-    truth: dict  # the figure of all rows, by metric or by (metric, segment value)
+    truth: dict  # a Truth by (metric, segment value)
     settings: dict = field(default_factory=dict)  # the model's keys, in place of the usual ones
 
     def config(self, folder, **model):
@@ -45,9 +69,8 @@ class Scenario:
 
     draw: Callable
     targets: list  # which the healthy model meets, and the broken one does not
-    window: str = "24h"
     warm_up_days: int = 10  # before anything is measured
-    days: int = 30  # measured, after those
+    windows: int = 50  # measured in a run, after those
 
 
 def labels_of(time, label, known, **columns):
@@ -57,10 +80,10 @@ def labels_of(time, label, known, **columns):
     return {name: values[given] for name, values in table.items()}
 
 
-def ratios(flagged, label, segment_value=None):
+def ratios(time, flagged, label, segment_value=None):
     """Precision and recall, as entries of `Sample.truth`."""
-    hits = (flagged & label).sum()
+    hits = flagged & label
     return {
-        ("precision", segment_value): hits / flagged.sum(),
-        ("recall", segment_value): hits / label.sum(),
+        ("precision", segment_value): Truth(time, hits, flagged),
+        ("recall", segment_value): Truth(time, hits, label),
     }

@@ -4,7 +4,7 @@ from functools import partial
 
 import numpy as np
 
-from testbed.selection.scenario import Sample, Scenario, labels_of, ratios
+from testbed.selection.scenario import Sample, Scenario, Truth, labels_of, ratios
 from testbed.traffic import NEVER
 
 ROWS_A_DAY = 5000
@@ -45,7 +45,7 @@ def audited_by_segment(rng, days, breaks_at, *, from_day=0, by_channel=False):
     }
     return Sample(
         {"predictions": predictions, "labels": labels_of(time, label, known)},
-        ratios(flagged, label),
+        ratios(time, flagged, label),
         {"predictions": {"path": "predictions.parquet", "segments": ["market", "channel"]}},
     )
 
@@ -71,7 +71,7 @@ def shadowed(rng, days, breaks_at, *, by_market=False):
     described = {"path": "predictions.parquet", "version": "version", "segments": ["market"]}
     return Sample(
         {"predictions": predictions, "labels": labels_of(time, label, known)},
-        ratios(old >= 0.5, label, "old") | ratios(new >= 0.5, label, "new"),
+        ratios(time, old >= 0.5, label, "old") | ratios(time, new >= 0.5, label, "new"),
         {"predictions": described},
     )
 
@@ -87,7 +87,7 @@ def small_audit(rng, days, breaks_at):
     known = reviewed(rng, time, np.where(flagged, 1, 0.02))
     predictions = {"id": np.arange(rows), "time": time, "score": score}
     tables = {"predictions": predictions, "labels": labels_of(time, label, known)}
-    return Sample(tables, ratios(flagged, label))
+    return Sample(tables, ratios(time, flagged, label))
 
 
 def worked_in_score_order(time, score, hourly_capacity):
@@ -113,7 +113,8 @@ def queue(rng, days, breaks_at, *, behind=(14, np.inf)):
     )
     predictions = {"id": np.arange(rows), "time": time, "score": score}
     tables = {"predictions": predictions, "labels": labels_of(time, label, known)}
-    return Sample(tables, {"precision": label[score >= 0.5].mean()})
+    flagged = score >= 0.5
+    return Sample(tables, {("precision", None): Truth(time, flagged & label, flagged)})
 
 
 RECALL = [{"metric": "recall", "min": 0.66}]

@@ -40,7 +40,7 @@ def voted(rng, days, breaks_at, *, audit=1, by_market=False):
     majority = np.mean(ballots, axis=0) > 0.5
     return Sample(
         {"predictions": predictions, "votes": votes},
-        ratios(flagged, majority),
+        ratios(time, flagged, majority),
         {"predictions": {"path": "predictions.parquet", "segments": ["market"]}, "labels": VOTES},
     )
 
