@@ -32,6 +32,7 @@ Task = Literal["binary", "multiclass", "regression"]
 Unit = Literal["ratio", "rows", "number"]
 
 USUAL_TAIL = 0.025  # the chance left outside each limit of a 95% interval
+PAGING_TAIL = 1e-4  # the significance level that pages; small, since every cycle repeats the test
 
 _BINARY: tuple[Task, ...] = ("binary",)
 _CLASSIFICATION: tuple[Task, ...] = ("binary", "multiclass")

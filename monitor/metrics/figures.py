@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from monitor.core.cells import ANSWERED_ROWS, FLAGGED, LABELLED_ROWS, PASSED
+from monitor.core.cells import ANSWERED_ROWS, FLAGGED, LABELLED_ROWS, PASSED, cells_where
 from monitor.core.formulas import CurveArea, MajorityShare, ProbabilityLoss, Residuals
 from monitor.core.metric_specs import METRICS
 from monitor.counts.histogram import Histogram
@@ -143,7 +143,9 @@ class Figures:
     def _area(self, area: CurveArea, design_effect: DesignEffect, tail: float | None) -> Figure:
         areas = [_AREA_UNDER[area.curve](ranking, tail is not None) for ranking in self.rankings]
         value, effective_rows = np.array(areas).T
-        judged = self.outcomes.labelled_rows[:, list(area.label_decisions)].sum(axis=(1, 2))
+        judged = self.outcomes.totals.rows_in(
+            LABELLED_ROWS & cells_where(area.label_decisions)
+        ).rows
         return bounded_mean(value, effective_rows / design_effect, judged, tail)
 
     def _majority_share(self, design_effect: DesignEffect, tail: float | None) -> Figure:

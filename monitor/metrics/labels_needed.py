@@ -1,9 +1,11 @@
 """Tells where so few rows have a label that a figure is left open, and how many more it needs."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from monitor.core.formulas import AmountRatio, Ratio
-from monitor.core.metric_specs import METRICS, USUAL_TAIL
+from monitor.core.metric_specs import METRICS, PAGING_TAIL, USUAL_TAIL
 from monitor.counts.query import Array
 from monitor.metrics.figures import decisions_judged
 from monitor.metrics.intervals import Figure, WeightedRows, share_of
@@ -18,18 +20,24 @@ _TIMES_THE_FULLY_LABELLED = 2
 # With very few rows, twice the fully labelled width is the whole range. What an interval rules out
 # then tells the same: it may not be under this much of what full labels would rule out.
 _LEAST_RULED_OUT = 0.1
+_SURELY_NARROW = _WIDEST / 4  # a 95% interval that is not wide even at the level that pages
+_THINNER = 2  # a ratio of weights that samples of one rate seldom reach
 _GROWTHS = 1.25 ** np.arange(1, 64)  # of the labels; the last is a million times as many
 
 
 def labels_needed(
     windowed: WindowedMetrics,
     figure: Figure,
+    figure_at: Callable[[float], Figure],
     window: str,
     metric: str,
     by: str | None,
     per_class: bool,
 ) -> Array:
-    """About how many more labels the settled `figure` needs: 0 where it has enough."""
+    """About how many more labels the settled `figure` needs: 0 where it has enough.
+
+    `figure_at` gives it with other limits, by the chance left outside each.
+    """
     none = np.zeros(figure.value.shape)
     spec = METRICS[metric]
     outcomes = windowed.trusted(window, metric, by).outcomes
@@ -37,9 +45,15 @@ def labels_needed(
     is_mean = spec.is_class_mean(windowed.model.task) and not per_class
     if share is None or is_mean or outcomes.heaviest.max() <= 1:
         return none
+    width = figure.upper - figure.lower
+    if not spec.is_area and not (width > _SURELY_NARROW).any():
+        return none
+    proven = figure_at(PAGING_TAIL)
+    if metric in SHARES:
+        width = proven.upper - proven.lower
     # An area's own interval does not allow for the positives that no audit found.
-    doubtful = (figure.upper - figure.lower > _WIDEST) | spec.is_area
-    doubtful &= ~np.isnan(figure.value) & ~_decides_a_target(windowed, figure, window, metric)
+    doubtful = (width > _WIDEST) | spec.is_area
+    doubtful &= ~np.isnan(figure.value) & ~_decides_a_target(windowed, proven, window, metric)
     if not doubtful.any():
         return none
 
@@ -101,13 +115,27 @@ def _growth_needed(
 ) -> Array:
     """How many times the labels it takes, were the further ones to give the same figure."""
 
-    def width(growth: float) -> Array:
-        lighter = [_with_more_labels(rows, growth) for rows in (hits, misses)]
-        figure = share_of(lighter[0], lighter[1], design_effect, USUAL_TAIL)
+    def interval(found: WeightedRows, growth: float, tail: float) -> Array:
+        lighter = [_with_more_labels(rows, growth) for rows in (hits, found)]
+        figure = share_of(lighter[0], lighter[1], design_effect, tail)
         figure = figure.transformed(SHARES[share].figure)
         return np.asarray(figure.upper - figure.lower)
 
-    fully_labelled = width(np.inf)
+    nothing = np.zeros_like(misses.total)
+    no_misses = misses._replace(total=nothing, squares=nothing)
+    # Where misses come from a thinner sample than hits, finding two or three narrows the interval.
+    # If that gave a value, just the unluckiest windows would have one, so it takes proof.
+    by_luck = (misses.heaviest > _THINNER * hits.heaviest) & (hits.total > 0)
+
+    def width(growth: float) -> Array:
+        usual = interval(misses, growth, USUAL_TAIL)
+        if not by_luck.any():
+            return usual
+        had_none_been_found = interval(no_misses, growth, USUAL_TAIL)
+        unless_proven = np.minimum(had_none_been_found, interval(misses, growth, PAGING_TAIL))
+        return np.maximum(usual, np.where(by_luck, unless_proven, 0))
+
+    fully_labelled = interval(misses, np.inf, USUAL_TAIL)
     far_wider = np.minimum(
         _TIMES_THE_FULLY_LABELLED * fully_labelled, 1 - _LEAST_RULED_OUT * (1 - fully_labelled)
     )

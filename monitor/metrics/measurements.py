@@ -1,6 +1,7 @@
 """Turns a model's figures into the records of its evaluation."""
 
 from collections.abc import Iterator, Sequence
+from functools import partial
 from math import isnan
 
 import numpy as np
@@ -47,10 +48,11 @@ def measure(
 ) -> Iterator[Measurement]:
     """Overall without `by`; else for each segment value that has rows, settled or recent."""
     figures = windowed.trusted(window, metric, by)
-    figure = figure_of(windowed, window, metric, by, per_class, USUAL_TAIL)
+    figure_at = partial(figure_of, windowed, window, metric, by, per_class)
+    figure = figure_at(USUAL_TAIL)
     provisionals = _provisional(windowed, window, metric, by, per_class, figure)
     all_hits = figure.n * np.nan if figure.hits is None else figure.hits
-    needed = labels_needed(windowed, figure, window, metric, by, per_class)
+    needed = labels_needed(windowed, figure, figure_at, window, metric, by, per_class)
     columns = [figure.value, figure.lower, figure.upper, provisionals, figure.n, all_hits, needed]
     groups = _groups_with_rows(windowed, window, metric, by)
     classes: Sequence[str | None] = windowed.queries.vocabulary.classes if per_class else [None]

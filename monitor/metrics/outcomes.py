@@ -79,6 +79,13 @@ class Outcomes:
         return self._final(self._own_squares, power=2)
 
     @cached_property
+    def counted_rows(self) -> Array:
+        """By cell: the rows, less the answered ones whose label weighs nothing."""
+        if not self._has_own_weights:
+            return self.n
+        return np.where(self.answered & (self.total == 0), 0, self.n)
+
+    @cached_property
     def own_weight(self) -> Array:
         """By cell: the mean weight that its rows have, or would have with a label, from `chance`."""
         mean: Array = self._own_total / self.n
@@ -106,7 +113,7 @@ class Outcomes:
 
     def moments(self, slots: Array, chosen: Array | None, size: int) -> Array:
         """Rows, Σw and Σw² of the chosen cells, or of all. The shape is (3, groups, size)."""
-        moments = [self.n, self.total, self.squares]
+        moments = [self.counted_rows, self.total, self.squares]
         if chosen is not None:
             moments = [moment * chosen for moment in moments]
         slots = self.group * size + slots
