@@ -114,6 +114,10 @@ class UnusableLabels:
             counts = np.zeros((unusable.CODES, DECISIONS, timeline.length))
             buckets = columns["bucket"][own] - timeline.first
             counts[columns["code"][own], columns["decision"][own], buckets] = columns["n"][own]
+            if any(source.conflicts == "majority" for source in windowed.model.label_sources):
+                # Until the last vote is due, a tie is a row that is still waiting for its label.
+                settled = timeline.upto(windowed.at - windowed.wait(target.metric))
+                counts[unusable.DISPUTED, :, settled:] = 0
             yield names[group], list(_RiseSearch(windowed, target, timeline, counts).rises())
 
 
