@@ -49,7 +49,7 @@ class Replay(Backend):
         self._vocabulary = vocabulary
         query = facts_query(ledger.joining(vocabulary), until, undated_wait)
         self._db.execute(f"CREATE OR REPLACE TEMP TABLE facts AS {query}")
-        facts = fetch(self._db, "SELECT t, since, upto, ident FROM facts")
+        facts = self._of_each_fact("t, since, upto, ident")
         self._t = facts["t"]
         self._since = facts["since"]
         self._upto = facts["upto"]
@@ -113,4 +113,13 @@ class Replay(Backend):
         columns = ", ".join(
             f"{sql} AS {name}" for name, sql in cell_columns(query, self.dialect).items()
         )
-        return fetch(self._db, f"SELECT {columns} FROM facts")
+        return self._of_each_fact(columns)
+
+    def _of_each_fact(self, columns: str) -> Frame:
+        """In the table's order, which DuckDB gives up when it turns a long IN list into a join."""
+        frame = fetch(self._db, f"SELECT rowid AS place, {columns} FROM facts")
+        places = frame.pop("place")
+        if (places[1:] > places[:-1]).all():
+            return frame
+        order = np.argsort(places, kind="stable")
+        return {name: column[order] for name, column in frame.items()}
