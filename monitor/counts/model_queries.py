@@ -70,6 +70,8 @@ class Selection(NamedTuple):
     fully_labelled: tuple[int, ...] = ()  # each of their rows stands for itself, whatever `chance`
     # Their `chance` is that of being observable, so other labelled rows are no part of the sample.
     sampled_by_observing: tuple[int, ...] = ()
+    # Audits cover their unobservable rows, so that each observable one stands for itself alone.
+    audited: tuple[int, ...] = ()
     censored: bool = False  # flagged rows cannot show their outcome, so they get no default label
 
 

@@ -67,13 +67,23 @@ def _weight(queries: ModelQueries) -> str:
     cases = []
     if selection.fully_labelled:
         cases.append(f"WHEN {_has_decision(queries, selection.fully_labelled)} THEN 1")
-    if model.labels.chance:
-        has_own_chance = "label IS NOT NULL AND label_chance IS NOT NULL"
-        cases.append(f"WHEN {has_own_chance} THEN {inverse_of('label_chance', queries)}")
+    if selection.audited:
+        in_decisions = _has_decision(queries, selection.audited)
+        cases.append(f"WHEN {IS_OBSERVABLE} AND {in_decisions} THEN 1")
+        own = inverse_of("label_chance", queries)
+        cases.append(f"WHEN label IS NOT NULL AND {in_decisions} THEN {own}")
     if selection.sampled_by_observing:
+        # Two samples that each stand for the same rows would count those that both reach twice.
         in_decisions = _has_decision(queries, selection.sampled_by_observing)
         outside_sample = f"label IS NOT NULL AND NOT {IS_OBSERVABLE} AND row_chance < 1"
+        if model.labels.chance:
+            outside_sample += " AND (row_chance > 0 OR label_chance IS NULL)"
         cases.append(f"WHEN {outside_sample} AND {in_decisions} THEN 0")
+    if model.labels.chance:
+        has_own_chance = "label IS NOT NULL AND label_chance IS NOT NULL"
+        if queries.has_unobservable_rows and (model.has_label_list or model.predictions.chance):
+            has_own_chance += f" AND NOT {IS_OBSERVABLE}"  # the default would have labelled it
+        cases.append(f"WHEN {has_own_chance} THEN {inverse_of('label_chance', queries)}")
     weight = inverse_of("row_chance", queries) if model.predictions.chance else "1"
     if cases:
         weight = f"CASE {' '.join(cases)} ELSE {weight} END"

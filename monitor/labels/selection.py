@@ -12,6 +12,7 @@ from monitor.counts.requests import Answers, AnyRequest, CountsRequest
 from monitor.counts.row_weights import has_weights, inverse_of
 from monitor.counts.scope import Scope
 from monitor.counts.timeline import Timeline
+from monitor.labels.audit_cover import audit_cover_requests, audited_decisions
 from monitor.labels.censoring import CensoringTest
 from monitor.labels.profile import LabelProfile
 from monitor.labels.waits import NEARLY_ALL, SCORED_DECISIONS
@@ -28,6 +29,7 @@ class SelectionSearch:
         self._scope = scope
         self._label_profile = label_profile
         self._censoring = CensoringTest(scope, timeline, label_profile)
+        self._audits = audit_cover_requests(scope, label_profile.wait())
         self._uncertain_rows: CountsRequest | None = None
         queries = scope.queries
         if queries.has_unobservable_rows and scope.model.predictions.chance:
@@ -40,6 +42,7 @@ class SelectionSearch:
 
     def requests(self) -> Iterator[AnyRequest]:
         yield from self._censoring.requests()
+        yield from self._audits
         yield self._scope.as_observed.history
         if self._uncertain_rows:
             yield self._uncertain_rows
@@ -49,7 +52,8 @@ class SelectionSearch:
             return Selection(censored=self._censoring.is_censored(answers))
         timeline = self._scope.as_observed.history.overall(answers)
         fully_labelled = [each for each in SCORED_DECISIONS if self._all_labelled(timeline, each)]
-        return Selection(tuple(fully_labelled), self._sampled_by_observing(answers))
+        audited = audited_decisions(self._audits, answers)
+        return Selection(tuple(fully_labelled), self._sampled_by_observing(answers), audited)
 
     def _all_labelled(self, timeline: Timeline, decision: int) -> bool:
         """In each settled window."""
