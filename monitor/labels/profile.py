@@ -128,7 +128,8 @@ def learn_profile(
         stalled = stalled_labels(timeline, label_delays, silent)
         stalled_for = int(max((silent[label] for label in stalled), default=0))
 
-    learned = learn_waits(labels, timeline, label_delays, scope.oldest, stalled_for)
+    has_entities = bool(model.predictions.entity)
+    learned = learn_waits(labels, timeline, label_delays, scope.oldest, stalled_for, has_entities)
     may_be_one_sided = labels.default is None and model.task != "regression"
     may_be_cut = labels.default is None and labels.missing == "random"
     one_sided = {}

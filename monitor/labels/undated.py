@@ -6,8 +6,9 @@ import numpy as np
 
 from monitor.core.cells import NO, YES
 from monitor.core.times import DAY
+from monitor.counts.design_effect import design_effect_of
 from monitor.counts.query import Array
-from monitor.counts.timeline import Timeline
+from monitor.counts.timeline import Timeline, summed_back
 from monitor.labels.g_test import g_if_lower
 from monitor.labels.surges import surged
 
@@ -15,6 +16,8 @@ SHORTEST_FLAT = DAY // 2  # rows that span less cannot show that the share has s
 FULLY_LABELLED = 0.97  # old rows with a lower labelled share are a sample, or are still waiting
 _FEWEST_OF_A_KIND = 3
 _RAREST_KIND = 0.02  # of the labels; fewer are strays among labels of one kind
+_FEWEST_DAYS = 4  # that show how much the labelled share varies
+_LARGEST_DESIGN_EFFECT = 10  # more is likelier a slow rise or a weekly rhythm than chance
 
 _BANDS_PER_DOUBLING = 4  # of age, so that a wait is found to within about a fifth
 _TOLERATED_LOSS = 0.01  # of the rarer class's labels, which a settled band may still lack
@@ -41,6 +44,20 @@ def wait_from_shares(timeline: Timeline, decision: int) -> int:
     # The share fell because rows surged while labels came much as before. That is no wait.
     after_step = _wait_after(timeline, decision, step)
     return wait if after_step is None else after_step
+
+
+def as_independent_rows(timeline: Timeline, decision: int) -> Timeline:
+    """With counts shrunk by the design effect of the labelled share from day to day.
+
+    An entity's rows tend to get labels together, so a few hours may lack labels by chance.
+    """
+    day = DAY // timeline.width
+    labelled = summed_back(timeline.labelled[decision, :-day], day)
+    rows = summed_back(timeline.rows[decision, :-day], day)
+    if np.count_nonzero(rows > 1) < _FEWEST_DAYS:
+        return timeline
+    effect = min(design_effect_of(labelled, rows), _LARGEST_DESIGN_EFFECT)
+    return timeline.mapped(lambda counts: counts / effect)
 
 
 def wait_if_cut(timeline: Timeline, decision: int) -> int | None:

@@ -9,7 +9,7 @@ from monitor.core.cells import ABSTAINED, FLAGGED, NO, PASSED, YES
 from monitor.core.times import micros
 from monitor.counts.timeline import Timeline
 from monitor.labels.delays import DelayDistribution
-from monitor.labels.undated import FULLY_LABELLED, wait_from_shares
+from monitor.labels.undated import FULLY_LABELLED, as_independent_rows, wait_from_shares
 
 Basis = Literal["declared", "label times", "labelled share", "still growing"]
 SCORED_DECISIONS = (PASSED, FLAGGED, ABSTAINED)
@@ -36,13 +36,16 @@ def learn_waits(
     label_delays: list[DelayDistribution],
     oldest: int,
     stalled_for: int,
+    has_entities: bool = False,
 ) -> dict[int, Wait]:
     """By decision, leaving out any stall. `oldest` is the time of the oldest row."""
     if labels.maturity is not None:
         return dict.fromkeys(SCORED_DECISIONS, Wait(micros(labels.maturity), "declared"))
     waits = {}
     for decision in SCORED_DECISIONS:
-        length, basis = _learned_wait(timeline, decision, label_delays, labels.default)
+        length, basis = _learned_wait(
+            timeline, decision, label_delays, labels.default, has_entities
+        )
         if basis == "label times":
             # Delays are rounded up, but none can be longer than the history.
             length = min(length, timeline.at - oldest)
@@ -63,7 +66,11 @@ def learn_waits(
 
 
 def _learned_wait(
-    timeline: Timeline, decision: int, label_delays: list[DelayDistribution], default: str | None
+    timeline: Timeline,
+    decision: int,
+    label_delays: list[DelayDistribution],
+    default: str | None,
+    has_entities: bool,
 ) -> Wait:
     basis: Basis = "label times" if label_delays else "labelled share"
     rows = timeline.rows[decision]
@@ -71,6 +78,8 @@ def _learned_wait(
         return Wait(0, basis)
     if label_delays:
         wait = _wait_from_delays([each for each in label_delays if decision in each.decisions])
+    elif has_entities:
+        wait = wait_from_shares(as_independent_rows(timeline, decision), decision)
     else:
         wait = wait_from_shares(timeline, decision)
 
