@@ -30,6 +30,7 @@ from monitor.core.secrets import redact
 from monitor.core.times import HOUR, MINUTE
 from monitor.evaluation.cycle import Count
 from monitor.metrics.windowed import WindowedMetrics
+from monitor.policy.safeguards import why_withheld
 
 _MARKS = 1024  # candidate thresholds: coarser than the command's, since this runs unasked
 _CHANGES_REMEMBERED = 20  # a threshold from a query may change in every cycle
@@ -95,6 +96,8 @@ class Adviser:
             (key, set(self._breached_at)),
             lambda: self._investigate(windowed, evaluation.verdicts, count),
         )
+        if why_withheld(windowed.model, evaluation.verdicts):
+            advice = None
         verdicts = tuple(
             _explained(each, windowed, advice, diagnoses.get(each.subject, _Diagnosis()))
             for each in evaluation.verdicts

@@ -28,7 +28,7 @@ from monitor.metrics.entity_memory import EntityMemory
 from monitor.metrics.measurements import calibration, confusion, measurement_requests, measurements
 from monitor.metrics.windowed import WindowedMetrics
 from monitor.policy.memory import IncidentMemory
-from monitor.policy.safeguards import Safeguards, without_withheld_figures
+from monitor.policy.safeguards import Safeguards, why_withheld, without_withheld_figures
 from monitor.policy.stoppages import data_missing, labels_stalled
 from monitor.policy.unusable_labels import unusable_labels_requests
 from monitor.policy.verdicts import judge, verdict_requests
@@ -205,7 +205,11 @@ def _with_figures(
     evaluation: Evaluation, windowed: WindowedMetrics, inventory: Inventory
 ) -> Evaluation:
     measured = without_withheld_figures(tuple(measurements(windowed)), evaluation.verdicts)
-    confusions = [confusion(windowed, window) for window in windowed.lengths]
+    if not why_withheld(windowed.model, evaluation.verdicts):
+        confusions = filter(None, (confusion(windowed, window) for window in windowed.lengths))
+        evaluation = replace(
+            evaluation, confusions=tuple(confusions), calibration=calibration(windowed)
+        )
     return replace(
         evaluation,
         measurements=measured,
@@ -216,8 +220,6 @@ def _with_figures(
         label_profile=windowed.label_profile.report(windowed.timeline, windowed.queries),
         weighting=weighting(windowed),
         version_column=windowed.model.predictions.version,
-        confusions=tuple(filter(None, confusions)),
-        calibration=calibration(windowed),
         reference=windowed.model.reference,
         notes=notes(windowed, inventory, measured),
     )

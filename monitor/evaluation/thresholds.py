@@ -29,6 +29,7 @@ from monitor.evaluation.advising import analyse_thresholds, recent_drops, with_p
 from monitor.evaluation.cycle import Count
 from monitor.evaluation.evaluator import evaluators
 from monitor.metrics.windowed import WindowedMetrics
+from monitor.policy.safeguards import why_withheld
 
 _USUAL_WINDOW = "7d"
 _MARKS = 16_384  # every threshold is tried up to twice so many rows
@@ -97,6 +98,8 @@ class ThresholdRequest:
             verdicts = found.evaluation.verdicts
             windowed = found.windowed
             count = found.count
+            if reason := why_withheld(model, verdicts):
+                raise UserError(f"No threshold can be judged for model {name}. {reason}")
             _check_classes(windowed, goal)
             count(request for each in windowed.lengths for request in windowed.requests(each, ()))
             windowed = windowed.showing(verdict.subject for verdict in verdicts)

@@ -3,8 +3,9 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
+from monitor.config.model import Model
 from monitor.core.metric_specs import METRICS
-from monitor.core.results import Checkpoint, Measurement, OpenAlerts, Verdict
+from monitor.core.results import Checkpoint, Measurement, OpenAlerts, Subject, Verdict
 from monitor.counts.requests import AnyRequest
 from monitor.metrics.windowed import WindowedMetrics
 from monitor.policy.unusable_labels import UnusableLabels
@@ -66,6 +67,13 @@ class Safeguards:
         if pages or verdict.alerts_on_limit:
             return replace(verdict, checkpoint=self._vanished.new_checkpoint(verdict))
         return verdict
+
+
+def why_withheld(model: Model, verdicts: Sequence[Verdict]) -> str | None:
+    """Why nothing can be said from the labels of all rows together, if a verdict found so."""
+    of_all_rows = {Subject(target.name) for target in model.targets if not target.where}
+    withheld = (each for each in verdicts if each.figure_withheld and each.subject in of_all_rows)
+    return next((verdict.reason for verdict in withheld), None)
 
 
 def without_withheld_figures(
