@@ -218,6 +218,9 @@ class _Accountant:
             conditions["chance"] = "row_chance > 0 AND row_chance < 1"
         if model.labels.chance:
             conditions["label chance"] = "label_chance > 0 AND label_chance < 1"
+        if model.predictions.amount:
+            conditions["amount"] = "amount IS NOT NULL"
+            conditions["no amount"] = "amount IS NULL"
         return {
             setting: self._fetch(f"SELECT count(*) FROM {self._joined} WHERE {condition}")[0][0]
             for setting, condition in conditions.items()

@@ -34,6 +34,8 @@ _SELECTION = {
     "observable": "cannot show their outcome, so they get no default label",
     "chance": "had a chance under 1 of getting a label",
     "label chance": "have a label whose chance was under 1",
+    "amount": "have an amount",
+    "no amount": "have none that can be used, and add nothing to figures in money",
 }
 
 
