@@ -1,7 +1,7 @@
 """The variance of a figure, and of the difference between two versions' figures on the same ids.
 
-To first order, a figure's error is a sum with one term for each row, its influence (Deville 1999,
-Survey Methodology 25). If u is what a row's label would add to the figure, m the mean of u in its
+To first order, a figure's error is a sum with one term for each row, its influence.
+If u is what a row's label would add to the figure, m the mean of u in its
 stratum and w its weight, then its influence is m + w·(u - m), or just m if it has no label. The
 variance of a difference is the sum of the squared differences of the two influences, in which the
 rows that both versions treat alike cancel.
@@ -75,10 +75,7 @@ class Influence:
         return seen + self._unseen + other._unseen
 
     def _variance_of_one_more_row(self, steps: Array) -> float:
-        """So that an outcome which has not been seen yet has some variance.
-
-        Bonett and Price (2012), Journal of Educational and Behavioral Statistics 37.
-        """
+        """So that an outcome which has not been seen yet has some variance."""
         if not self._row_value:
             return float(steps.max(initial=0) ** 2)
         # The largest of many amounts would swamp the rest, so the row is one drawn by its size.
