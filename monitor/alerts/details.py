@@ -95,10 +95,14 @@ def _period(grounds: Grounds) -> str:
 def _rows_command(
     verdict: Verdict, target: Target, model: Model, evaluation: Evaluation
 ) -> str | None:
-    outcome = _outcome(verdict.metric, model)
+    outcome = _outcome(verdict.metric, model, target.of_class)
     if outcome is None:
         return None
     options = ["--outcome", outcome, *_window_options(verdict, evaluation.at)]
+    if "--settled" in options and verdict.metric == "false_positive_rate":
+        options += ["--metric", verdict.metric]  # which waits for passed rows' labels too
+    if target.of_class:
+        options += ["--class", target.of_class]
     options += ["--at", rfc3339(evaluation.at.replace(microsecond=0))]
     segments = dict(target.where)
     if verdict.subject.segment:
@@ -113,14 +117,14 @@ def _rows_command(
     return command if len(command) <= _LONGEST_COMMAND else None
 
 
-def _outcome(metric: str, model: Model) -> str | None:
+def _outcome(metric: str, model: Model, of_class: str | None) -> str | None:
     """None where the figure counts decisions, and so no row is a mistake."""
     spec = METRICS[metric]
     if metric == "labelled_share":
         return "unlabelled"
     if not spec.needs_labels:
         return None
-    if model.task != "binary":
+    if model.task != "binary" and not of_class:
         return "wrong"
     return _OUTCOMES.get(metric) or _OUTCOMES.get(spec.diagnosed_by, "wrong")
 
