@@ -20,6 +20,7 @@ from monitor.backends.label_checks import (
 from monitor.backends.rows import JoinCounts, Rows, Scan
 from monitor.backends.shared_ids import with_paired_versions
 from monitor.config.model import Model
+from monitor.core.tags import in_rows
 
 _FUTURE = {"predictions": "future_prediction", "labels": "future_label"}
 _FAULTS_WITHOUT_TIME = ("time", "row")  # a prediction with one of these counts under `no_time`
@@ -40,11 +41,11 @@ class Accounting:
         """Scan the sources, build the vocabulary, and join. Raises UserError on misleading rows."""
         rows = self._rows
         scans = list(rows.scans())
-        for scan in scans:
-            self._add_scan(scan)
-
         census = Census(self._model, rows, scans)
         vocabulary = census.vocabulary(pinned)
+        tags = vocabulary.tags(self._model)
+        for scan in scans:
+            self._add_scan(scan, tags)
         read = self._stages["predictions_read"]
         vocabulary = with_paired_versions(vocabulary, self._model, rows, read)
         self.texts = census.texts
@@ -55,10 +56,10 @@ class Accounting:
         predictions = join.predictions(rows.relation("predictions"), rows.at)
         refuse_confidences(self._model, predictions, rows)
         joined = rows.run_join(join, self._stages)
-        self._add_predictions(joined)
+        self._add_predictions(joined, tags)
         if not self._model.labels.inline:
             self._add_labels(join, joined)
-            self._note_early_labels(joined)
+            self._note_early_labels(joined, tags)
 
         # In an engine without snapshots, rows that come between two queries can take a difference
         # below zero.
@@ -66,7 +67,7 @@ class Accounting:
         stages = dict(self._stages)
         return Inventory(vocabulary, joined.oldest, joined.newest, stages, left_out, self._notes)
 
-    def _add_scan(self, scan: Scan) -> None:
+    def _add_scan(self, scan: Scan, tags: int) -> None:
         of_predictions = scan.side == "predictions"
         self._stages[f"{scan.side}_read"] += scan.rows
         self._left_out[_FUTURE[scan.side]] += scan.future
@@ -74,7 +75,7 @@ class Accounting:
             self._left_out["no_time"] += scan.undated
         if of_predictions and scan.far_future:
             self._notes.append(
-                f"{scan.future:,} predictions are dated after the evaluation time and do not count"
+                f"{in_rows(scan.future, tags):,} predictions are dated after the evaluation time and do not count"
                 " yet. If their times are local, set predictions.timezone."
             )
         for fault in scan.faults:
@@ -82,8 +83,10 @@ class Accounting:
                 continue
             self._left_out[f"unreadable_{fault.setting.replace(' ', '_')}"] += fault.rows
 
-    def _add_predictions(self, joined: JoinCounts) -> None:
-        refuse_recurring_ids(self._model, joined.recurring_ids, joined.predictions)
+    def _add_predictions(self, joined: JoinCounts, tags: int) -> None:
+        refuse_recurring_ids(
+            self._model, in_rows(joined.recurring_ids, tags), in_rows(joined.predictions, tags)
+        )
         not_existing = self._left_out["future_prediction"] + self._left_out["no_time"]
         existing = self._stages["predictions_read"] - not_existing
         self._left_out["repeated_prediction"] = existing - joined.predictions
@@ -101,7 +104,7 @@ class Accounting:
         refuse_votes(join, self._rows, joined, surplus)
         refuse_shared_correctness(join, self._rows)
 
-    def _note_early_labels(self, joined: JoinCounts) -> None:
+    def _note_early_labels(self, joined: JoinCounts, tags: int) -> None:
         labels = self._model.labels
         if not self._model.has_label_times or labels.known_in_advance:
             return
@@ -118,5 +121,5 @@ class Accounting:
         if joined.early_labels:
             self._notes.append(
                 "Labels dated well before their prediction, as when ids start again:"
-                f" {joined.early_labels:,} left out. {remedy}"
+                f" {in_rows(joined.early_labels, tags):,} left out. {remedy}"
             )

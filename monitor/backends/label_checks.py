@@ -4,6 +4,7 @@ from monitor.backends.id_checks import refuse_unlike_ids
 from monitor.backends.join import Join
 from monitor.backends.rows import JoinCounts, Rows
 from monitor.core.errors import UserError
+from monitor.core.tags import in_rows
 
 # A label and its correction are two. Three that are not all equal, on many ids, are votes.
 _FEWEST_VOTES = 3
@@ -37,6 +38,8 @@ def refuse_votes(join: Join, rows: Rows, joined: JoinCounts, surplus: int) -> No
             f" FROM ({labels}) l WHERE label IS NOT NULL AND {join.has_id}{of_entry}"
             " GROUP BY ident) v"
         )
+        ids = in_rows(ids, join.vocabulary.tags(model))
+        voted = min(voted, ids)  # a row's votes seldom differ on more than one tag
         if are_votes(voted, ids):
             raise UserError(
                 f"{voted:,} of {ids:,} labelled ids have three or more labels that are not all"

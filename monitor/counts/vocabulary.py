@@ -77,6 +77,10 @@ class Vocabulary:
         names = self.segment_names(column, unfolded=True)
         return [code for code, name in enumerate(names) if _normalised(name) in wanted]
 
+    def tags(self, model: Model) -> int:
+        """How many joined rows stand for one of the source's: see core/tags.py."""
+        return max(len(self.segment_values[0]), 1) if model.is_multilabel else 1
+
     def class_code(self, name: str) -> int | None:
         for code, known in enumerate(self.classes):
             if _normalised(known) == _normalised(name):

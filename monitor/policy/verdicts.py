@@ -124,7 +124,7 @@ class _TargetJudge:
         self._first_group = first_group
         self._rows = TargetRows(windowed, target, by)
         self._group_names = windowed.queries.groups(by)
-        self._wording = Wording(target, by, windowed.queries.rule)
+        self._wording = Wording(target, by, windowed.queries.rule, windowed.model.is_multilabel)
 
     def verdicts(self) -> Iterator[Verdict]:
         if self._rows.per_class and self._rows.focus is None:

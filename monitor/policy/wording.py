@@ -9,6 +9,7 @@ from monitor.config.model import Target
 from monitor.core.metric_specs import METRICS
 from monitor.core.names import suggest
 from monitor.core.results import Grounds, Measurement, Verdict
+from monitor.core.tags import TAG_SEGMENT
 from monitor.core.times import moment, parse_duration, spoken_duration, spoken_time
 from monitor.counts.decision_rule import DecisionRule
 from monitor.metrics.shares import SHARES
@@ -36,6 +37,7 @@ class Wording:
     target: Target
     by: str | None
     rule: DecisionRule
+    is_multilabel: bool = False
 
     def figure(self, measurement: Measurement) -> str:
         """Of a measurement that has a value."""
@@ -43,7 +45,7 @@ class Wording:
         interval = f"{spell(measurement.lower or 0)} to {spell(measurement.upper or 0)}"
         return (
             f"{self._name(measurement.segment_value)} is {spell(measurement.value or 0)}"
-            f" (95% interval {interval}) on {measurement.n:,} rows in the {self.target.window}"
+            f" (95% interval {interval}) on {measurement.n:,} {self._counted} in the {self.target.window}"
             f" up to {spoken_time(measurement.window_end)}, {self._against_target}."
         )
 
@@ -53,7 +55,7 @@ class Wording:
         figure = METRICS[target.metric].spell(self._value(proof))
         if proof.waiting:
             figure = f"at most {figure}" if is_minimum else f"at least {figure}"
-        rows = f"{proof.errors:,} of {proof.rows:,} rows"
+        rows = f"{proof.errors:,} of {proof.rows:,} {self._counted}"
         if proof.estimated:
             rows = f"by weight, {rows}"
         return (
@@ -104,9 +106,17 @@ class Wording:
         name = self.target.metric
         if self.target.of_class is not None:
             name += f" of class {self.target.of_class}"
+        if self.is_multilabel and self.target.only_tag:
+            name += f" of class {self.target.only_tag}"
         if self.by:
             name += f" for {self.by} {segment_value}"
         return name
+
+    @property
+    def _counted(self) -> str:
+        """Where tags are pooled, a row counts once for each."""
+        is_of_one_tag = self.by == TAG_SEGMENT or self.target.only_tag
+        return "tag decisions" if self.is_multilabel and not is_of_one_tag else "rows"
 
     @cached_property
     def _against_target(self) -> str:

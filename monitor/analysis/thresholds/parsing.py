@@ -9,6 +9,7 @@ from monitor.config.model import Model
 from monitor.core.errors import UserError
 from monitor.core.metric_specs import METRICS, SWEPT_METRICS
 from monitor.core.names import choices, suggest
+from monitor.core.tags import TAG_SEGMENT
 
 _MEASURE = re.compile(
     r"\s*(?P<metric>\w+)\s*(?:\[(?P<of_class>.+)\])?(?:\s*\bby\s+(?P<by>\S.*?))?\s*"
@@ -29,7 +30,8 @@ def parse_measure(text: str, model: Model) -> Measure:
         raise UserError(f"No threshold changes {metric}. Choose from {', '.join(moved)}.")
     if not match or metric not in moved:
         raise UserError(f"{metric!r} is not a metric of this model; {suggest(metric, moved)}")
-    if match["of_class"] and not METRICS[metric].is_class_mean(model.task):
+    takes_class = model.is_multilabel or METRICS[metric].is_class_mean(model.task)
+    if match["of_class"] and not takes_class:
         raise UserError(
             f"{text.strip()!r}: only the precision, recall and f1 of a multiclass model take a"
             " class."
@@ -37,7 +39,15 @@ def parse_measure(text: str, model: Model) -> Measure:
     by = match["by"]
     if by and by not in model.segments:
         raise UserError(f"{by!r} is not a segment of this model; {choices(by, model.segments)}")
+    if match["of_class"] and model.is_multilabel:
+        return Measure(metric, by=by, where=((TAG_SEGMENT, (_tag(match["of_class"], model),)),))
     return Measure(metric, match["of_class"], by)
+
+
+def _tag(name: str, model: Model) -> str:
+    if model.tags and name.lower() not in map(str.lower, model.tags):
+        raise UserError(f"There is no tag {name!r}; {choices(name, model.tags)}")
+    return name
 
 
 def parse_requirement(text: str, model: Model, option: str) -> Requirement:

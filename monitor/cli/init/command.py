@@ -24,7 +24,7 @@ from monitor.core.times import rfc3339
 @click.option(
     "--name", default="model", show_default=True, help="The model's name in gauges and alerts."
 )
-@click.option("--task", type=click.Choice(["binary", "multiclass", "regression"]))
+@click.option("--task", type=click.Choice(["binary", "multiclass", "multilabel", "regression"]))
 @click.option("--predictions", metavar="TABLE", help="The table or file of predictions.")
 @click.option(
     "--labels", metavar="TABLE", help="The table or file of true labels; it may be the same."

@@ -75,6 +75,7 @@ class Draft:
             if model["task"] == "binary" and "label" in model["labels"]:
                 model["labels"] |= meanings(history, interview)
             can_tell = threshold.score is not None and "correct" not in model["labels"]
+            can_tell &= model["task"] == "binary"
             is_lower = can_tell and positives_score_lower(db, model["labels"])
             model |= threshold.propose(is_lower)
         if "constant" not in model["labels"]:

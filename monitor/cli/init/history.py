@@ -38,7 +38,12 @@ _CHOSEN = {
     "at random, or by the model's score or decision": "random",
     "in a way that may depend on the outcome, such as appeals or complaints": "unknown",
 }
-_TARGETS = {"binary": ("precision", "recall"), "multiclass": ("accuracy",), "regression": ("mae",)}
+_TARGETS = {
+    "binary": ("precision", "recall"),
+    "multiclass": ("accuracy",),
+    "multilabel": ("precision", "recall"),
+    "regression": ("mae",),
+}
 
 
 @dataclass(frozen=True)
@@ -62,7 +67,8 @@ class History:
 def read_history(db: duckdb.DuckDBPyConnection, config: Config, now: datetime) -> History:
     [(name, model)] = config.models.items()
     with closing(Connections(config)) as connections:
-        copy_whole(db, open_sources(name, config, connections), micros(now))
+        sources = open_sources(name, config, connections)
+        copy_whole(db, sources, micros(now), has_tags=model.is_multilabel)
     [(newest,)] = db.execute(
         f"SELECT coalesce(max(t), {micros(now)}) FROM all_predictions WHERE t <= {micros(now)}"
     ).fetchall()
@@ -84,7 +90,7 @@ def read_history(db: duckdb.DuckDBPyConnection, config: Config, now: datetime) -
     older_share = f"""SELECT coalesce(avg(CAST({is_labelled} AS INT)), 1) FROM all_predictions
         WHERE t <= (SELECT approx_quantile(t, 0.5) FROM all_predictions)"""
     [(share,)] = db.execute(older_share).fetchall()
-    if model.task != "binary":
+    if model.given_task != "binary":
         return History(end, rows, {}, (), share)
     by_label = f"""SELECT min(label), avg(score) FROM joined WHERE label IS NOT NULL
         GROUP BY lower(label) ORDER BY count(*) DESC, 1 LIMIT {_MOST_SPELLINGS}"""

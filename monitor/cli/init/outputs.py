@@ -6,6 +6,7 @@ from monitor.cli.init import heuristics
 from monitor.cli.init import vocabulary as vocab
 from monitor.cli.init.picker import Picker, Settings
 from monitor.cli.init.profile import MOST_CLASSES, Field, words
+from monitor.cli.init.tags import lists_tags, propose_tag_outputs
 from monitor.cli.init.threshold import ThresholdFindings, find_column, gap_between
 from monitor.core.errors import UserError
 from monitor.core.names import folded
@@ -27,6 +28,8 @@ def propose_outputs(
     `says_correct` is for labels that only say right or wrong, and so name no class.
     """
     flags = scores.interview.flags
+    if flags["task"] == "multilabel" or (not flags["task"] and lists_tags(label)):
+        return "multilabel", *propose_tag_outputs(scores, label)
     predicted = _predicted(scores, label)
     classes = _spellings(label)
     probabilities = _probability_columns(scores, classes)
