@@ -97,6 +97,7 @@ def main(runs=30, seed=0):
         pages = {
             name: [paged(rng, kind, folder) for _ in range(runs)] for name, kind in KINDS.items()
         }
+        rng = np.random.default_rng(seed)
         weeks = {size: [by_country(rng, size, folder) for _ in range(runs)] for size in (4, 40)}
     pages["all"] = [page for each in pages.values() for page in each]
     columns = list(pages["all"][0])

@@ -22,7 +22,8 @@ from monitor.config.model import Model
 from monitor.core.results import FOLDED_SEGMENT_VALUES, SweepPoint
 from monitor.counts.query import Array
 
-_CANDIDATES = 500  # for each value; finer ones would follow noise
+_CANDIDATES_IN_ALL = 10_000  # shared among the values, to bound the work
+_FEWEST_CANDIDATES = 500  # for each value
 _STEPS = 2000  # levels of the chance
 # A value with fewer labelled rows, in all or of either outcome, shares the default.
 _FEWEST_LABELS = 50
@@ -31,7 +32,7 @@ _PRIOR_STRENGTH = 1.0  # draws a value's calibration towards that of all rows, l
 _LEAST_SLOPE = 1e-3  # a value whose scores say nothing is flagged whole or not at all
 _MOST_NEWTON_STEPS = 50
 _CONVERGED = 1e-8
-_LEAST_CHANCE = 1e-6  # keeps the logit of a score of 0 or 1 finite
+_EMPTY_BIN_SHARE = 1e-7  # keeps the scale rising through bins without labels
 _DEFAULT = 0  # the pool of the values without a threshold of their own
 
 
@@ -60,7 +61,7 @@ def advise_by_segment(
     names = base.windowed.queries.groups(by)
     thresholds = analysis.thresholds
     if not analysis.given:
-        thresholds = thinned(thresholds, _CANDIDATES)
+        thresholds = thinned(thresholds, max(_FEWEST_CANDIDATES, _CANDIDATES_IN_ALL // len(names)))
     thresholds = thresholds[:: base.model.direction]  # from flagging the most to the fewest
     rows = base.rows(Measure("precision", since=goal.since))
     rows = rows.only((rows.true_class >= 0) & (rows.bin > 0))
@@ -114,30 +115,38 @@ def _pools(rows: Ranked, outcomes: Array, names: list[str]) -> Array:
 
 def _log_odds(sweep: Sweep, rows: Ranked, pools: Array, thresholds: Array) -> Array:
     """By pool and threshold: those of a row that scores just that (Platt's scaling)."""
-    model = sweep.model
-    scale = _even_scale(sweep.thresholds) * model.direction
-    first_bins = sweep.first_bins(sweep.thresholds)
-    order = np.argsort(first_bins)
-    scores = np.interp(rows.bin, first_bins[order], scale[order])
     outcomes = _outcomes(sweep, rows)
     weights = rows.n * rows.weight
     weights = weights * rows.n.sum() / max(weights.sum(), 1)
+    first_bins = sweep.first_bins(thresholds)
+    scale = _even_scale(rows.bin, outcomes, weights, max(first_bins.max(), rows.bin.max(initial=0)))
+    scores = scale[rows.bin]
     overall = _logistic(scores, outcomes, weights, np.zeros(2))
-    at_thresholds = scale[np.searchsorted(sweep.thresholds, thresholds)]
-    lines = []
-    for pool in range(pools.max() + 1):
+
+    def fit(pool: int, prior: Array) -> Array:
         own = pools[rows.part] == pool
-        intercept, slope = _logistic(scores[own], outcomes[own], weights[own], overall)
-        lines.append(intercept + max(slope, _LEAST_SLOPE) * at_thresholds)
-    return np.array(lines)
+        return _logistic(scores[own], outcomes[own], weights[own], prior)
+
+    fits = [fit(pool, overall) for pool in range(_DEFAULT + 1, pools.max() + 1)]
+    # The default also serves values yet to come, so one broken value must not sway it.
+    typical = np.median(fits, axis=0) if fits else overall
+    intercepts, slopes = np.array([fit(_DEFAULT, typical), *fits]).T
+    lines: Array = intercepts[:, None] + np.outer(
+        np.maximum(slopes, _LEAST_SLOPE), scale[first_bins]
+    )
+    return lines
 
 
-def _even_scale(thresholds: Array) -> Array:
-    """The sorted thresholds, on a scale where the log odds are about a straight line."""
-    inner = thresholds[1:-1]  # the outermost lie beyond the scores
-    if len(inner) and inner[0] >= 0 and inner[-1] <= 1:
-        thresholds = logit(np.clip(thresholds, _LEAST_CHANCE, 1 - _LEAST_CHANCE))
-    scale: Array = (thresholds - thresholds.mean()) / (thresholds.std() or 1)
+def _even_scale(bins: Array, outcomes: Array, weights: Array, last_bin: int) -> Array:
+    """By bin: a scale on which the log odds are about a straight line, whatever the scores' own.
+
+    It is the logit of the bin's rank, where both outcomes weigh the same.
+    """
+    shares = np.full(last_bin + 1, _EMPTY_BIN_SHARE)
+    for outcome in (outcomes, ~outcomes):
+        by_bin = np.bincount(bins, weights * outcome, last_bin + 1)
+        shares += by_bin / max(by_bin.sum(), 1)
+    scale: Array = logit((np.cumsum(shares) - shares / 2) / shares.sum())
     return scale
 
 

@@ -10,6 +10,7 @@ import yaml
 from scipy.special import expit, logit
 from sklearn.metrics import precision_score, recall_score
 
+from monitor.config.load import load_config
 from monitor.core.errors import UserError
 from monitor.evaluation.evaluator import evaluate_once
 from monitor.views.documents.thresholds import as_csv, as_json
@@ -36,10 +37,11 @@ def segmented(folder, rows, **model):
     return table(folder, rows, predictions={"segments": ["country"]}, **{"threshold": 0.5} | model)
 
 
-@pytest.mark.parametrize("direction", [1, -1])
-def test_the_figures_are_those_of_the_advised_thresholds(tmp_path, rows, direction):
-    rows["score"] *= direction
-    config = segmented(tmp_path, rows, threshold=direction / 2, lower_is_positive=direction < 0)
+@pytest.mark.parametrize("scale", [1, -1, 100])
+def test_the_figures_are_those_of_the_advised_thresholds(tmp_path, rows, scale):
+    direction = int(np.sign(scale))
+    rows["score"] = (rows["score"] * scale).round(4)
+    config = segmented(tmp_path, rows, threshold=scale / 2, lower_is_positive=direction < 0)
     found = ask(config, **MOST_RECALL).by_segment
     assert set(found.values) == set(OFFSETS)
     cuts = np.array([found.values.get(each, found.default) for each in rows["country"]])
@@ -101,7 +103,9 @@ def test_a_listed_value_that_no_row_has_is_noted(tmp_path, rows):
     assert any(note.startswith("No row has the country 'DK', which") for note in notes)
 
 
-def test_negative_below_may_not_pass_the_threshold_of_any_value(tmp_path, rows):
+def test_negative_below_may_not_pass_the_threshold_of_any_value(tmp_path):
     served = {"by": "country", "values": {"DE": 0.2}, "default": 0.5}
+    model = {"predictions": {"path": "rows.csv"}, "threshold": served, "negative_below": 0.3}
+    (tmp_path / "ontarget.yaml").write_text(json.dumps({"models": {"m": model}}))
     with pytest.raises(UserError, match=r"must not be above the threshold, 0\.2"):
-        segmented(tmp_path, rows, threshold=served, negative_below=0.3)
+        load_config(tmp_path / "ontarget.yaml")
