@@ -4,6 +4,7 @@ WORKDIR /source
 COPY pyproject.toml constraints.txt README.md LICENSE ./
 COPY alembic alembic
 COPY monitor monitor
+COPY ontarget ontarget
 RUN python -m venv /opt/ontarget \
     && /opt/ontarget/bin/pip install --no-cache-dir -c constraints.txt '.[postgresql,mysql]'
 

@@ -5,7 +5,7 @@ import click
 from monitor.cli import options
 from monitor.config.files import ConfigPaths
 
-_LARGEST_BUDGET = 10_000_000  # the chosen rows are held in memory
+LARGEST_BUDGET = 10_000_000  # the chosen rows are held in memory
 
 
 @click.command(epilog="Example: ontarget audit fraud --budget 500 > to-review.csv")
@@ -14,7 +14,7 @@ _LARGEST_BUDGET = 10_000_000  # the chosen rows are held in memory
 @options.at
 @click.option(
     "--budget",
-    type=click.IntRange(1, _LARGEST_BUDGET),
+    type=click.IntRange(1, LARGEST_BUDGET),
     required=True,
     metavar="N",
     help="About how many rows to choose.",
@@ -35,11 +35,10 @@ def audit(
     config = options.config_with(model, config_path)
 
     from monitor.evaluation.audit import choose_audit
-    from monitor.views.documents.audit import as_csv, as_json, summary
+    from monitor.views.documents.audit import as_csv, as_json, id_names_of, summary
 
     chosen = choose_audit(config, model, at, window, budget)
-    settings = config.models[model]
-    id_names = settings.predictions.id if settings.labels.inline else settings.labels.id
+    id_names = id_names_of(config.models[model])
     if output_format == "json":
         click.echo(as_json(chosen, id_names))
     else:

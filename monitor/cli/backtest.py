@@ -1,4 +1,4 @@
-from datetime import UTC, datetime, timedelta
+from datetime import datetime, timedelta
 from pathlib import Path
 
 import click
@@ -6,9 +6,6 @@ import click
 from monitor.cli import options
 from monitor.config.files import ConfigPaths
 from monitor.core.errors import UserError
-
-MOST_STEPS = 100_000
-_DEFAULT_PERIOD = timedelta(days=30)
 
 
 @click.command(
@@ -56,12 +53,6 @@ def backtest(
     openmetrics: Path | None,
 ) -> None:
     """Replay history and list the pages that the policy would have sent."""
-    end = end or datetime.now(UTC).replace(microsecond=0)
-    start = start or end - _DEFAULT_PERIOD
-    if start > end:
-        raise UserError("--from is later than --to")
-    if (end - start) / step > MOST_STEPS:
-        raise UserError(f"that is more than the limit of {MOST_STEPS:,} steps; use a longer --step")
     if openmetrics and not openmetrics.parent.is_dir():
         raise UserError(f"--openmetrics: there is no folder {openmetrics.parent}")
 
@@ -69,38 +60,21 @@ def backtest(
     from rich.progress import Progress
 
     from monitor.config.load import load_config
-    from monitor.evaluation import backtest as replaying
-    from monitor.evaluation.evaluator import evaluators
+    from monitor.evaluation.backtest import Detail
+    from monitor.evaluation.replaying import replay_all, replay_times
     from monitor.views import backtest as output
     from monitor.views.documents.check import encode
 
+    times = replay_times(start, end, step)
     config = load_config(config_path).only(model_names)
-    times = replaying.steps(start, end, step)
-    results = []
-    # Replaying takes every row's past, which only the ledger holds.
-    local = {
-        name: model.model_copy(update={"compute": "local"}) for name, model in config.models.items()
-    }
-    detail: replaying.Detail = "alerts"
+    detail: Detail = "alerts"
     if openmetrics or (output_format == "json" and everything):
         detail = "figures"
     elif output_format == "json":
         detail = "targets"
-    with (
-        evaluators(config.model_copy(update={"models": local})) as models,
-        Progress(console=Console(stderr=True), refresh_per_second=2) as progress,
-    ):
-        bar = progress.add_task("Replaying", total=len(times) * len(models))
-        for name, evaluator in models.items():
-            try:
-                results.append(
-                    replaying.backtest(
-                        evaluator, times, detail, lambda _: progress.advance(bar), config.receivers
-                    )
-                )
-            except UserError as error:
-                raise UserError(f"model {name}: {error}") from error
-            evaluator.close()
+    with Progress(console=Console(stderr=True), refresh_per_second=2) as progress:
+        bar = progress.add_task("Replaying", total=len(times) * len(config.models))
+        results = replay_all(config, times, detail, lambda _: progress.advance(bar))
     if openmetrics:
         from monitor.views.gauges.openmetrics import write_openmetrics
 

@@ -66,7 +66,7 @@ def check(
 
         click.echo(printable(explanation(account(config, at))), err=not for_people, nl=False)
     print_errors(errors)
-    sys.exit(_status(evaluations, errors))
+    sys.exit(status_of(evaluations, errors))
 
 
 def evaluate_all(
@@ -89,7 +89,7 @@ def print_errors(errors: Mapping[str, str]) -> None:
         click.echo(printable(f"Error in model {model}: {error}"), err=True)
 
 
-def _status(evaluations: Sequence[Evaluation], errors: Mapping[str, str]) -> int:
+def status_of(evaluations: Sequence[Evaluation], errors: Mapping[str, str]) -> int:
     verdicts = [verdict for evaluation in evaluations for verdict in evaluation.verdicts]
     if errors:
         return exit_status.ERROR

@@ -5,7 +5,7 @@ import click
 from monitor.cli import options
 from monitor.config.files import ConfigPaths
 
-_LARGEST_LIMIT = 1_000_000  # the rows are held in memory
+LARGEST_LIMIT = 1_000_000  # the rows are held in memory
 
 
 def _by_column(
@@ -55,7 +55,7 @@ def _by_column(
 )
 @click.option(
     "--limit",
-    type=click.IntRange(0, _LARGEST_LIMIT),
+    type=click.IntRange(0, LARGEST_LIMIT),
     default=100,
     show_default=True,
     metavar="N",

@@ -47,7 +47,7 @@ def load_config(paths: Path | Iterable[Path]) -> Config:
     documents = _read(paths)
     for document in documents:
         document.problems += [Problem(*unset) for unset in document.unset.items()]
-    return _validated(documents)
+    return validated(documents)
 
 
 def load_without_secrets(paths: Path | Iterable[Path]) -> tuple[Config, list[str]]:
@@ -58,7 +58,7 @@ def load_without_secrets(paths: Path | Iterable[Path]) -> tuple[Config, list[str
         for document in documents
         for unset in document.unset.items()
     ]
-    return _validated(documents), unchecked
+    return validated(documents), unchecked
 
 
 def _read(paths: Path | Iterable[Path]) -> list[Document]:
@@ -73,7 +73,7 @@ def _read(paths: Path | Iterable[Path]) -> list[Document]:
     return filled
 
 
-def _validated(documents: list[Document]) -> Config:
+def validated(documents: list[Document]) -> Config:
     _note_settings_made_twice(documents)
     models = _entries(documents, "models")
     sources = _entries(documents, "sources")

@@ -8,6 +8,7 @@ from urllib.parse import urlsplit
 from pydantic import AfterValidator, PlainValidator, TypeAdapter, ValidationInfo
 
 from monitor.config.base import LocalPath
+from monitor.config.frames import Frame
 
 _S3_SCHEME = re.compile(r"s3a?://")  # Spark and Hadoop write s3a
 _BUCKET = re.compile(r"[\w.-]+(/|$)")
@@ -28,6 +29,8 @@ def s3_url(given: str) -> str:
 
 
 def _as_files_path(given: Any, info: ValidationInfo) -> Path | str:
+    if isinstance(given, Frame):
+        return given
     if is_on_s3(given):
         return s3_url(given)
     if re.match(r"\w{2,}:/", str(given)):
@@ -44,6 +47,6 @@ def _as_endpoint(given: str) -> str:
     return given.rstrip("/")
 
 
-# A local path, or an s3:// URL as text.
+# A local path, an s3:// URL as text, or a caller's frame.
 FilesPath = Annotated[Path | str, PlainValidator(_as_files_path, json_schema_input_type=str)]
 Endpoint = Annotated[str, AfterValidator(_as_endpoint)]

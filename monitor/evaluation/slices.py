@@ -1,12 +1,13 @@
 """Targets with `where`. Each is judged as if the rows of those segment values were all there are."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 
 from monitor.config.model import Model, Target
-from monitor.core.results import Checkpoint, OpenAlerts, Verdict
+from monitor.core.results import Budget, Checkpoint, OpenAlerts, Subject, Verdict
 from monitor.core.tags import TAG_SEGMENT
 from monitor.counts.requests import Answers, AnyRequest
+from monitor.evaluation.budgets import budget_requests, budgets
 from monitor.metrics.windowed import WindowedMetrics
 from monitor.policy.memory import IncidentMemory
 from monitor.policy.safeguards import Safeguards
@@ -82,9 +83,7 @@ class Slices:
         count(all_rows.label_source_requests())
         open_alerts = replace(open_alerts, past_incidents=())  # which `memory` has recalled
         verdicts = []
-        for words, targets in self._parts.items():
-            condition = " AND ".join(windowed.queries.conditions(targets[0].where))
-            part, count_part = part_of(self._with(targets), windowed, count, condition)
+        for words, part, count_part in self.parts(windowed, count):
             count_part(verdict_requests(part))
             safeguards = Safeguards(part, judge(part, open_alerts, memory), open_alerts, all_rows)
             count_part(safeguards.requests())
@@ -96,6 +95,23 @@ class Slices:
                     measurement = measurement._replace(of_class=tag)
                 verdicts.append(replace(verdict, reason=reason, measurement=measurement))
         return verdicts, all_rows.label_source()[0]
+
+    def parts(
+        self, windowed: WindowedMetrics, count: _Count
+    ) -> Iterator[tuple[str, WindowedMetrics, _Count]]:
+        """For each `where`: the words for it, its targets' moment, and what counts its rows."""
+        for words, targets in self._parts.items():
+            condition = " AND ".join(windowed.queries.conditions(targets[0].where))
+            yield words, *part_of(self._with(targets), windowed, count, condition)
+
+    def budgets(
+        self, windowed: WindowedMetrics, count: _Count, verdicts: Sequence[Verdict]
+    ) -> dict[Subject, Budget]:
+        found: dict[Subject, Budget] = {}
+        for _, part, count_part in self.parts(windowed, count):
+            count_part(budget_requests(part))
+            found |= budgets(part, verdicts)
+        return found
 
     def in_order(self, verdicts: Iterable[Verdict]) -> tuple[Verdict, ...]:
         names = [target.name for target in self._model.targets]

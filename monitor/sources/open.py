@@ -1,5 +1,6 @@
 """Chooses the sources of a model."""
 
+from monitor.config.frames import Frame
 from monitor.config.root import Config
 from monitor.sources.databases.connections import Connections
 from monitor.sources.files.location import Location
@@ -13,6 +14,10 @@ def open_sources(name: str, config: Config, connections: Connections) -> list[So
     model = config.models[name]
 
     def open_source(projection: Projection) -> Source:
+        if isinstance(projection.rows.path, Frame):
+            from monitor.sources.frames import FrameSource
+
+            return FrameSource(projection, projection.rows.path)
         if projection.rows.path is not None:
             location = Location(projection.rows.path, projection.rows.endpoint)
             if projection.rows.query is None:

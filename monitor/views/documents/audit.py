@@ -2,10 +2,16 @@
 
 from collections.abc import Sequence
 
+from monitor.config.model import Model
 from monitor.core.times import rfc3339
 from monitor.evaluation.audit import Audit
 from monitor.views.documents.check import Json, encode
 from monitor.views.documents.rows import id_columns, rows_csv
+
+
+def id_names_of(model: Model) -> Sequence[str]:
+    """The columns under which the labels are to return."""
+    return model.predictions.id if model.labels.inline else model.labels.id
 
 
 def as_json(audit: Audit, id_names: Sequence[str]) -> bytes:
