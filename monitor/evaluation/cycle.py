@@ -15,6 +15,7 @@ from monitor.counts.decision_rule import DecisionRule
 from monitor.counts.model_queries import ModelQueries
 from monitor.counts.requests import Answers, AnyRequest
 from monitor.counts.scope import Scope
+from monitor.evaluation.budgets import budget_requests, budgets
 from monitor.evaluation.history import History
 from monitor.evaluation.notes import notes
 from monitor.evaluation.slices import Slices
@@ -110,7 +111,9 @@ class Cycle:
         windowed = WindowedMetrics(
             scope, answers, timeline, label_profile, self._learner.strata, breakdowns or ()
         )
-        figures = () if breakdowns is None else measurement_requests(windowed)
+        figures: list[AnyRequest] = []
+        if breakdowns is not None:
+            figures = [*measurement_requests(windowed), *budget_requests(windowed)]
         entities = self._entities.requests(self._slices.with_all_targets(windowed, count))
         count([*figures, *verdict_requests(windowed), *entities])
         windowed.by_entity = self._entities.effects(windowed, answers)
@@ -130,6 +133,8 @@ class Cycle:
         if breakdowns is not None:
             inventory = replace(inventory, newest=self._history.newest)
             evaluation = _with_figures(evaluation, windowed, inventory)
+            spent = budgets(windowed, verdicts) | self._slices.budgets(windowed, count, sliced)
+            evaluation = replace(evaluation, budgets=spent)
         if sliced:  # only now, since the figures are about all rows
             verdicts = self._slices.in_order([*evaluation.verdicts, *sliced])
             evaluation = replace(evaluation, verdicts=verdicts)
