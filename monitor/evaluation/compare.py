@@ -26,6 +26,7 @@ from monitor.evaluation.looking import (
     look,
     named_model,
     settled_span,
+    slowest_metric,
     values_with_rows,
 )
 from monitor.evaluation.slices import part_of
@@ -135,8 +136,7 @@ class _Comparer:
         self._index = self._model.segments.index(column)
         self._window = window
         # All the figures share one period: that of the metrics which wait longest for labels.
-        slowest = "mae" if self._model.task == "regression" else "accuracy"
-        self._span = settled_span(found, window, slowest)
+        self._span = settled_span(found, window, slowest_metric(self._model))
         self._known = values_with_rows(found, column)
         self._parts: dict[_Version, WindowedMetrics] = {}
 
@@ -151,10 +151,10 @@ class _Comparer:
         if paired and self._model.labels.correct and not self._model.labels.inline:
             raise UserError(
                 "labels.correct does not say which version was right, where two score one id."
-                " Give the true class in labels.label."
+                " Give the true class in labels.label, or add the version to `id` on both sides."
             )
-        side_a = self._side(a, b if paired else None)
-        side_b = self._side(b, a if paired else None)
+        side_a = self._side(a, b, paired)
+        side_b = self._side(b, a, paired)
         rows = side_a.rows + side_b.rows
         labelled = side_a.labelled + side_b.labelled
         if paired:
@@ -224,7 +224,7 @@ class _Comparer:
             f" Change --window or --at, or take a version that has: {choices(version.name, present)}."
         )
 
-    def _side(self, version: _Version, partner: _Version | None) -> _Side:
+    def _side(self, version: _Version, partner: _Version, paired: bool) -> _Side:
         queries = self._queries
         query = queries.outcomes(None, self._windowed.strata)
         if not self._windowed.complete(self._window):
@@ -233,7 +233,7 @@ class _Comparer:
             query = with_amounts(query, queries.dialect)
         query = with_row_values(query, queries)
         where = self._is_of(version)
-        if partner and (other := self._other(partner)):
+        if paired and (other := self._other(partner)):
             query = with_other(query, queries, other)
             where += f" AND {self._scored_by_both(version, partner)}"
         counts = counts_of(self._found, query._replace(where=where), self._span)

@@ -50,6 +50,11 @@ def counts_of(found: CycleResult, query: CountQuery, span: Span) -> Counts:
     return found.windowed.answers[request]
 
 
+def slowest_metric(model: Model) -> str:
+    """One that waits for the labels of all answered rows."""
+    return "mae" if model.task == "regression" else "accuracy"
+
+
 def settled_span(found: CycleResult, window: str, metric: str) -> Span:
     """The rows that the metric's `value` is taken from."""
     windowed = found.windowed

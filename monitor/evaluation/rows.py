@@ -22,6 +22,7 @@ from monitor.evaluation.looking import (
     look,
     named_model,
     settled_span,
+    slowest_metric,
     values_with_rows,
 )
 from monitor.metrics.windowed import WindowedMetrics
@@ -120,9 +121,9 @@ class RowsRequest:
         """The one that says how long these rows' labels take."""
         if self.metric:
             return self.metric
-        if model.task == "regression":
-            return "mae"
-        return "precision" if self.outcome in ("tp", "fp") else "accuracy"
+        if self.outcome in ("tp", "fp"):
+            return "precision"
+        return slowest_metric(model)
 
     def _has_outcome(self, queries: ModelQueries, label: str) -> str:
         if queries.model.task == "regression":

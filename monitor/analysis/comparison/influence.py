@@ -178,14 +178,18 @@ def _to_value(outcomes: Outcomes, days: float) -> _Contribution:
     fixed = np.zeros_like(outcomes.n)
     slope = np.zeros_like(outcomes.n)
     step = np.zeros_like(outcomes.n)
-    amount = outcomes.mean("row_amount") if model.predictions.amount else 0.0
+    amount = np.zeros_like(outcomes.n)
+    row_value = None
+    if model.predictions.amount:
+        row_value = "row_amount"
+        amount = outcomes.mean(row_value)
     for name, cells in _PRICED.items():
         price = model.costs.prices[name]
         fixed += price.fixed * _is_in(cells, outcomes) / days
         slope += price.per_amount * _is_in(cells, outcomes) / days
         could_be = np.isin(outcomes.true_class, [label for _, label in cells])
         step = np.maximum(step, could_be * abs(price.fixed + price.per_amount * amount) / days)
-    return _Contribution(fixed, step, slope, "row_amount" if model.predictions.amount else None)
+    return _Contribution(fixed, step, slope, row_value)
 
 
 def _is_in(cells: Cells, outcomes: Outcomes) -> Array:
