@@ -10,8 +10,13 @@ from monitor.sql.dialect import Dialect
 NO_AMOUNT = 0  # the band of a row whose amount is missing
 _BAND_BITS = 6
 _BAND_OF_ONE = 12  # the lowest band holds all that is under a thousandth, and the highest 10^15 up
-AMOUNT_BANDS = 1 << _BAND_BITS
-_HIGHEST_BAND = AMOUNT_BANDS - 1
+_HIGHEST_BAND = (1 << _BAND_BITS) - 1
+
+# Strata go by finer grades. With ten to a decade, one starts just under each of the amounts that
+# rules for review favour: 100, 200, 250, 400, 500 and so on.
+_GRADES_PER_DECADE = 10
+_GRADE_OF_ONE = 20.03  # the fraction puts a grade's start under the round amount
+AMOUNT_GRADES = 128  # which reach from a hundredth to tens of billions
 
 AMOUNT = "coalesce(amount, 0)"
 PLAIN_SUM = "sum_a"
@@ -24,6 +29,12 @@ def amount_axis(dialect: Dialect) -> Axis:
     band = f"greatest(least(floor({doublings} + {_BAND_OF_ONE}.5), {_HIGHEST_BAND}), 1)"
     sql = f"CASE WHEN amount > 0 THEN {band} WHEN amount = 0 THEN 1 ELSE {NO_AMOUNT} END"
     return Axis("amount_band", sql, _BAND_BITS)
+
+
+def amount_grade(dialect: Dialect) -> str:
+    steps = f"ln(amount) * {dialect.number(_GRADES_PER_DECADE / math.log(10))}"
+    grade = f"greatest(least(floor({steps} + {_GRADE_OF_ONE}), {AMOUNT_GRADES - 1}), 1)"
+    return f"CASE WHEN amount > 0 THEN {grade} WHEN amount = 0 THEN 1 ELSE {NO_AMOUNT} END"
 
 
 def with_amounts(query: CountQuery, dialect: Dialect) -> CountQuery:

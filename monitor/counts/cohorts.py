@@ -6,10 +6,15 @@ from typing import Literal, NamedTuple
 class Trait(NamedTuple):
     """Something known of a row before its label, as a code."""
 
-    # A column's value, the class that a version predicted, the band of the row's amount, or in
+    # A column's value, the class that a version predicted, the grade of the row's amount, or in
     # multilabel whether any of its tags was flagged.
     kind: Literal["segment", "version", "amount", "any flag"]
     place: int = 0  # among the model's segments, or the paired versions
+
+    @property
+    def is_ordered(self) -> bool:
+        """Whether a condition on it always names the codes up to some code."""
+        return self.kind == "amount"
 
 
 class Condition(NamedTuple):

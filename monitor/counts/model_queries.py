@@ -21,7 +21,7 @@ from monitor.core.cells import (
     UNSCORED,
     YES,
 )
-from monitor.counts.amounts import AMOUNT_BANDS, amount_axis
+from monitor.counts.amounts import AMOUNT_GRADES, amount_grade
 from monitor.counts.cohorts import ONE_COHORT, Cohorts, Condition, Trait
 from monitor.counts.decision_rule import DecisionRule
 from monitor.counts.query import Array, Axis, CountQuery
@@ -265,7 +265,7 @@ class ModelQueries:
 
     def trait(self, trait: Trait) -> str:
         if trait.kind == "amount":
-            return amount_axis(self.dialect).expression
+            return amount_grade(self.dialect)
         if trait.kind == "any flag":
             return "any_flag"
         if trait.kind == "version":
@@ -283,7 +283,7 @@ class ModelQueries:
 
     def trait_codes(self, trait: Trait) -> int:
         if trait.kind == "amount":
-            return AMOUNT_BANDS
+            return AMOUNT_GRADES
         if trait.kind == "any flag":
             return len((False, True))
         if trait.kind == "version":
@@ -291,6 +291,9 @@ class ModelQueries:
         return len(self.vocabulary.segment_names(trait.place))
 
     def _condition(self, condition: Condition) -> str:
+        if condition.trait.is_ordered:
+            comparison = "<=" if condition.among else ">"
+            return f"({self.trait(condition.trait)}) {comparison} {max(condition.codes)}"
         operator = "IN" if condition.among else "NOT IN"
         codes = ", ".join(map(str, condition.codes))
         return f"({self.trait(condition.trait)}) {operator} ({codes})"

@@ -86,19 +86,24 @@ def _children(node: _Node, shares: Shares, design_effect: float) -> list[_Node]:
 
 
 def _clearest_split(trait: Trait, members: Array, shares: Shares, design_effect: float) -> _Split:
-    """In each context the codes are sorted by share, and every cut between them is tried."""
+    """In each context the codes are sorted, by share unless they have an order, and cut anywhere."""
     codes, places = np.unique(shares.codes[trait][members], return_inverse=True)
     if len(codes) <= 1:
         return _Split(0, Condition(trait, (), among=True))
     labelled = np.array([np.bincount(places, each[members]) for each in shares.labelled])
     rows = np.array([np.bincount(places, each[members]) for each in shares.rows])
     order = np.argsort(labelled / np.maximum(rows, 1), kind="stable")
+    if trait.is_ordered:
+        order = np.sort(order, axis=1)
     labelled_below = np.take_along_axis(labelled, order, axis=1).cumsum(axis=1)
     rows_below = np.take_along_axis(rows, order, axis=1).cumsum(axis=1)
     labelled_above = labelled_below[:, -1:] - labelled_below
     rows_above = rows_below[:, -1:] - rows_below
     g = g_if_material(labelled_below, rows_below, labelled_above, rows_above)
     context, cut = np.unravel_index(g.argmax(), g.shape)
+    if trait.is_ordered:
+        up_to_cut = Condition(trait, tuple(range(codes[cut] + 1)), among=True)
+        return _Split(float(g[context, cut]) / (CLEAR * design_effect), up_to_cut)
 
     # The smaller side is named, so that codes without rows in this context go with the larger.
     named = order[context, cut + 1 :]
