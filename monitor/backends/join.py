@@ -20,7 +20,7 @@ from monitor.config.tags import tag_thresholds
 from monitor.core.times import DAY, SECOND
 from monitor.counts.decision_rule import CUT_COLUMNS, segment_threshold_sql
 from monitor.counts.unusable import RETRACTED, UNQUOTED, UNREADABLE, USABLE, quoted_codes
-from monitor.counts.versions import DECIDING_COLUMNS, of_version
+from monitor.counts.versions import DECIDING_COLUMNS, Pairing, of_version, pairings
 from monitor.counts.vocabulary import Vocabulary
 from monitor.sql.dialect import Dialect
 
@@ -106,12 +106,12 @@ class Join:
         return {CUT_COLUMNS[key]: cut for key, cut in self.model.segment_thresholds.items()}
 
     @property
-    def _paired_columns(self) -> dict[str, tuple[str, str]]:
-        """By name: the version that each is of, and the column of that version's prediction."""
+    def _paired_columns(self) -> dict[str, tuple[Pairing, str]]:
+        """By name: the prediction that each is of, and its column."""
         deciding = [each for each in self._own_columns if each in DECIDING_COLUMNS]
         return {
-            of_version(column, index): (version, column)
-            for index, version in enumerate(self.vocabulary.paired_versions)
+            of_version(column, index): (pairing, column)
+            for index, pairing in enumerate(pairings(self.model, self.vocabulary.paired_versions))
             for column in deciding
         }
 
@@ -176,16 +176,19 @@ class Join:
         return cut.model_copy(update={"values": as_spelt | cut.values})
 
     def _by_version(self, relation: str, at: int) -> str:
-        """One row for each id. Of a version's repeats it takes the highest: any flag is seen."""
+        """One row for each id."""
         build = f"p.s{self.model.segments.index(self.model.predictions.version or '')}"
         columns = {"paired": "p.ident"}
-        for name, (version, column) in self._paired_columns.items():
-            is_its = f"{build} = {self.dialect.text(version)}"
+        for name, (pairing, column) in self._paired_columns.items():
+            is_its = f"{build} = {self.dialect.text(pairing.version)}"
+            if pairing.latest:
+                is_its += " AND p.t = p.last_t"
             columns[f"of_{name}"] = f"max(CASE WHEN {is_its} THEN {self._coded(column)} END)"
-        return (
-            f"SELECT {_listed(columns)} FROM {relation} p"
-            f" WHERE p.t <= {at} AND {self.has_id} GROUP BY p.ident"
-        )
+        rows = f"{relation} p WHERE p.t <= {at} AND {self.has_id}"
+        if self.model.predictions.repeats:
+            last = f"max(p.t) OVER (PARTITION BY p.ident, {build})"
+            rows = f"(SELECT p.*, {last} AS last_t FROM {rows}) p"
+        return f"SELECT {_listed(columns)} FROM {rows} GROUP BY p.ident"
 
     def labels(self, relation: str, at: int) -> str:
         existing = (

@@ -26,7 +26,7 @@ from monitor.counts.cohorts import ONE_COHORT, Cohorts, Condition, Trait
 from monitor.counts.decision_rule import DecisionRule
 from monitor.counts.query import Array, Axis, CountQuery
 from monitor.counts.unusable import CODES, RETRACTED
-from monitor.counts.versions import of_version
+from monitor.counts.versions import Pairing, of_version, pairings
 from monitor.counts.vocabulary import Vocabulary
 from monitor.sql.dialect import Dialect
 
@@ -260,7 +260,7 @@ class ModelQueries:
             traits.append(Trait("any flag"))
         if self.model.task == "regression":
             return traits
-        versions = range(len(self.vocabulary.paired_versions))
+        versions = range(len(self._pairings))
         return traits + [Trait("version", place) for place in versions]
 
     def trait(self, trait: Trait) -> str:
@@ -278,7 +278,7 @@ class ModelQueries:
         if trait.kind == "any flag":
             return "whether any tag was flagged"
         if trait.kind == "version":
-            return f"the decision of version {self.vocabulary.paired_versions[trait.place]}"
+            return f"the decision of version {self._pairings[trait.place].version}"
         return self.model.segments[trait.place]
 
     def trait_codes(self, trait: Trait) -> int:
@@ -289,6 +289,10 @@ class ModelQueries:
         if trait.kind == "version":
             return self.unscored + 1
         return len(self.vocabulary.segment_names(trait.place))
+
+    @property
+    def _pairings(self) -> list[Pairing]:
+        return pairings(self.model, self.vocabulary.paired_versions)
 
     def _condition(self, condition: Condition) -> str:
         if condition.trait.is_ordered:

@@ -158,7 +158,7 @@ def _dividers(windowed: WindowedMetrics) -> str:
     if strata.families:
         names.append("class")
     names += map(windowed.queries.trait_name, strata.cohorts.traits)
-    return " or ".join(names)
+    return " or ".join(dict.fromkeys(names))
 
 
 def _unobserved(rows: str, unlike_the_rest: bool) -> str:
