@@ -15,13 +15,14 @@ import scipy  # which loads scipy.special when it is first used
 
 from monitor.config.model import Target
 from monitor.core.cells import NO, PENDING, YES
+from monitor.core.metric_specs import PAGING_TAIL
 from monitor.counts.query import Array
 from monitor.counts.timeline import Timeline
 from monitor.labels.delays import DelayDistribution, mistaken_share
 from monitor.metrics.intervals import ratio
 from monitor.metrics.shares import SHARES
 
-ALPHA = 1e-4  # the significance level that pages; small, since the test is repeated at every cycle
+ALPHA = PAGING_TAIL
 ROUNDING = 1e-12  # a ratio this close to its limit equals it
 _WINDOW_DIVISORS = np.array([1, 4, 16, 64])
 _BURN_RATES = np.array([1, 1.25, 1.5, 2])  # each window's limit, in multiples of the target's
