@@ -3,6 +3,7 @@
 from monitor.cli.init import heuristics
 from monitor.cli.init.picker import Picker
 from monitor.cli.init.profile import Field
+from monitor.cli.init.tags import find_tag_list
 from monitor.core.errors import UserError
 
 _ROLE = "holds the true label"
@@ -21,6 +22,8 @@ def propose_label(predictions: Picker, labels: Picker) -> Field | None:
         return None
     if flags["label"]:
         return labels.named("label", [flags["label"]])[0]
+    if tag_list := find_tag_list(predictions, labels):
+        return tag_list
     fits = labels.fits(lambda field: heuristics.as_label_for(field, predictions.table))
     others = [field for field in labels.unused if not field.is_time]
     if labels is not predictions and (not others or heuristics.lists_only_positives(labels.table)):
