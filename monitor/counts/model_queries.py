@@ -214,10 +214,7 @@ class ModelQueries:
 
     @property
     def pairs_per_row(self) -> int:
-        """How many joined rows stand for one of the source's: see core/tags.py."""
-        if not self.model.is_multilabel:
-            return 1
-        return max(len(self.vocabulary.segment_values[0]), 1)
+        return self.vocabulary.tags(self.model)
 
     def conditions(self, where: Mapping[str, Iterable[str]]) -> list[str]:
         """SQL for a row that has one of the values, for each of the segment columns."""

@@ -20,6 +20,7 @@ from monitor.analysis.thresholds.ranked import (
 from monitor.core.cells import ABSTAINED, DECISIONS, FLAGGED, PASSED
 from monitor.core.metric_specs import METRICS, USUAL_TAIL
 from monitor.core.results import Band, SweepPoint
+from monitor.core.tags import TAG_SEGMENT
 from monitor.core.times import DAY, HOUR, length_of
 from monitor.counts.decision_rule import BinEdges
 from monitor.counts.query import Array, Span
@@ -258,7 +259,7 @@ class Sweep:
     def _figure(self, measure: Measure, decided: Decided, tail: float | None) -> Figure:
         metric = measure.metric
         span = self.span(measure)
-        design_effect = self.windowed.design_effect(metric)
+        design_effect = self._design_effect(measure)
         if METRICS[metric].is_class_mean(self.model.task):
             totals = decided.class_totals(self._classes(measure))
             figure = class_mean(totals.figure(metric, design_effect, tail))
@@ -282,6 +283,15 @@ class Sweep:
         lacking = decided.lacking(decisions_judged(metric)) | np.isnan(figure.value)
         value, lower, upper = np.where(lacking, np.nan, figure[:3])
         return Figure(value, lower, upper, figure.n)
+
+    def _design_effect(self, measure: Measure) -> float:
+        """That a row's tags go together does not weaken the evidence on any one of them."""
+        windowed = self.windowed
+        tags = dict(measure.where).get(TAG_SEGMENT, ())
+        is_by_tag = self.model.is_multilabel and (measure.by == TAG_SEGMENT or len(tags) == 1)
+        if is_by_tag and not self.model.predictions.entity:
+            return windowed.dependence(measure.metric).beyond_entity(windowed.longest)
+        return windowed.design_effect(measure.metric)
 
     def _classes(self, measure: Measure) -> range:
         queries = self.windowed.queries

@@ -263,6 +263,7 @@ def _fingerprint(model: Model, origin: str, columns: dict[str, str]) -> str:
         model.label_sources,
         model.labels.correct and (model.threshold, model.negative_below, model.strict),
         model.is_multilabel and (model.threshold, model.strict),
+        model.segment_thresholds,
         model.segments,
         columns,
         getattr(model.threshold, "column", None),
