@@ -20,6 +20,7 @@ from monitor.analysis.estimation.estimator import (
     estimate_window,
 )
 from monitor.analysis.thresholds.advice import ThresholdAnalysis
+from monitor.analysis.thresholds.exploration import ROUND_THRESHOLDS, Exploration
 from monitor.analysis.thresholds.goals import Goal, has_two_cuts, moved_metrics
 from monitor.analysis.thresholds.policy_goal import policy_goal
 from monitor.analysis.thresholds.proposal import Broken, broken_segment, propose
@@ -175,13 +176,18 @@ class Adviser:
         )
         broken = broken_segment(breaches) if goal.in_breach else None
         part = broken.by if broken else None
-        analysis = analyse_thresholds(windowed, count, window, _MARKS, [goal], part=part)
+        analysis = analyse_thresholds(
+            windowed, count, window, _MARKS, [goal], extra=ROUND_THRESHOLDS, part=part
+        )
         advice = analysis.advice(goal)
         if advice.recommended is None and has_two_cuts(windowed.model) and goal.requirements:
             point, reason = analysis.recommend(goal._replace(both_cuts=True))
             if point:
                 advice = replace(advice, recommended=point, reason=reason)
-        return _Findings(with_proposal(advice, analysis, goal, broken), diagnoses)
+        advice = with_proposal(advice, analysis, goal, broken)
+        exploration = Exploration(analysis, windowed.model.all_targets, verdicts, goal.since)
+        count(analysis.sweep.requests(exploration.measures))
+        return _Findings(exploration.added_to(advice), diagnoses)
 
 
 def recent_drops(

@@ -56,7 +56,8 @@ def test_the_curve_is_short_and_spans_every_score(tmp_path):
         scored(np.random.default_rng(3), 1, 50_000).config(tmp_path), 24
     ).advice.curve
     recalls = [point.figures["recall"].value for point in curve]
-    assert 80 < len(curve) <= 120
+    assert 100 < len(curve) <= 220
+    assert {step / 100 for step in range(1, 100)} <= {point.threshold for point in curve}
     assert (recalls[0], recalls[-1]) == (1, 0)
     assert -0.05 < np.diff(recalls).min() <= np.diff(recalls).max() <= 0
 

@@ -12,14 +12,14 @@ from markupsafe import Markup
 from monitor.core import times
 from monitor.core.metric_specs import METRICS
 from monitor.views import figures, words
-from monitor.views.html import overview, plots
+from monitor.views.html import cards, overview, plots, threshold_plots
 from monitor.views.html.explorer import explorer
 from monitor.views.html.history import history_chart
 
 _TEMPLATES = files("monitor.views.html") / "templates"
 # In this order, since a later file builds on those before it.
 _STYLES = ("base", "overview", "service", "verdicts", "findings", "explorer", "charts", "print")
-_SCRIPTS = ("base", "command", "explorer", "refresh")
+_SCRIPTS = ("base", "command", "explorer", "print", "refresh")
 
 
 def _joined(paths: Iterable[str]) -> str:
@@ -50,11 +50,13 @@ _environment = Environment(
 _environment.filters["whole"] = "{:,.0f}".format
 _environment.globals.update(
     METRICS=METRICS,
+    cards=cards,
     explorer=explorer,
     figures=figures,
     history_chart=history_chart,
     overview=overview,
     plots=plots,
+    threshold_plots=threshold_plots,
     times=times,
     words=words,
 )

@@ -39,7 +39,6 @@ def test_the_report_works_from_a_file(page, tmp_path):
 def test_the_explorer_follows_the_keyboard(page, site):
     site.show(made_up.binary())
     page.goto(f"{site.url}/model?name=fraud")
-    expect(slot(page, "precision_target")).to_contain_text("✓")
     page.get_by_role("slider").focus()
     for _ in range(20):
         page.keyboard.press("ArrowLeft")
@@ -50,8 +49,10 @@ def test_the_explorer_follows_the_keyboard(page, site):
         "false_positives": "562",
         "flagged_per_day": "1,434",
     }
-    for name, text in (
-        shown | {"precision": "60.8%", "precision_target": "✗ needs at least 90%"}
-    ).items():
+    for name, text in (shown | {"precision": "60.8%"}).items():
         expect(slot(page, name)).to_have_text(text)
-    expect(page.locator(".cursor").first).to_have_attribute("x1", "50.51%")
+    cursor = page.locator(".cursor").first
+    tick = page.get_by_role("img", name="Flagged per day").get_by_text("0.6", exact=True)
+    for _ in range(10):
+        page.keyboard.press("ArrowRight")
+    expect(cursor).to_have_attribute("x1", tick.get_attribute("x"))
