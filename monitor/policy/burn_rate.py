@@ -295,6 +295,10 @@ class Evidence:
     def has_own_weights(self) -> bool:
         return bool((self.usual_weights > 1).any())
 
+    @property
+    def _rows_weigh_alike(self) -> bool:
+        return self._squares is None and (len(self._parts) == 1 or not self.assumes_sampling)
+
     def _waiting_and_weights(self, labelled: Array, rows: Array) -> tuple[Array, Array]:
         """The labels still to come that count as correct, and the rows that a label stands for."""
         expected = np.maximum(labelled, self.shares[:, None, None] * rows)
@@ -338,6 +342,9 @@ class Evidence:
         Errors and others each vary like a plain count whose rows all weigh Σw² / Σw (Kish, Survey
         Sampling, 1965). Dividing by that gives k and n, and p is the limit on that scale.
         """
+        if self._rows_weigh_alike:
+            k = errors.sum(axis=0)
+            return k, k + others.sum(axis=0), limit
         bad = (errors * weights).sum(axis=0)
         good = (others * weights).sum(axis=0)
         error_weights = own[ERRORS] * weights
