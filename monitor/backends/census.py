@@ -8,7 +8,7 @@ from monitor.backends.label_rows import texts_key
 from monitor.backends.rows import Rows, Scan
 from monitor.config.model import Model
 from monitor.core.tags import HAS_UNSCORED_TAG, in_rows
-from monitor.counts.vocabulary import MOST_SEGMENT_VALUES, Vocabulary, build_vocabulary, samples
+from monitor.counts.vocabulary import MOST_SEGMENT_VALUES, Vocabulary, build_vocabulary
 from monitor.sources.projection import Side
 
 MOST_TEXTS = 5000  # of one column; well above the most classes and segment values that are kept
@@ -53,7 +53,7 @@ class Census:
             for entry, codes in enumerate(vocabulary.source_codes):
                 self._note_labels_not_understood(entry, labels[entry], codes)
             if model.is_multilabel:
-                self._note_tags(segments[0], labels)
+                self._note_tags(vocabulary.tags(model), labels)
         return with_folded_values(vocabulary, model, self._rows, self.notes)
 
     def _segment_values(self, index: int) -> dict[str, int]:
@@ -87,17 +87,11 @@ class Census:
             f" {place}.negative: {rows:,} left out."
         )
 
-    def _note_tags(self, rows_by_tag: dict[str, int], labels: list[dict[str, int]]) -> None:
-        if rows := in_rows(self.labels_not_understood, len(rows_by_tag)):
+    def _note_tags(self, tags: int, labels: list[dict[str, int]]) -> None:
+        if rows := in_rows(self.labels_not_understood, tags):
             self.notes.append(f"Labels that are no list of tags: {rows:,} left out.")
         if any(HAS_UNSCORED_TAG in texts for texts in labels):
             self.notes.append("Some labels list a tag that has no score. No figure counts it.")
-        most = max(rows_by_tag.values(), default=0)
-        if partial := [tag for tag, rows in rows_by_tag.items() if rows < most]:
-            self.notes.append(
-                f"Some rows have no score for {samples(partial)}. A tag's figures are of the rows"
-                " that have its score."
-            )
 
     def _count(self, column: str, weight: str = "count(*)") -> dict[str, int]:
         existing = self._existing("predictions", column)

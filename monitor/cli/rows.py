@@ -44,7 +44,9 @@ def _by_column(
     metavar="METRIC",
     help="Whose settled window.  [default: precision for fp and tp, else accuracy]",
 )
-@click.option("--class", "of_class", metavar="CLASS", help="Multiclass: this one against the rest.")
+@click.option(
+    "--class", "of_class", metavar="CLASS", help="One class against the rest, or one tag."
+)
 @click.option(
     "--segment",
     "segments",

@@ -1,6 +1,7 @@
 """Replays a model's history through the daemon's own evaluation and alert code."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from copy import copy
 from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
 from typing import Literal
@@ -12,6 +13,7 @@ from monitor.backends.ledger.replay import Replay
 from monitor.config.model import Model, ThresholdQuery
 from monitor.config.service import Receiver
 from monitor.core.results import Evaluation, UsualLag
+from monitor.core.tags import TAG_SEGMENT
 from monitor.core.times import micros, moment, spoken_duration, spoken_time
 from monitor.counts.decision_rule import DecisionRule
 from monitor.evaluation.cycle import Cycle, CycleResult
@@ -137,8 +139,11 @@ def backtest(
 
 
 def _with_all_figures(found: CycleResult) -> Evaluation:
-    found.count(measurement_requests(found.windowed))
-    measured = with_tags_as_classes(measurements(found.windowed), found.windowed.model)
+    windowed = copy(found.windowed)
+    if windowed.model.is_multilabel:
+        windowed.breakdowns = (TAG_SEGMENT,)
+    found.count(measurement_requests(windowed))
+    measured = with_tags_as_classes(measurements(windowed), windowed.model)
     return replace(found.evaluation, measurements=measured)
 
 

@@ -13,6 +13,7 @@ from monitor.config.root import Config
 from monitor.core.errors import UserError
 from monitor.core.metric_specs import METRICS
 from monitor.core.names import choices, counted
+from monitor.core.tags import in_rows
 from monitor.core.times import moment, spoken_time
 from monitor.counts.amounts import with_amounts
 from monitor.counts.counts import Counts
@@ -160,11 +161,13 @@ class _Comparer:
         if paired:
             rows = min(side_a.rows, side_b.rows)
             labelled = min(side_a.labelled, side_b.labelled)
+        tags = self._queries.pairs_per_row
         sides = {a: side_a, b: side_b}
         differences = [
             self._difference(metric, sides, paired, labelled)
             for metric in self._metrics(side_a, side_b, paired)
         ]
+        labelled = in_rows(labelled, tags)
         return Comparison(
             self._found.evaluation.model,
             moment(self._windowed.at),
@@ -173,7 +176,7 @@ class _Comparer:
             a.name,
             b.name,
             paired,
-            rows,
+            in_rows(rows, tags),
             labelled,
             f"{self._method(side_a, side_b, paired, shared)}, with {counted(labelled, 'label')}.",
             differences,
@@ -303,6 +306,8 @@ class _Comparer:
         return self._parts[version].design_effect(metric, self._window)
 
     def _method(self, side_a: _Side, side_b: _Side, paired: bool, shared: int) -> str:
+        tags = self._queries.pairs_per_row
+        shared = in_rows(shared, tags)
         if paired:
             return f"Paired on the {counted(shared, 'id')} that both scored"
         cause = "The versions share no ids"
@@ -310,9 +315,8 @@ class _Comparer:
             cause = f"The versions share only {counted(shared, 'id')}"
         elif len(self._queries.vocabulary.paired_versions) == MOST_PAIRED_VERSIONS:
             cause += f", or are not both among the {MOST_PAIRED_VERSIONS} that share the most"
-        return (
-            f"{cause}, so they are compared unpaired: {side_a.rows:,} rows against {side_b.rows:,}"
-        )
+        rows_a, rows_b = (in_rows(side.rows, tags) for side in (side_a, side_b))
+        return f"{cause}, so they are compared unpaired: {rows_a:,} rows against {rows_b:,}"
 
 
 def _no_histogram() -> NoReturn:

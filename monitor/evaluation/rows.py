@@ -1,7 +1,7 @@
 """One run of `ontarget rows`: the rows behind a figure, with their ids."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 from typing import NamedTuple
 
@@ -13,6 +13,7 @@ from monitor.config.root import Config
 from monitor.core.cells import FLAGGED
 from monitor.core.errors import UserError
 from monitor.core.names import choices
+from monitor.core.tags import TAG_SEGMENT
 from monitor.core.times import length_of, moment
 from monitor.counts.decision_rule import as_written
 from monitor.counts.model_queries import IS_OBSERVABLE, ModelQueries
@@ -71,6 +72,9 @@ class RowsRequest:
 
     def answer(self, config: Config, name: str, at: datetime) -> FoundRows:
         model = named_model(config, name)
+        if model.is_multilabel and self.of_class is not None:
+            segments = {**self.segments, TAG_SEGMENT: [self.of_class]}
+            return replace(self, of_class=None, segments=segments).answer(config, name, at)
         self._check(name, model)
         metric = self._metric(model)
         pinned = {(column, value) for column, values in self.segments.items() for value in values}
@@ -98,7 +102,9 @@ class RowsRequest:
 
     def _check(self, name: str, model: Model) -> None:
         if self.of_class is not None and model.task != "multiclass":
-            raise UserError(f"--class is for multiclass models, and {name} is {model.task}.")
+            raise UserError(
+                f"--class is for multiclass and multilabel models, and {name} is {model.task}."
+            )
         outcomes = list(_OUTCOMES_OF_ANY_TASK)
         if model.task == "binary" or self.of_class is not None:
             outcomes += _CONFUSION_CELLS

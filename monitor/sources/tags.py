@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from typing import TYPE_CHECKING
 
 from monitor.config.model import Model, ThresholdBySegment
@@ -16,7 +16,7 @@ from monitor.sql.dialect import Dialect
 if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection
 
-_VARIABLE = "scored_tags"  # of the connection: the keys of the predictions' maps
+_VARIABLE = "scored_tags"  # of the connection
 _LONGEST_QUOTE = 80  # characters of a label that is no list
 
 
@@ -31,14 +31,9 @@ def label_text(column: Column) -> str:
     return f"CASE WHEN NOT {values.is_missing(Column(text))} THEN trim({text}) END"
 
 
-def learn_tags(db: DuckDBPyConnection, predictions: str) -> list[str]:
-    """Find the tags in a table of predictions, for the labels that are read after it."""
-    db.execute(
-        f"SET VARIABLE {_VARIABLE} = (SELECT coalesce(list(s0 ORDER BY s0), [])"
-        f" FROM (SELECT DISTINCT s0 FROM {predictions} WHERE s0 IS NOT NULL))"
-    )
-    [(tags,)] = db.execute(f"SELECT getvariable('{_VARIABLE}')").fetchall()
-    return list(tags)
+def use_tags(db: DuckDBPyConnection, tags: Sequence[str]) -> None:
+    """Where the settings name no tags: those that each row read from now on gets, at the least."""
+    db.execute(f"SET VARIABLE {_VARIABLE} = {_literal(tags)}")
 
 
 def pairs(rows: str, model: Model, outputs: Collection[str]) -> str:
@@ -72,11 +67,23 @@ def pairs(rows: str, model: Model, outputs: Collection[str]) -> str:
 
 
 def _tags(model: Model, of_predictions: bool) -> str:
-    """A row with no tags at all gets one that is NULL, so that it is still counted."""
+    """Those that a map lacks come last, where `unnest` gives them no score.
+
+    A row with no tags at all gets one that is NULL, so that it is still counted.
+    """
     if model.tags:
-        return f"[{', '.join(map(quoting.text, model.tags))}]"
-    found = "map_keys(scores)" if of_predictions else f"getvariable('{_VARIABLE}')::VARCHAR[]"
+        return _literal(model.tags)
+    found = f"getvariable('{_VARIABLE}')::VARCHAR[]"
+    if of_predictions:
+        lacking = (
+            f"list_filter({found}, lambda tag: NOT coalesce(map_contains(scores, tag), false))"
+        )
+        found = f"list_concat(map_keys(scores), {lacking})"
     return f"CASE WHEN len({found}) > 0 THEN {found} ELSE [NULL::VARCHAR] END"
+
+
+def _literal(tags: Sequence[str]) -> str:
+    return f"[{', '.join(map(quoting.text, tags))}]::VARCHAR[]"
 
 
 def _has_flag(tags: str, thresholds: ThresholdBySegment, strict: bool) -> str:

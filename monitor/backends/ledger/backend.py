@@ -17,6 +17,7 @@ from monitor.backends.ledger.cells import EdgeRows, fetch, rowid_ranges
 from monitor.backends.ledger.rows import LedgerRows
 from monitor.backends.ledger.source_table import HAS_ID
 from monitor.backends.ledger.tables import all_labels, source_tables
+from monitor.backends.ledger.tags import pull_with_maps
 from monitor.backends.listing import ListedRow, Listing
 from monitor.config.model import Model
 from monitor.core.times import DAY, HOUR, MINUTE, WEEK
@@ -24,7 +25,6 @@ from monitor.counts.entities import EntityRequest
 from monitor.counts.query import CountQuery, Frame, Span, counting_query
 from monitor.counts.vocabulary import Vocabulary
 from monitor.sources.source import Bookmark, Source
-from monitor.sources.tags import learn_tags
 from monitor.sql.dialect import Dialect
 
 FEWEST_ROWS_TO_AMEND = 20_000  # below this, building afresh is as quick
@@ -205,17 +205,12 @@ class Ledger(Backend):
             oldest = checkpoint.since
             if table.dated_by != "t":
                 oldest = labels_since(self.model, checkpoint.since)
-            if self.model.has_score_map and table is not self.predictions:
-                self._follow_tags(checkpoint, table.name)
             table.bookmark = checkpoint.bookmarks.setdefault(table.name, {})
-            replaced |= table.pull(self.db, oldest, at)
+            if self.model.has_score_map and table is self.predictions:
+                replaced |= pull_with_maps(self.db, table, checkpoint.bookmarks, oldest, at)
+            else:
+                replaced |= table.pull(self.db, oldest, at)
         return replaced
-
-    def _follow_tags(self, checkpoint: _Checkpoint, labels: str) -> None:
-        """A label has a row for each key of the maps, so a new key has the labels read again."""
-        tags = {"tags": learn_tags(self.db, self.predictions.name)}
-        if checkpoint.bookmarks.get(f"tags of {labels}") != tags:
-            checkpoint.bookmarks |= {f"tags of {labels}": tags, labels: {}}
 
     def _build(
         self, checkpoint: _Checkpoint, at: int, pinned: Collection[tuple[str, str]]
