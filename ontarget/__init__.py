@@ -4,13 +4,29 @@ Each function does what the command of its name does, and returns pandas frames.
 """
 
 from monitor.core.errors import UserError as Error
-from ontarget._commands import audit, backtest, check, compliance, evaluate, rows, thresholds
+from ontarget._commands import (
+    audit,
+    backtest,
+    check,
+    compare,
+    compliance,
+    evaluate,
+    rows,
+    thresholds,
+)
 from ontarget._frames import Frames
-from ontarget._results import BacktestResult, CheckResult, ComplianceResult, ThresholdsResult
+from ontarget._results import (
+    BacktestResult,
+    CheckResult,
+    CompareResult,
+    ComplianceResult,
+    ThresholdsResult,
+)
 
 __all__ = [
     "BacktestResult",
     "CheckResult",
+    "CompareResult",
     "ComplianceResult",
     "Error",
     "Frames",
@@ -18,6 +34,7 @@ __all__ = [
     "audit",
     "backtest",
     "check",
+    "compare",
     "compliance",
     "evaluate",
     "rows",

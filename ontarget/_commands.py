@@ -13,6 +13,7 @@ from monitor.cli.check import evaluate_all, status_of
 from monitor.cli.rows import LARGEST_LIMIT
 from monitor.core.errors import UserError
 from monitor.evaluation.audit import choose_audit
+from monitor.evaluation.compare import compare_versions
 from monitor.evaluation.compliance import compliance as review
 from monitor.evaluation.replaying import replay_all, replay_times
 from monitor.evaluation.rows import RowsRequest
@@ -21,6 +22,7 @@ from monitor.views.backtest import backtest_json
 from monitor.views.documents import found_rows
 from monitor.views.documents.audit import audit_rows, id_names_of
 from monitor.views.documents.check import check_json
+from monitor.views.documents.compare import as_json as comparison_json
 from monitor.views.documents.compliance import incident_rows, target_rows
 from monitor.views.documents.thresholds import as_json as thresholds_json
 from ontarget._arguments import (
@@ -41,6 +43,7 @@ from ontarget._frames import AnyFrame, Frames, LabelFrames
 from ontarget._results import (
     BacktestResult,
     CheckResult,
+    CompareResult,
     ComplianceResult,
     ThresholdsResult,
     as_frame,
@@ -226,6 +229,35 @@ def rows(
     frame = as_frame(found_rows.records(found, described), found_rows.headings(described))
     frame.attrs = {"total": found.total, "window_end": found.window_end.isoformat()}
     return frame
+
+
+@without_secrets()
+def compare(
+    config: Configuration = _USUAL_FILE,
+    model: str | None = None,
+    a: str | int | None = None,
+    b: str | int | None = None,
+    *,
+    at: Time | None = None,
+    window: str = "7d",
+) -> CompareResult:
+    """Tell whether version `b` of a model is better than version `a`."""
+    if a is None or b is None:
+        raise UserError("name both versions, as in a='v41', b='v42'")
+    settings = loaded(config)
+    name = chosen_model(settings, model)
+    found = compare_versions(settings, name, str(a), str(b), now_unless(at), window_text(window))
+    document = json.loads(comparison_json(found))
+    return CompareResult(
+        conclusion=document["conclusion"],
+        finding=document["finding"],
+        more_labels=document["more_labels"],
+        method=found.method,
+        paired=found.paired,
+        n=found.n,
+        window_end=found.window_end,
+        metrics=as_frame(document["metrics"], ("metric", "a", "b", "difference", "lower", "upper")),
+    )
 
 
 @without_secrets()

@@ -122,10 +122,11 @@ class CheckResult(_Shown):
 
 
 def _by_window(measured: pd.DataFrame) -> pd.DataFrame:
-    """A row for each metric, since they may end at different times, and a column for each window."""
+    """A row for each metric, with the time up to which it has settled, and a column for each window."""
     keys = ["model", "metric", "window_end"]
     table = measured.pivot_table("value", keys, "window", sort=False)
-    return table.rename_axis(columns=None).reset_index()
+    table = table.rename_axis(columns=None).reset_index()
+    return table.assign(window_end=table.window_end.dt.floor("min"))
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -182,3 +183,22 @@ class ComplianceResult(_Shown):
         hours = ("hours_breached", "hours_unknown", "incidents")
         yield from _table(self.targets, *_SUBJECT, *figures, *hours)
         yield from self.targets.reason.dropna().unique()
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class CompareResult(_Shown):
+    """Two versions side by side. Each difference is B less A."""
+
+    conclusion: str  # a sentence
+    finding: str
+    more_labels: int | None  # that it takes to tell
+    method: str
+    paired: bool
+    n: int
+    window_end: datetime
+    metrics: pd.DataFrame
+
+    def _parts(self) -> Iterator[str | pd.DataFrame]:
+        yield self.method
+        yield from _table(self.metrics, *self.metrics.columns)
+        yield self.conclusion

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -27,14 +28,15 @@ def findings(
     """By group: what the figure of that settled window says of the target."""
     metric = target.metric
     per_class = target.of_class is not None
-    figure = figure_of(windowed, window, metric, by, per_class, USUAL_TAIL)
-    is_open = labels_needed(windowed, figure, window, metric, by, per_class) > 0
+    figure_at = partial(figure_of, windowed, window, metric, by, per_class)
+    figure = figure_at(USUAL_TAIL)
+    is_open = labels_needed(windowed, figure, figure_at, window, metric, by, per_class) > 0
     is_past = np.vectorize(is_past_limit, excluded=[0])
     found = np.where(is_past(target, figure.value), PAST_LIMIT, MET)
     if target.rule == "plain":
         found[found == PAST_LIMIT] = SIGNIFICANT
     elif (found == PAST_LIMIT).any():
-        wide = figure_of(windowed, window, metric, by, per_class, alpha)
+        wide = figure_at(alpha)
         at_best = wide.upper if target.bound == "min" else wide.lower
         found[is_past(target, at_best)] = SIGNIFICANT
     found[np.isnan(figure.value) | is_open] = UNDEFINED

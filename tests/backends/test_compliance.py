@@ -21,7 +21,9 @@ def standings(config):
 
 
 def rows(header, *columns):
-    return table(f"time,{header}", list(zip(TIMES, *(each.tolist() for each in columns), strict=True)))
+    return table(
+        f"time,{header}", list(zip(TIMES, *(each.tolist() for each in columns), strict=True))
+    )
 
 
 def test_each_label_stands_for_the_rows_that_its_chance_says(backend):
@@ -32,7 +34,9 @@ def test_each_label_stands_for_the_rows_that_its_chance_says(backend):
     seen = rng.random(ROWS) < chance
     scored = rows("score,chance,label", score, chance, np.where(seen, label, None))
     targets = [{"metric": "precision", "min": 0.9}]
-    config = backend(scored, None, predictions={"chance": "chance"}, labels={"maturity": "0"}, targets=targets)
+    config = backend(
+        scored, None, predictions={"chance": "chance"}, labels={"maturity": "0"}, targets=targets
+    )
     (standing,) = standings(config)
     kept = seen & IN_PERIOD
     weighted = precision_score(label[kept], score[kept] >= 0.5, sample_weight=1 / chance[kept])
@@ -75,5 +79,7 @@ def test_a_regression_has_hours_and_no_budget(backend):
     targets = [{"metric": "mae", "max": 2, "window": "1h", "rule": "plain"}]
     model = {"task": "regression", "threshold": None, "labels": {}, "targets": targets}
     (standing,) = standings(backend(rows("score,label", predicted, label), None, **model))
-    assert standing.value == pytest.approx(mean_absolute_error(label[IN_PERIOD], predicted[IN_PERIOD]))
+    assert standing.value == pytest.approx(
+        mean_absolute_error(label[IN_PERIOD], predicted[IN_PERIOD])
+    )
     assert (standing.hours_breached, standing.hours_unknown, standing.budget) == (24, 0, None)
