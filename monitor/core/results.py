@@ -200,7 +200,7 @@ class LabelSummary:
 class LabelledRows(NamedTuple):
     """One decision's settled rows, and how many of them each labelled one stands for."""
 
-    decision: str  # "flagged", "passed" or "abstained"; outside binary, "answered"
+    decision: str  # "positive", "negative" or "abstained"; outside binary, "answered"
     rows: int
     labelled: int  # with those that took the default label
     weights: tuple[float, float] | None  # the least and the most; None if they stand for no others

@@ -9,7 +9,7 @@ from monitor.core.times import moment
 from monitor.metrics.outcomes import Outcomes
 from monitor.metrics.windowed import WindowedMetrics
 
-_BINARY_DECISIONS = {FLAGGED: "flagged", PASSED: "passed", ABSTAINED: "abstained"}
+_BINARY_DECISIONS = {FLAGGED: "positive", PASSED: "negative", ABSTAINED: "abstained"}
 _OTHER_DECISIONS = {FLAGGED: "answered"}
 
 

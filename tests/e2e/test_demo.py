@@ -9,19 +9,19 @@ import subprocess
 import sys
 import time
 from contextlib import ExitStack, contextmanager, suppress
-from pathlib import Path
 
 import pytest
 
 from testbed.servers import alertmanager, free_port, get, prometheus, promql, wait_until
+from tests.deploy.panels import FOLDER, ROWS_BEYOND_THE_DEMO, filled, panels
 
-FOLDER = Path(__file__).parents[2] / "deploy" / "grafana" / "dashboards"
 VARIABLES = {
     "model": "fraud",
     "window": "20s",
     "metric": "precision",
     "__rate_interval": "15s",
     "__interval": "2s",
+    "__range": "1m",
 }
 
 
@@ -43,7 +43,7 @@ def demo(folder, *options):
 
 
 def fill(query):
-    return re.sub(r"\$\{?(\w+)}?", lambda variable: VARIABLES[variable[1]], query)
+    return filled(query, VARIABLES)
 
 
 def over_time(url, query, start):
@@ -63,7 +63,9 @@ def check_dashboards(url, start, during_the_page):
                 assert VARIABLES[label] in {
                     each["metric"][label] for each in promql(url, fill(series))
                 }
-        for panel in board["panels"]:
+        for row, panel in panels(path.stem):
+            if row in ROWS_BEYOND_THE_DEMO:
+                continue
             for target in panel.get("targets", ()):
                 query = fill(target["expr"])
                 found = (

@@ -1,6 +1,6 @@
 """One model in depth."""
 
-from grafana_foundation_sdk.builders import dashboard
+from grafana_foundation_sdk.builders import dashboard, text
 from grafana_foundation_sdk.models.dashboard import VariableOption
 
 from deploy.grafana.generator import targets
@@ -9,6 +9,7 @@ from deploy.grafana.generator.parts import (
     board,
     choice,
     colour,
+    described,
     graph,
     listing,
     once,
@@ -19,6 +20,7 @@ from deploy.grafana.generator.parts import (
 MODEL = 'model="$model"'
 WINDOW = f'{MODEL}, window="$window"'
 HEADLINE = ("precision", "recall", "accuracy", "coverage")
+_REGRESSION = {"rmse": "RMSE", "mae": "MAE", "r2": "R²"}
 _DASHED = {"fill": "dash", "dash": [8, 6]}
 
 
@@ -34,11 +36,16 @@ def build():
     model.annotations(_annotations())
     model.with_panel(targets.verdicts(MODEL, 12, 6))
     model.with_panel(targets.timeline("Status", "{{target}}", targets.rank(MODEL), 12, 6))
+    model.with_panel(_rows_command())
     rows = {
+        "Error budget": _budgets(),
         "Quality over $window": map(_quality, HEADLINE),
         "Decisions": _decisions(),
         "Labels": _labels(),
         "Segments": _segments(),
+        "Versions": _versions(),
+        "Amounts and costs": _amounts(),
+        "Regression": _regression(),
     }
     for title, panels in rows.items():
         model.with_row(dashboard.Row(title))
@@ -98,6 +105,31 @@ def _against_targets(title: str, description: str, metric: str, suffix: str, mor
         .override_by_name("lower", edge)
         .override_by_name("upper", edge + style(custom_fillBelowTo="lower", custom_fillOpacity=15))
     )
+
+
+def _rows_command():
+    command = "ontarget rows '$model' --outcome wrong --window $window --settled"
+    panel = described(text.Panel(), "The mistakes behind these figures", "", 24, 3)
+    return panel.content(f"```sh\n{command}\n```")
+
+
+def _budgets():
+    left = targets.budget_left(MODEL)
+    description = (
+        "Of the errors that each target allows in the latest month of settled rows."
+        " Below zero, the budget is overspent."
+    )
+    yield graph("Error budget left", description, "percentunit", {"{{target}}": left})
+    columns = {
+        "budget left": left,
+        "time breached": targets.share_of_time(MODEL, "breached"),
+        "time unknown": targets.share_of_time(MODEL, "unknown"),
+    }
+    description = (
+        "Times are shares of the chosen range in which a daemon was scraped."
+        " `ontarget compliance` works them out from the rows instead."
+    )
+    yield listing("Compliance", description, columns, 12).unit("percentunit")
 
 
 def _quality(metric: str):
@@ -165,6 +197,9 @@ def _labels():
         .min(0)
         .max(1)
     )
+    heaviest = once(f"ontarget_largest_label_weight{{{MODEL}}}", "decision")
+    description = "The most rows that one labelled row stands for, in the longest settled window."
+    yield graph("Label weights", description, "short", {"{{decision}} decisions": heaviest}).min(0)
 
 
 def _segments():
@@ -183,3 +218,40 @@ def _segments():
     yield sorted_by(panel, "value", descending=False).override_by_name(
         "value", style(unit="percentunit")
     )
+
+
+def _of_versions(series: str) -> str:
+    is_version = f"ontarget_version_segment_info{{{MODEL}}}"
+    return once(
+        f"ontarget_segment_{series}{{{WINDOW}}} and on (segment) {is_version}", "segment_value"
+    )
+
+
+def _versions():
+    description = "Each on its own rows. `ontarget compare` pairs two on the ids that both scored."
+    lines = {"{{segment_value}}": _of_versions("${metric}_ratio")}
+    yield graph("Versions by $metric", description, "percentunit", lines)
+    columns = {metric: _of_versions(f"{metric}_ratio") for metric in HEADLINE}
+    yield listing("Versions side by side", description, columns, 12).unit("percentunit")
+
+
+def _amounts():
+    description = "For a model with `amount`, with its 95% interval."
+    yield _against_targets("Amount precision", description, "amount_precision", "_ratio", {})
+    yield _against_targets("Amount recall", description, "amount_recall", "_ratio", {})
+    yield _against_targets("Missed amount per day", description, "missed_amount_per_day", "", {})
+    description = "Gains less costs, for a model with `costs`."
+    yield _against_targets("Value per day", description, "value_per_day", "", {})
+
+
+def _regression():
+    description = "With its 95% interval. Provisional counts the labels in so far."
+    for metric, title in _REGRESSION.items():
+        early = {"provisional": _figure(f"provisional_{metric}")}
+        yield _against_targets(title, description, metric, "", early)
+    columns = {
+        title: _figure(f"segment_{metric}", "segment", "segment_value")
+        for metric, title in _REGRESSION.items()
+    }
+    panel = listing("Errors by segment and version", "", columns, 12)
+    yield sorted_by(panel, "RMSE", descending=True)

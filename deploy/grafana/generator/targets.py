@@ -33,6 +33,17 @@ def rank(chosen: str) -> str:
     return once(" or ".join(ranks), "model", "target")
 
 
+def budget_left(chosen: str) -> str:
+    series = f'ontarget_error_budget_remaining_ratio{{{chosen}, segment=""}}'
+    return once(series, "model", "target")
+
+
+def share_of_time(chosen: str, status: str) -> str:
+    """In which that was the target's worst status, within the dashboard's range."""
+    place = list(COLOURS).index(status)
+    return f"avg_over_time(({rank(chosen)} == bool {place})[$__range:$__interval])"
+
+
 def verdicts(chosen: str, width: int, height: int) -> table.Panel:
     breached = once(
         f'ontarget_target_status{{{chosen}, status="breached", segment!=""}}',
@@ -45,11 +56,14 @@ def verdicts(chosen: str, width: int, height: int) -> table.Panel:
         "status": rank(chosen),
         "value": once(f'ontarget_target_value{{{chosen}, segment=""}}', "model", "target"),
         "limit": limits,
+        "budget left": budget_left(chosen),
         "segments breached": f"count by (model, target) ({breached}) or 0 * {limits}",
     }
     panel = listing("Targets, worst first", "Ratios run from 0 to 1.", columns, width, height)
     status = style(mappings=[_RANK_NAMES], custom_cellOptions={"type": "color-background"})
-    return linked(sorted_by(panel, "status", descending=True)).override_by_name("status", status)
+    panel.override_by_name("status", status)
+    panel.override_by_name("budget left", style(unit="percentunit"))
+    return linked(sorted_by(panel, "status", descending=True))
 
 
 def timeline(

@@ -45,6 +45,8 @@ def add_evaluation(model: Builder, evaluation: Evaluation) -> None:
     _add_references(model, evaluation)
     _add_estimates(model, evaluation)
     _add_labels(model, evaluation)
+    _add_label_weights(model, evaluation)
+    _add_version_segment(model, evaluation)
     _add_rows(model, evaluation)
 
 
@@ -209,6 +211,23 @@ def _add_labels(model: Builder, evaluation: Evaluation) -> None:
                 wait.total_seconds(),
                 "The 99th percentile of the delay of labels.",
             )
+
+
+def _add_label_weights(model: Builder, evaluation: Evaluation) -> None:
+    for each in evaluation.weighting.decisions if evaluation.weighting else ():
+        if each.weights:
+            model.where(decision=each.decision).gauge(
+                "largest_label_weight",
+                max(each.weights),
+                "The most rows that one labelled row stands for.",
+            )
+
+
+def _add_version_segment(model: Builder, evaluation: Evaluation) -> None:
+    if evaluation.version_column:
+        model.where(segment=evaluation.version_column).gauge(
+            "version_segment_info", 1, "1 for the segment whose values are the model's versions."
+        )
 
 
 def _add_rows(model: Builder, evaluation: Evaluation) -> None:

@@ -10,7 +10,7 @@ from prometheus_client import generate_latest
 from prometheus_client.openmetrics import exposition, parser
 
 from monitor.core.metric_specs import METRICS
-from monitor.core.results import Budget, Estimate, Estimation, Evaluation
+from monitor.core.results import Budget, Estimate, Estimation, Evaluation, LabelledRows, Weighting
 from monitor.views.gauges import families, model_families, service_families
 from testbed.servers import require
 from tests.views import made_up
@@ -41,6 +41,8 @@ def every_series(metrics, name="fraud"):
         measurements=measurements,
         verdicts=(verdict(measurements[0], recovering=True, can_page=False),),
         budgets={verdict(measurements[0]).subject: Budget(AT, AT, 3, 4)},
+        weighting=Weighting("24h", AT, (LabelledRows("negative", 40, 10, (4, 4)),), ()),
+        version_column="release",
         reference=dict.fromkeys(metrics, 0.6),
         estimation=Estimation(
             tuple(Estimate("24h", metric, 0.5, 0.01) for metric in metrics), {"24h": 0.1}

@@ -48,6 +48,10 @@ def with_everything(folder):
         targets=[
             {"metric": "precision", "min": 0.88, "window": "24h"},
             {"metric": "recall", "min": 0.8, "window": "7d", "by": "country"},
+            {"metric": "amount_precision", "min": 0.3},
+            {"metric": "amount_recall", "min": 0.5},
+            {"metric": "missed_amount_per_day", "max": 20_000},
+            {"metric": "value_per_day", "min": -30_000},
         ],
     )
     table = pq.read_table(folder / "predictions.parquet")
