@@ -154,7 +154,9 @@ class BurnRateRule:
             return verdict
         open_already = verdict.subject in self.open_alerts.degrading
         if degradation := self._degradation(open_already):
-            return replace(self._on_latest_rows(verdict, degradation), degrading=True)
+            warning = replace(self._on_latest_rows(verdict, degradation), degrading=True)
+            # An unknown verdict must still say why its window has no figure.
+            return adding(warning, verdict.reason) if verdict.status == "unknown" else warning
         if open_already and verdict.status == "unknown" and not verdict.idle:
             return replace(verdict, cleared=True)
         return verdict

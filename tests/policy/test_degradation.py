@@ -10,6 +10,7 @@ from monitor.core.results import OpenAlerts
 from monitor.core.times import HOUR, micros
 from monitor.views.documents.check import verdict_json
 from testbed.traffic import during, lognormal, simulate, time_of
+from tests.alerts.daemons import Daemon
 from tests.policy.test_on_counts import START, SUBJECT, hours, judge
 from tests.support import PRECISION_90, RECALL_80, alerts, evaluate, names
 
@@ -121,3 +122,14 @@ def test_labels_ahead_of_their_usual_delay_do_not_warn(tmp_path, change):
         known = np.where(rows.label, known, np.ceil(known / 24) * 24)
     config = replace(rows, known=known).config(tmp_path, targets=[PRECISION_90])
     assert not evaluate(config, time_of(312.1)).verdicts[0].degrading
+
+
+def test_the_warning_has_its_short_lines_and_outlasts_restarts(tmp_path):
+    rows = traffic(6, during(120, 123, 0.85, 0.92))
+    daemon = Daemon(tmp_path, lambda hour: rows.only(rows.time < hour), targets=[PRECISION_90])
+    assert daemon.run([120, 123]) == [(123, "firing", DEGRADING, "warning")]
+    lines = daemon.state.alerts[0].details.labelled()
+    assert list(lines) == ["Since", "Where", "Try", "How sure", "Rows"]
+    assert "would break its limit" in lines["How sure"]
+    assert daemon.run([124]) == []
+    assert daemon.run([136]) == [(136, "resolved", DEGRADING, "warning")]
