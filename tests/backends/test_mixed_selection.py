@@ -12,6 +12,8 @@ from monitor.views.explain import explanation
 from tests.backends.cases import Rows, ledger_only, on_ledger, stamps
 from tests.backends.test_chance import (
     BLOCKING,
+    CHARGEBACKS,
+    blocked,
     WINDOW,
     assert_figures,
     post_stratified,
@@ -104,3 +106,16 @@ def test_explain_counts_the_rows_without_an_amount(tmp_path):
     config = on_ledger(tmp_path, scored, rows.labels(), predictions={"amount": "usd"})
     text = " ".join(explanation(explain(config, AT)).split())
     assert "93 have an amount 7 have none" in text
+
+
+@ledger_only
+def test_chances_count_where_they_touch_just_a_few_unflagged_rows(conforms):
+    rows = traffic(10_000)
+    held = (rows.score >= 0.5) | (rows.score > 0.48) & rows.some(0.7)
+    chance = np.where(held, np.where(rows.truth, 0.2, 0.7), 1)
+    seen, *tables = blocked(rows, chance)
+    assert 0.98 < seen[rows.score < 0.5].mean() < 1
+    evaluation = conforms(*tables, predictions=BLOCKING, labels=CHARGEBACKS, **WINDOW)
+    weights = post_stratified(rows, seen, chance)
+    misses = weights[(rows.score < 0.5) & (rows.truth == 1)].sum()
+    assert find(evaluation, "false_negatives", "4d").value == pytest.approx(misses, rel=0.01)
