@@ -44,6 +44,12 @@ class Requirement(NamedTuple):
         """Of the direction in which it gets easier."""
         return 1 if self.bound == "min" else -1
 
+    @property
+    def spares_small_segments(self) -> bool:
+        """Whether a segment value with too few labels is excused from proving it."""
+        is_for_breached_values = bool(self.only) and self.breached
+        return bool(self.measure.by) and self.needs_proof and not is_for_breached_values
+
     def __str__(self) -> str:
         limit = METRICS[self.measure.metric].spell(self.limit)
         words = [f"{self.measure} at {'least' if self.bound == 'min' else 'most'} {limit}"]

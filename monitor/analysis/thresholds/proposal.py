@@ -85,7 +85,8 @@ def propose(analysis: ThresholdAnalysis, goal: Goal, broken: Broken | None) -> P
 def _for(requirement: Requirement, broken: Broken) -> Requirement:
     if requirement.measure.by != broken.by:
         return requirement
-    return requirement._replace(only=frozenset(broken.values))
+    has_own_breach = requirement.only is not None
+    return requirement._replace(only=frozenset(broken.values), breached=has_own_breach)
 
 
 def _lenient(goal: Goal) -> Goal:

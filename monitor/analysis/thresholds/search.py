@@ -181,7 +181,7 @@ class Search:
         return {
             requirement: self._find_small_segments(requirement)
             for requirement in self.goal.requirements
-            if requirement.measure.by and requirement.needs_proof and not requirement.only
+            if requirement.spares_small_segments
         }
 
     def _find_small_segments(self, requirement: Requirement) -> _SmallSegments:
@@ -200,12 +200,17 @@ class Search:
             allowed = 1 - limit if requirement.sign > 0 else limit
             allowed_errors = rows / windowed.design_effect(metric) * allowed
             thin |= allowed_errors < (ndtri(self.tail) / _DETECTABLE) ** 2 * (1 - allowed)
-        thin &= self.sweep.has_rows(requirement.measure)
+        thin &= self.sweep.has_rows(requirement.measure) & self._applies(requirement)
         return _SmallSegments(thin, tiny=thin & ((rows < _FEWEST_ROWS) | ~np.isfinite(value)))
 
     def _shared(self, tail: float | None, requirement: Requirement) -> float | None:
         """Each threshold that is fitted to the same rows flatters their figure a little more."""
         return tail and tail / self.sweep.choices(requirement.measure)
+
+    def _applies(self, requirement: Requirement) -> Array:
+        """By segment value."""
+        names = self.sweep.windowed.queries.groups(requirement.measure.by)
+        return np.array([not requirement.only or name in requirement.only for name in names])
 
     def _meeting(self, requirement: Requirement, cuts: Cuts, tail: float | None) -> Cuts:
         return cuts.take(self.margins(requirement, cuts, tail).min(axis=0) >= 0)
@@ -226,10 +231,7 @@ class Search:
             margins = inside(None, at_worst=True)
             rows = self.sweep.figure(requirement.measure, cuts, None).n
             margins[np.isnan(margins) | (rows < _ROWS_BEFORE_FIRST_LOOK)] = np.inf
-        if requirement.only:
-            names = self.sweep.windowed.queries.groups(requirement.measure.by)
-            margins[[name not in requirement.only for name in names]] = np.inf
-        elif requirement.measure.by and requirement.needs_proof:
+        if requirement.spares_small_segments:
             thin, tiny = self._small_segments[requirement]
             if tail:
                 margins[thin] = inside(None, at_worst=True)[thin]
@@ -239,6 +241,7 @@ class Search:
                 at_best = inside(tail and _TINY_RISK / tiny.sum(), at_worst=False)
                 margins[tiny] = np.where(at_best < 0, at_best, np.inf)[tiny]
             margins[~self.sweep.has_rows(requirement.measure)] = np.inf
+        margins[~self._applies(requirement)] = np.inf
         return np.where(np.isnan(margins), -np.inf, margins)
 
 

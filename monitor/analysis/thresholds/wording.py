@@ -11,6 +11,7 @@ from monitor.core.results import SweepPoint
 from monitor.core.times import moment, spoken_age, spoken_time
 
 _MOST_VALUES_NAMED = 3
+_TRADED = ("precision", "recall")
 
 
 def setting(point: SweepPoint) -> str:
@@ -42,19 +43,21 @@ def promise(search: Search, cuts: Cuts, name: str, unproven: Sequence[Requiremen
     goal = search.goal
     doubted = {_target(each): None for each in unproven}
     proven = [each for each in goal.requirements if _target(each) not in doubted]
+    mended = [each for each in proven if each.breached] or proven
     met = everything_met(search)
     if unproven:
-        met = f"{_listed(map(_target, proven))} with 95% confidence"
+        met = f"{_listed(map(_target, mended))} with 95% confidence"
     sentence = f"{name} would meet {met}"
-    if figures := _figures(search, cuts, proven):
+    if figures := _figures(search, cuts, _worth_quoting(search, mended, proven)):
         sentence += f": {figures}"
     if goal.since:
         sentence += f" on the rows since {spoken_time(moment(goal.since))}"
-    sentences = [f"{sentence}.", *thin_segments(search)]
+    sentences = [f"{sentence}."]
+    in_doubt = {each.measure.metric for each in unproven}
+    if any(each.measure.by and each.measure.metric not in in_doubt for each in proven):
+        sentences += thin_segments(search)
     if unproven:
-        sentences.append(
-            f"It cannot yet vouch for {_listed(doubted)}: too few labels have settled."
-        )
+        sentences.append(f"It cannot yet vouch for {_listed(doubted)}.")
     return " ".join(sentences)
 
 
@@ -67,17 +70,28 @@ def thin_segments(search: Search) -> Iterator[str]:
 
 
 def _target(requirement: Requirement) -> str:
-    """The same words for all the requirements that stem from one target."""
+    """The same words for the requirements that differ only in their period."""
     measure = requirement.measure
     if METRICS[measure.metric].unit == "rows":  # whose limit depends on the time covered
         return f"the limit on {measure}"
-    return str(
-        requirement._replace(measure=measure._replace(by=None, window=None, since=None), only=None)
-    )
+    return str(requirement._replace(measure=measure._replace(window=None, since=None), only=None))
 
 
 def _listed(names: Iterable[str]) -> str:
     return " and ".join(dict.fromkeys(names))
+
+
+def _worth_quoting(
+    search: Search, mended: Sequence[Requirement], proven: Sequence[Requirement]
+) -> list[Requirement]:
+    """A page is short: what broke, and what it is traded against if that is of the same rows."""
+    ends = {search.sweep.span(each.measure).end for each in mended}
+    traded = [
+        each
+        for each in proven
+        if each.measure.metric in _TRADED and search.sweep.span(each.measure).end in ends
+    ]
+    return [*mended, *traded]
 
 
 def _figures(search: Search, cuts: Cuts, requirements: Sequence[Requirement]) -> str:
@@ -85,7 +99,7 @@ def _figures(search: Search, cuts: Cuts, requirements: Sequence[Requirement]) ->
     sweep = search.sweep
     shown: dict[str, Requirement] = {}
     for each in requirements:
-        is_one_figure = not each.measure.by or len(each.only or ()) == 1
+        is_one_figure = not each.measure.by or (each.breached and len(each.only or ()) == 1)
         if is_one_figure and METRICS[each.measure.metric].unit != "rows":
             shown.setdefault(str(each.measure), each)
     ends = {sweep.span(each.measure).end for each in shown.values()}
