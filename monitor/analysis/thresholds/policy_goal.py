@@ -103,7 +103,7 @@ def _best_fit(errors: Errors, shapes: Array) -> float:
 def _last_rise(breach: Breach) -> int:
     """The bucket of the onset, or of a later half for as long as that is worse than the earlier."""
     errors = breach.overall
-    start = breach.periods.during.start
+    start: int = breach.periods.during.start
     while (middle := (start + breach.buckets) // 2) > start:
         early = errors.within(slice(start, middle))
         late = errors.within(slice(middle, None))
