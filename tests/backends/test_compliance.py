@@ -3,17 +3,17 @@
 from datetime import timedelta
 
 import numpy as np
+import pyarrow as pa
 import pytest
 from sklearn.metrics import accuracy_score, mean_absolute_error, precision_score, recall_score
 
 from monitor.evaluation.compliance import compliance
-from tests.backends.cases import table
-from tests.support import AT, ago
+from tests.support import AT
 
 ROWS = 2880  # one every two minutes, for four days
 MINUTES = 2 * np.arange(ROWS) + 1
 IN_PERIOD = MINUTES < 2 * 24 * 60
-TIMES = [ago(minutes=int(each)) for each in MINUTES]
+TIMES = [AT - timedelta(minutes=int(each)) for each in MINUTES]
 
 
 def standings(config):
@@ -21,9 +21,8 @@ def standings(config):
 
 
 def rows(header, *columns):
-    return table(
-        f"time,{header}", list(zip(TIMES, *(each.tolist() for each in columns), strict=True))
-    )
+    named = zip(header.split(","), columns, strict=True)
+    return pa.table({"time": TIMES} | {name: each.tolist() for name, each in named})
 
 
 def test_each_label_stands_for_the_rows_that_its_chance_says(backend):
