@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 
 from monitor.config.model import Target
 from monitor.core.results import Budget, Subject, Verdict
-from monitor.core.times import DAY
+from monitor.core.times import DAY, HOUR
 from monitor.counts.requests import AnyRequest
 from monitor.evaluation.history import history_needed
 from monitor.metrics.periods import PeriodMetrics
@@ -13,6 +13,28 @@ from monitor.policy.budgets import budget_of, has_budget
 from monitor.policy.scopes import breakdowns_judged
 
 _PERIOD = 30 * DAY
+_LIFETIME_IN_AN_ENGINE = HOUR  # it joins the month's rows afresh, and a month changes slowly
+
+
+class BudgetMemory:
+    """Keeps one model's budgets between the cycles that do not count them."""
+
+    def __init__(self, *, in_an_engine: bool) -> None:
+        self._lifetime = _LIFETIME_IN_AN_ENGINE if in_an_engine else 0
+        self._counted_at: int | None = None
+        self._budgets: dict[Subject, Budget] = {}
+
+    def is_due(self, at: int) -> bool:
+        return self._counted_at is None or abs(at - self._counted_at) >= self._lifetime
+
+    def keep(self, at: int, found: dict[Subject, Budget]) -> None:
+        self._counted_at = at
+        self._budgets = found
+
+    def under(self, verdicts: Iterable[Verdict]) -> dict[Subject, Budget]:
+        """Those of the verdicts' subjects, unless a fault in the labels withholds the figure."""
+        subjects = (verdict.subject for verdict in verdicts if not verdict.figure_withheld)
+        return {each: self._budgets[each] for each in subjects if each in self._budgets}
 
 
 def budget_requests(windowed: WindowedMetrics) -> Iterator[AnyRequest]:
@@ -21,14 +43,12 @@ def budget_requests(windowed: WindowedMetrics) -> Iterator[AnyRequest]:
         yield from period.period_requests(by)
 
 
-def budgets(windowed: WindowedMetrics, verdicts: Iterable[Verdict]) -> dict[Subject, Budget]:
-    """Of the subjects that have a verdict, unless a fault in the labels withholds their figure."""
-    subjects = {verdict.subject for verdict in verdicts if not verdict.figure_withheld}
+def budgets(windowed: WindowedMetrics) -> dict[Subject, Budget]:
     found = {}
     for target, period, by in _periods(windowed):
         for measurement in period.measurements(by, target.of_class):
             subject = Subject(target.name, by, measurement.segment_value)
-            if subject in subjects and (budget := budget_of(period, target, measurement)):
+            if budget := budget_of(period, target, measurement):
                 found[subject] = budget
     return found
 

@@ -15,7 +15,7 @@ from monitor.counts.decision_rule import DecisionRule
 from monitor.counts.model_queries import ModelQueries
 from monitor.counts.requests import Answers, AnyRequest
 from monitor.counts.scope import Scope
-from monitor.evaluation.budgets import budget_requests, budgets
+from monitor.evaluation.budgets import BudgetMemory, budget_requests, budgets
 from monitor.evaluation.history import History
 from monitor.evaluation.notes import notes
 from monitor.evaluation.slices import Slices
@@ -61,6 +61,7 @@ class Cycle:
         self._learner = StrataLearner()
         self._entities = EntityMemory()
         self._memory = IncidentMemory()
+        self._budgets = BudgetMemory(in_an_engine=not backend.holds_rows)
         self._predictions = ArrivalLog()
         self._labels = ArrivalLog()
 
@@ -113,7 +114,9 @@ class Cycle:
         )
         figures: list[AnyRequest] = []
         if breakdowns is not None:
-            figures = [*measurement_requests(windowed), *budget_requests(windowed)]
+            figures += measurement_requests(windowed)
+            if self._budgets.is_due(at):
+                figures += budget_requests(windowed)
         entities = self._entities.requests(self._slices.with_all_targets(windowed, count))
         count([*figures, *verdict_requests(windowed), *entities])
         windowed.by_entity = self._entities.effects(windowed, answers)
@@ -133,8 +136,9 @@ class Cycle:
         if breakdowns is not None:
             inventory = replace(inventory, newest=self._history.newest)
             evaluation = _with_figures(evaluation, windowed, inventory)
-            spent = budgets(windowed, verdicts) | self._slices.budgets(windowed, count, sliced)
-            evaluation = replace(evaluation, budgets=spent)
+            if self._budgets.is_due(at):
+                self._budgets.keep(at, budgets(windowed) | self._slices.budgets(windowed, count))
+            evaluation = replace(evaluation, budgets=self._budgets.under([*verdicts, *sliced]))
         if sliced:  # only now, since the figures are about all rows
             verdicts = self._slices.in_order([*evaluation.verdicts, *sliced])
             evaluation = replace(evaluation, verdicts=verdicts)

@@ -104,13 +104,11 @@ class Slices:
             condition = " AND ".join(windowed.queries.conditions(targets[0].where))
             yield words, *part_of(self._with(targets), windowed, count, condition)
 
-    def budgets(
-        self, windowed: WindowedMetrics, count: _Count, verdicts: Sequence[Verdict]
-    ) -> dict[Subject, Budget]:
+    def budgets(self, windowed: WindowedMetrics, count: _Count) -> dict[Subject, Budget]:
         found: dict[Subject, Budget] = {}
         for _, part, count_part in self.parts(windowed, count):
             count_part(budget_requests(part))
-            found |= budgets(part, verdicts)
+            found |= budgets(part)
         return found
 
     def in_order(self, verdicts: Iterable[Verdict]) -> tuple[Verdict, ...]:
