@@ -131,6 +131,6 @@ SCENARIOS = {
     "shadow": Scenario(shadowed, BY_VERSION),
     "shadow-and-segment": Scenario(partial(shadowed, by_market=True), BY_VERSION),
     "small-audit": Scenario(small_audit, [*PRECISION, {"metric": "recall", "min": 0.5}]),
-    "queue": Scenario(queue, PRECISION),
-    "queue-catches-up": Scenario(partial(queue, behind=(14, 18)), PRECISION),
+    "queue": Scenario(queue, PRECISION, windows=15),
+    "queue-catches-up": Scenario(partial(queue, behind=(14, 18)), PRECISION, windows=15),
 }
