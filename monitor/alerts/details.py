@@ -7,6 +7,7 @@ from datetime import datetime, timedelta
 from monitor.alerts.next_step import next_step
 from monitor.alerts.records import Details
 from monitor.config.model import Model, Target
+from monitor.config.tags import counted_as
 from monitor.core.metric_specs import METRICS
 from monitor.core.results import Evaluation, Grounds, Verdict
 from monitor.core.times import rfc3339, spoken_duration, spoken_time
@@ -29,11 +30,12 @@ def title_figure(verdict: Verdict) -> str | None:
 
 def details(verdict: Verdict, target: Target, model: Model, evaluation: Evaluation) -> Details:
     command = _rows_command(verdict, target, model, evaluation)
+    noun = counted_as(target, verdict.subject.segment, model.is_multilabel)
     return Details(
         since=_since(verdict),
         where=_where(verdict, target),
         next_step=next_step(verdict, target, model, evaluation),
-        confidence=_confidence(verdict, evaluation),
+        confidence=_confidence(verdict, evaluation, noun),
         rows_command=command,
     )
 
@@ -68,7 +70,7 @@ def _where(verdict: Verdict, target: Target) -> str:
     return findings or "In the model as a whole."
 
 
-def _confidence(verdict: Verdict, evaluation: Evaluation) -> str:
+def _confidence(verdict: Verdict, evaluation: Evaluation, noun: str) -> str:
     grounds = _grounds(verdict)
     if grounds is None:
         return verdict.reason
@@ -76,9 +78,9 @@ def _confidence(verdict: Verdict, evaluation: Evaluation) -> str:
     if grounds.interval:
         lower, upper = map(spell, grounds.interval)
         basis = f"The 95% interval of {verdict.metric} is {lower} to {upper}"
-        basis += f", on {grounds.rows:,} rows"
+        basis += f", on {grounds.rows:,} {noun}"
     else:
-        basis = f"{grounds.errors:,} of {grounds.rows:,} rows count against {verdict.metric}"
+        basis = f"{grounds.errors:,} of {grounds.rows:,} {noun} count against {verdict.metric}"
     basis += f" in {_period(grounds)}"
     if evaluation.threshold is not None:
         basis += f", at threshold {evaluation.threshold:.10g}"

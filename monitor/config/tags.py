@@ -1,6 +1,6 @@
 """What a multilabel model's settings say of each tag."""
 
-from monitor.config.model import Model, ThresholdBySegment
+from monitor.config.model import Model, Target, ThresholdBySegment
 from monitor.core.tags import TAG_SEGMENT
 
 
@@ -12,3 +12,9 @@ def tag_thresholds(model: Model) -> ThresholdBySegment | None:
     if isinstance(cut, float):
         return ThresholdBySegment(by=TAG_SEGMENT, values={}, default=cut)
     return cut if isinstance(cut, ThresholdBySegment) and cut.by == TAG_SEGMENT else None
+
+
+def counted_as(target: Target, by: str | None, is_multilabel: bool) -> str:
+    """What a figure's counts are of. Where tags are pooled, a row counts once for each."""
+    is_of_one_tag = by == TAG_SEGMENT or target.only_tag
+    return "tag decisions" if is_multilabel and not is_of_one_tag else "rows"

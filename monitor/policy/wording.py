@@ -6,10 +6,10 @@ from functools import cached_property
 import numpy as np
 
 from monitor.config.model import Target
+from monitor.config.tags import counted_as
 from monitor.core.metric_specs import METRICS
 from monitor.core.names import suggest
 from monitor.core.results import Grounds, Measurement, Verdict
-from monitor.core.tags import TAG_SEGMENT
 from monitor.core.times import moment, parse_duration, spoken_duration, spoken_time
 from monitor.counts.decision_rule import DecisionRule
 from monitor.metrics.shares import SHARES
@@ -114,9 +114,7 @@ class Wording:
 
     @property
     def _counted(self) -> str:
-        """Where tags are pooled, a row counts once for each."""
-        is_of_one_tag = self.by == TAG_SEGMENT or self.target.only_tag
-        return "tag decisions" if self.is_multilabel and not is_of_one_tag else "rows"
+        return counted_as(self.target, self.by, self.is_multilabel)
 
     @cached_property
     def _against_target(self) -> str:

@@ -19,6 +19,9 @@ ORACLES = {
     "recall": metrics.recall_score,
     "f1": metrics.f1_score,
 }
+reads_arrays = pytest.mark.parametrize(
+    "backend", ["ledger", "postgresql", "clickhouse"], indirect=True
+)
 
 
 class Posts:
@@ -79,11 +82,13 @@ def test_labels_of_their_own_and_a_threshold_for_each_tag(conforms):
     assert found.rows["labels_read"] == 600
 
 
+@reads_arrays
 def test_labels_in_an_array(conforms):
     posts = Posts()
     posts.assert_figures(conforms(posts.predictions(label=posts.lists), **model()))
 
 
+@reads_arrays
 def test_scores_in_an_array(conforms):
     posts = Posts()
     rows = posts.predictions(label=posts.texts, probs=list(map(json.dumps, posts.scores.tolist())))

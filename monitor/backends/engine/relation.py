@@ -64,9 +64,7 @@ class Relation:
                 )
                 continue
             if want.kind == "tags":
-                columns[want.output] = Column(
-                    want, dialect.json_text(name, type_name) or name, "text"
-                )
+                columns[want.output] = _as_text(projection, dialect, want, name, type_name)
                 continue
             if kind not in _READABLE.get(want.kind, (kind,)):
                 raise UserError(
@@ -249,6 +247,19 @@ class Relation:
         if column.kind == "integer":
             return dialect.integer(f"{dialect.integer(column.sql)} * {unit}")
         return dialect.integer(f"round({dialect.double(column.sql)} * {unit})")
+
+
+def _as_text(
+    projection: Projection, dialect: EngineDialect, want: WantedColumn, name: str, type_name: str
+) -> Column:
+    """A list of tags, whether it is an array or text already."""
+    text = dialect.json_text(name, type_name)
+    if text is None and type_name.startswith("array"):
+        raise UserError(
+            f"{projection.place_of(want.setting)}: `compute: source` cannot read an array here."
+            f" Make it text in a `query`, with json_format(CAST({want.column} AS JSON))."
+        )
+    return Column(want, text or name, "text")
 
 
 def _inside(
