@@ -95,7 +95,7 @@ def speed(rng, scale):
         for per_day in (500, 5000, 50_000):
             precision = np.where(np.arange(WARM_UP + 2 * PER_DAY) < WARM_UP, 0.92, dropped)
             firsts = []
-            for _ in range(round(600 * scale)):
+            for _ in range(round(300 * scale)):
                 counts = draw(rng, per_day, precision)
                 page = first_page(counts)
                 firsts.append((page, min(page, next(warnings(counts), np.inf))))
@@ -116,8 +116,8 @@ def quiet(rng, scale):
         ),
         "0.91 in bursts of 5": (steady, 5),
     }
-    months = round(100 * scale)
     for name, (precision, burst) in cases.items():
+        months = round((200 if name == "0.91" else 30) * scale)
         means = []
         for per_day in (50, 500, 5000, 50_000):
             runs = (draw(rng, per_day, precision, burst) for _ in range(months))
