@@ -1,5 +1,6 @@
-"""Turns the JSON of the first release's classes into versioned records, and adds silences.
+"""Turns the JSON of the first release's classes into versioned records.
 
+It adds silences, deliveries and the charts of segments.
 It imports nothing of ontarget, so that it keeps working when that changes.
 """
 
@@ -39,6 +40,34 @@ def upgrade() -> None:
         sa.Column("ends_at", sa.BigInteger, nullable=False),
         sa.Column("silence", sa.Text, nullable=False),
     )
+    add_deliveries()
+    extend_points()
+
+
+def add_deliveries() -> None:
+    name = "ontarget_deliveries"
+    op.create_table(
+        name,
+        sa.Column("position", sa.BigInteger().with_variant(sa.Integer, "sqlite"), primary_key=True),
+        sa.Column("at", sa.BigInteger, nullable=False),
+        sa.Column("event", sa.String(32), nullable=False),
+        sa.Column("receiver", sa.Text, nullable=False),
+        sa.Column("status", sa.String(16), nullable=False),
+        sa.Column("delivery", sa.Text, nullable=False),
+    )
+    op.create_index(f"{name}_at", name, ["at"])
+    op.create_index(f"{name}_event", name, ["event"])
+    op.create_index(f"{name}_receiver", name, ["receiver", "status", "at"])
+
+
+def extend_points() -> None:
+    name = "ontarget_points"
+    op.add_column(name, sa.Column("segment", sa.Text, nullable=False, server_default=""))
+    for flag in ("after_gap", "target_breached"):
+        op.add_column(name, sa.Column(flag, sa.Boolean, nullable=False, server_default=sa.false()))
+    op.execute(f"UPDATE {name} SET target_breached = true WHERE status = 'breached'")
+    op.drop_index(f"{name}_model", name)
+    op.create_index(f"{name}_subject", name, ["model", "target", "segment", "at"])
 
 
 def convert(name: str, key: str, column: str, translate: Callable[[Json], Json]) -> None:

@@ -9,6 +9,7 @@ from datetime import UTC, datetime
 from functools import partial
 from typing import Any
 
+from monitor.alerts.deliveries import DeliveryStatus
 from monitor.alerts.groups import Message
 from monitor.alerts.records import Alert
 from monitor.alerts.refusals import RECEIVER_REFUSING
@@ -59,6 +60,7 @@ class Notifier:
         self._refusals = Refusals()
         # By group: True once a message has arrived, False if its opening was given up before that.
         self._delivered: dict[str, bool] = {}
+        self._noted: dict[str, DeliveryStatus] = {}  # the latest stored, by a message's id
         self._stopping = False
         self.thread = threading.Thread(
             target=self._run, name=f"receiver {transport.name}", daemon=True
@@ -174,23 +176,33 @@ class Notifier:
         never_opened = self._delivered.get(message.group) is False
         # Where alerts stay open until resolved, a needless resolve is safer than a missing one.
         if never_opened and not message.firing and not transport.destinations():
+            self._note(message, "dropped", "The receiver never got the page that this resolves.")
             self._finish(transport, message)
             return
         try:
             transport.send(message)
         except Refused as error:
             self._refused(error, message.group)
+            self._note(message, "refused", str(error))
             self._keep_or_give_up(transport, message, error)
         except Exception as error:  # a fault of ours is tried again too, or the page would be lost
             self._failed(error, message.group)
+            self._note(message, "failed", self._view.error or "")
             self._failed_at[model] = time.monotonic()
             return
         else:
             self._succeeded()
+            self._note(message, "delivered")
             self._delivered[message.group] = True
             self._finish(transport, message)
         self._failed_at.pop(model, None)
         self._not_before = time.monotonic() + transport.spacing
+
+    def _note(self, message: Message, status: DeliveryStatus, answer: str = "") -> None:
+        """Only a change is stored, so that a day of retries does not fill the history."""
+        if self._noted.get(message.id) != status:
+            self._noted[message.id] = status
+            self._alert_store.note_delivery(message, status, answer)
 
     def _keep_or_give_up(
         self, transport: Transport[Any], message: Message, refusal: Refused
@@ -207,6 +219,7 @@ class Notifier:
         self._finish(transport, message)
 
     def _finish(self, transport: Transport[Any], message: Message) -> None:
+        self._noted.pop(message.id, None)
         if not message.firing:
             self._delivered.pop(message.group, None)
         with self._alert_store.changed:

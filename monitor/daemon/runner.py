@@ -28,7 +28,7 @@ from monitor.views.gauges.exposition import Exposition
 log = logging.getLogger(__name__)
 
 _STALE_AFTER_INTERVALS = 3  # one or two may be no more than a slow cycle
-_STALE_AFTER_AT_LEAST = 10.0  # seconds, so that a pause of the host is not taken for a stuck cycle
+_STALE_AFTER_AT_LEAST = timedelta(seconds=10)  # a pause of the host is no stuck cycle
 
 
 class Shared(NamedTuple):
@@ -76,9 +76,10 @@ class ModelRunner:
     def _is_stale(self) -> bool:
         if self.succeeded_at is None:
             return False
-        interval = self._view.interval.total_seconds()
-        limit = max(_STALE_AFTER_INTERVALS * interval, _STALE_AFTER_AT_LEAST)
-        return time.monotonic() - self.succeeded_at > limit
+        return time.monotonic() - self.succeeded_at > self._stale_after().total_seconds()
+
+    def _stale_after(self) -> timedelta:
+        return max(_STALE_AFTER_INTERVALS * self._view.interval, _STALE_AFTER_AT_LEAST)
 
     def configure(self, config: Config, connections: Connections) -> None:
         with self._lock:
@@ -197,9 +198,12 @@ class ModelRunner:
         alert_store = self._shared.alert_store
         if not alert_store.record(self._config, self._name, outcome, datetime.now(UTC), elapsed):
             self._recorded_at = None
+            self._chart_sampler.interrupt()
             return
         self._recorded_at = due
-        if isinstance(outcome, Evaluation) and (points := self._chart_sampler.points(outcome, due)):
+        if isinstance(outcome, Failure):
+            self._chart_sampler.interrupt()
+        elif points := self._chart_sampler.points(outcome, due, self._stale_after()):
             alert_store.plot(self._name, points)
 
 

@@ -28,7 +28,10 @@ class Links(NamedTuple):
     def model(self, alert: Alert) -> str:
         if alert.key.name in (TEST_ALERT, RECEIVER_REFUSING):  # these are about no model
             return f"{self.external_url}/"
-        return f"{self.external_url}/model?name={quote(alert.model, safe='')}"
+        page = f"{self.external_url}/model?name={quote(alert.model, safe='')}"
+        if alert.key.target:
+            return f"{page}&target={quote(alert.key.target, safe='')}"
+        return page
 
     def runbook(self, alert: Alert) -> str | None:
         url = self.runbook_url

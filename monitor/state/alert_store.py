@@ -6,16 +6,16 @@ import uuid
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
-from datetime import datetime, timedelta
+from datetime import UTC, datetime, timedelta
 
-from monitor.alerts import refusals
+from monitor.alerts import deliveries, refusals
 from monitor.alerts.groups import AlertGroup, Message, ModelState, notify
 from monitor.alerts.records import Alert, AlertState, Failure, Transition
 from monitor.alerts.silences import Silence, mark_silenced
 from monitor.alerts.transitions import advance, retire
 from monitor.config.root import Config
 from monitor.config.service import Alertmanager, Receiver
-from monitor.core.results import Evaluation
+from monitor.core.results import Evaluation, Subject
 from monitor.state.replicated import ReplicatedState
 from monitor.state.snapshot import Point
 
@@ -51,9 +51,18 @@ class AlertStore(ReplicatedState):
         _log_transitions(transitions)
         return True
 
-    def plot(self, model: str, points: Mapping[str, Point]) -> None:
+    def plot(self, model: str, points: Mapping[Subject, Point]) -> None:
         with self.changed:
-            self._fresh.points += [(model, target, point) for target, point in points.items()]
+            self._fresh.points += [(model, subject, point) for subject, point in points.items()]
+        self.unsaved.set()
+
+    def note_delivery(
+        self, message: Message, status: deliveries.DeliveryStatus, answer: str = ""
+    ) -> None:
+        with self.changed:
+            self._fresh.deliveries += deliveries.of_message(
+                message, status, datetime.now(UTC), answer
+            )
         self.unsaved.set()
 
     def note_refusing(
@@ -163,7 +172,7 @@ class AlertStore(ReplicatedState):
             if self.role == "follower":
                 return
             for message in self._messages(old):
-                self.finish(message)
+                self._drop(message, "The receiver was removed or renamed.")
                 if new is not None:
                     self._post(replace(message, receiver=new, id=uuid.uuid4().hex))
             for name, state in self._models.items():
@@ -191,6 +200,7 @@ class AlertStore(ReplicatedState):
             # Repeats must not pile up behind a receiver that is down.
             if message.kind != "repeated" or not self._is_queued(message.receiver, message.group):
                 self._post(message)
+                self.note_delivery(message, "queued")
         self.unsaved.set()
 
     def _resolve_removed(self, config: Config, now: datetime) -> None:
@@ -219,7 +229,12 @@ class AlertStore(ReplicatedState):
                 log.warning(
                     "Dropped a message about %s: receiver %s was removed", message.group, name
                 )
-                self.finish(message)
+                self._drop(message, "The receiver was removed.")
+
+    def _drop(self, message: Message, reason: str) -> None:
+        if not _repeats_resolves(message):
+            self.note_delivery(message, "dropped", reason)
+        self.finish(message)
 
     def _is_queued(self, receiver: str, group_key: str) -> bool:
         return any(message.group == group_key for message in self.queue(receiver))

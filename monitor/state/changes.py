@@ -3,9 +3,11 @@
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from monitor.alerts.deliveries import Delivery
 from monitor.alerts.groups import Message, ModelState
 from monitor.alerts.records import Transition
 from monitor.alerts.silences import Silence
+from monitor.core.results import Subject
 from monitor.state.snapshot import Point
 
 _HISTORY_HELD = 10_000  # rows of history that wait in memory for a database that is down
@@ -20,7 +22,8 @@ class Changes:
     # The receiver of each message that was delivered or given up, by the message's id.
     finished: dict[str, str] = field(default_factory=dict)
     log: list[Transition] = field(default_factory=list)
-    points: list[tuple[str, str, Point]] = field(default_factory=list)  # model, target, point
+    deliveries: list[Delivery] = field(default_factory=list)
+    points: list[tuple[str, Subject, Point]] = field(default_factory=list)  # with their model
     handovers_taken: set[int] = field(default_factory=set)
 
     def absorb(self, later: "Changes") -> None:
@@ -29,6 +32,7 @@ class Changes:
         messages = self.messages | later.messages
         self.messages = {id: each for id, each in messages.items() if id not in self.finished}
         self.log = (self.log + later.log)[-_HISTORY_HELD:]
+        self.deliveries = (self.deliveries + later.deliveries)[-_HISTORY_HELD:]
         self.points = (self.points + later.points)[-_HISTORY_HELD:]
         self.handovers_taken |= later.handovers_taken
 

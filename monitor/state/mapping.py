@@ -5,6 +5,7 @@ from typing import Any, TypeVar
 
 from sqlalchemy import Row
 
+from monitor.alerts.deliveries import Delivery
 from monitor.alerts.groups import AlertGroup, LastNotified, Message, ModelState
 from monitor.alerts.records import Alert, AlertState, Details, Key, TargetScope, Transition
 from monitor.alerts.silences import Silence
@@ -92,6 +93,28 @@ def load_log_line(text: str) -> Transition:
     return _load_transition(_parse(records.LogLine, text).transition)
 
 
+def dump_delivery(delivery: Delivery) -> str:
+    return records.Delivery(
+        version=records.VERSION,
+        event=delivery.event,
+        receiver=delivery.receiver,
+        status=delivery.status,
+        at=delivery.at,
+        answer=delivery.answer,
+    ).model_dump_json()
+
+
+def load_delivery(text: str) -> Delivery:
+    record = _parse(records.Delivery, text)
+    return Delivery(
+        event=record.event,
+        receiver=record.receiver,
+        status=record.status,
+        at=record.at,
+        answer=record.answer,
+    )
+
+
 def dump_silence(silence: Silence) -> str:
     return records.Silence(
         version=records.VERSION,
@@ -130,13 +153,34 @@ def dump_point(point: Point) -> dict[str, Any]:
         "lower": point.lower,
         "upper": point.upper,
         "status": point.status,
+        "after_gap": point.after_gap,
+        "target_breached": point.target_breached,
     }
 
 
 def load_point(row: Row[Any]) -> Point:
     return Point(
-        at=moment(row.at), value=row.value, lower=row.lower, upper=row.upper, status=row.status
+        at=moment(row.at),
+        value=row.value,
+        lower=row.lower,
+        upper=row.upper,
+        status=row.status,
+        after_gap=row.after_gap,
+        target_breached=row.target_breached,
     )
+
+
+def dump_segment(subject: Subject) -> str:
+    """Empty for the whole model. It is JSON, since PostgreSQL's text cannot hold every value."""
+    if subject.segment is None:
+        return ""
+    return json.dumps([subject.segment, subject.segment_value])
+
+
+def load_subject(target: str, segment: str) -> Subject:
+    if not segment:
+        return Subject(target)
+    return Subject(target, *json.loads(segment))
 
 
 def _parse(kind: type[_Record], text: str) -> _Record:

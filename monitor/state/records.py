@@ -178,6 +178,16 @@ class LogLine(Versioned):
     transition: Transition
 
 
+class Delivery(Versioned):
+    """How far the news of a line of the alert log had got towards one receiver."""
+
+    event: str
+    receiver: str
+    status: Literal["queued", "delivered", "failed", "refused", "dropped"]
+    at: datetime
+    answer: str
+
+
 class Silence(Versioned):
     """Whose pages are held back, until when, and why."""
 

@@ -95,6 +95,7 @@ class ReplicatedState:
         kept = Changes()
         if leader:
             kept.finished = ours.finished
+            kept.deliveries = ours.deliveries
         if leader and self.role == "alone":
             kept.messages = {id: m for id, m in ours.messages.items() if id not in stored.outbox}
             kept.log = ours.log

@@ -1,14 +1,15 @@
 """What the daemon knows at one moment. Scrapes and pages read this, and never query a source."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from typing import NamedTuple, Protocol
 
+from monitor.alerts.deliveries import Delivery
 from monitor.alerts.records import Alert, Transition
 from monitor.alerts.silences import Silence
 from monitor.config.model import Model
-from monitor.core.results import Evaluation, Status
+from monitor.core.results import Evaluation, Status, Subject
 
 DURATION_BOUNDS = (0.01, 0.05, 0.25, 1.0, 5.0, 15.0, 60.0, 300.0, float("inf"))
 
@@ -76,20 +77,31 @@ class Snapshot:
 
 
 class Point(NamedTuple):
-    """An overall target at one time."""
+    """A target, overall or in one segment, at one time."""
 
     at: datetime
     value: float | None
     lower: float | None
     upper: float | None
     status: Status
+    after_gap: bool = False  # it was not watched all the time since the point before
+    target_breached: bool = False  # overall or in any segment
 
 
 class History(Protocol):
     """What the daemon has stored. It is empty while the state database is down."""
 
-    def log(self, model: str | None = None, limit: int = 50) -> Sequence[Transition]:
+    def log(self, model: str | None = None, limit: int = 50, skip: int = 0) -> Sequence[Transition]:
         """The latest transitions of one model or of all, newest first."""
 
-    def series(self, model: str) -> Mapping[str, Sequence[Point]]:
-        """By overall target, oldest first: each change of status, and up to 2,000 other points."""
+    def deliveries(self, events: Collection[str]) -> Mapping[str, Sequence[Delivery]]:
+        """By event, how it fared at each receiver."""
+
+    def last_delivery(self, receiver: str) -> datetime | None:
+        """When the receiver last accepted a message, from any replica."""
+
+    def series(self, model: str, subject: Subject) -> Sequence[Point]:
+        """Oldest first: enough points for a chart, with every change of status and every gap."""
+
+    def charted_subject(self, model: str, target: str) -> Subject:
+        """The whole model, unless only segments of the target have points. Then one of those."""

@@ -2,6 +2,7 @@
 
 from sqlalchemy import (
     BigInteger,
+    Boolean,
     Column,
     DateTime,
     Double,
@@ -11,6 +12,7 @@ from sqlalchemy import (
     String,
     Table,
     Text,
+    false,
 )
 
 REVISION = "0002"  # the latest migration. Knowing it saves importing Alembic at every start
@@ -33,7 +35,7 @@ lease = Table(
     Column("expires", DateTime(timezone=True)),
     Column("generation", BigInteger, nullable=False),  # rises as the models or the outbox change
 )
-# The columns `state`, `message`, `silence` and `transition` hold the JSON that `records` describes.
+# The columns `state`, `message`, `silence`, `transition` and `delivery` hold the JSON of `records`.
 models = Table(
     "ontarget_models",
     metadata,
@@ -73,6 +75,19 @@ log = Table(
     Index("ontarget_log_at", "at"),
     Index("ontarget_log_model", "model", "position"),
 )
+deliveries = Table(
+    "ontarget_deliveries",
+    metadata,
+    _serial(),
+    Column("at", BigInteger, nullable=False),
+    Column("event", String(32), nullable=False),
+    Column("receiver", Text, nullable=False),
+    Column("status", String(16), nullable=False),
+    Column("delivery", Text, nullable=False),
+    Index("ontarget_deliveries_at", "at"),
+    Index("ontarget_deliveries_event", "event"),
+    Index("ontarget_deliveries_receiver", "receiver", "status", "at"),
+)
 points = Table(
     "ontarget_points",
     metadata,
@@ -84,6 +99,9 @@ points = Table(
     Column("lower", Double),
     Column("upper", Double),
     Column("status", String(16), nullable=False),
+    Column("segment", Text, nullable=False, server_default=""),
+    Column("after_gap", Boolean, nullable=False, server_default=false()),
+    Column("target_breached", Boolean, nullable=False, server_default=false()),
     Index("ontarget_points_at", "at"),
-    Index("ontarget_points_model", "model", "at"),
+    Index("ontarget_points_subject", "model", "target", "segment", "at"),
 )

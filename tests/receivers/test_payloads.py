@@ -46,7 +46,7 @@ def test_the_webhook_sends_what_a_real_alertmanager_would_have(tmp_path, webhook
         "[0-9a-f]{16}", first["fingerprint"]
     )
     assert first["annotations"]["runbook_url"] == "https://wiki.example/a%20b#ModelTargetBreached"
-    assert first["generatorURL"] == "https://ontarget.example/model?name=a%20b"
+    assert first["generatorURL"] == "https://ontarget.example/model?name=a%20b&target=p"
 
 
 def test_a_new_incident_notifies_again_through_alertmanager(tmp_path, webhook):

@@ -7,6 +7,7 @@ from alembic.migration import MigrationContext
 from sqlalchemy import event
 
 from monitor.core.errors import UserError
+from monitor.core.results import Subject
 from monitor.state import tables
 from monitor.state.database import locate
 from monitor.state.history import StoredHistory
@@ -108,11 +109,16 @@ def test_history_is_read_back_and_pruned(start):
     now = datetime.now(UTC)
     old, new = (Point(at, 0.5, None, 0.6, "breached") for at in (now - timedelta(days=31), now))
     replica = start().see("breached").see("met").see("breached", "spam")
-    replica.alert_store.plot("fraud", {"p": old})
-    replica.alert_store.plot("fraud", {"p": new})
+    in_a_segment = Subject("p", "country", "D\0E")
+    breach = new._replace(value=0.1, after_gap=True, target_breached=True)
+    replica.alert_store.plot("fraud", {Subject("p"): old})
+    replica.alert_store.plot("fraud", {Subject("p"): new, in_a_segment: breach})
     replica.sync()
     history = StoredHistory(start().sync().engine, lambda: True)
-    assert history.series("fraud") == {"p": [new]}
+    assert history.series("fraud", Subject("p")) == [new]
+    assert history.series("fraud", in_a_segment) == [breach]
+    assert history.charted_subject("fraud", "p") == Subject("p")
+    assert [change.status for change in history.log("fraud", skip=1)] == ["firing"]
     assert [change.status for change in history.log("fraud")] == ["resolved", "firing"]
     assert [change.alert.model for change in history.log(limit=1)] == ["spam"]
 

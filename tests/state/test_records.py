@@ -17,6 +17,7 @@ KINDS = {
     "state": (mapping.load_state, mapping.dump_state),
     "message": (mapping.load_message, mapping.dump_message),
     "log_line": (mapping.load_log_line, mapping.dump_log_line),
+    "delivery": (mapping.load_delivery, mapping.dump_delivery),
     "silence": (mapping.load_silence, mapping.dump_silence),
 }
 each_kind = pytest.mark.parametrize("kind", KINDS)

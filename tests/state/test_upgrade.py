@@ -7,6 +7,7 @@ from datetime import timedelta
 
 import pytest
 
+from monitor.core.results import Subject
 from monitor.state.database import NewerState
 from monitor.state.history import StoredHistory
 from testbed.servers import Webhook, execute, get, wait_until
@@ -53,7 +54,8 @@ def test_alerts_clocks_messages_log_and_charts_are_all_kept(url):
 
     history = StoredHistory(replica.engine, lambda: True)
     assert [line.status for line in history.log()] == ["resolved"] + ["firing"] * 5
-    points = history.series("resolved")["precision_24h"]
+    points = history.series("resolved", Subject("precision_24h"))
+    assert (points[0].target_breached, points[-1].target_breached) == (True, False)
     assert [(point.value,) for point in points] == charted
     assert (points[0].status, points[-1].status) == ("breached", "met")
     replica.die()

@@ -195,6 +195,22 @@ def empty(model="new"):
     )
 
 
+def config_of(evaluation, **timers):
+    """Settings with the evaluation's targets."""
+    targets = {
+        each.subject.target: {
+            "name": each.subject.target,
+            "metric": each.metric,
+            "window": each.window,
+            each.bound: each.limit,
+            "severity": each.severity,
+            **timers,
+        }
+        for each in evaluation.verdicts
+    }
+    return Model(predictions={"path": "scores.csv"}, targets=list(targets.values()))
+
+
 def view(evaluation, /, **fields):
     """The daemon's view of a model after one cycle, with an alert firing for each breach."""
     since = AT - timedelta(hours=5)
@@ -211,7 +227,7 @@ def view(evaluation, /, **fields):
         for each in evaluation.verdicts
         if each.status == "breached"
     )
-    config, durations = Model(predictions={"path": "scores.csv"}), Durations().plus(0.2)
+    config, durations = config_of(evaluation), Durations().plus(0.2)
     made = ModelView(evaluation.model, config, timedelta(minutes=1), evaluation)
     made = replace(made, last_success=AT, evaluations=1, durations=durations, alerts=alerts)
     return replace(made, **fields)
@@ -228,33 +244,42 @@ def snapshot(*views, **fields):
 
 
 class History:
-    """A day in which each overall target slid to where it is now, and the alerts that are firing fired."""
+    """A day in which each target slid to where it is now, and the alerts that are firing fired."""
 
     def __init__(self, snapshot):
         self.models = snapshot.models
 
-    def log(self, model=None, limit=50):
+    def log(self, model=None, limit=50, skip=0):
         alerts = [
             alert
             for each in self.models.values()
             if model in (None, each.name)
             for alert in each.alerts
         ]
-        return [Transition(alert.fired_at, "firing", alert, alert.summary) for alert in alerts][
-            :limit
-        ]
+        fired = [each for each in alerts if each.fired_at]
+        lines = [Transition(alert.fired_at, "firing", alert, alert.summary) for alert in fired]
+        return lines[skip : skip + limit]
 
-    def series(self, model):
+    def deliveries(self, events):
+        return {}
+
+    def last_delivery(self, receiver):
+        return None
+
+    def charted_subject(self, model, target):
+        return Subject(target)
+
+    def series(self, model, subject):
         verdicts = self.models[model].evaluation.verdicts if self.models[model].evaluation else ()
-        overall = [each for each in verdicts if not each.subject.segment and each.measurement.value]
-        return {
-            each.subject.target: [self._point(each, step) for step in range(-288, 1)]
-            for each in overall
-        }
+        for each in verdicts:
+            if each.subject == subject and each.measurement.value:
+                return [self._point(each, step) for step in range(-288, 1)]
+        return []
 
     @staticmethod
     def _point(verdict, step):
         fall = max(0.93 - verdict.measurement.value, 0) * min(-step / 100, 1)
         value = verdict.measurement.value + fall + 0.003 * math.sin(step / 9)
         status = "met" if value >= verdict.limit else "breached"
-        return Point(AT + step * timedelta(minutes=5), value, value - 0.02, value + 0.02, status)
+        at = AT + step * timedelta(minutes=5)
+        return Point(at, value, value - 0.02, value + 0.02, status, False, status == "breached")

@@ -1,14 +1,26 @@
 """Models as the templates see them, and the one sentence that heads a page."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
-from datetime import datetime
+from enum import IntEnum
 from functools import cached_property
 from typing import NamedTuple
+from urllib.parse import urlencode
 
-from monitor.alerts.records import BREACHED, Alert
-from monitor.core.results import Evaluation, Status, Verdict
+from monitor.alerts.records import Alert
+from monitor.config.model import Model
+from monitor.core.results import Evaluation, Status, Subject, Verdict
 from monitor.views import figures, words
+from monitor.views.html.target_card import TargetCard
+
+
+class Rank(IntEnum):
+    """What comes first. Within a rank, the status decides."""
+
+    BLIND = 0  # a critical target cannot be watched, so nobody knows how bad it is
+    CRITICAL = 1
+    OTHER = 2
 
 
 class Problem(NamedTuple):
@@ -17,6 +29,7 @@ class Problem(NamedTuple):
     look: Status
     heading: str
     detail: str
+    rank: Rank = Rank.OTHER
 
 
 @dataclass(frozen=True)
@@ -29,70 +42,134 @@ class ModelCard:
     error: str | None = None
     alerts: Sequence[Alert] = ()
     overdue: bool = False
+    config: Model | None = None
+    chosen_target: str | None = None  # the one that the reader's link was about
+    chosen_segment: str | None = None
 
     @cached_property
-    def targets(self) -> list[figures.Target]:
-        return figures.targets(self.evaluation) if self.evaluation else []
+    def targets(self) -> list[TargetCard]:
+        """Worst first, but the chosen one leads if there is something to see in it."""
+        verdicts: dict[str, Sequence[Verdict]] = {}
+        if self.evaluation:
+            for target in figures.targets(self.evaluation):
+                verdicts[target.worst.subject.target] = target.verdicts
+        elif self.config:
+            verdicts = {target.name: () for target in self.config.targets}
+        alerts = defaultdict(list)
+        for alert in self.alerts:
+            alerts[alert.key.target].append(alert)
+        cards = [self._card(name, verdicts[name], alerts[name]) for name in verdicts]
+        return sorted(cards, key=lambda card: (not self._is_chosen(card), _card_order(card)))
 
     @cached_property
     def problems(self) -> list[Problem]:
-        found = []
-        if self.error:
-            found.append(Problem("breached", "Evaluation failed", self.error))
-        elif self.overdue:
-            detail = "The evaluation is overdue, so these figures are old."
-            found.append(Problem("at_risk", "Out of date", detail))
-        elif self.evaluation is None:
-            found.append(Problem("unknown", "Starting", "The first evaluation has not ended yet."))
-        if self.evaluation:
-            cautions = words.cautions(self.evaluation)
-            return found + [Problem("at_risk", *caution) for caution in cautions]
-        held = [alert for alert in self.alerts if alert.fired_at and alert.key.name == BREACHED]
-        return found + [Problem("breached", "Still firing", alert.summary) for alert in held]
+        return [*self._cycle_problems(), *self._data_problems()]
 
-    def firing_since(self, verdict: Verdict) -> datetime | None:
-        fired = [
-            each.fired_at
-            for each in self.alerts
-            if each.key[1:] == verdict.subject and each.fired_at
-        ]
-        return None if verdict.status == "met" else max(fired, default=None)
+    @cached_property
+    def leading_problems(self) -> list[Problem]:
+        """Those to show above the targets. A warning must not push a breach off a phone."""
+        if not self.targets or self.targets[0].look != "breached":
+            return self.problems
+        urgent = [each for each in self._data_problems() if each.rank != Rank.OTHER]
+        return [*self._cycle_problems(), *urgent]
+
+    def _cycle_problems(self) -> list[Problem]:
+        if self.error:
+            return [Problem("breached", "Evaluation failed", self.error, self._rank(Rank.BLIND))]
+        if self.overdue:
+            detail = "The evaluation is overdue, so these figures are old."
+            return [Problem("at_risk", "Out of date", detail, self._rank(Rank.CRITICAL))]
+        if self.evaluation is None:
+            return [Problem("unknown", "Starting", "The first evaluation has not ended yet.")]
+        return []
+
+    def _data_problems(self) -> list[Problem]:
+        evaluation = self.evaluation
+        if evaluation is None:
+            return []
+        problems = []
+        for heading, detail in words.cautions(evaluation):
+            stopped = detail == evaluation.data_missing and not evaluation.awaiting_first_load
+            if stopped:
+                problems.append(Problem("breached", heading, detail, self._rank(Rank.BLIND)))
+            else:
+                problems.append(Problem("at_risk", heading, detail))
+        return problems
+
+    def _rank(self, if_critical: Rank) -> Rank:
+        severities = {card.verdict.severity for card in self.targets}
+        return Rank.OTHER if severities == {"warning"} else if_critical
+
+    def _card(self, name: str, verdicts: Sequence[Verdict], alerts: Sequence[Alert]) -> TargetCard:
+        segment = self.chosen_segment if name == self.chosen_target else None
+        return TargetCard(name, self.name, verdicts, alerts, self.config, self.evaluation, segment)
+
+    def _is_chosen(self, card: TargetCard) -> bool:
+        if card.name != self.chosen_target:
+            return False
+        return bool(card.alerts) or card.look != "met" or card.chosen_segment is not None
 
 
 class Row(NamedTuple):
     """A line of the overview: a target, or else a problem."""
 
+    rank: Rank
     look: Status
+    heading: str  # empty where the status says it all
     model: ModelCard
-    target: figures.Target | None = None
+    target: TargetCard | None = None
     problem: Problem | None = None
 
 
+def link(model: str, subject: Subject | None = None) -> str:
+    query = {"name": model}
+    if subject and subject.target:
+        query["target"] = subject.target
+    if subject and subject.segment_value is not None:
+        query["segment"] = subject.segment_value
+    return f"model?{urlencode(query)}"
+
+
 def rows(models: Sequence[ModelCard]) -> list[Row]:
-    """Worst first."""
-    targets = [(model, target) for model in models for target in model.targets]
-    targets.sort(key=lambda pair: pair[1].order)
-    found = [Row(target.worst.status, model, target) for model, target in targets]
-    found += [
-        Row(problem.look, model, problem=problem) for model in models for problem in model.problems
+    """Worst first. A model without figures has a row for just the targets with an open page."""
+    targets = [
+        (model, card)
+        for model in models
+        for card in model.targets
+        if model.evaluation or card.heading
     ]
-    return sorted(found, key=lambda row: figures.STATUSES.index(row.look))
+    targets.sort(key=lambda pair: _card_order(pair[1]))
+    found = [Row(_rank(card), card.look, card.heading, model, card) for model, card in targets]
+    found += [
+        Row(problem.rank, problem.look, problem.heading, model, problem=problem)
+        for model in models
+        for problem in model.problems
+    ]
+    return sorted(found, key=lambda row: (row.rank, figures.STATUSES.index(row.look)))
 
 
 def headline(found: Sequence[Row]) -> tuple[Status, str]:
     if not found:
         return "unknown", "No targets are set"
     worst = found[0]
-    if worst.problem:
-        models = {
-            row.model.name
-            for row in found
-            if row.problem and row.problem.heading == worst.problem.heading
-        }
+    if worst.heading:
+        models = {row.model.name for row in found if row.heading == worst.heading}
         where = worst.model.name if len(models) == 1 else words.counted(len(models), "model")
-        return worst.look, f"{worst.problem.heading}: {where}"
-    count = sum(row.look == worst.look and row.target is not None for row in found)
+        return worst.look, f"{worst.heading}: {where}"
+    count = sum(row.look == worst.look and not row.heading for row in found)
     if worst.look == "met":
         return "met", "The target is met" if count == 1 else f"All {count:,} targets are met"
     verb = "is" if count == 1 else "are"
     return worst.look, f"{words.counted(count, 'target')} {verb} {words.plain(worst.look)}"
+
+
+def _rank(card: TargetCard) -> Rank:
+    if card.verdict.severity != "critical":
+        return Rank.OTHER
+    if card.is_blind:
+        return Rank.BLIND
+    return Rank.CRITICAL if card.look == "breached" else Rank.OTHER
+
+
+def _card_order(card: TargetCard) -> tuple[object, ...]:
+    return _rank(card), figures.STATUSES.index(card.look), figures.Target([card.verdict]).order

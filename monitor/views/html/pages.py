@@ -1,13 +1,16 @@
 """The status page: `/` for all targets and `/model?name=NAME`. Relative links suit proxies."""
 
+import re
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from http import HTTPStatus
-from urllib.parse import urlencode
 
 from monitor.state.snapshot import History, ModelView, Snapshot
-from monitor.views.html.overview import ModelCard
+from monitor.views.html import past
+from monitor.views.html.overview import ModelCard, link
 from monitor.views.html.render import POLICY, render
+from monitor.views.html.target_card import silence_command
 
 HEADERS = {
     "Content-Security-Policy": f"{POLICY}; frame-ancestors 'none'",
@@ -16,7 +19,7 @@ HEADERS = {
     "Cache-Control": "no-store",
 }
 _HTML = "text/html; charset=utf-8"
-_LOG_LINES = 20
+_PAGE_NUMBER = re.compile("[1-9][0-9]{0,5}")
 # Figures are out of date once they are older than both of these: one slow cycle is not enough.
 _OVERDUE_INTERVALS = 3
 _OVERDUE_AGE = timedelta(minutes=5)
@@ -34,31 +37,48 @@ def respond(
 ) -> tuple[int, str, bytes] | None:
     """The status, content type and body, or None for a path that is not a page."""
     now = now or datetime.now(UTC)
-    shared = {
+    shared: dict[str, object] = {
         "snapshot": snapshot,
         "now": now,
         "refresh": _refresh_seconds(snapshot.models.values()),
     }
     if path == "/":
         models = [_card(view, now) for view in snapshot.models.values()]
-        log = history.log(limit=_LOG_LINES)
-        return HTTPStatus.OK, _HTML, render("fleet.html", models=models, log=log, **shared)
+        shared |= _service(snapshot, history, None, query)
+        return HTTPStatus.OK, _HTML, render("fleet.html", models=models, **shared)
     if path != "/model":
         return None
     name = query.get("name", "")
     if name not in snapshot.models:
         return HTTPStatus.NOT_FOUND, _HTML, render("no_model.html", name=name, **shared)
     model = _card(snapshot.models[name], now)
-    log = history.log(name, _LOG_LINES)
-    page = render("model.html", model=model, log=log, history=history.series(name), **shared)
+    model = replace(model, chosen_target=query.get("target"), chosen_segment=query.get("segment"))
+    shared |= _service(snapshot, history, name, query)
+    page = render("model.html", model=model, past=past.of_targets(history, model, now), **shared)
     return HTTPStatus.OK, _HTML, page
+
+
+def _service(
+    snapshot: Snapshot, history: History, model: str | None, query: Mapping[str, str]
+) -> dict[str, object]:
+    """What both pages show of the daemon's own doings, for one model or for all."""
+    number = query.get("page", "")
+    if not _PAGE_NUMBER.fullmatch(number):
+        number = "1"
+    return {
+        "log": past.log_page(history, model, int(number)),
+        "last_deliveries": past.last_deliveries(history, snapshot),
+        "silence_command": silence_command(model or "NAME"),
+        "silences": [each for each in snapshot.silences if model in (None, each.model)],
+    }
 
 
 def _card(view: ModelView, now: datetime) -> ModelCard:
     max_age = max(_OVERDUE_INTERVALS * view.interval, _OVERDUE_AGE)
     overdue = view.stale or (view.last_success is not None and now - view.last_success > max_age)
-    link = f"model?{urlencode({'name': view.name})}"
-    return ModelCard(view.name, link, view.evaluation, view.error, view.alerts, overdue)
+    return ModelCard(
+        view.name, link(view.name), view.evaluation, view.error, view.alerts, overdue, view.config
+    )
 
 
 def _refresh_seconds(views: Iterable[ModelView]) -> float:
