@@ -1,5 +1,7 @@
 """Real evaluations of the kinds of model that are hard to draw."""
 
+import json
+
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -27,8 +29,11 @@ def evaluated(folder, rows, **model):
     return evaluation_of(rows.config(folder, **{"windows": ["24h", "7d"], **model}), NOW)
 
 
-def with_everything(folder):
-    """Two versions, amounts, abstentions, an audit, a breach and five windows."""
+def with_everything(folder, name="m"):
+    """Two versions, amounts, abstentions, an audit, a breach and five windows.
+
+    The folder gets a configuration in which the model has that name.
+    """
     rows = traffic(broken_for=20)
     rng = np.random.default_rng(8)
     chance = np.where(rows.score >= 0.2, 1, 0.25)
@@ -39,13 +44,12 @@ def with_everything(folder):
         "release": rng.choice(["2026-01-champion", "2026-02-challenger"], len(chance)),
     }
     predictions = {"path": "predictions.parquet", "segments": ["country"]}
-    config = rows.config(
-        folder,
-        predictions=predictions | {"chance": "chance", "amount": "usd", "version": "release"},
-        negative_below=0.2,
-        windows=["1h", "6h", "24h", "3d", "7d"],
-        costs={"fp": -5, "fn": {"fixed": -15, "per_amount": -1}},
-        targets=[
+    model = {
+        "predictions": predictions | {"chance": "chance", "amount": "usd", "version": "release"},
+        "negative_below": 0.2,
+        "windows": ["1h", "6h", "24h", "3d", "7d"],
+        "costs": {"fp": -5, "fn": {"fixed": -15, "per_amount": -1}},
+        "targets": [
             {"metric": "precision", "min": 0.88, "window": "24h"},
             {"metric": "recall", "min": 0.8, "window": "7d", "by": "country"},
             {"metric": "amount_precision", "min": 0.3},
@@ -53,10 +57,13 @@ def with_everything(folder):
             {"metric": "missed_amount_per_day", "max": 20_000},
             {"metric": "value_per_day", "min": -30_000},
         ],
-    )
+    }
+    config = rows.config(folder, **model)
+    model |= {"labels": {"path": "labels.parquet", "time": "known"}, "threshold": 0.5}
+    (folder / "ontarget.yaml").write_text(json.dumps({"models": {name: model}}))
     table = pq.read_table(folder / "predictions.parquet")
-    for name, column in columns.items():
-        table = table.append_column(name, pa.array(column))
+    for heading, column in columns.items():
+        table = table.append_column(heading, pa.array(column))
     pq.write_table(table, folder / "predictions.parquet")
     return evaluation_of(config, NOW)
 
