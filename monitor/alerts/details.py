@@ -1,13 +1,13 @@
 """The figure in a page's title and the short lines below it, for a target past its limit."""
 
 import math
-import shlex
 from datetime import datetime, timedelta
 
 from monitor.alerts.next_step import next_step
 from monitor.alerts.records import Details
 from monitor.config.model import Model, Target
 from monitor.config.tags import counted_as
+from monitor.core.commands import command_line
 from monitor.core.metric_specs import METRICS
 from monitor.core.results import Evaluation, Grounds, Verdict
 from monitor.core.times import rfc3339, spoken_duration, spoken_time
@@ -112,10 +112,7 @@ def _rows_command(
     for column, values in segments.items():
         for value in values:
             options += ["--segment", f"{column}={value}"]
-    words = [evaluation.model, *options]
-    if evaluation.model.startswith("-"):
-        words = [*options, "--", evaluation.model]
-    command = shlex.join(["ontarget", "rows", *words])
+    command = command_line("rows", [evaluation.model], options)
     return command if len(command) <= _LONGEST_COMMAND else None
 
 

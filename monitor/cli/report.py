@@ -26,16 +26,20 @@ def report(
 ) -> None:
     """Evaluate every model once, and write one self-contained HTML file."""
     from monitor.config.load import load_config
+    from monitor.evaluation.compliance import latest_month
     from monitor.views.html.report import report_html
 
     if not output.parent.is_dir():
         raise UserError(f"Cannot write {output}: there is no folder {output.parent}.")
     if output.resolve() in map(Path.resolve, config_files(config_path)):
         raise UserError(f"{output} is the configuration; give -o the name of an HTML file.")
-    evaluations, errors = evaluate_all(load_config(config_path).only(model_names), at, advise=True)
+    config = load_config(config_path).only(model_names)
+    evaluations, errors = evaluate_all(config, at, advise=True)
     if evaluations:  # otherwise the last good report is worth more than a page of errors
+        judged = [each.model for each in evaluations if each.verdicts]
+        compliance = {name: latest_month(config, name, at) for name in judged}
         try:
-            output.write_bytes(report_html(at, evaluations, errors))
+            output.write_bytes(report_html(at, evaluations, errors, compliance))
         except OSError as error:
             raise UserError(f"Cannot write {output}: {error.strerror}.") from None
         click.echo(f"Wrote {output}", err=True)

@@ -5,6 +5,7 @@ from datetime import datetime, timedelta
 
 from monitor.config.root import Config
 from monitor.core.errors import UserError
+from monitor.core.interruption import interrupted
 from monitor.core.times import micros, moment, spoken_time
 from monitor.counts.model_queries import Selection, one_if
 from monitor.counts.query import Axis, CountQuery, Span
@@ -20,6 +21,7 @@ from monitor.metrics.periods import window_of
 from monitor.metrics.windowed import WindowedMetrics
 
 _LONGEST_PERIOD = timedelta(days=3660)  # ten years
+_MONTH = timedelta(days=30)
 
 
 @dataclass(frozen=True)
@@ -67,6 +69,16 @@ def compliance(
     if not any(result.rows for result in results):
         raise UserError(_no_rows(results, start, end))
     return Compliance(start, end, at, results)
+
+
+def latest_month(config: Config, name: str, at: datetime) -> Compliance | str:
+    """Of one model, for a report: up to `at`. A failure gives its reason."""
+    try:
+        return compliance(config.only((name,)), at - _MONTH, None, at)
+    except UserError as error:
+        if interrupted.is_set():
+            raise
+        return str(error)
 
 
 def _period(

@@ -1,15 +1,19 @@
 """A report with every card: what it says, on a phone and on paper."""
 
+import csv
 import re
 import shlex
 import subprocess
 import sys
 from dataclasses import replace
+from datetime import timedelta
 from itertools import combinations
 
 import pytest
+from click.testing import CliRunner
 from playwright.sync_api import expect
 
+from monitor.cli import cli
 from monitor.views.html.report import report_html
 from testbed.servers import require
 from tests.support import find
@@ -75,6 +79,21 @@ def test_the_commands_on_the_cards_run(page, browser, evaluation, tmp_path):
         assert done.returncode == 0, done.stderr
         printed[heading] = done.stdout
     assert f"{find(evaluation, 'false_positives').value:,.0f}" in printed["The rows behind"]
+
+
+def test_the_report_has_the_compliance_that_the_command_gives(page, evaluation, tmp_path):
+    with_everything(tmp_path)
+    at = ["-c", str(tmp_path / "ontarget.yaml"), "--at", evaluation.at.isoformat()]
+    CliRunner().invoke(cli, ["report", "-o", str(tmp_path / "report.html"), *at])
+    start = (evaluation.at - timedelta(days=30)).isoformat()
+    printed = CliRunner().invoke(cli, ["compliance", "--from", start, "--format", "csv", *at])
+    wanted = next(csv.DictReader(printed.stdout.splitlines()))
+    page.set_viewport_size(PHONE)
+    page.goto((tmp_path / "report.html").as_uri())
+    figure, breached, _, incidents = card(page, "Compliance").locator("td").all()[:4]
+    expect(figure).to_contain_text(f"{float(wanted['value']):.1%}")
+    assert float(breached.inner_text()) == float(wanted["hours_breached"]) > 0
+    expect(incidents).to_contain_text("2026-01-11")
 
 
 @pytest.mark.usefixtures("report")
