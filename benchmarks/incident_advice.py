@@ -19,6 +19,7 @@ from testbed.traffic import time_of
 
 HOURS_INTO_INCIDENT = (4, 36)
 ENOUGH_FOR_TRUTH = 200_000  # rows a day
+WEEKS = 20  # for each number of countries
 
 # Each takes a severity from 0 to 1.
 KINDS = {
@@ -90,7 +91,7 @@ def by_country(rng, countries, folder):
     return figures["precision"] >= LIMITS["precision"], figures["recall"], single_recall
 
 
-def main(runs=30, seed=0):
+def main(runs=35, seed=0):
     rng = np.random.default_rng(seed)
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
@@ -98,7 +99,7 @@ def main(runs=30, seed=0):
             name: [paged(rng, kind, folder) for _ in range(runs)] for name, kind in KINDS.items()
         }
         rng = np.random.default_rng(seed)
-        weeks = {size: [by_country(rng, size, folder) for _ in range(runs)] for size in (4, 40)}
+        weeks = {size: [by_country(rng, size, folder) for _ in range(WEEKS)] for size in (4, 40)}
     pages["all"] = [page for each in pages.values() for page in each]
     columns = list(pages["all"][0])
     rows = [

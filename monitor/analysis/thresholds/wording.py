@@ -57,7 +57,7 @@ def promise(search: Search, cuts: Cuts, name: str, unproven: Sequence[Requiremen
     if any(each.measure.by and each.measure.metric not in in_doubt for each in proven):
         sentences += thin_segments(search)
     if unproven:
-        sentences.append(f"It cannot yet vouch for {_listed(doubted)}.")
+        sentences.append(f"It cannot yet vouch for {_listed(doubted)}, which it may miss.")
     return " ".join(sentences)
 
 
