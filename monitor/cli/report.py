@@ -39,7 +39,7 @@ def report(
         judged = [each.model for each in evaluations if each.verdicts]
         compliance = {name: latest_month(config, name, at) for name in judged}
         try:
-            output.write_bytes(report_html(at, evaluations, errors, compliance))
+            output.write_bytes(report_html(at, evaluations, errors, config.models, compliance))
         except OSError as error:
             raise UserError(f"Cannot write {output}: {error.strerror}.") from None
         click.echo(f"Wrote {output}", err=True)

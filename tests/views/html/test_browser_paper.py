@@ -13,7 +13,7 @@ import pytest
 from click.testing import CliRunner
 from playwright.sync_api import expect
 
-from monitor.cli import cli
+from monitor.cli import ontarget
 from monitor.views.html.report import report_html
 from testbed.servers import require
 from tests.support import find
@@ -84,9 +84,9 @@ def test_the_commands_on_the_cards_run(page, browser, evaluation, tmp_path):
 def test_the_report_has_the_compliance_that_the_command_gives(page, evaluation, tmp_path):
     with_everything(tmp_path)
     at = ["-c", str(tmp_path / "ontarget.yaml"), "--at", evaluation.at.isoformat()]
-    CliRunner().invoke(cli, ["report", "-o", str(tmp_path / "report.html"), *at])
+    CliRunner().invoke(ontarget, ["report", "-o", str(tmp_path / "report.html"), *at])
     start = (evaluation.at - timedelta(days=30)).isoformat()
-    printed = CliRunner().invoke(cli, ["compliance", "--from", start, "--format", "csv", *at])
+    printed = CliRunner().invoke(ontarget, ["compliance", "--from", start, "--format", "csv", *at])
     wanted = next(csv.DictReader(printed.stdout.splitlines()))
     page.set_viewport_size(PHONE)
     page.goto((tmp_path / "report.html").as_uri())
@@ -94,6 +94,7 @@ def test_the_report_has_the_compliance_that_the_command_gives(page, evaluation, 
     expect(figure).to_contain_text(f"{float(wanted['value']):.1%}")
     assert float(breached.inner_text()) == float(wanted["hours_breached"]) > 0
     expect(incidents).to_contain_text("2026-01-11")
+    expect(page.locator(".target").first).to_contain_text("ontarget rows m --outcome fp")
 
 
 @pytest.mark.usefixtures("report")
