@@ -6,6 +6,7 @@ discontinuity: Thistlethwaite and Campbell (1960), Journal of Educational Psycho
 """
 
 import math
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -60,9 +61,9 @@ class CensoringTest:
 
     def is_censored(self, answers: Answers) -> bool:
         for request in self._requests:
-            found = _positives_vanish(*_sides(answers[request]))
-            if found is not None:
-                return found
+            findings = [_positives_vanish(*sides) for sides in _sides_by_version(answers[request])]
+            if any(found is not None for found in findings):
+                return any(findings)
         return False
 
 
@@ -82,6 +83,7 @@ def _rings_query(queries: ModelQueries) -> CountQuery:
     ring = f"greatest(least(floor(ln({distance}) * {scale} + {_RING_OF_ONE}), {_RINGS - 1}), 0)"
     decision = queries.decision(None)
     axes = (
+        queries.group_axis(queries.model.predictions.version),
         Axis("flagged", one_if(f"({decision}) = {FLAGGED}"), 1),
         Axis("positive", one_if(f"label = {YES}"), 1),
         Axis("ring", f"CASE WHEN {distance} > 0 THEN {ring} ELSE 0 END", bits(_RINGS)),
@@ -89,12 +91,21 @@ def _rings_query(queries: ModelQueries) -> CountQuery:
     return CountQuery(axes, where=f"({decision}) <> {UNSCORED}")
 
 
-def _sides(counts: Counts) -> list[_Side]:
+def _sides_by_version(counts: Counts) -> Iterator[list[_Side]]:
+    """Of all rows, then of each version. Those in shadow show no step, and would blur one."""
+    yield _sides(counts, counts.rows)
+    versions = np.unique(counts.columns["group"])
+    if len(versions) > 1:
+        for version in versions:
+            yield _sides(counts, counts.rows * (counts.columns["group"] == version))
+
+
+def _sides(counts: Counts, rows_by_cell: Array) -> list[_Side]:
     """Below, then above."""
     columns = counts.columns
     sides = []
     for flagged in (False, True):
-        own = counts.rows * (columns["flagged"] == flagged)
+        own = rows_by_cell * (columns["flagged"] == flagged)
         rows = np.bincount(columns["ring"], own, _RINGS)
         positives = np.bincount(columns["ring"], own * columns["positive"], _RINGS)
         sides.append(_Side(np.cumsum(rows), np.cumsum(positives)))
