@@ -13,13 +13,20 @@ from tests.backends.cases import Rows, ledger_only, on_ledger, stamps
 from tests.backends.test_chance import (
     BLOCKING,
     CHARGEBACKS,
-    blocked,
     WINDOW,
     assert_figures,
+    blocked,
     post_stratified,
     traffic,
 )
-from tests.backends.test_strata import WEEK, assert_weighted, figure, rare_positives, stratified
+from tests.backends.test_strata import (
+    WEEK,
+    assert_weighted,
+    figure,
+    rare_positives,
+    scored_by,
+    stratified,
+)
 from tests.support import AT, PRECISION_90, find
 
 
@@ -119,3 +126,12 @@ def test_chances_count_where_they_touch_just_a_few_unflagged_rows(conforms):
     weights = post_stratified(rows, seen, chance)
     misses = weights[(rows.score < 0.5) & (rows.truth == 1)].sum()
     assert find(evaluation, "false_negatives", "4d").value == pytest.approx(misses, rel=0.01)
+
+
+def test_blocking_is_recognised_beside_versions_in_shadow(conforms):
+    rows = traffic(4000)
+    scores = {name: rows.score + rows.rng.normal(0, 0.3, 4000) for name in ("old", "b", "c", "d")}
+    chargebacks = rows.labels((scores["old"] < 0.5) & (rows.truth == 1))
+    model = {"predictions": {"version": "version"}, "labels": CHARGEBACKS, **WINDOW}
+    evaluation = conforms(scored_by(rows, **scores), chargebacks, **model)
+    assert "observable" in figure(evaluation, "precision", "old", "4d").reason
