@@ -14,6 +14,17 @@ from testbed.servers import free_port, get, require, wait_until
 from tests.daemon.running import Daemon, await_statuses, sqlite_traffic
 
 ROOT = Path(__file__).parents[2]
+FROM_PYTHON = """
+import importlib.resources, sys
+import pandas, ontarget
+
+assert ontarget.__file__.startswith(sys.prefix), ontarget.__file__
+assert (importlib.resources.files("ontarget") / "py.typed").is_file()
+assert ontarget.check("ontarget.yaml").ok
+rows = pandas.DataFrame({"time": "2026-03-10T11:00:00Z", "score": 0.9, "label": [1, 1, 1, 0]})
+result = ontarget.evaluate(rows, at="2026-03-10T12:00:00Z", threshold=0.5, windows="24h")
+print(result.measurements.query("metric == 'precision'").value.item())
+"""
 
 
 def succeed(*command, cwd):
@@ -63,10 +74,12 @@ def install(origin, folder):
 
 
 @pytest.mark.parametrize("origin", [wheel_from_sdist, git_url])
-def test_check_run_and_demo_work_once_installed(origin, tmp_path, webhook):
+def test_check_run_demo_and_the_import_work_once_installed(origin, tmp_path, webhook):
     ontarget, traffic = install(origin, tmp_path), sqlite_traffic(tmp_path)
     with Daemon(tmp_path, traffic, webhook, command=[ontarget]) as daemon:
         assert "98.0%" in succeed(ontarget, "check", cwd=tmp_path)
+        python = ontarget.with_name("python")
+        assert succeed(python, "-c", FROM_PYTHON, cwd=tmp_path) == "0.75\n"
         traffic.degrade()
         await_statuses(webhook, "firing")
         assert daemon.gauge("state_up") == 1
