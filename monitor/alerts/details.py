@@ -9,6 +9,7 @@ from monitor.config.model import Model, Target
 from monitor.config.tags import counted_as
 from monitor.core.commands import command_line
 from monitor.core.metric_specs import METRICS
+from monitor.core.names import exact
 from monitor.core.results import Evaluation, Grounds, Verdict
 from monitor.core.times import rfc3339, spoken_duration, spoken_time
 
@@ -83,7 +84,7 @@ def _confidence(verdict: Verdict, evaluation: Evaluation, noun: str) -> str:
         basis = f"{grounds.errors:,} of {grounds.rows:,} {noun} count against {verdict.metric}"
     basis += f" in {_period(grounds)}"
     if evaluation.threshold is not None:
-        basis += f", at threshold {evaluation.threshold:.10g}"
+        basis += f", at threshold {exact(evaluation.threshold)}"
     sentences = [f"{basis}."]
     if grounds.waiting:
         sentences.append(f"Rows with no label yet ({grounds.waiting:,}) count as correct.")

@@ -44,3 +44,8 @@ def choices(name: str, known: Iterable[str]) -> str:
 
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def exact(threshold: float) -> str:
+    """Never rounded: near 1, the seventh digit may decide thousands of rows."""
+    return repr(float(threshold)).removesuffix(".0")

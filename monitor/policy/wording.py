@@ -8,7 +8,7 @@ import numpy as np
 from monitor.config.model import Target
 from monitor.config.tags import counted_as
 from monitor.core.metric_specs import METRICS
-from monitor.core.names import suggest
+from monitor.core.names import exact, suggest
 from monitor.core.results import Grounds, Measurement, Verdict
 from monitor.core.times import moment, parse_duration, spoken_duration, spoken_time
 from monitor.counts.decision_rule import DecisionRule
@@ -126,7 +126,7 @@ class Wording:
             return clause
         if self.rule.fixed_threshold is None:
             return f"{clause}, at each row's own threshold"
-        return f"{clause}, at threshold {self.rule.fixed_threshold:.10g}"
+        return f"{clause}, at threshold {exact(self.rule.fixed_threshold)}"
 
 
 def on_figure(verdict: Verdict, measurement: Measurement) -> Verdict:

@@ -5,6 +5,7 @@ from datetime import datetime
 
 from monitor.core.metric_specs import METRICS
 from monitor.core.names import counted as counted
+from monitor.core.names import exact
 from monitor.core.results import Estimate, Evaluation, LabelSummary, Measurement, Verdict
 from monitor.core.times import spoken_age, spoken_duration
 from monitor.views.figures import count_statuses, past_limit
@@ -83,20 +84,15 @@ def statuses(verdicts: Iterable[Verdict]) -> str:
     )
 
 
-def threshold(cut: float) -> str:
-    """Never rounded: near 1, the seventh digit may decide thousands of rows."""
-    return repr(float(cut)).removesuffix(".0")
-
-
 def negative_side(evaluation: Evaluation, cut: float) -> str:
-    return f"negative {'above' if evaluation.lower_is_positive else 'below'} {threshold(cut)}"
+    return f"negative {'above' if evaluation.lower_is_positive else 'below'} {exact(cut)}"
 
 
 def setting(evaluation: Evaluation) -> str:
     """The thresholds in force and the rows that they were applied to."""
     parts = []
     if evaluation.threshold is not None:
-        parts.append(f"threshold {threshold(evaluation.threshold)}")
+        parts.append(f"threshold {exact(evaluation.threshold)}")
     if evaluation.negative_below is not None:
         parts.append(negative_side(evaluation, evaluation.negative_below))
     if "predictions" in evaluation.rows:

@@ -16,11 +16,10 @@ from monitor.analysis.thresholds.wording import (
     everything_met,
     promise,
     setting,
-    spelled,
     thin_segments,
 )
 from monitor.core.metric_specs import METRICS
-from monitor.core.names import counted
+from monitor.core.names import counted, exact
 from monitor.core.results import Advice, SweepPoint
 from monitor.core.times import moment, spoken_age
 from monitor.counts.query import Array
@@ -71,7 +70,7 @@ class ThresholdAnalysis:
         (point,) = self.sweep.points(best)
         live = self.live
         if (point.threshold, point.negative_below) == (live.threshold, live.negative_below):
-            name = f"The live threshold, {spelled(point.threshold)},"
+            name = f"The live threshold, {exact(point.threshold)},"
             return point, self.recommendation(search, best, name, "meets")
         return point, self.recommendation(search, best, f"Threshold {setting(point)}")
 

@@ -15,7 +15,8 @@ from monitor.analysis.thresholds.advice import ThresholdAnalysis
 from monitor.analysis.thresholds.goals import Goal, Requirement
 from monitor.analysis.thresholds.search import Search
 from monitor.analysis.thresholds.stepped import UNCHANGED, SteppedSweep
-from monitor.analysis.thresholds.wording import promise, spelled
+from monitor.analysis.thresholds.wording import promise
+from monitor.core.names import exact
 from monitor.core.results import FOLDED_SEGMENT_VALUES, Proposal
 
 _MOST_VALUES = 3  # where more have broken, it is the model that has
@@ -69,7 +70,7 @@ def propose(analysis: ThresholdAnalysis, goal: Goal, broken: Broken | None) -> P
     if best is None:
         return None
     threshold = float(thresholds[int(best.high[0])] if broken else best.high[0])
-    name = f"Threshold {spelled(threshold)}"
+    name = f"Threshold {exact(threshold)}"
     if broken:
         name += f" for {broken.by} {' and '.join(broken.values)} alone"
     unproven = search.unproven(best)

@@ -7,6 +7,7 @@ from monitor.analysis.thresholds.cuts import Cuts
 from monitor.analysis.thresholds.goals import Goal, Measure, Requirement, moved_metrics
 from monitor.analysis.thresholds.search import Search
 from monitor.core.metric_specs import METRICS
+from monitor.core.names import exact
 from monitor.core.results import SweepPoint
 from monitor.core.times import moment, spoken_age, spoken_time
 
@@ -16,14 +17,10 @@ _TRADED = ("precision", "recall")
 
 def setting(point: SweepPoint) -> str:
     """Never rounded, so that it can be copied into a configuration."""
-    high = "each row's own" if isnan(point.threshold) else spelled(point.threshold)
+    high = "each row's own" if isnan(point.threshold) else exact(point.threshold)
     if point.negative_below is None:
         return high
-    return f"{high} with negative_below {spelled(point.negative_below)}"
-
-
-def spelled(threshold: float) -> str:
-    return repr(threshold).removesuffix(".0")
+    return f"{high} with negative_below {exact(point.negative_below)}"
 
 
 def everything_met(search: Search) -> str:

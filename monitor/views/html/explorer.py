@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from monitor.core.metric_specs import METRICS
+from monitor.core.names import exact
 from monitor.core.results import Evaluation, SweepPoint, TargetFigure, Verdict
 from monitor.core.times import spoken_time
 from monitor.views import figures, words
@@ -95,7 +96,7 @@ def _settings(
     evaluation: Evaluation, curves: Curves, points: list[SweepPoint]
 ) -> dict[str, list[str]]:
     return {
-        "threshold": [words.threshold(point.threshold) for point in points],
+        "threshold": [exact(point.threshold) for point in points],
         "lower_cut": [_lower_cut(evaluation, point) for point in points],
         "cursor": [_cursor(curves, point) for point in points],
     }

@@ -5,9 +5,9 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from monitor.core.names import exact
 from monitor.core.results import Band, SweepPoint
 from monitor.counts.query import Array
-from monitor.views import words
 from monitor.views.html.axes import Axis, tight_axis
 
 _UNDEFINED = Band(None, None, None)
@@ -114,7 +114,7 @@ def threshold_axis(points: Sequence[SweepPoint]) -> Axis:
         even.low,
         even.high,
         even.step,
-        words.threshold,
+        exact,
         title,
         thresholds=thresholds,
         places=places.round(2),

@@ -9,8 +9,9 @@ from rich.console import RenderableType
 
 from monitor.analysis.thresholds.by_segment import SegmentAdvice
 from monitor.analysis.thresholds.cuts import thinned
-from monitor.analysis.thresholds.wording import setting, spelled
+from monitor.analysis.thresholds.wording import setting
 from monitor.core.metric_specs import METRICS
+from monitor.core.names import exact
 from monitor.core.results import Advice, SweepPoint
 from monitor.core.times import spoken_age, spoken_time
 from monitor.evaluation.thresholds import Answer
@@ -68,8 +69,8 @@ def _as_yaml(found: SegmentAdvice) -> str:
     lines = ["threshold:", f"  by: {json.dumps(found.by, ensure_ascii=False)}"]
     lines.append("  values:" if found.values else "  values: {}")
     for value, threshold in found.values.items():
-        lines.append(f"    {json.dumps(value, ensure_ascii=False)}: {spelled(threshold)}")
-    return "\n".join([*lines, f"  default: {spelled(found.default)}"])
+        lines.append(f"    {json.dumps(value, ensure_ascii=False)}: {exact(threshold)}")
+    return "\n".join([*lines, f"  default: {exact(found.default)}"])
 
 
 def _own_ends(answer: Answer) -> dict[str, str]:
@@ -117,12 +118,12 @@ def _headings(points: Sequence[SweepPoint]) -> dict[str, str]:
 
 
 def _cuts(point: SweepPoint) -> str:
-    high = "per row" if isnan(point.threshold) else spelled(point.threshold)
+    high = "per row" if isnan(point.threshold) else exact(point.threshold)
     if point.negative_below is None:
         return high
     if point.negative_below > point.threshold:  # where lower is positive
-        return f"{high} to {spelled(point.negative_below)}"
-    return f"{spelled(point.negative_below)} to {high}"
+        return f"{high} to {exact(point.negative_below)}"
+    return f"{exact(point.negative_below)} to {high}"
 
 
 def _cell(point: SweepPoint, metric: str, with_margin: bool) -> str:
@@ -151,7 +152,7 @@ def _comparison(points: Sequence[SweepPoint], ends: dict[str, str]) -> Iterator[
         ]
         for metric, heading in _headings(points).items()
     ]
-    yield table(["Threshold", *(spelled(point.threshold) for point in points)], rows)
+    yield table(["Threshold", *(exact(point.threshold) for point in points)], rows)
 
 
 def _dated(heading: str, end: str | None) -> str:
@@ -165,7 +166,7 @@ def _confusion_matrices(points: Sequence[SweepPoint], ends: dict[str, str]) -> R
         return [_cell(point, metric, with_margin=False) for point in points for metric in metrics]
 
     headings = [
-        f"At {spelled(point.threshold)}\n{label}"
+        f"At {exact(point.threshold)}\n{label}"
         for point in points
         for label in ("positive", "negative")
     ]
