@@ -185,6 +185,7 @@ class Notifier:
             self._refused(error, message.group)
             self._note(message, "refused", str(error))
             self._keep_or_give_up(transport, message, error)
+            self._failed_at[model] = time.monotonic()
         except Exception as error:  # a fault of ours is tried again too, or the page would be lost
             self._failed(error, message.group)
             self._note(message, "failed", self._view.error or "")
@@ -195,7 +196,7 @@ class Notifier:
             self._note(message, "delivered")
             self._delivered[message.group] = True
             self._finish(transport, message)
-        self._failed_at.pop(model, None)
+            self._failed_at.pop(model, None)
         self._not_before = time.monotonic() + transport.spacing
 
     def _note(self, message: Message, status: DeliveryStatus, answer: str = "") -> None:
