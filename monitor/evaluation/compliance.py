@@ -6,6 +6,7 @@ from datetime import datetime, timedelta
 from monitor.config.root import Config
 from monitor.core.errors import UserError
 from monitor.core.interruption import interrupted
+from monitor.core.tags import in_rows
 from monitor.core.times import micros, moment, spoken_time
 from monitor.counts.model_queries import Selection, one_if
 from monitor.counts.query import Axis, CountQuery, Span
@@ -86,9 +87,11 @@ def _period(
 ) -> tuple[datetime, datetime]:
     if end is None:
         end = at if start else _month_start(at)
+    advice = "give a month, as in --from 2026-02-01 --to 2026-03-01, or neither for the last one"
+    if micros(end) <= 0:
+        raise UserError(f"the period ends before 1970; {advice}")
     if start is None:
         start = _month_start(end - timedelta(microseconds=1))
-    advice = "give a month, as in --from 2026-02-01 --to 2026-03-01, or neither for the last one"
     if start >= at:
         raise UserError(f"the period has not begun by {spoken_time(at)}; {advice}")
     end = min(end, at)
@@ -135,7 +138,9 @@ def _rows_and_unusable_labels(found: CycleResult, span: Span) -> tuple[int, int]
     request = found.windowed.scope.counts(CountQuery((axis,)), span.start, span.end)
     found.count([request])
     counts = found.windowed.answers[request]
-    return int(counts.rows.sum()), int(counts.rows @ counts.columns[axis.name])
+    tags = found.windowed.queries.pairs_per_row
+    unusable = int(counts.rows @ counts.columns[axis.name])
+    return in_rows(int(counts.rows.sum()), tags), in_rows(unusable, tags)
 
 
 def _rows_held(evaluator: Evaluator, at: int) -> tuple[datetime, datetime] | None:

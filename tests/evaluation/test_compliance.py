@@ -167,6 +167,7 @@ def test_segments_and_slices_each_have_their_own_standing(tmp_path):
     ("start", "end", "message"),
     [
         (END, START, "--from must be earlier than --to"),
+        (-30_000 * DAY, -29_000 * DAY, "before 1970"),
         (20 * DAY, 21 * DAY, "has not begun"),
         (-9 * DAY, -DAY, "m has them from 2026-01-05 00:00 UTC to 2026-01-18"),
     ],

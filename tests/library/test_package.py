@@ -265,3 +265,16 @@ def test_it_starts_nothing_writes_nothing_and_changes_no_setting(tmp_path):
         text=True,
     )
     assert (done.returncode, done.stdout, done.stderr) == (0, "", "")
+
+
+def test_compliance_judges_a_tag_of_a_multilabel_model(scores):
+    tags = [["spam"] if label else [] for label in TRAFFIC.label]
+    frames = ontarget.Frames(
+        scores.assign(label=tags, abuse=0.1),
+        task="multilabel",
+        threshold=0.5,
+        predictions={"probabilities": {"spam": "score", "abuse": "abuse"}},
+        targets=[TARGETS[0] | {"class": "spam"}],
+    )
+    (spam,) = ontarget.compliance(frames, time_of(72), AT, at=AT).targets.to_dict("records")
+    assert (spam["class"], spam["value"]) == ("spam", pytest.approx(PRECISION))

@@ -63,7 +63,7 @@ def _figures(standing: Standing) -> Json:
     return {
         "settled_until": rfc3339(standing.settled_until),
         "metric": target.metric,
-        "class": target.of_class,
+        "class": target.of_class or target.only_tag,
         "window": target.window,
         "min": target.min,
         "max": target.max,
