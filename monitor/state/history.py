@@ -19,7 +19,7 @@ from monitor.state.changes import Changes
 from monitor.state.snapshot import Point
 
 _PRUNED_AT_ONCE = 20_000  # a long transaction would hold up pages
-_POINTS_SHOWN = 300  # one for every pixel or two of a chart
+_POINTS_SHOWN = 200  # one for every two or three pixels of a chart
 _NEWEST_FIRST = select(tables.log.c.transition).order_by(tables.log.c.position.desc())
 
 

@@ -49,6 +49,11 @@ class ModelCard:
     @cached_property
     def targets(self) -> list[TargetCard]:
         """Worst first, but the chosen one leads if there is something to see in it."""
+        return sorted(self.cards, key=lambda card: (not self._is_chosen(card), _card_order(card)))
+
+    @cached_property
+    def cards(self) -> list[TargetCard]:
+        """One for each target. The overview orders those of all models together."""
         verdicts: dict[str, Sequence[Verdict]] = {}
         if self.evaluation:
             for target in figures.targets(self.evaluation):
@@ -58,8 +63,7 @@ class ModelCard:
         alerts = defaultdict(list)
         for alert in self.alerts:
             alerts[alert.key.target].append(alert)
-        cards = [self._card(name, verdicts[name], alerts[name]) for name in verdicts]
-        return sorted(cards, key=lambda card: (not self._is_chosen(card), _card_order(card)))
+        return [self._card(name, verdicts[name], alerts[name]) for name in verdicts]
 
     @cached_property
     def problems(self) -> list[Problem]:
@@ -97,7 +101,7 @@ class ModelCard:
         return problems
 
     def _rank(self, if_critical: Rank) -> Rank:
-        severities = {card.verdict.severity for card in self.targets}
+        severities = {card.verdict.severity for card in self.cards}
         return Rank.OTHER if severities == {"warning"} else if_critical
 
     def _card(self, name: str, verdicts: Sequence[Verdict], alerts: Sequence[Alert]) -> TargetCard:
@@ -135,7 +139,7 @@ def rows(models: Sequence[ModelCard]) -> list[Row]:
     targets = [
         (model, card)
         for model in models
-        for card in model.targets
+        for card in model.cards
         if model.evaluation or card.heading
     ]
     targets.sort(key=lambda pair: _card_order(pair[1]))
