@@ -127,6 +127,7 @@ def test_a_segments_chart_outlasts_its_breach_a_restart_and_a_failing_source(tmp
         wait_until(lambda: chart_pieces(daemon) == 2, what="a gap for the restart")
         traffic.run("ALTER TABLE scores RENAME TO hidden")
         await_line(daemon, "Fired", "ModelEvaluationFailing")
+        assert "Its alert fired at" in text(daemon)
         assert chart_pieces(daemon) == 2
         traffic.run("ALTER TABLE hidden RENAME TO scores")
         wait_until(lambda: chart_pieces(daemon) == 3, what="a gap for the failure")

@@ -8,9 +8,10 @@ from functools import cached_property
 from typing import NamedTuple
 from urllib.parse import urlencode
 
-from monitor.alerts.records import Alert
+from monitor.alerts.records import EVALUATION_FAILING, Alert
 from monitor.config.model import Model
 from monitor.core.results import Evaluation, Status, Subject, Verdict
+from monitor.core.times import spoken_time
 from monitor.views import figures, words
 from monitor.views.html.target_card import TargetCard
 
@@ -79,7 +80,8 @@ class ModelCard:
 
     def _cycle_problems(self) -> list[Problem]:
         if self.error:
-            return [Problem("breached", "Evaluation failed", self.error, self._rank(Rank.BLIND))]
+            detail = self.error + self._fired(EVALUATION_FAILING)
+            return [Problem("breached", "Evaluation failed", detail, self._rank(Rank.BLIND))]
         if self.overdue:
             detail = "The evaluation is overdue, so these figures are old."
             return [Problem("at_risk", "Out of date", detail, self._rank(Rank.CRITICAL))]
@@ -99,6 +101,12 @@ class ModelCard:
             else:
                 problems.append(Problem("at_risk", heading, detail))
         return problems
+
+    def _fired(self, name: str) -> str:
+        for alert in self.alerts:
+            if alert.key.name == name and alert.fired_at:
+                return f"\nIts alert fired at {spoken_time(alert.fired_at)}."
+        return ""
 
     def _rank(self, if_critical: Rank) -> Rank:
         severities = {card.verdict.severity for card in self.cards}

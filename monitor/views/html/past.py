@@ -48,9 +48,9 @@ def log_page(history: History, model: str | None, number: int) -> LogPage:
 def last_deliveries(history: History, snapshot: Snapshot) -> dict[str, datetime | None]:
     """By receiver. A daemon's memory lacks those from before its start, and of other replicas."""
     latest = {}
-    for name, receiver in snapshot.receivers.items():
-        times = (receiver.last_delivery, history.last_delivery(name))
-        latest[name] = max(filter(None, times), default=None)
+    for receiver in snapshot.receivers.values():
+        times = (receiver.last_delivery, history.last_delivery(receiver.name))
+        latest[receiver.name] = max(filter(None, times), default=None)
     return latest
 
 

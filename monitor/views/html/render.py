@@ -14,7 +14,6 @@ from monitor.core.metric_specs import METRICS
 from monitor.views import figures, words
 from monitor.views.html import cards, overview, plots, threshold_plots
 from monitor.views.html.explorer import explorer
-from monitor.views.html.history import history_chart
 
 _TEMPLATES = files("monitor.views.html") / "templates"
 # In this order, since a later file builds on those before it.
@@ -53,7 +52,6 @@ _environment.globals.update(
     cards=cards,
     explorer=explorer,
     figures=figures,
-    history_chart=history_chart,
     overview=overview,
     plots=plots,
     threshold_plots=threshold_plots,

@@ -213,3 +213,10 @@ def test_silences_are_listed_with_the_command_that_ends_each():
     _, text = visit(*models, silences=(silence,), path="/model", name="it's")
     assert "3f9c" not in text
     assert f"ontarget silence add --model {shlex.quote(models[1].name)} --for 4h" in text
+
+
+def test_a_long_overview_still_links_to_every_model():
+    _, text = visit(*(view(binary(f"m{number}")) for number in range(40)))
+    assert text.startswith("All 80 targets are met")
+    assert "And 30 more, of these models: m25 m26" in text
+    assert len(set(re.findall(r"\bm\d+\b", text))) == 40
