@@ -5,7 +5,7 @@ from functools import cached_property, partial
 
 import numpy as np
 
-from monitor.core.cells import NO, YES
+from monitor.core.cells import NO, PENDING, YES
 from monitor.core.times import DAY, WEEK
 from monitor.counts.query import Array
 from monitor.counts.timeline import Timeline
@@ -71,6 +71,7 @@ class ErrorHistory:
     alpha: float
     settled: int  # the time up to which labels are in
     short_windows: bool = True  # False tests the whole window only
+    has_default: bool = False  # whether rows take a default label once they have settled
 
     @property
     def timeline(self) -> Timeline:
@@ -259,7 +260,8 @@ class ErrorHistory:
                 delay.by_age(timeline.ages) / delay.arrived[-1]
                 for delay in self.delays_of_cell(decision, label)
             ]
-            arrived = np.minimum(arrived, np.min(due, axis=0) if due else 0)
+            written = self.share_written(decision, label)
+            arrived = np.minimum(arrived, written * np.min(due, axis=0) if due else 0)
         labelled, rows = self.evidence.plain_rows()
         waiting = np.flatnonzero(labelled < rows)
         first_waiting = waiting[0] if len(waiting) else timeline.length
@@ -284,6 +286,17 @@ class ErrorHistory:
             spread = np.sqrt((rows * due * (1 - due)).sum())
             overdue += max(0, shortfall - _OVERDUE_SPREAD * spread)
         return overdue
+
+    def share_written(self, decision: int, label: int) -> float:
+        """Of a cell's rows, those that a label puts there. The rest wait for the default."""
+        awaiting_default = self.timeline.plain[decision, PENDING + label, self.settled_position :]
+        if not (self.has_default and awaiting_default.any()):
+            return 1
+        if self.evidence.has_own_weights:
+            return 0  # the labels that come early may be of rows that weigh nothing
+        written = sum(delay.arrived[-1] for delay in self.delays_of_cell(decision, label))
+        defaulted = 1 - sum(delay.arrived[-1] for delay in self._delays_of(decision))
+        return float(written / (written + max(defaulted, 0))) if written else 0
 
     def delays_of_cell(self, decision: int, label: int) -> list[DelayDistribution]:
         """Those of the labels that can put a row in that cell."""

@@ -134,6 +134,7 @@ class TargetRows:
             settled=windowed.at - wait,
             # The newest rows are always the least labelled, so short windows would always fire.
             short_windows=metric != "labelled_share",
+            has_default=self._needs_labels and windowed.queries.default is not None,
         )
 
     def _daily_request(self) -> TimelineRequest:
