@@ -1,6 +1,8 @@
 """Times `ontarget.evaluate` on frames in memory, against the same job in pandas and scikit-learn.
 
 Usage: python -m benchmarks.library ROWS [RUNS]
+
+It times 1,000 rows and 1M, and then ROWS so many times.
 """
 
 import sys
@@ -16,6 +18,7 @@ from benchmarks import workload
 from benchmarks.peers.script import figures_of
 
 AT = datetime(2026, 3, 10, 12, tzinfo=UTC)
+SMALLEST = 1000
 AREA_TOLERANCE = 1e-3  # ontarget takes areas from a histogram
 
 
@@ -51,19 +54,24 @@ def require_agreement(ours, peers):
         assert abs(plain[window, segment or "", metric] - value) < AREA_TOLERANCE
 
 
-def main(rows, runs=3):
+def measure(rows, runs):
     tables = frames(rows)
-    # With fewer rows, some of the peer's windows have nothing to divide by.
-    jobs = [with_ontarget, with_peer] if rows >= 100_000 else [with_ontarget]
-    _, cpu, clock = timed(with_ontarget, frames(1000))
-    print(f"first call, on 1,000 rows: {cpu:.3f} s of CPU, {clock:.3f} s")
+    # On the smallest size, some of the peer's windows have nothing to divide by.
+    jobs = [with_ontarget] if rows == SMALLEST else [with_ontarget, with_peer]
     results = []
     for job in jobs:
         found, cpus, clocks = zip(*(timed(job, tables) for _ in range(runs)), strict=True)
         results.append(found[0])
-        print(f"{job.__name__}: {median(cpus):.3f} s of CPU, {median(clocks):.3f} s")
+        times = f"{median(cpus):.3f} s of CPU, {median(clocks):.3f} s"
+        print(f"{rows:,} rows, {job.__name__}: {times}", flush=True)
     if with_peer in jobs:
         require_agreement(*results)
+
+
+def main(most_rows, runs=3):
+    measure(SMALLEST, 9)
+    measure(1_000_000, 3)
+    measure(most_rows, runs)
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""Rows from a data frame. Only the columns that the model uses are read, and none is copied."""
+"""Rows from a data frame. Only the columns that the model uses are read."""
 
 import uuid
 from collections.abc import Iterator
@@ -42,13 +42,13 @@ class FrameSource(BaseSource):
         self, db: duckdb.DuckDBPyConnection, since: int, bookmark: Bookmark, now: int
     ) -> Iterator[Batch]:
         if not bookmark:
-            yield self._batch(db, since)
+            yield Batch(self._select(db, since))
         bookmark["checked"] = now
 
     def sample(self, db: duckdb.DuckDBPyConnection, rows: int) -> list[dict[str, Any]]:
-        return records(db, self._batch(db, None).select or "", rows)
+        return records(db, self._select(db, None), rows)
 
-    def _batch(self, db: duckdb.DuckDBPyConnection, since: int | None) -> Batch:
+    def _select(self, db: duckdb.DuckDBPyConnection, since: int | None) -> str:
         projection = self.projection
         names = self._frame.columns
         found = projection.match(names, projection.origin)
@@ -63,8 +63,7 @@ class FrameSource(BaseSource):
             relation += f" WHERE {condition.sql(partial(column_named, columns=own))}"
         steps = projection.steps(found)
         columns = {key: reach(own[name], steps.get(key, ())) for key, name in found.items()}
-        select = projection.select(relation, columns, since)
-        return Batch(select, repeatable=projection.reads_quickly(columns))
+        return projection.select(relation, columns, since)
 
     def _tested_column(self, name: str) -> str:
         names = self._frame.columns
