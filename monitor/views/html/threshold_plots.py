@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator, Sequence
-from functools import cached_property
+from functools import cached_property, partial
 
 from monitor.core.results import Advice, Band, Evaluation, SweepPoint
 from monitor.views import words
@@ -84,12 +84,17 @@ class Curves:
 
     def trade_offs(self) -> Iterator[Chart]:
         rates = [over_all_scored(point, "false_positive_rate").value or 0 for point in self.drawn]
-        widest = max(rates) if 0 < max(rates) < _MOST_ZOOMED_RATE else 1
-        yield from self._trade_off("ROC curve", "false_positive_rate", "recall", widest)
+        roc = partial(self._trade_off, "ROC curve", "false_positive_rate", "recall")
+        if 0 < max(rates) < _MOST_ZOOMED_RATE:
+            yield from roc(widest=max(rates))
+        else:
+            yield from roc(diagonal="chance")
         if any("false_positive_rate" in point.figures for point in self.points):
-            yield from self._trade_off("Precision against recall", "recall", "precision", 1)
+            yield from self._trade_off("Precision against recall", "recall", "precision")
 
-    def _trade_off(self, title: str, across: str, up: str, widest: float) -> Iterator[Chart]:
+    def _trade_off(
+        self, title: str, across: str, up: str, widest: float = 1, diagonal: str = ""
+    ) -> Iterator[Chart]:
         x = number_axis([0, widest], words.plain(across), ratio=True)
         y = number_axis([0, 1], ratio=True)
 
@@ -102,10 +107,9 @@ class Curves:
         samples = [each for point in self.points for each in sample(point)]
         if len(samples) <= 1:
             return
-        live = sample(self._advice.live) if self._advice.live else ()
-        marks = [Mark("live", position, band.value) for position, band in live]
-        is_whole_roc = across == "false_positive_rate" and widest == 1
-        diagonal = "chance" if is_whole_roc else ""
+        marks = []
+        if live := self._advice.live:
+            marks = [Mark("live", position, band.value) for position, band in sample(live)]
         yield Chart(title + self._rows, x, y, [Line(up, samples)], marks, diagonal=diagonal)
 
 

@@ -146,7 +146,7 @@ def test_a_link_keeps_a_comparison_for_its_own_model(page, report):
     enter(second, "Type a threshold", "0.5")
     link = second.get_by_role("link", name="Link to this choice").evaluate("link => link.href")
     assert page.evaluate("location.href") == link
-    page.goto("data:,")
+    page.goto("about:blank")
     page.goto(link)
     expect(second).to_be_in_viewport()
     expect(second.locator(".tiles li").first).to_contain_text("60.8%")

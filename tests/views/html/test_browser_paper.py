@@ -122,10 +122,15 @@ def test_closed_sections_open_for_the_printer_and_close_again(page):
 
 @pytest.mark.usefixtures("report")
 @pytest.mark.parametrize("landscape", [False, True])
-def test_a_pdf_has_everything_once_and_nothing_overprinted(page, tmp_path, landscape):
-    page.pdf(path=tmp_path / "report.pdf", format="A4", landscape=landscape)
+def test_a_pdf_has_everything_once_and_nothing_overprinted(page, browser, tmp_path, landscape):
+    # Playwright sends Firefox a size in inches, which Firefox reads as centimetres.
+    unit = "in" if browser.browser_type.name == "firefox" else "cm"
+    a4 = {"width": f"21{unit}", "height": f"29.7{unit}"}
+    page.pdf(path=tmp_path / "report.pdf", landscape=landscape, **a4)
     command = [require("pdftotext"), "-bbox", tmp_path / "report.pdf", "-"]
     sheets = subprocess.run(command, capture_output=True, text=True, check=True).stdout
+    points = float(re.search(r'<page width="(.*?)"', sheets)[1])
+    assert points == pytest.approx(842 if landscape else 595, abs=2)
     texts = [word[-1] for word in WORD.findall(sheets)]
     for once in ("Brier", "Versions", "Amounts", "Scores"):
         assert texts.count(once) == 1, once
