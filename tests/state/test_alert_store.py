@@ -123,6 +123,27 @@ def test_history_is_read_back_and_pruned(start):
     assert [change.alert.model for change in history.log(limit=1)] == ["spam"]
 
 
+def test_a_long_history_is_thinned_but_keeps_both_sides_of_each_change(start):
+    began = datetime.now(UTC) - timedelta(days=3)
+    points = [
+        Point(began + timedelta(minutes=step), 0.9, None, None, "met") for step in range(3000)
+    ]
+    changes = {
+        700: {"status": "at_risk"},
+        1400: {"after_gap": True},
+        2100: {"target_breached": True},
+    }
+    for step, change in changes.items():
+        points[step] = points[step]._replace(**change)
+    replica = start()
+    for point in points:
+        replica.alert_store.plot("fraud", {Subject("p"): point})
+    kept = StoredHistory(replica.sync().engine, lambda: True).series("fraud", Subject("p"))
+    assert len(kept) < 300
+    assert (kept[0], kept[-1]) == (points[0], points[-1])
+    assert {points[step + side] for step in changes for side in (-1, 0, 1)} <= set(kept)
+
+
 def test_a_page_stored_before_an_outage_is_resolved_by_a_daemon_that_started_during_it(postgres):
     before = Replica(postgres).sync().see("breached")
     before.send()
