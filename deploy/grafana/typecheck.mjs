@@ -2,7 +2,7 @@
 import { spawnSync } from "node:child_process";
 import { readdirSync, readFileSync, writeFileSync } from "node:fs";
 
-const PLUGINS = { timeseries: "TimeSeries", stat: "Stat", table: "Table", "state-timeline": "StateTimeline" };
+const PLUGINS = { timeseries: "TimeSeries", stat: "Stat", table: "Table", text: "Text", "state-timeline": "StateTimeline" };
 const types = (kind) =>
   `import("@grafana/schema/dist/esm/raw/composable/${kind.replace("-", "")}/panelcfg/x/${PLUGINS[kind]}PanelCfg_types.gen")`;
 
@@ -17,7 +17,7 @@ for (const file of readdirSync("dashboards")) {
   const dashboard = JSON.parse(readFileSync(`dashboards/${file}`, "utf8"));
   for (const { type, options, fieldConfig } of dashboard.panels.filter((panel) => panel.type !== "row")) {
     expect(options, `Partial<${types(type)}.Options>`);
-    if (fieldConfig.defaults.custom) expect(fieldConfig.defaults.custom, `Partial<${types(type)}.FieldConfig>`);
+    if (fieldConfig?.defaults.custom) expect(fieldConfig.defaults.custom, `Partial<${types(type)}.FieldConfig>`);
   }
   // The schema leaves out the keys that a data source adds to an annotation.
   const list = dashboard.annotations?.list?.map(({ expr, titleFormat, textFormat, ...general }) => general);
