@@ -44,8 +44,9 @@ def test_the_queries_that_count_are_few(engine, answers):
             targets=[RECALL_80],
         )
     )
-    # The label profile, the strata, the figures, and the rows that prove the breach.
-    assert len(answers) == 4
+    # The label profile; strata by segment, by score and in the latest rows; the figures; and the
+    # rows that prove the breach.
+    assert len(answers) == 6
 
 
 def test_rows_written_during_an_evaluation(engine, monkeypatch):

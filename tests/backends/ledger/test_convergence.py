@@ -96,7 +96,8 @@ def test_amended_files_give_the_figures_of_a_fresh_check(tmp_path, monkeypatch, 
 
 def test_inserts_corrections_and_deletions_in_a_database_survive_restarts(tmp_path):
     rng = np.random.default_rng(5)
-    labelled = {"source": "app", "table": "l", "time": "known"}
+    # So many corrections of one id would otherwise be taken for votes.
+    labelled = {"source": "app", "table": "l", "time": "known", "conflicts": "latest"}
     rows = {"source": "app", "table": "p", "repeats": "latest"}
     config = configure(
         tmp_path,
