@@ -18,6 +18,7 @@ from monitor.metrics.windowed import WindowedMetrics
 _LIFETIME = 6 * HOUR
 _GROWTH = 1.25  # of the labelled rows, after which a young model's are counted again sooner
 _MOST_BLOCKS = 28
+_BLOCKS_IN_LONGEST_WINDOW = 14  # for a row's tags: short, so that few rows are counted
 _ENOUGH_LABELS = 200_000  # older blocks would add time and little precision
 # Of a target's window, for its burn-rate windows. The shortest of those takes the last one's effect.
 _WINDOW_DIVISORS = (1, 4, 16)
@@ -51,9 +52,7 @@ class EntityMemory:
         if not (self._counted and self._counted.stands_for(now)):
             self._counted = now
             self._effects = {}
-        apart = _independent_within(windowed.model)
-        scales = [scale for scale in _scales(windowed) if scale.by not in apart]
-        missing = [scale for scale in scales if scale not in self._effects]
+        missing = [scale for scale in _scales(windowed) if scale not in self._effects]
         self._asked = {scale: _request(windowed, scale) for scale in missing}
         return list(self._asked.values())
 
@@ -72,6 +71,9 @@ def _independent_within(model: Model) -> tuple[str, ...]:
 
 
 def _scales(windowed: WindowedMetrics) -> Iterator[Scale]:
+    if not windowed.model.predictions.entity:  # a row has the same tags in a window of any length
+        yield Scale(None, windowed.longest // _BLOCKS_IN_LONGEST_WINDOW)
+        return
     for length in windowed.lengths.values():
         for by in (None, *windowed.breakdowns):
             yield Scale(by, length)
