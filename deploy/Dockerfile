@@ -6,7 +6,7 @@ COPY alembic alembic
 COPY monitor monitor
 COPY ontarget ontarget
 RUN python -m venv /opt/ontarget \
-    && /opt/ontarget/bin/pip install --no-cache-dir -c constraints.txt '.[postgresql,mysql]'
+    && /opt/ontarget/bin/pip install --no-cache-dir -c constraints.txt '.[postgresql,mysql,s3,delta,iceberg]'
 
 FROM python:3.11-slim
 COPY --from=build /opt/ontarget /opt/ontarget

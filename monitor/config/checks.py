@@ -20,7 +20,7 @@ from monitor.config.problems import Place, Problem
 from monitor.config.tag_checks import check_tags, check_target_tags
 from monitor.config.urls import backend
 from monitor.core.metric_specs import METRICS
-from monitor.core.names import folded, suggest
+from monitor.core.names import exact, folded, suggest
 from monitor.core.times import parse_duration
 
 # Each segment column and each window multiplies the counts and the gauges.
@@ -153,7 +153,9 @@ def _thresholds(model: Model, sources: Collection[str]) -> Iterator[Problem]:
     for threshold, negative_below in _cut_pairs(high, low):
         if model.direction * (negative_below - threshold) > 0:
             side = "below" if model.lower_is_positive else "above"
-            yield Problem(("negative_below",), f"must not be {side} the threshold, {threshold:g}")
+            yield Problem(
+                ("negative_below",), f"must not be {side} the threshold, {exact(threshold)}"
+            )
             break
     for key, cut in (("threshold", high), ("negative_below", low)):
         if isinstance(cut, ThresholdQuery):

@@ -21,6 +21,7 @@ from monitor.config.model import (
     ThresholdQuery,
 )
 from monitor.core.errors import UserError
+from monitor.core.names import exact
 from monitor.core.results import NO_SEGMENT_VALUE
 from monitor.counts.query import Array
 from monitor.sql.dialect import Dialect
@@ -222,7 +223,8 @@ class DecisionRule:
             return
         side = "above" if self.direction > 0 else "below"
         raise UserError(
-            f"negative_below ({low:g}) is {side} the threshold ({high:g}); check their queries"
+            f"negative_below ({exact(low)}) is {side} the threshold ({exact(high)});"
+            " check their queries"
         )
 
 

@@ -12,6 +12,7 @@ from monitor.alerts.transitions import advance, open_alerts
 from monitor.backends.ledger.replay import Replay
 from monitor.config.model import Model, ThresholdQuery
 from monitor.config.service import Receiver
+from monitor.core.names import exact
 from monitor.core.results import Evaluation, UsualLag
 from monitor.core.tags import TAG_SEGMENT
 from monitor.core.times import micros, moment, spoken_duration, spoken_time
@@ -187,5 +188,5 @@ def _assumptions(model: Model, undated_wait: int, rule: DecisionRule) -> Iterato
         if isinstance(getattr(model, name), ThresholdQuery):
             yield (
                 f"The {name} comes from a query,"
-                f" and is assumed always to have been today's {cut:g}."
+                f" and is assumed always to have been today's {exact(cut)}."
             )

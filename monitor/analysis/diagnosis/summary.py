@@ -13,6 +13,7 @@ from monitor.analysis.diagnosis.segments import (
     against_limit,
 )
 from monitor.config.model import ThresholdColumn
+from monitor.core.names import exact
 from monitor.core.results import FOLDED_SEGMENT_VALUES, NO_SEGMENT_VALUE
 from monitor.core.times import moment, spoken_time
 from monitor.counts.requests import AnyRequest, CountsRequest
@@ -79,7 +80,7 @@ def diagnose(breach: Breach, changes: Sequence[CutChange]) -> str | None:
     ]
     for at, setting, old, new in changes:
         when = spoken_time(moment(at))
-        sentences.append(f"The {setting} was changed from {old:.10g} to {new:.10g} at {when}.")
+        sentences.append(f"The {setting} was changed from {exact(old)} to {exact(new)} at {when}.")
     return " ".join(sentences) or None
 
 
