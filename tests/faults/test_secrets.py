@@ -57,7 +57,8 @@ def test_a_marker_password_appears_in_no_output(tmp_path, webhook, postgres):
         }
         with Daemon(tmp_path, traffic, options=["--log-level", "debug"], **settings) as daemon:
             wait_until(
-                lambda: len(webhook.alerts("firing")) == len(models), what="a page about each model"
+                lambda: all(webhook.alerts("firing", model=name) for name in models),
+                what="a page about each model",
             )
             for name in receivers.keys() - {"hook"}:
                 daemon.says(f"Receiver {name}")
