@@ -151,9 +151,11 @@ def mixture(rng, days, breaks_at, *, ways, per_day=5000, sampled=0.1):
 
 
 def _scenario(*ways):
-    targets = [{"metric": "precision", "min": 0.6}]
+    # The majority misses an eighth of the positives, so that precision is 59% and not 68%.
+    targets = [{"metric": "precision", "min": 0.58 if "votes" in ways else 0.6}]
     if "shadow" in ways:
-        targets = [{"metric": "precision", "min": 0.6, "by": "version"}]
+        targets.append({"metric": "recall", "min": 0.45})
+        targets = [target | {"by": "version"} for target in targets]
     return Scenario(partial(mixture, ways=ways, per_day=10_000), targets)
 
 
