@@ -368,5 +368,7 @@ def _is_unread(want: WantedColumn, column: Column) -> str:
 
 def _fault(want: WantedColumn, column: Column) -> str:
     """A WHEN clause for a value that is there and cannot be read."""
-    unread = _is_unread(want, column)
+    unread: str | None = _is_unread(want, column)
+    if want.kind == "id" and column.type == "VARCHAR":
+        unread = values.is_rounded_id(column)  # the same rows, without spelling every id again
     return f"WHEN {unread} THEN '{want.setting}: ' || left({column.as_text}, 80)"

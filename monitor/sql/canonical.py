@@ -43,7 +43,8 @@ def is_rounded_id(dialect: Dialect, value: str, kind: Kind) -> str | None:
         return None
     text = dialect.string(value)
     rounded = dialect.matches(text, f"{_INEXACT_TEXT}|{_SPREADSHEET_ROUNDED}")
-    return f"({text} LIKE '%.%' OR {text} LIKE '%E+%') AND {rounded}"
+    # The first two tests spare most ids the pattern. Digits and the minus sort before the colon.
+    return f"{text} < ':' AND ({text} LIKE '%.%' OR {text} LIKE '%E+%') AND {rounded}"
 
 
 def _from_floating_point(dialect: Dialect, value: str) -> str:
