@@ -185,7 +185,7 @@ def _assumptions(model: Model, undated_wait: int, rule: DecisionRule) -> Iterato
         )
     fixed = {"threshold": rule.fixed_threshold, "negative_below": rule.fixed_negative_below}
     for name, cut in fixed.items():
-        if isinstance(getattr(model, name), ThresholdQuery):
+        if cut is not None and isinstance(getattr(model, name), ThresholdQuery):
             yield (
                 f"The {name} comes from a query,"
                 f" and is assumed always to have been today's {exact(cut)}."

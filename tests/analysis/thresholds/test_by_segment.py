@@ -109,3 +109,10 @@ def test_negative_below_may_not_pass_the_threshold_of_any_value(tmp_path):
     (tmp_path / "ontarget.yaml").write_text(json.dumps({"models": {"m": model}}))
     with pytest.raises(UserError, match=r"must not be above the threshold, 0\.2"):
         load_config(tmp_path / "ontarget.yaml")
+
+
+@pytest.mark.parametrize("goal", [MOST_RECALL, {"by": "country"}])
+def test_the_default_is_among_the_others_when_no_row_takes_it(tmp_path, rows, goal):
+    rows["country"][:10] = "DE"
+    found = ask(segmented(tmp_path, rows), **goal).by_segment
+    assert min(found.values.values()) <= found.default <= max(found.values.values())
