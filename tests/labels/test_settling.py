@@ -98,7 +98,8 @@ def test_a_band_of_flags_that_is_never_reviewed_leaves_precision_undefined(rng, 
     precision = find(
         look(rows.delayed(np.where(rows.score > 0.7, 1, NEVER)), tmp_path), "precision"
     )
-    assert (precision.value, "never get a label" in precision.reason) == (None, True)
+    assert precision.value is None
+    assert "not reached the flagged rows with a score below 0.7" in precision.reason
 
 
 @pytest.mark.parametrize("chargebacks", [False, True])
