@@ -39,7 +39,7 @@ def every_series(metrics, name="fraud"):
     evaluation = made_up.binary(
         name,
         measurements=measurements,
-        verdicts=(verdict(measurements[0], recovering=True, can_page=False),),
+        verdicts=(verdict(measurements[0], recovering=True, degrading=True, can_page=False),),
         budgets={verdict(measurements[0]).subject: Budget(AT, AT, 3, 4)},
         weighting=Weighting("24h", AT, (LabelledRows("negative", 40, 10, (4, 4)),), ()),
         version_column="release",
