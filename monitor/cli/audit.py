@@ -19,14 +19,7 @@ LARGEST_BUDGET = 10_000_000  # the chosen rows are held in memory
     metavar="N",
     help="About how many rows to choose.",
 )
-@click.option(
-    "--window",
-    type=options.window_text,
-    default="24h",
-    show_default=True,
-    metavar="DURATION",
-    help="Choose among the rows of this long, up to --at.",
-)
+@options.window("24h", "Choose among the rows of this long, up to --at.")
 @options.output_format("csv", "json")
 def audit(
     model: str, config_path: ConfigPaths, at: datetime, budget: int, window: str, output_format: str

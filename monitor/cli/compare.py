@@ -12,14 +12,7 @@ from monitor.config.files import ConfigPaths
 @click.argument("b")
 @options.config
 @options.at
-@click.option(
-    "--window",
-    type=options.window_text,
-    default="7d",
-    show_default=True,
-    metavar="DURATION",
-    help="The settled rows to use.",
-)
+@options.window("7d", "The settled rows to use.")
 @options.output_format("table", "json")
 def compare(
     model: str,

@@ -112,3 +112,14 @@ def output_format(*formats: str) -> Callable[[Command], Command]:
         default=formats[0],
         show_default=True,
     )
+
+
+def window(default: str, meaning: str) -> Callable[[Command], Command]:
+    return click.option(
+        "--window",
+        type=window_text,
+        default=default,
+        show_default=True,
+        metavar="DURATION",
+        help=meaning,
+    )

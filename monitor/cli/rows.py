@@ -30,14 +30,7 @@ def _by_column(
     required=True,
     help="Which rows. In multiclass, the first four need --class.",
 )
-@click.option(
-    "--window",
-    type=options.window_text,
-    default="24h",
-    show_default=True,
-    metavar="DURATION",
-    help="The rows of this long, up to --at.",
-)
+@options.window("24h", "The rows of this long, up to --at.")
 @click.option("--settled", is_flag=True, help="End the window where labels have settled.")
 @click.option(
     "--metric",
